@@ -1,0 +1,23 @@
+"""Recognise what people do at work from wearables, video and sound."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that `harlab --help` does not wait for torch.
+_HOMES = {
+    "Classifier": "harlab.tasks.classifier",
+    "HarlabError": "harlab.errors",
+    "Predictor": "harlab.tasks.predictor",
+    "WindowDataModule": "harlab.data.module",
+    "evaluate": "harlab.workflows.evaluate",
+    "fit": "harlab.workflows.fit",
+    "load": "harlab.tasks.predictor",
+    "open_dataset": "harlab.readers",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harlab' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,118 @@
+"""The commands and their options."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+_SECTIONS = ("--data.", "--model.", "--trainer.")
+_DOTTED = "Any recipe key can follow, such as --model.lr 1e-3 or --trainer.max_epochs 40."
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "data": {"metavar": "DATA", "help": "a data folder, or one subject or recording of it"},
+    "model": {"metavar": "MODEL", "help": "a checkpoint, or the run folder that holds it"},
+    "--config": {
+        "default": "default",
+        "metavar": "RECIPE",
+        "help": "a shipped name or a YAML file",
+    },
+    "--streams": {"nargs": "+", "metavar": "STREAM", "help": "use only these streams"},
+    "--test": {"nargs": "+", "metavar": "SUBJECT", "help": "people to score and never train on"},
+    "--val": {
+        "nargs": "+",
+        "metavar": "SUBJECT",
+        "help": "people to validate on (default: chosen)",
+    },
+    "--labelled": {
+        "nargs": "+",
+        "metavar": "SUBJECT",
+        "help": "train on these people's labels only",
+    },
+    "--subjects": {
+        "nargs": "+",
+        "metavar": "SUBJECT",
+        "help": "default: all whom the model never saw",
+    },
+    "--exclude-labels": {"nargs": "+", "metavar": "LABEL", "help": "treat these as unlabelled"},
+    "--train-until": {
+        "type": float,
+        "metavar": "SECONDS",
+        "help": "train on the start of each recording; without --test, score the rest",
+    },
+    "--seed": {"type": int, "metavar": "N", "help": "default: 0"},
+    "--dataset": {"metavar": "FILE", "help": "a dataset.yaml kept outside the data folder"},
+    "--out": {"metavar": "RUN", "help": "the run folder (default: a new one in checkpoints/)"},
+    "--overwrite": {"action": "store_true", "help": "replace the run that --out holds"},
+    "--trust": {"action": "store_true", "help": "allow an encoder that is named by import path"},
+    "--print_config": {"action": "store_true", "help": "print the resolved recipe and stop"},
+}
+DATA_OPTIONS = ("streams", "test", "val", "labelled", "exclude_labels", "train_until", "seed")
+"""Options that are short for the recipe key `data.<option>`."""
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser(
+        prog="harlab",
+        description="Recognise what people do at work from their recordings.",
+        epilog="Start with `harlab demo`.",
+    )
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, options: str, epilog: str | None = None) -> ArgumentParser:
+        own = commands.add_parser(
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+        )
+        for option in options.split():
+            own.add_argument(option, **_OPTIONS[option])
+        return own
+
+    command(
+        "demo", "simulate a workshop, train on it and write a report", "--out --overwrite", _DOTTED
+    )
+    inspect = command("inspect", "show what data or a model holds", "--dataset")
+    inspect.add_argument("path", metavar="DATA_OR_FILE_OR_MODEL")
+    inspect.add_argument("--json", action="store_true", help="print everything, as JSON")
+    fit = command(
+        "fit",
+        "train a model, then score the test people",
+        "--config --streams --test --val --labelled --exclude-labels --train-until --seed "
+        "--dataset --out --overwrite --trust --print_config",
+        _DOTTED,
+    )
+    fit.add_argument("data", nargs="?", **_OPTIONS["data"])
+    command(
+        "evaluate",
+        "score a checkpoint on labelled recordings",
+        "model data --subjects --streams --dataset --out --overwrite --trust",
+    )
+    predict = command("predict", "write a timeline", "model data --streams --dataset --trust")
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument(
+        "--report",
+        nargs="?",
+        const="",
+        metavar="PAGE",
+        help="also write a report (default: beside --out, as .html)",
+    )
+    return root
+
+
+def parse(argv: Sequence[str] | None) -> Namespace:
+    """Dotted recipe keys end up in `dotted`, each with its value as typed."""
+    dotted: dict[str, str] = {}
+    rest: list[str] = []
+    words = iter(sys.argv[1:] if argv is None else argv)
+    for word in words:
+        if word.startswith(_SECTIONS):
+            key, equals, value = word[2:].partition("=")
+            dotted[key] = value if equals else next(words, "")
+        else:
+            rest.append(word)
+    root = parser()
+    arguments = root.parse_args(rest, Namespace(dotted=dotted))
+    if dotted and arguments.command not in ("demo", "fit"):
+        root.error(f"{arguments.command} takes no recipe keys such as --{next(iter(dotted))}")
+    if arguments.command == "fit" and not arguments.data and not arguments.print_config:
+        root.error("fit needs DATA, the data folder")
+    return arguments

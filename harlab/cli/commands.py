@@ -1,0 +1,104 @@
+"""Arguments to workflows, one function a command."""
+
+import json
+import logging
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from harlab.cli import display
+from harlab.cli.arguments import DATA_OPTIONS
+from harlab.settings import parse_yaml
+
+
+def _overrides(arguments: Namespace) -> dict[str, Any]:
+    short = {f"data.{name}": getattr(arguments, name, None) for name in DATA_OPTIONS}
+    return {
+        **{key: parse_yaml(value, f"--{key}") for key, value in arguments.dotted.items()},
+        **{key: value for key, value in short.items() if value is not None},
+    }
+
+
+def _quiet_lightning() -> None:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def demo(arguments: Namespace) -> None:
+    from harlab.workflows.demo import demo
+
+    _quiet_lightning()
+    if run := demo(arguments.out, _overrides(arguments), arguments.overwrite):
+        display.scores(run.metrics, run.folder)
+
+
+def inspect(arguments: Namespace) -> None:
+    from harlab.workflows.inspect import inspect
+
+    found = inspect(arguments.path, arguments.dataset)
+    if arguments.json:
+        print(json.dumps(found, indent=2))
+    else:
+        display.contents(found)
+
+
+def fit(arguments: Namespace) -> None:
+    from harlab.workflows.fit import fit
+    from harlab.workflows.recipe import resolve
+
+    if arguments.print_config:
+        recipe = resolve(arguments.config, _overrides(arguments))
+        print(yaml.safe_dump(recipe.plain(), sort_keys=False), end="")
+        return
+    _quiet_lightning()
+    run = fit(
+        arguments.data,
+        arguments.config,
+        _overrides(arguments),
+        dataset=arguments.dataset,
+        out=arguments.out,
+        overwrite=arguments.overwrite,
+        trust=arguments.trust,
+    )
+    if run:
+        display.scores(run.metrics, run.folder)
+
+
+def evaluate(arguments: Namespace) -> None:
+    from harlab.workflows.evaluate import evaluate
+
+    run = evaluate(
+        arguments.model,
+        arguments.data,
+        arguments.subjects or (),
+        arguments.streams or (),
+        dataset=arguments.dataset,
+        out=arguments.out,
+        overwrite=arguments.overwrite,
+        trust=arguments.trust,
+    )
+    display.scores(run.metrics, run.folder)
+
+
+def predict(arguments: Namespace) -> None:
+    from harlab.workflows.predict import predict
+    from harlab.workflows.run_folder import as_csv
+
+    beside = (arguments.out or Path("report")).with_suffix(".html")
+    report = None if arguments.report is None else Path(arguments.report or beside)
+    timeline = predict(
+        arguments.model,
+        arguments.data,
+        arguments.streams or (),
+        dataset=arguments.dataset,
+        out=arguments.out,
+        report=report,
+        trust=arguments.trust,
+    )
+    if not arguments.out:
+        sys.stdout.write(as_csv(timeline))
+    for path in filter(None, (arguments.out, report)):
+        print(f"Wrote {path}", file=sys.stderr)

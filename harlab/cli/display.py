@@ -1,0 +1,119 @@
+"""Results as terminal tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from harlab.errors import listing
+
+
+def _print(*things: object) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 160
+    for thing in things:
+        console.print(thing, soft_wrap=isinstance(thing, str))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(
+            *(f"{c:.3f}" if isinstance(c, float) else "" if c is None else str(c) for c in row)
+        )
+    return table
+
+
+def scores(metrics: Mapping[str, Any], folder: Path) -> None:
+    columns = {
+        "accuracy": "accuracy",
+        "macro_f1": "macro F1",
+        "segment_f1_50": "segment F1@50",
+        "edit_score": "edit",
+        "span_accuracy": "per span",
+    }
+    people = [*metrics["per_subject"].items(), ("all", metrics)]
+    _print(
+        _table(
+            [metrics["split"], *columns.values()],
+            ([name, *map(own.get, columns)] for name, own in people),
+        )
+    )
+    if "official_macro_f1" in metrics:
+        _print(f"Official macro F1: {metrics['official_macro_f1']:.3f}")
+    _print(*metrics["notes"], f"Report: {folder / 'report.html'}")
+
+
+def _channels(stream: Mapping[str, Any]) -> str:
+    pairs = zip(stream["channels"], stream["units"], strict=True)
+    return listing((f"{name} ({unit})" if unit else name for name, unit in pairs), 9)
+
+
+def contents(found: Mapping[str, Any]) -> None:
+    if "model" in found:
+        rows = ([s["name"], s["kind"], f"{s['rate']:g}", _channels(s)] for s in found["streams"])
+        _print(
+            f"A {found['task']} (format {found['format']}): {found['window']:g} s windows every "
+            f"{found['hop']:g} s, {found['run']} at a time",
+            _table(["stream", "kind", "Hz", "channels"], rows),
+            f"Classes: {', '.join(found['classes'])}",
+        )
+        return
+    several = "recordings" in found
+    _print(
+        f"{len(found['subjects'])} subjects, {len(found['recordings'])} recordings: "
+        + listing(found["subjects"])
+        if several
+        else f"{found['subject']}/{found['recording']}",
+        _table(
+            ["stream", "kind", "recordings", "Hz", "seconds", "gaps", "channels"],
+            (
+                [
+                    stream["name"],
+                    stream["kind"],
+                    stream.get("recordings", 1),
+                    " to ".join(
+                        dict.fromkeys(
+                            f"{r:.4g}" for r in stream.get("rate_range", [stream["rate"]])
+                        )
+                    ),
+                    f"{stream['duration']:.1f}",
+                    len(stream["gaps"]),
+                    _channels(stream),
+                ]
+                for stream in found["streams"]
+            ),
+        ),
+        f"{found['spans']} spans cover {found['label_coverage']:.0%} of {found['duration']:.1f} s.",
+    )
+    if found["labels"]:
+        _print(
+            _table(
+                ["label", "seconds"], ([name, f"{s:.1f}"] for name, s in found["labels"].items())
+            )
+        )
+    flaws = [
+        f"{recording['subject']}/{recording['recording']}, {stream['name']}: {flaw}"
+        for recording in found.get("recordings", [found])
+        for stream in recording["streams"]
+        for flaw in _flaws(stream)
+    ]
+    _print(*flaws[:20], *[f"... and {len(flaws) - 20} more; --json lists all."] * (len(flaws) > 20))
+
+
+def _flaws(stream: Mapping[str, Any]) -> Iterable[str]:
+    if stream["gaps"]:
+        yield "no signal " + listing(
+            (f"from {start:g} to {end:g} s" for start, end in stream["gaps"]), 3
+        )
+    if stream["retimed_or_dropped"]:
+        yield f"{stream['retimed_or_dropped']} repeated or backward timestamps were put in order"
+    if stream["constant_channels"]:
+        yield f"{listing(stream['constant_channels'])} never changes"
+    if stream["empty_cells"]:
+        yield f"empty cells in {listing(stream['empty_cells'])}"

@@ -1,0 +1,1 @@
+"""From recordings to batches: cache, splits, windows and augmentation."""

@@ -1,0 +1,105 @@
+"""Batch-level augmentation: what another worker, wearing the sensor another way, would give."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from harlab.data.spec import InputSpec
+from harlab.dsp.channels import vectors
+from harlab.nn.inputs import local_mean
+from harlab.settings import Settings
+
+
+class Augmentation(Settings):
+    rotation: float = Field(30.0, ge=0)
+    """Typical angle, in degrees, by which a sensor is turned."""
+    pace: float = Field(1.4, ge=1, le=4)
+    """A run plays up to this many times faster or slower."""
+    amplitude: float = Field(0.2, ge=0)
+    """Standard deviation of the logarithm of the gain on movement."""
+    noise: float = Field(0.03, ge=0)
+    """Largest noise and typical offset, in standard deviations of the channel."""
+    splice: float = Field(0.1, ge=0, le=1)
+    """Chance per window of a cut to another moment, so that no fixed order is learnt."""
+    shift: bool = True
+    """Windows start anywhere, not only on the grid."""
+
+
+NO_AUGMENTATION = Augmentation(rotation=0, pace=1, amplitude=0, noise=0, splice=0, shift=False)
+
+
+class Physics:
+    """Changes to sensor values. Times are changed where the windows are cut."""
+
+    def __init__(self, inputs: Sequence[InputSpec]) -> None:
+        self._inputs = [spec for spec in inputs if spec.kind == "sensor"]
+        self._vectors = {spec.name: vectors(spec.name, spec.channels) for spec in self._inputs}
+        self._sensors = sorted({v.sensor for found in self._vectors.values() for v in found})
+
+    def at_pace(self, values: Mapping[str, Tensor], pace: np.ndarray) -> dict[str, Tensor]:
+        """Played `pace` times as fast, turning is `pace` and acceleration `pace²` times as large.
+
+        Gravity, the local mean of acceleration, stays as it is.
+        """
+        return self._moved(values, pace, NO_AUGMENTATION, np.random.default_rng(0))
+
+    def augment(
+        self,
+        values: Mapping[str, Tensor],
+        pace: np.ndarray,
+        deviations: Mapping[str, Tensor],
+        settings: Augmentation,
+        random: np.random.Generator,
+    ) -> dict[str, Tensor]:
+        changed = self._moved(values, pace, settings, random)
+        generator = torch.Generator().manual_seed(int(random.integers(2**63)))
+        for spec in self._inputs if settings.noise else []:
+            x, scale = changed[spec.name], settings.noise * deviations[spec.name]
+            level = torch.rand(len(x), 1, 1, 1, generator=generator) * scale
+            offset = torch.randn(len(x), 1, 1, x.shape[-1], generator=generator) * scale
+            changed[spec.name] = x + offset + torch.randn(x.shape, generator=generator) * level
+        return changed
+
+    def _moved(
+        self,
+        values: Mapping[str, Tensor],
+        pace: np.ndarray,
+        settings: Augmentation,
+        random: np.random.Generator,
+    ) -> dict[str, Tensor]:
+        changed = dict(values)
+        if not settings.rotation and not settings.amplitude and (pace == 1).all():
+            return changed
+        runs, pace = len(pace), pace.reshape(-1, 1, 1)
+        spread = np.radians(settings.rotation) / np.sqrt(3)
+        turns = {
+            sensor: Rotation.from_rotvec(random.normal(0, spread, (runs, 3))).as_matrix()
+            for sensor in self._sensors
+        }
+        gains = {
+            name: random.lognormal(0, settings.amplitude, (runs, 1, 1))
+            for name in [*self._sensors, *self._vectors]
+        }
+        for spec in self._inputs:
+            # One linear map for the slow part of the signal, and one for the movement about it.
+            slow = np.tile(np.eye(len(spec.channels)), (runs, 1, 1))
+            fast = slow * gains[spec.name]
+            for vector in self._vectors[spec.name]:
+                block = (slice(None), *np.ix_(vector.columns, vector.columns))
+                turn, gain = turns[vector.sensor], gains[vector.sensor]
+                slow[block] = fast[block] = turn
+                if vector.quantity == "rotation":
+                    slow[block] = fast[block] = turn * gain * pace
+                elif vector.quantity == "acceleration":
+                    fast[block] = turn * gain * pace**2
+            x = values[spec.name]
+            moved = x.flatten(1, 2) @ torch.from_numpy(fast).float()
+            mean = local_mean(x, spec.rate).flatten(1, 2)
+            changed[spec.name] = moved.baddbmm_(
+                mean, torch.from_numpy(slow - fast).float()
+            ).view_as(x)
+        return changed

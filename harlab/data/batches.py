@@ -1,0 +1,115 @@
+"""Runs of consecutive windows: drawn at random for training, tiled for validation."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from harlab.data.augment import Augmentation
+from harlab.data.signals import Part, Runs, Signals
+from harlab.data.spec import Spec
+from harlab.data.targets import UNLABELLED, Targets
+from harlab.dsp.timing import grid_range
+
+
+class Batch(NamedTuple):
+    inputs: dict[str, Tensor]
+    """By stream, `[batch, window, sample, channel]`, in the spec's units."""
+    present: dict[str, Tensor]
+    """By stream, `[batch, window]`. Where it is false, the input is finite filler."""
+    target: Tensor
+    """`[batch, window]` class indices, -1 where there is no label or no signal."""
+    ids: Tensor
+    """`[batch, window, 2]`: the recording's index, and the window's on that recording's grid."""
+
+
+class Batches:
+    """What Lightning iterates over, once an epoch."""
+
+    def __init__(self, length: int, epoch: Callable[[], Iterator[Batch]]) -> None:
+        self._length, self._epoch = length, epoch
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._epoch()
+
+
+def batch_of(runs: Runs, signals: Signals, targets: Targets, spec: Spec) -> Batch:
+    inputs, present = signals.cut(runs)
+    seen = torch.stack(list(present.values())).any(0)
+    ids = np.stack([runs.recording, np.round(runs.start / spec.hop).astype(np.int64)], -1)
+    target = targets.of(runs).masked_fill(~seen, UNLABELLED)
+    return Batch(inputs, present, target, torch.from_numpy(ids))
+
+
+def window_starts(part: Part, window: float, hop: float) -> np.ndarray:
+    """Window `i` is centred on step `i` of the grid, and that step is what it labels."""
+    return np.array(grid_range(part.start, part.end, 1 / hop)) * hop + (hop - window) / 2
+
+
+def tile(parts: Sequence[Part], spec: Spec, run: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window of `parts` once, in runs: their parts `[n, 1, 3]` and starts `[n, run]`."""
+    firsts = [window_starts(part, spec.window, spec.hop)[::run] for part in parts]
+    owners = np.repeat(np.array(parts), [len(own) for own in firsts], axis=0)
+    return owners[:, None], np.concatenate(firsts)[:, None] + np.arange(run) * spec.hop
+
+
+class Sampler:
+    """Builds runs around labelled windows, the anchors."""
+
+    def __init__(
+        self, parts: Sequence[Part], signals: Signals, targets: Targets, spec: Spec, balance: float
+    ) -> None:
+        """`balance` draws rare classes more often: 0 not at all, 1 as often as common ones."""
+        self._spec = spec
+        owners, starts = tile(parts, spec, 1)
+        runs = Runs.inside(owners, starts, np.ones((1, 1)))
+        seen = torch.stack(list(signals.presence(runs).values())).any(0)
+        classes = targets.of(runs).masked_fill(~seen, UNLABELLED)[:, 0].numpy()
+        labelled = classes != UNLABELLED
+        self._parts, self._starts = owners[labelled, 0], starts[labelled, 0]
+        self.counts = np.bincount(classes[labelled], minlength=len(spec.classes))
+        self._weights = np.cumsum(self.counts[classes[labelled]] ** -balance) if balance else None
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def anchors(self, count: int, random: np.random.Generator) -> np.ndarray:
+        if self._weights is None:
+            return np.resize(random.permutation(len(self)), count)
+        return np.searchsorted(self._weights, random.random(count) * self._weights[-1])
+
+    def runs(
+        self, anchors: np.ndarray, settings: Augmentation, random: np.random.Generator
+    ) -> Runs:
+        spec, shape = self._spec, (len(anchors), self._spec.run)
+        pace = settings.pace ** random.uniform(-1, 1, (len(anchors), 1))
+        step = spec.hop * pace
+
+        # Cut each run into pieces, each around an anchor of its own. A clip is left whole.
+        _, low, high = self._parts[anchors].T
+        long = high - low > spec.run * spec.hop
+        cut = (random.random(shape) < settings.splice) & long[:, None]
+        cut[:, 0] = False
+        piece = cut.cumsum(1)
+        length = (piece[..., None] == piece[:, None]).sum(-1)
+        place = np.arange(spec.run) - (piece[:, None] < piece[..., None]).sum(-1)
+        choices = np.column_stack(
+            [anchors, self.anchors(cut[:, 1:].size, random).reshape(len(cut), -1)]
+        )
+        anchor = np.take_along_axis(choices, piece, 1)
+        parts = self._parts[anchor]
+
+        lead = np.take_along_axis(random.random(shape), piece, 1) * length
+        lead = lead - 0.5 if settings.shift else np.floor(lead)
+        first = self._starts[anchor] - lead * step - (pace - 1) * spec.window / 2
+        if settings.shift:
+            # A piece lies within its part, or a short part within its piece, give or take a step.
+            ends = parts[..., 1], parts[..., 2] - (length - 1) * step - spec.window * pace
+            slack = np.take_along_axis(random.random(shape), piece, 1) * step
+            first = first.clip(np.minimum(*ends) - slack, np.maximum(*ends) + slack)
+        return Runs.inside(parts, first + place * step, pace)

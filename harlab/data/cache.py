@@ -1,0 +1,70 @@
+"""Derived arrays on disk: written atomically, built once under a lock, safe to delete."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from harlab.files import replacing
+
+# Raise this with any change to what readers or preprocessing produce.
+REVISION = 1
+
+Facts = dict[str, Any]
+_FOOTER = 8
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HARLAB_CACHE") or user_cache_path("harlab")).expanduser()
+
+
+class Entry:
+    """One file: float32 rows, then their facts as JSON, then the length of that JSON.
+
+    `build` writes the rows and returns the facts. It runs only where the file is missing.
+    """
+
+    def __init__(self, key: object, build: Callable[[BinaryIO], Facts]) -> None:
+        self.digest = hashlib.sha256(repr((REVISION, key)).encode()).hexdigest()[:40]
+        self.path = cache_folder() / self.digest[:2] / self.digest[2:]
+        self._build = build
+        self.facts = self._ensure()
+
+    def rows(self, width: int) -> np.ndarray:
+        """A private memory map. Each holds a file open, so keep only those in use."""
+        size = self._ensure()["bytes"] // 4
+        return np.memmap(self.path, np.float32, "c", shape=(size // width, width))
+
+    def _ensure(self) -> Facts:
+        if facts := self._read():
+            return facts
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_suffix(".lock")):
+            if facts := self._read():  # another run built it while this one waited
+                return facts
+            with replacing(self.path) as scratch, scratch.open("wb") as file:
+                facts = self._build(file)
+                text = json.dumps({**facts, "bytes": file.tell()}).encode()
+                file.write(text + len(text).to_bytes(_FOOTER))
+        return json.loads(text)
+
+    def _read(self) -> Facts | None:
+        with suppress(OSError, ValueError), self.path.open("rb") as file:
+            end = file.seek(-_FOOTER, os.SEEK_END)
+            start = end - int.from_bytes(file.read())
+            if start >= 0:
+                file.seek(start)
+                facts = json.loads(file.read(end - start))
+                return facts if facts["bytes"] == start else None
+        return None
+
+
+def write_rows(file: BinaryIO, rows: np.ndarray) -> None:
+    file.write(np.ascontiguousarray(rows, np.float32).data)

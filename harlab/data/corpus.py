@@ -1,0 +1,122 @@
+"""The recordings of a run with their tracks and labels at hand."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from harlab.data.signals import Part, Tracks, covered_by, extent_of
+from harlab.data.spec import InputSpec, Spec
+from harlab.data.tracks import track_of
+from harlab.data.truth import segments_of, spans_of
+from harlab.errors import HarlabError, listing, unknown
+from harlab.progress import with_progress
+from harlab.recording import Dataset, Recording, Segment, label_key
+
+log = logging.getLogger(__name__)
+
+
+def match_streams(wanted: Sequence[str], known: Collection[str]) -> list[str]:
+    """Stream names are in lower case, however the files spell them."""
+    for name in wanted:
+        if name.casefold() not in known:
+            raise unknown("stream", name, known)
+    return list(dict.fromkeys(name.casefold() for name in wanted))
+
+
+def read_tracks(recordings: Sequence[Recording], rates: Mapping[str, float]) -> list[Tracks]:
+    return [
+        {
+            name: track_of(recording.streams[name], rate)
+            for name, rate in rates.items()
+            if name in recording.streams
+        }
+        for recording in with_progress(recordings, "Reading")
+    ]
+
+
+def whole_parts(tracks: Sequence[Tracks]) -> list[Part]:
+    return [Part(index, *extent_of(own)) for index, own in enumerate(tracks)]
+
+
+def read_truth(
+    dataset: Dataset, tracks: Sequence[Tracks], column: str, excluded: Collection[str]
+) -> list[list[Segment]]:
+    """Only a recording with some labels has null time; one with none was never annotated."""
+    spans = [spans_of(recording) for recording in dataset.recordings]
+    columns = {name for own in spans for span in own for name in span.values}
+    if not columns:
+        raise HarlabError(
+            f"{dataset.name} has no labels. Put a labels.csv with start, end and label beside the "
+            "streams of a recording."
+        )
+    if column not in columns:
+        raise HarlabError(
+            f"No label table has a filled column {column!r}; they have {listing(sorted(columns))}. "
+            "Rename one, or choose it with --data.label_column."
+        )
+    return [
+        segments_of(
+            own, column, excluded, covered_by(signal) if dataset.unlabelled_is_null and own else []
+        )
+        for own, signal in zip(spans, tracks, strict=True)
+    ]
+
+
+def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None:
+    known = {
+        label_key(span.values[column]): span.values[column]
+        for recording in (dataset.recordings if labels else ())
+        for span in spans_of(recording)
+        if column in span.values
+    }
+    for label in labels:
+        if label_key(label) not in known:
+            raise unknown("label", label, known.values())
+
+
+def mark_of(recording: Recording, tracks: Tracks) -> str:
+    """Tells a recording from another site's of the same name, wherever its files have moved."""
+    return hashlib.sha256(repr((recording.name, extent_of(tracks))).encode()).hexdigest()[:8]
+
+
+def trained_on(dataset: Dataset, spec: Spec) -> set[str]:
+    rates = {stream.name: stream.rate for stream in spec.inputs}
+    known: set[str] = set()
+    for recording in dataset.recordings:
+        marks = spec.trained_on.get(recording.subject, ())
+        if not marks or recording.subject in known:
+            continue
+        if mark_of(recording, read_tracks([recording], rates)[0]) in marks:
+            known.add(recording.subject)
+    return known
+
+
+def describe_input(
+    name: str, rate: float, tracks: Sequence[Tracks], prefixes: Sequence[str]
+) -> InputSpec:
+    """The channels that most training recordings have, in the units that most of them state."""
+    own = [found[name] for found in tracks if name in found]
+    if not own:
+        raise HarlabError(
+            f"No training recording has the stream {name}. Leave it out of --streams."
+        )
+    usual = Counter(frozenset(track.channels) for track in own).most_common(1)[0][0]
+    if extra := {channel for track in own for channel in track.channels} - usual:
+        log.warning("Stream %s: few recordings have %s, so it is left out.", name, listing(extra))
+    # Sorted, so that the order of columns in the files cannot change a result.
+    channels = sorted(c for c in usual if not prefixes or c.startswith(tuple(prefixes)))
+    if not channels:
+        raise HarlabError(
+            f"No channel of {name} starts with {listing(prefixes)} (data.channels); it has "
+            f"{listing(sorted(usual))}."
+        )
+    stated = Counter(pair for t in own for pair in zip(t.channels, t.units, strict=True) if pair[1])
+    units = dict(pair for pair, _ in reversed(stated.most_common()))
+    return InputSpec(
+        name=name,
+        kind=own[0].kind,
+        channels=tuple(channels),
+        units=tuple(map(units.get, channels)),
+        rate=rate,
+    )

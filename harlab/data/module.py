@@ -1,0 +1,218 @@
+"""`WindowDataModule`: a data folder as batches of synchronized windows, split by person."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from lightning import LightningDataModule
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from harlab.data import corpus
+from harlab.data.augment import NO_AUGMENTATION, Augmentation, Physics
+from harlab.data.batches import Batch, Batches, Sampler, batch_of, tile
+from harlab.data.signals import Part, Runs, Signals
+from harlab.data.spec import Spec
+from harlab.data.split import Request, split
+from harlab.data.targets import Targets
+from harlab.data.truth import class_names
+from harlab.errors import HarlabError, listing
+from harlab.readers import open_dataset
+from harlab.recording import Dataset, clip
+from harlab.settings import Settings
+
+log = logging.getLogger(__name__)
+
+SHORTEST_GAP = 5.0
+"""Seconds between training and held-out time within one recording."""
+
+
+class DataSettings(Settings):
+    streams: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+    label_column: str = "label"
+    exclude_labels: tuple[str, ...] = ()
+    test: tuple[str, ...] = ()
+    val: tuple[str, ...] = ()
+    labelled: tuple[str, ...] = ()
+    train_until: PositiveFloat | None = None
+    window: float = Field(1.0, ge=0.01, le=600)
+    hop: PositiveFloat | None = None
+    rate: float = Field(48.0, gt=0, le=2000)
+    run: int = Field(32, ge=1, le=1024)
+    batch_size: PositiveInt = 256
+    epoch: Literal["auto", "pass"] | PositiveInt = "auto"
+    balance: float = Field(0.5, ge=0, le=1)
+    refit: float = Field(0.6, ge=0, lt=1)
+    augment: Augmentation | None = Augmentation()
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _windows_leave_no_holes(self) -> "DataSettings":
+        if self.hop and self.hop > self.window:
+            raise ValueError("hop may not be longer than window")
+        return self
+
+
+class WindowDataModule(LightningDataModule):
+    """`settings` are the `data` keys of a recipe (docs/recipes.md), such as `streams`."""
+
+    def __init__(
+        self, root: str | Path | Dataset, dataset: str | Path | None = None, **settings: Any
+    ) -> None:
+        super().__init__()
+        given = self.settings = DataSettings.parse(settings, "data")
+        self.dataset = root if isinstance(root, Dataset) else open_dataset(root, dataset)
+        self._request = Request(given.test, given.val, given.labelled, given.train_until)
+        self._request.check(self.dataset)
+        self._streams = corpus.match_streams(given.streams, self.dataset.streams)
+        self._epochs = 0
+
+    def setup(self, stage: str | None = None) -> None:
+        if hasattr(self, "spec"):
+            return
+        given, dataset = self.settings, self.dataset
+        rates = dict.fromkeys(self._streams or self._default_streams(), given.rate)
+        self.tracks = corpus.read_tracks(dataset.recordings, rates)
+        self.truth = corpus.read_truth(
+            dataset, self.tracks, given.label_column, given.exclude_labels
+        )
+        corpus.require_labels(dataset, given.label_column, given.exclude_labels)
+        gap = max(SHORTEST_GAP, 2 * given.window)
+        whole = corpus.whole_parts(self.tracks)
+        self.split = split(dataset, whole, self.truth, self._request, gap, given.seed)
+
+        # From here on, whatever is fitted sees the training people alone.
+        spec = self._describe(rates, self.split.train)
+        self.signals = Signals(dataset.recordings, self.tracks, spec.inputs, spec.window)
+        self.targets = Targets(self.truth, self.signals, spec)
+        self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
+        self._sampler, self._final_sampler = (
+            Sampler(parts, self.signals, self.targets, spec, given.balance)
+            for parts in (self.split.train, self.split.development)
+        )
+        if (self._sampler.counts > 0).sum() < 2:
+            raise HarlabError(
+                f"Training needs two classes that each fill most of a {given.window:g} s window; "
+                f"the training data has {listing(spec.classes)}. Add labels, or lower "
+                "--data.window."
+            )
+        if thin := [
+            name for name, n in zip(spec.classes, self._sampler.counts, strict=True) if not n
+        ]:
+            log.warning(
+                "No window is mostly %s; a lower --data.window may find some.", listing(thin)
+            )
+        self.spec = spec
+
+    def _default_streams(self) -> list[str]:
+        held_out = self.dataset.ids_of([*self.settings.test, *self.settings.val])
+        training = [r for r in self.dataset.recordings if r.subject not in held_out]
+        names = sorted({name for recording in training for name in recording.streams})
+        return [name for name in names if name in (self.dataset.default_streams or names)]
+
+    def _describe(self, rates: dict[str, float], parts: Sequence[Part]) -> Spec:
+        given = self.settings
+        hop = given.hop or given.window
+        tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]
+        longest = np.quantile([part.end - part.start for part in parts], 0.95)
+        marks: dict[str, tuple[str, ...]] = {}
+        for part in self.split.development if self.refits else parts:
+            recording = self.dataset.recordings[part.recording]
+            mark = corpus.mark_of(recording, self.tracks[part.recording])
+            marks[recording.subject] = (*marks.get(recording.subject, ()), mark)
+        return Spec(
+            inputs=tuple(
+                corpus.describe_input(name, rate, tracks, given.channels)
+                for name, rate in rates.items()
+            ),
+            window=given.window,
+            hop=hop,
+            run=min(given.run, math.ceil(longest / hop)),
+            classes=class_names(
+                segment for p in parts for segment in clip(self.truth[p.recording], p.start, p.end)
+            ),
+            label_column=given.label_column,
+            excluded_labels=given.exclude_labels,
+            trained_on=marks,
+        )
+
+    @property
+    def refits(self) -> bool:
+        """Whether validation data joins the training data for the last part of the schedule.
+
+        It does only where test data gives the score and harlab chose the validation data itself.
+        """
+        return bool(self.settings.refit and self.split.test and not self.settings.val)
+
+    def validation_is_trained_on(self) -> bool:
+        trainer = self.trainer
+        if not self.refits or trainer is None or not trainer.max_epochs or trainer.max_epochs < 0:
+            return False
+        return trainer.current_epoch >= max(
+            1, round(trainer.max_epochs * (1 - self.settings.refit))
+        )
+
+    @property
+    def runs_per_batch(self) -> int:
+        return max(1, self.settings.batch_size // self.spec.run)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """`auto` grows with the root of windows times classes: small sets need more passes."""
+        epoch, windows = self.settings.epoch, len(self._sampler)
+        processes = self.trainer.world_size if self.trainer else 1
+        if epoch == "pass":
+            return math.ceil(windows / (self.runs_per_batch * self.spec.run * processes))
+        if epoch == "auto":
+            return math.ceil(0.5 * math.sqrt(windows * len(self.spec.classes)) / processes)
+        return epoch
+
+    def train_dataloader(self) -> Batches:
+        self.setup()
+        return Batches(self.steps_per_epoch, self._training_epoch)
+
+    def val_dataloader(self) -> Batches:
+        self.setup()
+        return self._tiled(self.split.val)
+
+    def test_dataloader(self) -> Batches:
+        self.setup()
+        return self._tiled(self.split.test)
+
+    def _training_epoch(self) -> Iterator[Batch]:
+        """Seeded by epoch and process, so that a run repeats whatever else draws random numbers."""
+        trainer = self.trainer
+        epoch = trainer.current_epoch if trainer else self._epochs
+        rank, processes = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
+        self._epochs += 1
+        sampler = self._final_sampler if self.validation_is_trained_on() else self._sampler
+        shape = (self.steps_per_epoch, processes, self.runs_per_batch)
+        anchors = sampler.anchors(
+            math.prod(shape), np.random.default_rng([self.settings.seed, epoch])
+        )
+        random = np.random.default_rng([self.settings.seed, epoch, 1 + rank])
+        augment, physics = self.settings.augment or NO_AUGMENTATION, Physics(self.spec.inputs)
+        deviations = {name: deviation for name, (_, deviation) in self.moments.items()}
+        for own in anchors.reshape(shape)[:, rank]:
+            runs = sampler.runs(own, augment, random)
+            batch = batch_of(runs, self.signals, self.targets, self.spec)
+            inputs = physics.augment(batch.inputs, runs.pace, deviations, augment, random)
+            yield batch._replace(inputs=inputs)
+
+    def _tiled(self, parts: Sequence[Part]) -> Batches:
+        """Every process reads all of these, so that scores do not depend on their number."""
+        if not parts:
+            return Batches(0, lambda: iter(()))
+        owners, starts = tile(parts, self.spec, self.spec.run)
+        size = self.runs_per_batch
+
+        def epoch() -> Iterator[Batch]:
+            for first in range(0, len(starts), size):
+                own = slice(first, first + size)
+                runs = Runs.inside(owners[own], starts[own], np.ones((1, 1)))
+                yield batch_of(runs, self.signals, self.targets, self.spec)
+
+        return Batches(math.ceil(len(starts) / size), epoch)

@@ -1,0 +1,174 @@
+"""The tracks of many recordings, from which a batch of windows is cut in one indexing step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding
+
+from harlab.data.cache import Entry, Facts, write_rows
+from harlab.data.spec import InputSpec
+from harlab.data.tracks import Track
+from harlab.dsp.timing import grid_range, sample_position
+from harlab.recording import Interval, Recording, merge_intervals
+
+_TOLERANCE = 1e-4
+_ROWS_AT_ONCE = 2**18
+
+Tracks = Mapping[str, Track]
+"""The tracks that one recording has, by stream."""
+
+
+class Part(NamedTuple):
+    """A stretch of one recording. Windows cut for it see nothing outside it."""
+
+    recording: int
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Where to cut. Every array is `[batch, window]`, but `pace` is `[batch, 1]`.
+
+    A window covers `pace` times its length from `start`, within `low` to `high`.
+    """
+
+    recording: np.ndarray
+    start: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    pace: np.ndarray
+
+    @classmethod
+    def inside(cls, parts: np.ndarray, start: np.ndarray, pace: np.ndarray) -> "Runs":
+        """`parts` holds each window's `Part` along its last axis."""
+        recording, low, high = np.moveaxis(np.broadcast_to(parts, (*start.shape, 3)), -1, 0)
+        return cls(recording.astype(np.int64), start, low, high, pace)
+
+    def instants(self, offsets: np.ndarray) -> np.ndarray:
+        """`[batch, window, offset]`: seconds into each window, held at the edges of its part."""
+        times = self.start[..., None] + self.pace[..., None] * offsets
+        return times.clip(self.low[..., None], self.high[..., None] - _TOLERANCE)
+
+
+def covered_by(tracks: Tracks) -> list[Interval]:
+    return merge_intervals(stretch for track in tracks.values() for stretch in track.covered)
+
+
+def extent_of(tracks: Tracks) -> Interval:
+    stretches = covered_by(tracks) or [(0.0, 0.0)]
+    return stretches[0][0], stretches[-1][1]
+
+
+class Signals:
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        tracks: Sequence[Tracks],
+        inputs: Sequence[InputSpec],
+        window: float,
+    ) -> None:
+        self.window = window
+        self.extents = np.array([extent_of(own) for own in tracks])
+        # Laid end to end, all recordings share one axis, and one search serves a whole batch.
+        lengths = np.ceil(self.extents[:, 1]) - np.floor(self.extents[:, 0]) + 2
+        self.shift = np.cumsum(lengths) - lengths - np.floor(self.extents[:, 0])
+        self._packs = {
+            spec.name: _Pack(spec, recordings, [own.get(spec.name) for own in tracks], self.shift)
+            for spec in inputs
+        }
+
+    def cut(self, runs: Runs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """By stream: values `[batch, window, sample, channel]` and presence `[batch, window]`."""
+        values = {name: pack.cut(runs, self.window) for name, pack in self._packs.items()}
+        return values, self.presence(runs)
+
+    def presence(self, runs: Runs) -> dict[str, Tensor]:
+        """A stream is present in a window if it has signal in any part of it."""
+        shift = self.shift[runs.recording]
+        start = np.maximum(runs.start, runs.low) + shift + _TOLERANCE / 2
+        end = np.minimum(runs.start + runs.pace * self.window, runs.high) + shift - _TOLERANCE / 2
+        present = {}
+        for name, pack in self._packs.items():
+            begun = np.searchsorted(pack.covered[:, 0], end)
+            ended = np.searchsorted(pack.covered[:, 1], start)
+            present[name] = torch.from_numpy((begun > ended) & (start < end))
+        return present
+
+    def moments(self, stream: str, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
+        """Mean and standard deviation of each channel over all the signal in `parts`."""
+        pack = self._packs[stream]
+        count, mean, squares = 0, *torch.zeros(2, len(pack.spec.channels), dtype=torch.float64)
+        for part in parts:
+            for rows in pack.slices(part):
+                for block in rows.split(_ROWS_AT_ONCE):
+                    variance, centre = torch.var_mean(block.double(), dim=0, correction=0)
+                    share = len(block) / (count + len(block))
+                    squares += variance * len(block) + (centre - mean) ** 2 * count * share
+                    mean += (centre - mean) * share
+                    count += len(block)
+        return mean.float(), (squares / max(count, 1)).sqrt().float()
+
+
+class _Pack:
+    """One stream of every recording, in one memory-mapped array."""
+
+    def __init__(
+        self,
+        spec: InputSpec,
+        recordings: Sequence[Recording],
+        tracks: Sequence[Track | None],
+        shift: np.ndarray,
+    ) -> None:
+        self.spec, self.tracks = spec, tracks
+        held = [(i, track) for i, track in enumerate(tracks) if track]
+        self.rate = held[0][1].rate if held else 1.0
+        self.first = np.array([track.first if track else 0 for track in tracks])
+        lengths = np.array([track.length if track else 0 for track in tracks])
+        self.last = np.maximum(lengths - 1, 0)
+        self.offset = np.where(lengths > 0, np.cumsum(lengths) - lengths, 0)
+        self.covered = np.array(
+            [
+                (start + shift[i], end + shift[i])
+                for i, track in held
+                for start, end in track.covered
+            ]
+        ).reshape(-1, 2)
+
+        def build(file: BinaryIO) -> Facts:
+            for i, track in held:
+                write_rows(file, track.rows(spec, recordings[i]))
+            return {}
+
+        if len(held) > 1:
+            key = ("pack", [track.entry.digest for _, track in held], spec)
+            rows = Entry(key, build).rows(len(spec.channels))
+        elif held:
+            rows = np.ascontiguousarray(held[0][1].rows(spec, recordings[held[0][0]]))
+        else:
+            rows = np.zeros((1, len(spec.channels)), np.float32)
+        self.rows = torch.from_numpy(rows)
+
+    def cut(self, runs: Runs, window: float) -> Tensor:
+        times = runs.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
+        own = runs.recording[..., None]
+        position = (sample_position(times, self.rate) - self.first[own]).clip(0, self.last[own])
+        below = position.astype(np.int64)
+        pair = np.stack([below, np.minimum(below + 1, self.last[own])]) + self.offset[own]
+        before, after = embedding(torch.from_numpy(pair), self.rows)
+        return before.lerp_(after, torch.from_numpy((position - below)[..., None]).float())
+
+    def slices(self, part: Part) -> list[Tensor]:
+        track = self.tracks[part.recording]
+        found = []
+        for start, end in track.covered if track else []:
+            if max(start, part.start) < min(end, part.end):
+                steps = grid_range(max(start, part.start), min(end, part.end), self.rate)
+                first, stop = np.array([steps.start, steps.stop]) - self.first[part.recording]
+                own = self.rows[self.offset[part.recording] :][: self.last[part.recording] + 1]
+                found.append(own[max(first, 0) : stop])
+        return [rows for rows in found if len(rows)]

@@ -1,0 +1,35 @@
+"""What a model takes in and gives out. It travels in the checkpoint."""
+
+from pydantic import PositiveFloat, PositiveInt
+
+from harlab.dsp.timing import sample_position
+from harlab.recording import Kind
+from harlab.settings import Settings
+
+
+class InputSpec(Settings):
+    name: str
+    kind: Kind
+    channels: tuple[str, ...]
+    units: tuple[str | None, ...]
+    rate: PositiveFloat
+
+    def samples(self, window: float) -> int:
+        return max(1, round(float(sample_position(window, self.rate))))
+
+
+class Spec(Settings):
+    inputs: tuple[InputSpec, ...]
+    window: PositiveFloat
+    hop: PositiveFloat
+    run: PositiveInt
+    """Consecutive windows that the model sees at once."""
+    classes: tuple[str, ...]
+    label_column: str = "label"
+    excluded_labels: tuple[str, ...] = ()
+    trained_on: dict[str, tuple[str, ...]] = {}
+    """By subject, marks of the recordings trained on, by which `evaluate` knows these people."""
+
+    @property
+    def streams(self) -> list[str]:
+        return [stream.name for stream in self.inputs]

@@ -1,0 +1,149 @@
+"""Who, or what stretch of time, is trained on, validated on and tested on."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from harlab.data.signals import Part
+from harlab.errors import HarlabError, listing
+from harlab.recording import Dataset, Segment, clip, label_key
+
+Group = TypeVar("Group")
+
+VALIDATION_SHARE = 0.15
+FEWEST_PEOPLE = 3
+"""With fewer people outside the test set, validation takes blocks of time."""
+BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Part]
+    val: list[Part]
+    test: list[Part]
+    development: list[Part]
+    """Training and validation together, with no gaps cut out."""
+    val_by_time: bool
+    test_by_time: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    test: Sequence[str] = ()
+    val: Sequence[str] = ()
+    labelled: Sequence[str] = ()
+    train_until: float | None = None
+
+    def check(self, dataset: Dataset) -> None:
+        dataset.require_subjects([*self.test, *self.val, *self.labelled])
+        if both := dataset.ids_of(self.test) & set(self.val):
+            raise HarlabError(
+                f"{listing(sorted(both))} cannot be in --val: the same person is in --test."
+            )
+
+
+def split(
+    dataset: Dataset,
+    whole: Sequence[Part],
+    truth: Sequence[list[Segment]],
+    request: Request,
+    gap: float,
+    seed: int,
+) -> Split:
+    """`whole` has one part per recording. Parts of one recording stay `gap` seconds apart."""
+
+    def subject(part: Part) -> str:
+        return dataset.recordings[part.recording].subject
+
+    def classes(parts: Sequence[Part]) -> Counter[str]:
+        return Counter(
+            label_key(label)
+            for part in parts
+            for segment in clip(truth[part.recording], part.start, part.end)
+            for label in segment.labels
+        )
+
+    held_out = dataset.ids_of([*request.test, *request.val])
+    test = [part for part in whole if subject(part) in request.test]
+    val = [part for part in whole if subject(part) in request.val and classes([part])]
+    pool = [part for part in whole if subject(part) not in held_out and part.end > part.start]
+    if request.labelled:
+        pool = [part for part in pool if subject(part) in request.labelled]
+    test_by_time = request.train_until is not None and not request.test
+    if (until := request.train_until) is not None:
+        if test_by_time:
+            test = [
+                p._replace(start=max(p.start, until + gap)) for p in pool if p.end > until + gap
+            ]
+            if not test:
+                raise HarlabError(f"--train-until {until:g} leaves nothing to test on; lower it.")
+        pool = [part._replace(end=min(part.end, until)) for part in pool if part.start < until]
+    pool = [part for part in pool if classes([part])]
+    if not pool:
+        raise HarlabError(
+            "No labelled time is left to train on. Check --test, --val, --labelled, "
+            "--train-until and --exclude-labels."
+        )
+    if request.val:
+        if not val:
+            raise HarlabError(f"--val {listing(request.val)}: these subjects have no labels.")
+        return Split(pool, val, test, pool, False, test_by_time)
+
+    people: dict[str, list[Part]] = {}
+    for part in pool:
+        people.setdefault(min(dataset.ids_of([subject(part)])), []).append(part)
+    if len(people) >= FEWEST_PEOPLE and (chosen := _choose(list(people.values()), classes, seed)):
+        val = sorted(part for parts in chosen for part in parts)
+        return Split(sorted(set(pool) - set(val)), val, test, pool, False, test_by_time)
+    train, val = _split_time(pool, lambda block: classes([block]), gap, seed)
+    return Split(train, val, test, pool, True, test_by_time)
+
+
+def _choose(
+    groups: list[Group], classes: Callable[[Group], Counter[str]], seed: int
+) -> list[Group]:
+    """A random share of `groups` whose removal takes no class away from the rest."""
+    counted = [(group, classes(group)) for group in groups]
+    left: Counter[str] = sum((own for _, own in counted), Counter())
+    random.Random(seed).shuffle(counted)
+    chosen: list[Group] = []
+    for group, own in counted:
+        wanted = len(chosen) < max(1, round(VALIDATION_SHARE * len(groups)))
+        if wanted and own and all(left[name] > count for name, count in own.items()):
+            chosen.append(group)
+            left -= own
+    return chosen
+
+
+def _split_time(
+    pool: list[Part], classes: Callable[[Part], Counter[str]], gap: float, seed: int
+) -> tuple[list[Part], list[Part]]:
+    """A short recording is one block; the gap comes out of the validation block."""
+    length = max(sum(part.end - part.start for part in pool) / BLOCKS, 3 * gap)
+    blocks = [
+        Part(part.recording, start, end)
+        for part in pool
+        for start, end in pairwise(
+            np.linspace(part.start, part.end, max(1, int((part.end - part.start) / length)) + 1)
+            .round(6)
+            .tolist()
+        )
+    ]
+    chosen = set(_choose(blocks, classes, seed))
+    outer = {part.recording: part for part in pool}
+    train, val = [], []
+    for (recording, held), run in groupby(blocks, lambda b: (b.recording, b in chosen)):
+        joined = list(run)
+        start, end = joined[0].start, joined[-1].end
+        if held:
+            start += gap * (start > outer[recording].start)
+            end -= gap * (end < outer[recording].end)
+            val.append(Part(recording, start, end))
+        else:
+            train.append(Part(recording, start, end))
+    return train, [part for part in val if classes(part)]

@@ -1,0 +1,95 @@
+"""Timestamps as devices deliver them, and exact sample grids."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+
+from harlab.recording import Interval
+
+Seconds = TypeVar("Seconds", float, np.ndarray)
+
+LONGEST_BRIDGED_GAP = 0.5
+"""Seconds. A slower sensor may miss up to two samples instead."""
+LONGEST_BURST_PAUSE = 2.0
+
+
+def sample_position(seconds: Seconds, rate: float | np.ndarray) -> np.ndarray:
+    """Where `seconds` fall on the grid whose sample `i` is at `i / rate`; may be fractional.
+
+    This is the one place where seconds become samples. Rounding removes the float error that
+    would put 0.29 s at 100 Hz just below sample 29.
+    """
+    return np.round(np.asarray(seconds, dtype=np.float64) * rate, 5)
+
+
+def grid_range(start: float, end: float, rate: float) -> range:
+    """The steps `[i, i + 1) / rate` that `[start, end)` touches."""
+    first = math.floor(sample_position(start, rate))
+    return range(first, max(first + 1, math.ceil(sample_position(end, rate))))
+
+
+def tidy(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Put rows in strictly rising order of time.
+
+    Rows that were logged twice go. Where samples come in bursts, from a radio or under a coarse
+    clock, each burst is spread evenly up to the next. Of an occasional tie, the first row stays.
+    """
+    if (np.diff(times) < 0).any():
+        order = np.argsort(times, kind="stable")
+        times, values = times[order], values[order]
+    ties = np.flatnonzero(np.diff(times) == 0) + 1
+    if len(ties):
+        after, before = values[ties], values[ties - 1]
+        repeats = ties[((after == before) | (np.isnan(after) & np.isnan(before))).all(axis=1)]
+        # A quiet sensor under a coarse clock repeats itself too, but not on most of its ties.
+        if len(repeats) > len(ties) / 2:
+            times, values = np.delete(times, repeats), np.delete(values, repeats, axis=0)
+    if not np.isnan(values).any(axis=1).all():
+        times = _spread_bursts(times)
+    first = np.flatnonzero(np.diff(times, prepend=-np.inf) > 0)
+    if len(first) == len(times):
+        return times, values
+    # Tied rows may each fill other columns, as when two sensors log into one table.
+    rows = np.where(np.isnan(values), len(values) - 1, np.arange(len(values))[:, None])
+    source = np.minimum.reduceat(rows, first)
+    merged = np.take_along_axis(values, source, axis=0)
+    merged[source >= np.append(first[1:], len(values))[:, None]] = np.nan
+    return times[first], merged
+
+
+def _spread_bursts(times: np.ndarray) -> np.ndarray:
+    steps = np.diff(times)
+    short = steps[steps <= LONGEST_BURST_PAUSE]
+    if not short.any() or np.quantile(short, 0.4) >= short.mean() / 4:
+        return times
+    first = np.flatnonzero(np.append(True, steps > short.mean() / 2))
+    sizes = np.diff(first, append=len(times))
+    room = np.diff(times[first], append=np.inf)
+    regular = room <= LONGEST_BURST_PAUSE
+    if not regular.any():
+        return times
+    usual = room[regular].sum() / sizes[regular].sum()
+    period = np.where(room < 2 * usual * sizes, room / sizes, usual)
+    place = np.arange(len(times)) - np.repeat(first, sizes)
+    return np.repeat(times[first], sizes) + place * np.repeat(period, sizes)
+
+
+def _is_gap(steps: np.ndarray) -> np.ndarray:
+    return steps > max(LONGEST_BRIDGED_GAP, 3.5 * float(np.median(steps)))
+
+
+def measured_rate(times: np.ndarray) -> float:
+    """Samples a second outside gaps. The mean step, since timestamps are often rounded."""
+    if len(times) < 2:
+        return 1.0
+    steps = np.diff(times)
+    return float(1 / steps[~_is_gap(steps)].mean())
+
+
+def covered(times: np.ndarray) -> list[Interval]:
+    """The stretches without a gap; each sample lasts one period."""
+    gaps = np.flatnonzero(_is_gap(np.diff(times))) if len(times) > 1 else np.empty(0, int)
+    starts = times[np.append(0, gaps + 1)]
+    ends = times[np.append(gaps, len(times) - 1)] + 1 / measured_rate(times)
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))

@@ -1,0 +1,22 @@
+"""Mistakes that a user can fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HarlabError(Exception):
+    """The message names the file, the place and the fix; the command line prints nothing else."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [str(name) for name in names]
+    if len(shown) > most:
+        return f"{', '.join(shown[:most])} and {len(shown) - most} more"
+    return ", ".join(shown) or "none"
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> HarlabError:
+    choices = list(known)
+    close = get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return HarlabError(f"Unknown {what} {name!r}.{hint} Choose from: {listing(choices, 30)}.")

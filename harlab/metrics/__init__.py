@@ -1,0 +1,1 @@
+"""Scores of a timeline against the truth."""

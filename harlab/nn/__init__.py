@@ -1,0 +1,1 @@
+"""Plain networks: input stages, encoders, fusion, context."""

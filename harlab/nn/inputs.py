@@ -1,0 +1,87 @@
+"""The fixed first stage of each stream: scaling, and features that need no learning."""
+
+from collections.abc import Sequence
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional
+
+from harlab.dsp.channels import Vector
+
+
+def local_mean(x: Tensor, rate: float) -> Tensor:
+    """The mean over about a second, along `[batch, window, sample, channel]`."""
+    line = rearrange(x, "b w t c -> b c 1 (w t)")
+    block = (1, min(max(1, round(rate)), line.shape[-1]))
+    means = functional.avg_pool2d(line, block, ceil_mode=True)
+    smooth = functional.interpolate(means, line.shape[-2:], mode="bilinear")
+    return rearrange(smooth, "b c 1 (w t) -> b w t c", t=x.shape[2])
+
+
+def _compress(x: Tensor) -> Tensor:
+    """Linear near zero and logarithmic beyond, so that a brisker worker differs by little."""
+    return x.sign() * x.abs().log1p()
+
+
+class Standardise(nn.Module):
+    """Scales by the statistics of the training people, which it keeps as buffers."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.features = channels
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("deviation", torch.ones(channels))
+
+    def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
+        constant = deviation <= 1e-6 * mean.abs() + 1e-12
+        self.mean.copy_(mean)
+        self.deviation.copy_(torch.where(constant, mean.abs().clamp(min=1), deviation))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / self.deviation
+
+
+class MotionFeatures(Standardise):
+    """The scaled channels, then their compressed movement, then what no mounting changes.
+
+    The last are each vector's length, and its component along gravity where the sensor has an
+    accelerometer. All are free of units.
+    """
+
+    pooled: Tensor
+    steady: Tensor
+    members: Tensor
+    upright: Tensor
+
+    def __init__(self, channels: int, rate: float, vectors: Sequence[Vector]) -> None:
+        super().__init__(channels)
+        self.rate = rate
+        self.features = 2 * channels + 2 * len(vectors)
+        # Matrices stand in for indexing by vector, which is slow on a last axis of three.
+        pooled, steady = torch.eye(channels), torch.ones(channels)
+        members, upright = torch.zeros(channels, len(vectors)), torch.zeros(channels, channels)
+        gravity = {v.sensor: v.columns for v in vectors if v.quantity == "acceleration"}
+        for index, vector in enumerate(vectors):
+            columns = torch.tensor(vector.columns)
+            pooled[columns[:, None], columns] = 1 / 3
+            members[columns, index] = 1
+            steady[columns] = float(vector.quantity != "rotation")
+            upright[torch.tensor(gravity.get(vector.sensor, vector.columns)), columns] = 1
+        self.register_buffer("pooled", pooled, persistent=False)
+        self.register_buffer("steady", steady, persistent=False)
+        self.register_buffer("members", members, persistent=False)
+        self.register_buffer("upright", upright, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        scale = (self.deviation.square() @ self.pooled).sqrt()
+        slow = local_mean(x, self.rate)
+        moving = (x - slow * self.steady) * (3 / scale)
+        up = slow @ self.upright
+        length = (moving.square() @ self.members).sqrt()
+        vertical = (moving * up) @ self.members * (up.square() @ self.members + 1e-12).rsqrt()
+        scaled = ((x - self.mean) / scale).clamp(-8, 8)
+        return torch.cat([scaled, _compress(moving), length.log1p() - 1, _compress(vertical)], -1)

@@ -1,0 +1,71 @@
+"""The one model shape: an encoder per stream, fusion, context."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from harlab.nn.inputs import Standardise
+
+
+class Branch(nn.Module):
+    """Streams to tokens. Several streams of one rate may share a branch, channel beside channel."""
+
+    def __init__(self, stages: Mapping[str, Standardise], encoder: nn.Module) -> None:
+        super().__init__()
+        self.streams = list(stages)
+        self.stages = nn.ModuleList(stages.values())
+        self.encoder = encoder
+
+    def forward(
+        self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        # Scaling stays in full precision: a barometer's signal is in its sixth digit.
+        with torch.autocast(inputs[self.streams[0]].device.type, enabled=False):
+            features = [
+                stage(inputs[name]) * present[name][..., None, None]
+                for name, stage in zip(self.streams, self.stages, strict=True)
+            ]
+        seen = torch.stack([present[name] for name in self.streams]).any(0)
+        return self.encoder(
+            features[0] if len(features) == 1 else torch.cat(features, -1), seen
+        ), seen
+
+
+class Encoding(NamedTuple):
+    windows: Tensor
+    """`[batch, window, width]`, after fusion and context."""
+    tokens: list[Tensor]
+    """By branch, `[batch, window, token, width]`, before fusion."""
+    present: Tensor
+    """`[batch, window, branch]`."""
+
+
+class Network(nn.Module):
+    def __init__(self, branches: Sequence[Branch], fusion: nn.Module, context: nn.Module) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(branches)
+        self.fusion = fusion
+        self.context = context
+
+    def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Encoding:
+        tokens, seen = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
+        mask = torch.stack(seen, -1)
+        fused = self.fusion(tokens, mask) * mask.any(-1, keepdim=True)
+        return Encoding(self.context(fused), list(tokens), mask)
+
+
+def initialise_as_openmarcie(network: nn.Module) -> None:
+    """Kaiming-uniform weights, zero biases and LSTM forget gates of one (section 12.2)."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d):
+            nn.init.kaiming_uniform_(module.weight, nonlinearity="relu")
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.LSTM):
+            for name, bias in module.named_parameters():
+                if name.startswith("bias"):
+                    nn.init.zeros_(bias)
+                if name.startswith("bias_ih"):
+                    nn.init.ones_(bias[module.hidden_size : 2 * module.hidden_size])

@@ -1,0 +1,39 @@
+"""Files and data-set layouts to recordings. The folder is only ever read."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harlab.errors import HarlabError
+from harlab.readers import folder, hapt, openpack
+from harlab.readers.description import read_description
+from harlab.readers.sources import assemble
+from harlab.recording import Dataset
+
+# Each returns None for a folder that is not its own; harlab's own layout comes last.
+PUBLIC_LAYOUTS = (hapt.find, openpack.find)
+
+
+def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset:
+    """List a data folder, a subject, a recording or one file; signals are read on demand.
+
+    `dataset` names a `dataset.yaml` to use in place of the folder's own.
+    """
+    if not Path(path).exists():
+        raise HarlabError(f"{path}: no such file or folder.")
+    place = Path(path).absolute()
+    place = place.resolve() if ".." in place.parts else place
+    layout = next(filter(None, (find(place) for find in PUBLIC_LAYOUTS)), None)
+    layout = layout or folder.find(place)
+    description = read_description(layout.root, dataset)
+    if place == layout.root and dataset is None:
+        description.check_names(
+            {f"{found.subject}/{found.name}": list(found.streams) for found in layout.recordings}
+        )
+    return replace(
+        layout.dataset,
+        recordings=tuple(assemble(found, description) for found in layout.recordings),
+        same_person=layout.dataset.same_person + description.same_person,
+        unlabelled_is_null=description.unlabelled == "as-null",
+        descriptions=description.classes,
+        simulated=description.simulated,
+    )

@@ -1,0 +1,87 @@
+"""`dataset.yaml`: what the files cannot say for themselves."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from harlab.errors import HarlabError, unknown
+from harlab.recording import Attribute
+from harlab.settings import Settings, read_yaml
+
+FILE_NAME = "dataset.yaml"
+VERSION = 1
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+
+
+class TimeDescription(Settings):
+    time_unit: TimeUnit | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+
+
+class StreamDescription(TimeDescription):
+    time: str | None = None
+    rate: PositiveFloat | None = None
+    columns: tuple[str, ...] | None = None
+    units: dict[str, str] = {}
+    up: Literal["x", "y", "z"] | None = None
+
+
+class ClockDescription(Settings):
+    offset: float = 0.0
+    drift_ppm: float = Field(0.0, gt=-1e5, lt=1e5)
+
+
+class RecordingDescription(Settings):
+    clocks: dict[str, ClockDescription] = {}
+    attributes: dict[str, Attribute] = {}
+
+
+class Description(Settings):
+    version: Literal[1] = 1
+    timezone: str | None = None
+    unlabelled: Literal["ignore", "as-null"] = "ignore"
+    simulated: bool = False
+    streams: dict[str, StreamDescription] = {}
+    labels: TimeDescription = TimeDescription()
+    classes: dict[str, str] = {}
+    same_person: tuple[tuple[str, ...], ...] = ()
+    subjects: dict[str, dict[str, Attribute]] = {}
+    recordings: dict[str, RecordingDescription] = {}
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, OSError, ValueError):
+            raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
+
+    def check_names(self, streams_of: Mapping[str, list[str]]) -> None:
+        """Refuse a misspelt name, whose setting would otherwise be dropped in silence."""
+        subjects = sorted({recording.split("/")[0] for recording in streams_of})
+        streams = sorted({name for names in streams_of.values() for name in names})
+        checks = [
+            ("stream", list(self.streams), streams),
+            ("recording", list(self.recordings), list(streams_of)),
+            ("subject", [name for ids in self.same_person for name in ids], subjects),
+        ]
+        for name, recording in self.recordings.items():
+            checks.append(("stream", list(recording.clocks), streams_of.get(name, [])))
+        for what, names, known in checks:
+            for name in names:
+                if name not in known:
+                    raise HarlabError(f"{FILE_NAME}: {unknown(what, name, known)}")
+
+
+def read_description(root: Path, given: str | Path | None) -> Description:
+    path = root / FILE_NAME if given is None else Path(given)
+    if given is None and not path.exists():
+        return Description()
+    values = read_yaml(path)
+    if isinstance(version := values.get("version"), int) and version > VERSION:
+        raise HarlabError(f"{path} has version {version}; upgrade harlab to read it.")
+    return Description.parse(values, path)

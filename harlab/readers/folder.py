@@ -1,0 +1,80 @@
+"""harlab's own layout: `subject/recording/stream.csv`."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from harlab.errors import HarlabError
+from harlab.readers import table
+from harlab.readers.description import FILE_NAME
+from harlab.readers.labels import read_label_table
+from harlab.readers.sensors import read_sensor_table
+from harlab.readers.sources import FoundRecording, LabelSource, Layout, SensorSource
+from harlab.recording import Dataset
+
+_LABEL_FILES = ("labels", "label", "annotations")
+_RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
+
+
+def find(path: Path) -> Layout:
+    """`path` is a data folder, one of its subjects or recordings, or one file."""
+    if path.is_file():
+        return _one_file(path)
+    # The deepest reading wins, so that a list of participants beside the subjects does no harm.
+    for depth in (2, 1, 0):
+        folders = [path]
+        for _ in range(depth):
+            folders = [child for folder in folders for child in _children(folder) if child.is_dir()]
+        if recordings := [found for folder in folders if (found := _recording(folder))]:
+            root = path if depth == 2 else path.parent if depth == 1 else path.parent.parent
+            # A folder that stands alone may carry its own description.
+            root = path if (path / FILE_NAME).exists() else root
+            return Layout(root, recordings, Dataset(path.name, ()))
+    raise HarlabError(
+        f"{path} holds no recordings. Arrange the files as SUBJECT/RECORDING/STREAM.csv, with a "
+        "labels.csv beside the streams."
+    )
+
+
+def _one_file(path: Path) -> Layout:
+    whole = _recording(path.parent)
+    own = {
+        name: source
+        for name, source in (whole.streams if whole else {}).items()
+        if source.paths[0] == path
+    }
+    if whole is None or not own:
+        raise HarlabError(f"{path} is not a stream. Streams are {', '.join(table.SUFFIXES)} files.")
+    found = replace(whole, streams=own, labels=None)
+    return Layout(path.parent.parent.parent, [found], Dataset(path.name, ()))
+
+
+def _children(folder: Path) -> list[Path]:
+    children = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$", "__")))
+    return [] if _RUN_FILES & {child.name for child in children} else children
+
+
+def _recording(folder: Path) -> FoundRecording | None:
+    files: dict[str, Path] = {}
+    for path in _children(folder):
+        name = path.stem.casefold()
+        if path.is_dir() or path.suffix.casefold() not in table.SUFFIXES or name == "timeline":
+            continue
+        name = "labels" if name in _LABEL_FILES else name
+        if name in files:
+            raise HarlabError(f"{files[name]} and {path.name} are both {name!r}; keep one of them.")
+        files[name] = path
+    labels = files.pop("labels", None)
+    if labels and not files:
+        raise HarlabError(f"{folder} has labels but no stream. Add its signals or move it away.")
+    if not files:
+        return None
+    return FoundRecording(
+        folder.parent.name,
+        folder.name,
+        {
+            name: SensorSource((path,), partial(read_sensor_table, path, name))
+            for name, path in files.items()
+        },
+        LabelSource((labels,), partial(read_label_table, labels)) if labels else None,
+    )

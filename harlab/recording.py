@@ -1,0 +1,126 @@
+"""Recordings, streams and spans: lazy, and in seconds on the recording's clock."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from harlab.errors import unknown
+
+Kind = Literal["sensor", "skeleton", "video", "audio"]
+Attribute = str | float | bool
+Interval = tuple[float, float]
+
+NULL = "null"
+"""The class of time in which nothing of interest happens."""
+
+
+def label_key(label: str) -> str:
+    """Labels that differ only in letter case or spacing are one class."""
+    return " ".join(label.casefold().split())
+
+
+@dataclass(frozen=True)
+class Span:
+    start: float
+    end: float
+    values: Mapping[str, str]
+    """By column of the label table: `label`, `text`, `rating` or any other."""
+
+
+class Segment(NamedTuple):
+    """A stretch over which the same labels hold; the one that began last comes first."""
+
+    start: float
+    end: float
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Samples in order of time. `values` is `[sample, channel]`, NaN where a cell was empty."""
+
+    times: np.ndarray
+    values: np.ndarray
+    channels: tuple[str, ...]
+    units: tuple[str | None, ...]
+    kind: Kind = "sensor"
+    mended: int = 0
+    """How many timestamps repeated or ran backwards in the file."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    key: str
+    """Changes whenever what `load` returns may have changed."""
+    load: Callable[[], Signal]
+
+
+@dataclass(frozen=True)
+class Recording:
+    subject: str
+    name: str
+    streams: Mapping[str, Stream]
+    spans: Callable[[], list[Span]]
+    spans_key: str
+    origin: Callable[[], int | None]
+    """Epoch nanoseconds of time zero; None where every stream counts elapsed time."""
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.subject}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    recordings: tuple[Recording, ...]
+    same_person: tuple[tuple[str, ...], ...] = ()
+    unlabelled_is_null: bool = False
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    default_streams: tuple[str, ...] = ()
+    """What a run uses when it names no streams; empty for all of them."""
+    official_classes: tuple[str, ...] = ()
+    """The fixed classes of a public data set's own metric."""
+    simulated: bool = False
+
+    @property
+    def subjects(self) -> list[str]:
+        return sorted({recording.subject for recording in self.recordings})
+
+    @property
+    def streams(self) -> list[str]:
+        return sorted({name for recording in self.recordings for name in recording.streams})
+
+    def ids_of(self, subjects: Iterable[str]) -> set[str]:
+        """`subjects`, and every other id that one of these people has."""
+        ids = set(subjects)
+        for _ in self.same_person:  # groups may chain
+            ids.update(*(group for group in self.same_person if ids.intersection(group)))
+        return ids
+
+    def require_subjects(self, subjects: Iterable[str]) -> None:
+        known = self.subjects
+        for subject in subjects:
+            if subject not in known:
+                raise unknown("subject", subject, known)
+
+
+def merge_intervals(intervals: Iterable[Interval]) -> list[Interval]:
+    merged: list[Interval] = []
+    for start, end in sorted(intervals):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def clip(segments: Iterable[Segment], start: float, end: float) -> list[Segment]:
+    return [
+        Segment(max(start, segment.start), min(end, segment.end), segment.labels)
+        for segment in segments
+        if segment.start < end and segment.end > start
+    ]

@@ -1,0 +1,203 @@
+"""The report's figures, as Plotly's plain data."""
+
+import colorsys
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from harlab.recording import NULL, Segment, label_key
+
+Figure = dict[str, Any]
+
+_PALETTE = (
+    *("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377"),
+    *("#ee7733", "#332288", "#44aa99", "#882255", "#997700", "#eeaacc"),
+)
+_GREY = "#c9ced6"
+_LAYOUT = {
+    "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
+    "margin": {"l": 60, "r": 16, "t": 30, "b": 44},
+}
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A stream, thinned for drawing. `values` is `[point, channel]`, NaN in gaps."""
+
+    stream: str
+    channels: Sequence[str]
+    times: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    predicted: list[Segment]
+    true: list[Segment] = field(default_factory=list)
+    traces: list[Trace] = field(default_factory=list)
+
+
+def _text(name: str) -> str:
+    """Plotly reads tags and `%{...}` in text, and a user's label is neither."""
+    return html.escape(name, quote=False).replace("%", "&#37;")
+
+
+def colours(names: Sequence[str]) -> dict[str, str]:
+    keys = [key for key in dict.fromkeys(map(label_key, names)) if key != NULL]
+    if len(keys) <= len(_PALETTE):
+        return {NULL: _GREY, **dict(zip(keys, _PALETTE, strict=False))}
+    wheel = (colorsys.hls_to_rgb(i * 0.382 % 1, 0.38 + i % 3 * 0.12, 0.6) for i in range(len(keys)))
+    hexes = ("#" + "".join(f"{round(255 * part):02x}" for part in rgb) for rgb in wheel)
+    return {NULL: _GREY, **dict(zip(keys, hexes, strict=True))}
+
+
+def timeline(view: View, colour: Mapping[str, str]) -> Figure:
+    lanes = {"predicted": view.predicted, **({"true": view.true} if view.true else {})}
+    bars: dict[str, list[tuple[str, str, float, float]]] = {}
+    for lane, segments in lanes.items():
+        for start, end, labels in segments:
+            bars.setdefault(label_key(labels[0]), []).append((labels[0], lane, start, end))
+    data: list[dict[str, Any]] = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": _text(own[0][0]),
+            "y": [lane for _, lane, _, _ in own],
+            "base": [round(start, 3) for _, _, start, _ in own],
+            "x": [round(end - start, 3) for _, _, start, end in own],
+            "customdata": [round(end, 1) for _, _, _, end in own],
+            "marker": {"color": colour[key], "line": {"width": 0}},
+            "hovertemplate": _text(own[0][0]) + "<br>%{base:.1f} to %{customdata} s<extra></extra>",
+        }
+        for key, own in sorted(bars.items())
+    ]
+    lane_height, trace_height = 36 * len(lanes), 120
+    height = lane_height + trace_height * len(view.traces)
+    layout: dict[str, Any] = {
+        **_LAYOUT,
+        "height": height + 130 + 18 * (len(bars) // 6),
+        "barmode": "overlay",
+        "bargap": 0.15,
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": "seconds"}, "anchor": "free", "position": 0, "zeroline": False},
+        "yaxis": {
+            "domain": [1 - lane_height / height, 1],
+            "categoryarray": list(lanes),
+            "fixedrange": True,
+            "automargin": True,
+        },
+    }
+    for row, trace in enumerate(reversed(view.traces)):
+        layout[f"yaxis{row + 2}"] = {
+            "domain": [row * trace_height / height, ((row + 1) * trace_height - 14) / height],
+            "title": {"text": _text(trace.stream)},
+            "fixedrange": True,
+            "zeroline": False,
+        }
+        data += [
+            {
+                "mode": "lines",
+                "name": _text(channel),
+                "x0": float(trace.times[0]),
+                "dx": float(np.ptp(trace.times) / max(1, len(trace.times) - 1)),
+                "y": [float(f"{value:.4g}") if value == value else None for value in values],
+                "yaxis": f"y{row + 2}",
+                "line": {"width": 1, "color": shade},
+                "showlegend": False,
+            }
+            for channel, values, shade in zip(
+                trace.channels,
+                trace.values.T.tolist(),
+                ("#33475b", "#7d93ab", "#c08a55"),
+                strict=False,
+            )
+        ]
+    return {"data": data, "layout": layout}
+
+
+def confusion(classes: Sequence[str], seconds: Sequence[Sequence[float]]) -> Figure:
+    matrix, names = np.array(seconds), [_text(name) for name in classes]
+    occurs = matrix.sum(1) > 0
+    shares = 100 * matrix[occurs] / matrix[occurs].sum(1, keepdims=True)
+    heatmap = {
+        "type": "heatmap",
+        "x": names,
+        "y": [name for name, kept in zip(names, occurs, strict=True) if kept],
+        "z": shares.round(1).tolist(),
+        "zmin": 0,
+        "zmax": 100,
+        "text": [[f"{share:.0f}" if share >= 0.5 else "" for share in row] for row in shares],
+        "texttemplate": "%{text}",
+        "colorscale": [[0, "#f7f9fc"], [1, "#1d4f91"]],
+        "showscale": False,
+        "hovertemplate": "true %{y}<br>predicted %{x}<br>%{z}%<extra></extra>",
+    }
+    axis = {"type": "category", "automargin": True, "dtick": 1}
+    layout = {
+        **_LAYOUT,
+        "height": 220 + 24 * len(names),
+        "xaxis": {**axis, "title": {"text": "predicted"}},
+        "yaxis": {**axis, "title": {"text": "true"}, "autorange": "reversed"},
+    }
+    return {"data": [heatmap], "layout": layout}
+
+
+def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
+    """`seconds` by series, such as true and predicted, and then by class."""
+    data = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": series,
+            "y": [_text(name) for name in own],
+            "x": [round(value / 60, 2) for value in own.values()],
+            "marker": {"color": shade},
+        }
+        for (series, own), shade in zip(seconds.items(), ("#1d4f91", "#9aa5b1"), strict=False)
+    ]
+    layout = {
+        **_LAYOUT,
+        "height": 130 + 30 * max(map(len, seconds.values())),
+        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": "minutes"}},
+        "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
+    }
+    return {"data": data, "layout": layout}
+
+
+def curves(history: Sequence[Mapping[str, float]]) -> Figure:
+    shades = {"train/loss": "#9aa5b1", "val/loss": "#1d4f91", "val/macro_f1": "#228833"}
+    data = [
+        {
+            "mode": "lines+markers",
+            "name": name,
+            "x": [row["epoch"] for row in history if name in row],
+            "y": [row[name] for row in history if name in row],
+            "yaxis": "y" if name.endswith("loss") else "y2",
+            "line": {"color": shade},
+        }
+        for name, shade in shades.items()
+    ]
+    layout = {
+        **_LAYOUT,
+        "height": 340,
+        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": "epoch"}},
+        "yaxis": {"title": {"text": "loss"}, "rangemode": "tozero"},
+        "yaxis2": {
+            "title": {"text": "macro F1"},
+            "overlaying": "y",
+            "side": "right",
+            "range": [0, 1.02],
+            "tickmode": "linear",
+            "dtick": 0.2,
+            "showgrid": False,
+            "automargin": True,
+        },
+    }
+    return {"data": data, "layout": layout}

@@ -1,0 +1,1 @@
+"""LightningModules, the checkpoint format, and inference from recording to timeline."""

@@ -1,0 +1,58 @@
+"""The settings that every task shares, and the network that they describe."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from harlab.data.spec import InputSpec, Spec
+from harlab.dsp.channels import vectors
+from harlab.nn.context import CONTEXTS
+from harlab.nn.encoders import Shape
+from harlab.nn.fusion import FUSIONS
+from harlab.nn.inputs import MotionFeatures, Standardise
+from harlab.nn.network import Branch, Network
+from harlab.nn.parts import Choice, build, build_encoder
+from harlab.settings import Settings
+
+
+class Architecture(Settings):
+    features: Literal["motion", "raw"] = "motion"
+    encoder: Choice = Field({"name": "cnn"})
+    join_sensors: bool = False
+    fusion: Choice = Field({"name": "sum"})
+    context: Choice = Field({"name": "bidirectional"})
+    width: PositiveInt = 128
+    init: Literal["torch", "openmarcie"] = "torch"
+
+
+def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
+    joined = [s for s in spec.inputs if settings.join_sensors and s.kind == "sensor"]
+    groups = [[stream] for stream in spec.inputs if stream not in joined]
+    branches = []
+    for group in [joined, *groups] if joined else groups:
+        stages = {stream.name: _stage(settings, stream) for stream in group}
+        features = sum(stage.features for stage in stages.values())
+        channels = len(group[0].channels) if len(group) == 1 else features
+        shape = Shape(group[0].samples(spec.window), features, channels, settings.width)
+        branches.append(Branch(stages, build_encoder(settings.encoder, shape, trust)))
+    return Network(
+        branches,
+        build("fusion", FUSIONS, settings.fusion, settings.width, len(branches)),
+        build("context", CONTEXTS, settings.context, settings.width),
+    )
+
+
+def _stage(settings: Architecture, stream: InputSpec) -> Standardise:
+    if settings.features == "raw" or stream.kind != "sensor":
+        return Standardise(len(stream.channels))
+    return MotionFeatures(len(stream.channels), stream.rate, vectors(stream.name, stream.channels))
+
+
+def set_moments(network: Network, moments: Mapping[str, tuple[Tensor, Tensor]]) -> None:
+    for branch in network.modules():
+        if isinstance(branch, Branch):
+            for name, stage in zip(branch.streams, branch.stages, strict=True):
+                assert isinstance(stage, Standardise)
+                stage.set_moments(*moments[name])

@@ -1,0 +1,43 @@
+"""The checkpoint format: a Lightning checkpoint of tensors and plain values.
+
+`harlab` holds the format version and the task; `hyper_parameters` the spec and model settings.
+"""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from harlab.errors import HarlabError
+
+FORMAT = 1
+
+
+def stamp(contents: dict[str, Any], task: str) -> None:
+    contents["harlab"] = {"format": FORMAT, "task": task}
+
+
+def read(path: str | Path) -> dict[str, Any]:
+    """`path` is a checkpoint or the run folder that holds one. No code in it is ever run."""
+    file = Path(path) / "model.ckpt" if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise HarlabError(f"{file}: no such checkpoint.")
+    try:
+        contents = torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise HarlabError(
+            f"{file} is not a harlab checkpoint: it is damaged, or holds more than tensors and "
+            "plain values."
+        ) from None
+    except Exception as error:  # torch reports a damaged file in many ways
+        raise HarlabError(f"{file} is damaged or not a checkpoint: {error}"[:300]) from None
+    mark = contents.get("harlab") if isinstance(contents, dict) else None
+    if not isinstance(mark, dict) or not {"state_dict", "hyper_parameters"} <= contents.keys():
+        raise HarlabError(f"{file} is a checkpoint, but not one of harlab's.")
+    if mark.get("format") != FORMAT:
+        raise HarlabError(
+            f"{file} has format {mark.get('format')}, and this harlab reads format {FORMAT}. "
+            "Upgrade harlab."
+        )
+    return contents

@@ -1,0 +1,37 @@
+"""From nothing to a report, on a simulated workshop."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harlab.errors import HarlabError
+from harlab.readers.description import read_description
+from harlab.simulation import write_workshop
+from harlab.workflows import run_folder
+from harlab.workflows.fit import fit
+from harlab.workflows.results import Run
+
+log = logging.getLogger(__name__)
+
+
+def demo(
+    out: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Run | None:
+    """A run folder, with the simulated data in its folder `workshop`."""
+    run_folder.check_free(out, overwrite)
+    if (
+        out
+        and (data := Path(out) / "workshop").exists()
+        and not read_description(data, None).simulated
+    ):
+        raise HarlabError(
+            f"{data} holds data that the demo did not simulate. Choose another --out."
+        )
+    folder = run_folder.create(out, "demo")
+    log.info("Simulating a workshop in %s. No real person was recorded.", folder / "workshop")
+    workers = write_workshop(folder / "workshop")
+    settings = {"data.test": workers[-2:], "trainer.max_epochs": 8, **(overrides or {})}
+    return fit(folder / "workshop", overrides=settings, out=folder)
