@@ -41,7 +41,9 @@ class Batches:
 def batch_of(runs: Runs, signals: Signals, targets: Targets, spec: Spec) -> Batch:
     inputs, present = signals.cut(runs)
     seen = torch.stack(list(present.values())).any(0)
-    ids = np.stack([runs.recording, np.round(runs.start / spec.hop).astype(np.int64)], -1)
+    ids = np.stack(
+        [runs.recording, ((runs.start + spec.window / 2) // spec.hop).astype(np.int64)], -1
+    )
     target = targets.of(runs).masked_fill(~seen, UNLABELLED)
     return Batch(inputs, present, target, torch.from_numpy(ids))
 

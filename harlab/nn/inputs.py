@@ -10,8 +10,11 @@ from torch.nn import functional
 from harlab.dsp.channels import Vector
 
 
-def local_mean(x: Tensor, rate: float) -> Tensor:
-    """The mean over about a second, along `[batch, window, sample, channel]`."""
+def local_mean(x: Tensor, rate: float, present: Tensor | None = None) -> Tensor:
+    """The mean over about a second of present windows, along `[batch, window, sample, channel]`."""
+    if present is not None:
+        share = local_mean(present.to(x.dtype).expand_as(x[..., :1]), rate)
+        return local_mean(x * present, rate) / share.clamp(min=1e-3)
     line = rearrange(x, "b w t c -> b c 1 (w t)")
     block = (1, min(max(1, round(rate)), line.shape[-1]))
     means = functional.avg_pool2d(line, block, ceil_mode=True)
@@ -41,8 +44,9 @@ class Standardise(nn.Module):
         self.mean.copy_(mean)
         self.deviation.copy_(torch.where(constant, mean.abs().clamp(min=1), deviation))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / self.deviation
+    def forward(self, x: Tensor, present: Tensor) -> Tensor:
+        """`present` is `[batch, window, 1, 1]`, and absent windows come out as zeros."""
+        return (x - self.mean) / self.deviation * present
 
 
 class MotionFeatures(Standardise):
@@ -76,12 +80,13 @@ class MotionFeatures(Standardise):
         self.register_buffer("members", members, persistent=False)
         self.register_buffer("upright", upright, persistent=False)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, present: Tensor) -> Tensor:
         scale = (self.deviation.square() @ self.pooled).sqrt()
-        slow = local_mean(x, self.rate)
+        slow = local_mean(x, self.rate, present)
         moving = (x - slow * self.steady) * (3 / scale)
         up = slow @ self.upright
         length = (moving.square() @ self.members).sqrt()
         vertical = (moving * up) @ self.members * (up.square() @ self.members + 1e-12).rsqrt()
         scaled = ((x - self.mean) / scale).clamp(-8, 8)
-        return torch.cat([scaled, _compress(moving), length.log1p() - 1, _compress(vertical)], -1)
+        features = [scaled, _compress(moving), length.log1p() - 1, _compress(vertical)]
+        return torch.cat(features, -1) * present

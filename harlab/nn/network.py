@@ -24,7 +24,7 @@ class Branch(nn.Module):
         # Scaling stays in full precision: a barometer's signal is in its sixth digit.
         with torch.autocast(inputs[self.streams[0]].device.type, enabled=False):
             features = [
-                stage(inputs[name]) * present[name][..., None, None]
+                stage(inputs[name], present[name][..., None, None])
                 for name, stage in zip(self.streams, self.stages, strict=True)
             ]
         seen = torch.stack([present[name] for name in self.streams]).any(0)

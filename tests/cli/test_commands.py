@@ -1,0 +1,196 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+from samples import write
+
+from harlab.workflows.recipe import shipped
+
+BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 2]
+
+
+def metrics_of(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def test_fit_learns_an_unseen_worker_and_writes_the_run_folder(run):
+    files = {
+        "model.ckpt",
+        "last.ckpt",
+        "config.yaml",
+        "timeline.csv",
+        "metrics.json",
+        "report.html",
+    }
+    assert {path.name for path in run.iterdir()} == files
+    metrics = metrics_of(run)
+    assert (metrics["split"], list(metrics["per_subject"])) == ("test", ["p05"])
+    assert metrics["macro_f1"] > 0.85
+    assert (
+        (run / "timeline.csv")
+        .read_text()
+        .startswith("subject,recording,start,end,label,confidence\n")
+    )
+    split = yaml.safe_load((run / "config.yaml").read_text())["run"]["split"]
+    assert sorted(split["train"] + split["val"]) == ["p01", "p02", "p03", "p04"]
+
+
+@pytest.mark.parametrize("recipe", shipped())
+def test_every_shipped_recipe_runs(harlab_cli, workshop, tmp_path, recipe):
+    status, out, _ = harlab_cli(
+        "fit", workshop, "--config", recipe, "--out", tmp_path, "--data.batch_size", 4, *BRIEF
+    )
+    assert (status, metrics_of(tmp_path)["split"]) == (0, "validation")
+    assert "these are validation scores" in out
+
+
+def test_a_runs_config_repeats_it_whatever_the_test_people_recorded(harlab_cli, workshop, tmp_path):
+    data = shutil.copytree(workshop, tmp_path / "data")
+    brief = ["--trainer.max_epochs", 2, "--data.epoch", 2]
+    harlab_cli("fit", data, "--test", "p05", "--seed", 3, "--out", tmp_path / "a", *brief)
+    shutil.copy(data / "p01/monday/wrist.csv", data / "p05/monday/wrist.csv")
+    write(data / "p05/monday/labels.csv", "start,end,label\n0,60,juggle\n")
+    _, out, _ = harlab_cli(
+        "fit", data, "--config", tmp_path / "a/config.yaml", "--out", tmp_path / "b"
+    )
+    one, other = (torch.load(tmp_path / name / "model.ckpt")["state_dict"] for name in "ab")
+    torch.testing.assert_close(one, other, atol=0, rtol=0)
+    assert "never learnt juggle" in out
+
+
+def test_early_stopping_keeps_the_best_epoch(harlab_cli, workshop, tmp_path):
+    settings = (
+        "--model.patience 1 --model.lr 0.3 --model.schedule plateau --data.epoch 1 --streams waist"
+    )
+    harlab_cli("fit", workshop, "--out", tmp_path, *settings.split())
+    losses = [row["val/loss"] for row in metrics_of(tmp_path)["history"]]
+    assert len(losses) < 20
+    assert (
+        torch.load(tmp_path / "model.ckpt")["epoch"] == losses.index(min(losses)) < len(losses) - 1
+    )
+
+
+def test_evaluate_scores_whom_the_model_never_saw_as_fit_did(harlab_cli, run, workshop, tmp_path):
+    assert harlab_cli("evaluate", run / "model.ckpt", workshop, "--out", tmp_path / "a")[0] == 0
+    assert metrics_of(tmp_path / "a")["per_subject"] == metrics_of(run)["per_subject"]
+    _, out, _ = harlab_cli("evaluate", run, workshop, "--subjects", "p01", "--out", tmp_path / "b")
+    assert metrics_of(tmp_path / "b")["split"] == "training"
+    assert "trained on p01" in out
+
+
+def test_predict_prints_the_timeline_that_fit_wrote(harlab_cli, run, workshop):
+    assert harlab_cli("predict", run, workshop / "p05/monday")[:2] == (
+        0,
+        (run / "timeline.csv").read_text(),
+    )
+
+
+def test_predict_never_writes_over_a_recording(harlab_cli, run, workshop):
+    status, _, err = harlab_cli(
+        "predict", run, workshop, "--out", workshop / "p05/monday/labels.csv"
+    )
+    assert status == 1
+    assert "is not a timeline" in err
+
+
+def test_train_until_scores_only_the_rest(harlab_cli, workshop, tmp_path):
+    _, out, _ = harlab_cli("fit", workshop, "--train-until", 45, "--out", tmp_path, *BRIEF)
+    assert pd.read_csv(tmp_path / "timeline.csv").start.min() == 50
+    assert "do not hold for new people" in out
+
+
+def test_a_finished_run_is_replaced_only_on_request(harlab_cli, run, workshop, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    status, _, err = harlab_cli("fit", workshop, "--out", copy, *BRIEF)
+    assert (status, metrics_of(copy)) == (1, metrics_of(run))
+    assert "--overwrite" in err
+    assert harlab_cli("fit", workshop, "--out", copy, "--overwrite", *BRIEF)[0] == 0
+    assert len(metrics_of(copy)["history"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit nowhere", "nowhere: no such file"),
+        ("fit {data} --test p9", "Unknown subject 'p9'"),
+        ("fit {data} --streams wirst", "Did you mean 'wrist'"),
+        ("fit {data} --config defualt", "Did you mean 'default'"),
+        ("fit {data} --exclude-labels sow", "Did you mean 'saw'"),
+        ("fit {data} --model.lr fast", "model.lr"),
+        ("fit {data} --model.depth 3", "unknown key 'model.depth'"),
+        ("fit {data} --model.encoder rnn", "Unknown encoder 'rnn'"),
+        ("fit {data} --trainer.accelerator abacus", "abacus"),
+        ("fit {data} --test p01 p02 p03 p04 p05", "No labelled time is left"),
+        ("fit {data} --data.label_column verb", "column 'verb'"),
+        ("fit {other}", "has no labels"),
+        ("predict {run} {other}", "reads waist, wrist, but p/r has only ankle"),
+        ("predict {data}/dataset.yaml {data}", "not a harlab checkpoint"),
+        ("evaluate {run} {data} --subjects nobody", "Unknown subject"),
+        ("evaluate missing.ckpt {data}", "no such checkpoint"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(
+    harlab_cli, run, workshop, tmp_path, arguments, message
+):
+    write(tmp_path / "other/p/r/ankle.csv", "time,a\n0,1\n1,2\n")
+    words = arguments.format(data=workshop, run=run, other=tmp_path / "other").split()
+    status, out, err = harlab_cli(*words, "--out", tmp_path / "out")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+    assert not (tmp_path / "out").exists()
+
+
+def test_print_config_shows_the_overrides(harlab_cli):
+    _, out, _ = harlab_cli(
+        "fit", "--model.lr", "1e-3", "--model.encoder.dropout=0.1", "--print_config"
+    )
+    model = yaml.safe_load(io.StringIO(out))["model"]
+    assert (model["lr"], model["encoder"]) == (0.001, {"name": "cnn", "dropout": 0.1})
+
+
+def test_inspect_measures_a_recording(harlab_cli, tmp_path):
+    times = [i / 60 for i in [*range(120), *range(300, 360)]]
+    write(tmp_path / "imu.csv", {"time": [round(t, 3) for t in times], "a": times, "flat": 1})
+    write(tmp_path / "labels.csv", "start,end,label\n0,1,saw\n1,1.5,Saw\n")
+    found = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])
+    [stream] = found["streams"]
+    assert (stream["name"], stream["kind"], stream["channels"]) == ("imu", "sensor", ["a", "flat"])
+    assert [stream[key] for key in ("samples", "rate", "duration")] == pytest.approx(
+        [180, 60, 6], abs=0.05
+    )
+    assert (found["spans"], found["labels"]) == (2, {"saw": 1.5})
+    assert found["label_coverage"] == pytest.approx(0.5, abs=0.01)
+    text = harlab_cli("inspect", tmp_path / "imu.csv")[1]
+    assert "no signal from 2 to 5 s" in text
+    assert "flat never changes" in text
+
+
+def test_inspect_describes_a_data_folder_and_a_model(harlab_cli, run, workshop):
+    assert "5 subjects, 5 recordings" in harlab_cli("inspect", workshop)[1]
+    assert (
+        "Classes: drive screws, fetch parts, hammer, null, sand, saw"
+        in harlab_cli("inspect", run)[1]
+    )
+
+
+def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path):
+    status, out, _ = harlab_cli("demo", "--out", tmp_path, *BRIEF)
+    assert status == 0
+    assert "simulated" in out
+    assert "This data is simulated" in (tmp_path / "report.html").read_text()
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, harlab.cli; harlab.cli.arguments.parser().format_help(); print(*sys.modules)"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"torch", "pandas", "numpy", "pydantic"} & set(loaded.stdout.split())

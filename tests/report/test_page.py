@@ -1,0 +1,72 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from samples import recording_of
+
+from harlab.recording import Segment
+from harlab.report.figures import View
+from harlab.report.page import render
+from harlab.workflows.run_folder import as_csv
+
+AWKWARD = [
+    "</script><img src=x>",
+    "<b>bold</b>",
+    "=1+1",
+    "-fast",
+    "'=quoted",
+    'say "a, b"',
+    "50%{x}",
+]
+
+
+def shown(page, tmp_path):
+    """The page's body once a real browser has run its scripts, without those scripts."""
+    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --dump-dom"
+    flags += " --disable-quic --disable-component-update --disable-sync --virtual-time-budget=5000"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=90).stdout
+    return dom[dom.index("<main>") : dom.index("</main>")]
+
+
+def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
+    body = shown(run / "report.html", tmp_path)
+    assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
+        "timeline",
+        "confusion",
+        "time",
+        "curves",
+    ]
+    assert {"true", "predicted", "wrist", "hammer"} <= set(re.findall(r">([^<]+)</text>", body))
+
+
+def test_labels_stay_text_in_the_page(tmp_path):
+    segments = [Segment(i, i + 1, (label,)) for i, label in enumerate(AWKWARD)]
+    page = tmp_path / "page.html"
+    page.write_text(
+        render(AWKWARD[0], {}, [], AWKWARD, [View(AWKWARD[1], segments)]), encoding="utf-8"
+    )
+    body = shown(page, tmp_path)
+    assert set(AWKWARD) <= {html.unescape(text) for text in re.findall(r">([^<]+)</text>", body)}
+    assert "<img" not in re.sub(r'"[^"]*"', "", body)
+
+
+def test_labels_stay_text_in_a_spreadsheet_and_read_back_unchanged(tmp_path):
+    text = as_csv(pd.DataFrame({"start": -1.0, "end": 1.0, "label": AWKWARD}))
+    assert not re.search(r",\"?[-=+@][^\d]", text)
+    spans = recording_of(tmp_path, {"a.csv": "time,a\n-1,0\n1,0\n", "labels.csv": text}).spans()
+    assert [span.values["label"] for span in spans] == AWKWARD
+
+
+def test_predict_writes_the_page_for_unlabelled_recordings(harlab_cli, run, workshop, tmp_path):
+    harlab_cli("predict", run, workshop / "p05", "--out", tmp_path / "day.csv", "--report")
+    page = (tmp_path / "day.html").read_text(encoding="utf-8")
+    assert "Time per activity" in page
+    assert "Per person" not in page
+    assert not re.search(r"<(script|link)[^>]* (src|href)=", page[: page.index("<script>")])

@@ -1,0 +1,38 @@
+"""Tiny data folders whose contents a test can state in closed form."""
+
+import numpy as np
+import pandas as pd
+
+from harlab.readers import open_dataset
+
+IMU = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, dict):
+        content = pd.DataFrame(content).to_csv(index=False)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def recording_of(root, files, description=None):
+    for name, content in files.items():
+        write(root / "p1" / "r1" / name, content)
+    if description:
+        write(root / "dataset.yaml", description)
+    return open_dataset(root).recordings[0]
+
+
+def write_ramps(root, people=4, seconds=60, recordings=1):
+    """Stream `clock` reads the time and 1000 times the person; labels alternate every 5 s."""
+    time = np.arange(seconds * 50) / 50
+    starts = np.arange(0, seconds, 5)
+    for person in range(1, people + 1):
+        for index in range(recordings):
+            folder = root / f"p{person}" / f"r{index}"
+            write(folder / "clock.csv", {"time": time, "now": time, "who": 1000 * person})
+            labels = ["ab"[(i + index) % 2] for i in range(len(starts))]
+            ends = np.minimum(starts + 5, seconds)
+            write(folder / "labels.csv", {"start": starts, "end": ends, "label": labels})
+    return root
