@@ -10,6 +10,8 @@ data:
 model:
   features: raw
   encoder: deepconvlstm
+  media_encoder: mlp
+  stream_dropout: 0
   join_sensors: true
   context: none
   init: openmarcie

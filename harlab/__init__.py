@@ -9,6 +9,7 @@ _HOMES = {
     "HarlabError": "harlab.errors",
     "Predictor": "harlab.tasks.predictor",
     "WindowDataModule": "harlab.data.module",
+    "compare": "harlab.workflows.compare",
     "evaluate": "harlab.workflows.evaluate",
     "fit": "harlab.workflows.fit",
     "load": "harlab.tasks.predictor",

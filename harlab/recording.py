@@ -1,14 +1,16 @@
 """Recordings, streams and spans: lazy, and in seconds on the recording's clock."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from pathlib import PurePath
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from harlab.errors import unknown
 
 Kind = Literal["sensor", "skeleton", "video", "audio"]
+Medium = Literal["table", "video", "audio"]
 Attribute = str | float | bool
 Interval = tuple[float, float]
 
@@ -48,6 +50,38 @@ class Signal:
     kind: Kind = "sensor"
     mended: int = 0
     """How many timestamps repeated or ran backwards in the file."""
+    events: bool = False
+    """The rows are occurrences, such as scans, and nothing is missing between them."""
+    up: str | None = None
+
+
+class Picture(Protocol):
+    def square(self, size: int, colour: bool) -> np.ndarray:
+        """The whole frame, upright, as bytes `[size, size, 3]` or grey `[size, size]`."""
+
+
+@dataclass(frozen=True)
+class Media:
+    source: PurePath
+    start: float
+    end: float
+    samples: int
+    rate: float
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Video(Media):
+    kind: ClassVar[Kind] = "video"
+    pictures: Callable[[float], Iterator[tuple[float, Picture]]]
+    """Frames with their times, beginning at or before the given second."""
+
+
+@dataclass(frozen=True)
+class Audio(Media):
+    kind: ClassVar[Kind] = "audio"
+    sound: Callable[[float, float], Iterator[np.ndarray]]
+    """Mono blocks from exactly the given second on, at the given rate."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +89,8 @@ class Stream:
     name: str
     key: str
     """Changes whenever what `load` returns may have changed."""
-    load: Callable[[], Signal]
+    load: Callable[[], Signal | Video | Audio]
+    medium: Medium = "table"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+import timm
+import torch
 from hypothesis import HealthCheck, settings
 
 from harlab.cli import main
@@ -27,9 +30,38 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def workshop(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data") / "workshop"
+def full_workshop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("full") / "workshop"
     write_workshop(folder, workers=5, seconds=70)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def workshop(full_workshop, tmp_path_factory):
+    """The IMUs alone, with the classes that they cannot tell apart joined."""
+    folder = tmp_path_factory.mktemp("data") / "workshop"
+    shutil.copytree(full_workshop, folder, ignore=shutil.ignore_patterns("*.mp4", "*.wav"))
+    for path in folder.rglob("labels.csv"):
+        path.write_text(path.read_text().replace("polish", "sand").replace("tools", "parts"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def vit(tmp_path_factory):
+    """A weights file of timm's smallest ViT, random, named after its architecture."""
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("vit") / "test_vit.pth"
+    torch.save(timm.create_model("test_vit").state_dict(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def encodec_folder(tmp_path_factory):
+    """The real 24 kHz architecture with random weights, under the published file name."""
+    torch.manual_seed(0)
+    model = pytest.importorskip("encodec").EncodecModel.encodec_model_24khz(pretrained=False)
+    folder = tmp_path_factory.mktemp("encodec")
+    torch.save(model.state_dict(), folder / "encodec_24khz-d7cc33bc.th")
     return folder
 
 

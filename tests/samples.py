@@ -1,5 +1,8 @@
 """Tiny data folders whose contents a test can state in closed form."""
 
+from fractions import Fraction
+
+import av
 import numpy as np
 import pandas as pd
 
@@ -36,3 +39,23 @@ def write_ramps(root, people=4, seconds=60, recordings=1):
             ends = np.minimum(starts + 5, seconds)
             write(folder / "labels.csv", {"start": starts, "end": ends, "label": labels})
     return root
+
+
+def write_video(path, times, brightness, clicks=None, **options):
+    """Plain frames at any `times`; `clicks` are a sound track's first second and its samples."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        video = container.add_stream("mpeg4", 10, width=32, height=32)
+        video.time_base = video.codec_context.time_base = Fraction(1, 1000)
+        audio = clicks and container.add_stream("aac", 22_050, layout="mono")
+        for time, value in zip(times, brightness, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), value, np.uint8), "rgb24")
+            frame.pts, frame.time_base = round(time * 1000), Fraction(1, 1000)
+            container.mux(video.encode(frame))
+        container.mux(video.encode())
+        if clicks:
+            frame = av.AudioFrame.from_ndarray(np.float32(clicks[1])[None], "fltp", "mono")
+            frame.sample_rate, frame.pts = 22_050, round(clicks[0] * 22_050)
+            frame.time_base = Fraction(1, 22_050)
+            container.mux(audio.encode(frame) + audio.encode())
+    return path

@@ -34,6 +34,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SUBJECT",
         "help": "default: all whom the model never saw",
     },
+    "--label-column": {"metavar": "COLUMN", "help": "of the label tables (default: label)"},
+    "--by": {"metavar": "ATTRIBUTE", "help": "split the scores by this attribute of dataset.yaml"},
     "--exclude-labels": {"nargs": "+", "metavar": "LABEL", "help": "treat these as unlabelled"},
     "--train-until": {
         "type": float,
@@ -47,7 +49,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--trust": {"action": "store_true", "help": "allow an encoder that is named by import path"},
     "--print_config": {"action": "store_true", "help": "print the resolved recipe and stop"},
 }
-DATA_OPTIONS = ("streams", "test", "val", "labelled", "exclude_labels", "train_until", "seed")
+DATA_OPTIONS = (
+    "streams",
+    "test",
+    "val",
+    "labelled",
+    "label_column",
+    "exclude_labels",
+    "train_until",
+    "seed",
+)
 """Options that are short for the recipe key `data.<option>`."""
 
 
@@ -77,14 +88,14 @@ def parser() -> ArgumentParser:
         "fit",
         "train a model, then score the test people",
         "--config --streams --test --val --labelled --exclude-labels --train-until --seed "
-        "--dataset --out --overwrite --trust --print_config",
+        "--label-column --dataset --out --overwrite --trust --print_config",
         _DOTTED,
     )
     fit.add_argument("data", nargs="?", **_OPTIONS["data"])
     command(
         "evaluate",
         "score a checkpoint on labelled recordings",
-        "model data --subjects --streams --dataset --out --overwrite --trust",
+        "model data --subjects --streams --by --dataset --out --overwrite --trust",
     )
     predict = command("predict", "write a timeline", "model data --streams --dataset --trust")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
@@ -95,7 +106,36 @@ def parser() -> ArgumentParser:
         metavar="PAGE",
         help="also write a report (default: beside --out, as .html)",
     )
+    compare = command(
+        "compare",
+        "recipes, stream subsets, folds and seeds in one table",
+        "data --test --val --labelled --label-column --exclude-labels --dataset --trust",
+        _DOTTED + " Run the same command again to go on after an interruption.",
+    )
+    rows = compare.add_mutually_exclusive_group()
+    rows.add_argument("--config", nargs="+", default=["default"], metavar="RECIPE")
+    rows.add_argument("--study", help="a shipped name or a YAML file that lists the rows")
+    compare.add_argument(
+        "--streams",
+        dest="subsets",
+        nargs="+",
+        default=[],
+        metavar="SUBSET",
+        help="such as: imu imu+video; with --study, the streams that its rows may use",
+    )
+    compare.add_argument(
+        "--folds",
+        type=_folds,
+        metavar="N|person",
+        help="groups of people, or each in turn (default: 5)",
+    )
+    compare.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
+    compare.add_argument("--out", metavar="DIR", help="default: checkpoints/<data>-comparison")
     return root
+
+
+def _folds(word: str) -> int | str:
+    return word if word == "person" else int(word)
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
@@ -111,7 +151,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
             rest.append(word)
     root = parser()
     arguments = root.parse_args(rest, Namespace(dotted=dotted))
-    if dotted and arguments.command not in ("demo", "fit"):
+    if dotted and arguments.command not in ("demo", "fit", "compare"):
         root.error(f"{arguments.command} takes no recipe keys such as --{next(iter(dotted))}")
     if arguments.command == "fit" and not arguments.data and not arguments.print_config:
         root.error("fit needs DATA, the data folder")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -75,6 +76,7 @@ def evaluate(arguments: Namespace) -> None:
         arguments.data,
         arguments.subjects or (),
         arguments.streams or (),
+        by=arguments.by,
         dataset=arguments.dataset,
         out=arguments.out,
         overwrite=arguments.overwrite,
@@ -102,3 +104,23 @@ def predict(arguments: Namespace) -> None:
         sys.stdout.write(as_csv(timeline))
     for path in filter(None, (arguments.out, report)):
         print(f"Wrote {path}", file=sys.stderr)
+
+
+def compare(arguments: Namespace) -> None:
+    from harlab.workflows.compare import compare
+    from harlab.workflows.study import grid, read_study
+
+    _quiet_lightning()
+    subsets = [re.split("[+,]", subset) for subset in arguments.subsets]
+    found = compare(
+        arguments.data,
+        read_study(arguments.study) if arguments.study else grid(arguments.config, subsets),
+        _overrides(arguments),
+        folds=arguments.folds,
+        seeds=arguments.seeds,
+        dataset=arguments.dataset,
+        out=arguments.out,
+        streams=[name for subset in subsets for name in subset] if arguments.study else (),
+        trust=arguments.trust,
+    )
+    display.comparison(found.title, found.cells(), found.notes, found.folder)

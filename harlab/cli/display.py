@@ -37,19 +37,38 @@ def scores(metrics: Mapping[str, Any], folder: Path) -> None:
         "edit_score": "edit",
         "span_accuracy": "per span",
     }
-    people = [*metrics["per_subject"].items(), ("all", metrics)]
-    _print(
-        _table(
-            [metrics["split"], *columns.values()],
-            ([name, *map(own.get, columns)] for name, own in people),
+    tables = {metrics["split"]: [*metrics["per_subject"].items(), ("all", metrics)]}
+    if "by" in metrics:
+        tables[f"by {metrics['by']['attribute']}"] = list(metrics["by"]["groups"].items())
+    for heading, rows in tables.items():
+        _print(
+            _table(
+                [heading, *columns.values()], ([name, *map(own.get, columns)] for name, own in rows)
+            )
         )
-    )
+    if "per_stream" in metrics:
+        streams = (
+            [
+                name,
+                own["alone"]["macro_f1"],
+                own["without"]["macro_f1"],
+                f"{own['adds_macro_f1']:+.3f}",
+            ]
+            for name, own in metrics["per_stream"].items()
+        )
+        _print(_table(["stream", "macro F1 alone", "without it", "adds"], streams))
     if "official_macro_f1" in metrics:
         _print(f"Official macro F1: {metrics['official_macro_f1']:.3f}")
     _print(*metrics["notes"], f"Report: {folder / 'report.html'}")
 
 
+def comparison(title: str, cells: list[list[str]], notes: Sequence[str], folder: Path) -> None:
+    _print(title, _table(cells[0], cells[1:]), *notes, f"Report: {folder / 'report.html'}")
+
+
 def _channels(stream: Mapping[str, Any]) -> str:
+    if stream.get("backbone") or stream.get("motion"):
+        return " and ".join(filter(None, [stream["backbone"], stream["motion"] and "motion"]))
     pairs = zip(stream["channels"], stream["units"], strict=True)
     return listing((f"{name} ({unit})" if unit else name for name, unit in pairs), 9)
 

@@ -7,9 +7,11 @@ import torch
 from pydantic import Field
 from scipy.spatial.transform import Rotation
 from torch import Tensor
+from torch.nn import functional
 
 from harlab.data.spec import InputSpec
-from harlab.dsp.channels import vectors
+from harlab.dsp import flow
+from harlab.dsp.channels import Vector, triples, vectors
 from harlab.nn.inputs import local_mean
 from harlab.settings import Settings
 
@@ -23,21 +25,48 @@ class Augmentation(Settings):
     """Standard deviation of the logarithm of the gain on movement."""
     noise: float = Field(0.03, ge=0)
     """Largest noise and typical offset, in standard deviations of the channel."""
+    camera: float = Field(0.04, ge=0)
+    """Typical shift of a camera, as a share of the picture."""
     splice: float = Field(0.1, ge=0, le=1)
     """Chance per window of a cut to another moment, so that no fixed order is learnt."""
     shift: bool = True
     """Windows start anywhere, not only on the grid."""
 
 
-NO_AUGMENTATION = Augmentation(rotation=0, pace=1, amplitude=0, noise=0, splice=0, shift=False)
+NO_AUGMENTATION = Augmentation(
+    rotation=0, pace=1, amplitude=0, noise=0, camera=0, splice=0, shift=False
+)
+
+
+def _vectors(spec: InputSpec) -> list[Vector]:
+    if spec.kind == "skeleton":
+        return [
+            Vector(f"skeleton {spec.name}", "position", own)
+            for own in triples(spec.channels).values()
+        ]
+    return vectors(spec.name, spec.channels)
+
+
+def _reframed(x: Tensor, amount: float, random: np.random.Generator) -> Tensor:
+    """Shifts and zooms the motion grid at the end of a video's features, as a camera move would."""
+    grids = x[..., -flow.FEATURES :].reshape(len(x), -1, flow.CELLS, flow.CELLS)
+    zoom, shift = (
+        random.lognormal(0, 1.5 * amount, (len(x), 2, 1)),
+        random.normal(0, 2 * amount, (len(x), 2, 1)),
+    )
+    mapping = torch.from_numpy(np.concatenate([np.eye(2) * zoom, shift], 2)).float()
+    places = functional.affine_grid(mapping, list(grids.shape), align_corners=False)
+    moved = functional.grid_sample(grids, places, align_corners=False)
+    return torch.cat([x[..., : -flow.FEATURES], moved.reshape(*x.shape[:3], -1)], -1)
 
 
 class Physics:
     """Changes to sensor values. Times are changed where the windows are cut."""
 
     def __init__(self, inputs: Sequence[InputSpec]) -> None:
-        self._inputs = [spec for spec in inputs if spec.kind == "sensor"]
-        self._vectors = {spec.name: vectors(spec.name, spec.channels) for spec in self._inputs}
+        self._inputs = [spec for spec in inputs if spec.medium == "table"]
+        self._videos = [spec.name for spec in inputs if spec.motion]
+        self._vectors = {spec.name: _vectors(spec) for spec in self._inputs}
         self._sensors = sorted({v.sensor for found in self._vectors.values() for v in found})
 
     def at_pace(self, values: Mapping[str, Tensor], pace: np.ndarray) -> dict[str, Tensor]:
@@ -56,6 +85,8 @@ class Physics:
         random: np.random.Generator,
     ) -> dict[str, Tensor]:
         changed = self._moved(values, pace, settings, random)
+        for name in self._videos if settings.camera else []:
+            changed[name] = _reframed(changed[name], settings.camera, random)
         generator = torch.Generator().manual_seed(int(random.integers(2**63)))
         for spec in self._inputs if settings.noise else []:
             x, scale = changed[spec.name], settings.noise * deviations[spec.name]
@@ -75,9 +106,13 @@ class Physics:
         if not settings.rotation and not settings.amplitude and (pace == 1).all():
             return changed
         runs, pace = len(pace), pace.reshape(-1, 1, 1)
+        # A skeleton is upright and faces forwards already, so it turns by only a third.
         spread = np.radians(settings.rotation) / np.sqrt(3)
+        spreads = {
+            name: spread / 3 if name.startswith("skeleton ") else spread for name in self._sensors
+        }
         turns = {
-            sensor: Rotation.from_rotvec(random.normal(0, spread, (runs, 3))).as_matrix()
+            sensor: Rotation.from_rotvec(random.normal(0, spreads[sensor], (runs, 3))).as_matrix()
             for sensor in self._sensors
         }
         gains = {
@@ -96,6 +131,8 @@ class Physics:
                     slow[block] = fast[block] = turn * gain * pace
                 elif vector.quantity == "acceleration":
                     fast[block] = turn * gain * pace**2
+                elif vector.quantity == "position":
+                    fast[block] = turn * gain
             x = values[spec.name]
             moved = x.flatten(1, 2) @ torch.from_numpy(fast).float()
             mean = local_mean(x, spec.rate).flatten(1, 2)

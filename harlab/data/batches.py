@@ -10,7 +10,7 @@ from torch import Tensor
 from harlab.data.augment import Augmentation
 from harlab.data.signals import Part, Runs, Signals
 from harlab.data.spec import Spec
-from harlab.data.targets import UNLABELLED, Targets
+from harlab.data.targets import Targets
 from harlab.dsp.timing import grid_range
 
 
@@ -20,7 +20,8 @@ class Batch(NamedTuple):
     present: dict[str, Tensor]
     """By stream, `[batch, window]`. Where it is false, the input is finite filler."""
     target: Tensor
-    """`[batch, window]` class indices, -1 where there is no label or no signal."""
+    """`[batch, window]` class indices, or `[batch, window, class]` ones and zeros for concurrent
+    classes; -1 where there is no label or no signal."""
     ids: Tensor
     """`[batch, window, 2]`: the recording's index, and the window's on that recording's grid."""
 
@@ -40,12 +41,10 @@ class Batches:
 
 def batch_of(runs: Runs, signals: Signals, targets: Targets, spec: Spec) -> Batch:
     inputs, present = signals.cut(runs)
-    seen = torch.stack(list(present.values())).any(0)
     ids = np.stack(
         [runs.recording, ((runs.start + spec.window / 2) // spec.hop).astype(np.int64)], -1
     )
-    target = targets.of(runs).masked_fill(~seen, UNLABELLED)
-    return Batch(inputs, present, target, torch.from_numpy(ids))
+    return Batch(inputs, present, targets.of(runs), torch.from_numpy(ids))
 
 
 def window_starts(part: Part, window: float, hop: float) -> np.ndarray:
@@ -63,19 +62,17 @@ def tile(parts: Sequence[Part], spec: Spec, run: int) -> tuple[np.ndarray, np.nd
 class Sampler:
     """Builds runs around labelled windows, the anchors."""
 
-    def __init__(
-        self, parts: Sequence[Part], signals: Signals, targets: Targets, spec: Spec, balance: float
-    ) -> None:
+    def __init__(self, parts: Sequence[Part], targets: Targets, spec: Spec, balance: float) -> None:
         """`balance` draws rare classes more often: 0 not at all, 1 as often as common ones."""
         self._spec = spec
         owners, starts = tile(parts, spec, 1)
         runs = Runs.inside(owners, starts, np.ones((1, 1)))
-        seen = torch.stack(list(signals.presence(runs).values())).any(0)
-        classes = targets.of(runs).masked_fill(~seen, UNLABELLED)[:, 0].numpy()
-        labelled = classes != UNLABELLED
+        members = targets.members(runs)[:, 0]
+        labelled = members.any(1)
         self._parts, self._starts = owners[labelled, 0], starts[labelled, 0]
-        self.counts = np.bincount(classes[labelled], minlength=len(spec.classes))
-        self._weights = np.cumsum(self.counts[classes[labelled]] ** -balance) if balance else None
+        self.counts = members.sum(0)
+        rarity = (members[labelled] * np.maximum(self.counts, 1.0) ** -balance).max(1, initial=0)
+        self._weights = np.cumsum(rarity) if balance else None
 
     def __len__(self) -> int:
         return len(self._starts)

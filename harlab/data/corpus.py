@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from harlab.data.signals import Part, Tracks, covered_by, extent_of
-from harlab.data.spec import InputSpec, Spec
-from harlab.data.tracks import track_of
+from harlab.data.spec import InputSpec, Preparation, Spec
+from harlab.data.tracks import Track, track_of
 from harlab.data.truth import segments_of, spans_of
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
@@ -16,23 +16,27 @@ from harlab.recording import Dataset, Recording, Segment, label_key
 log = logging.getLogger(__name__)
 
 
-def match_streams(wanted: Sequence[str], known: Collection[str]) -> list[str]:
-    """Stream names are in lower case, however the files spell them."""
-    for name in wanted:
-        if name.casefold() not in known:
-            raise unknown("stream", name, known)
-    return list(dict.fromkeys(name.casefold() for name in wanted))
-
-
-def read_tracks(recordings: Sequence[Recording], rates: Mapping[str, float]) -> list[Tracks]:
+def read_tracks(
+    recordings: Sequence[Recording], preparations: Mapping[str, Preparation]
+) -> list[Tracks]:
     return [
         {
-            name: track_of(recording.streams[name], rate)
-            for name, rate in rates.items()
+            name: _track(recording, name, preparation)
+            for name, preparation in preparations.items()
             if name in recording.streams
         }
         for recording in with_progress(recordings, "Reading")
     ]
+
+
+def _track(recording: Recording, name: str, preparation: Preparation) -> Track:
+    stream = recording.streams[name]
+    if stream.medium != preparation.medium:
+        raise HarlabError(
+            f"{recording}: the stream {name} should be {preparation.medium}, but is "
+            f"{stream.medium}. Rename its file."
+        )
+    return track_of(stream, preparation)
 
 
 def whole_parts(tracks: Sequence[Tracks]) -> list[Part]:
@@ -81,19 +85,19 @@ def mark_of(recording: Recording, tracks: Tracks) -> str:
 
 
 def trained_on(dataset: Dataset, spec: Spec) -> set[str]:
-    rates = {stream.name: stream.rate for stream in spec.inputs}
+    inputs = {stream.name: stream for stream in spec.inputs}
     known: set[str] = set()
     for recording in dataset.recordings:
         marks = spec.trained_on.get(recording.subject, ())
         if not marks or recording.subject in known:
             continue
-        if mark_of(recording, read_tracks([recording], rates)[0]) in marks:
+        if mark_of(recording, read_tracks([recording], inputs)[0]) in marks:
             known.add(recording.subject)
     return known
 
 
 def describe_input(
-    name: str, rate: float, tracks: Sequence[Tracks], prefixes: Sequence[str]
+    name: str, preparation: Preparation, tracks: Sequence[Tracks], prefixes: Sequence[str]
 ) -> InputSpec:
     """The channels that most training recordings have, in the units that most of them state."""
     own = [found[name] for found in tracks if name in found]
@@ -104,6 +108,7 @@ def describe_input(
     usual = Counter(frozenset(track.channels) for track in own).most_common(1)[0][0]
     if extra := {channel for track in own for channel in track.channels} - usual:
         log.warning("Stream %s: few recordings have %s, so it is left out.", name, listing(extra))
+    prefixes = prefixes if own[0].kind == "sensor" else ()
     # Sorted, so that the order of columns in the files cannot change a result.
     channels = sorted(c for c in usual if not prefixes or c.startswith(tuple(prefixes)))
     if not channels:
@@ -118,5 +123,5 @@ def describe_input(
         kind=own[0].kind,
         channels=tuple(channels),
         units=tuple(map(units.get, channels)),
-        rate=rate,
+        **preparation.plain() | {"rate": own[0].model_rate},
     )

@@ -14,10 +14,17 @@ from harlab.data import corpus
 from harlab.data.augment import NO_AUGMENTATION, Augmentation, Physics
 from harlab.data.batches import Batch, Batches, Sampler, batch_of, tile
 from harlab.data.signals import Part, Runs, Signals
-from harlab.data.spec import Spec
+from harlab.data.spec import Preparation, Spec
 from harlab.data.split import Request, split
+from harlab.data.streams import (
+    AudioSettings,
+    VideoSettings,
+    default_streams,
+    named_streams,
+    preparation_for,
+)
 from harlab.data.targets import Targets
-from harlab.data.truth import class_names
+from harlab.data.truth import class_names, overlap_much
 from harlab.errors import HarlabError, listing
 from harlab.readers import open_dataset
 from harlab.recording import Dataset, clip
@@ -33,6 +40,7 @@ class DataSettings(Settings):
     streams: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
     label_column: str = "label"
+    concurrent: Literal["auto"] | bool = "auto"
     exclude_labels: tuple[str, ...] = ()
     test: tuple[str, ...] = ()
     val: tuple[str, ...] = ()
@@ -41,6 +49,8 @@ class DataSettings(Settings):
     window: float = Field(1.0, ge=0.01, le=600)
     hop: PositiveFloat | None = None
     rate: float = Field(48.0, gt=0, le=2000)
+    video: VideoSettings = VideoSettings()
+    audio: AudioSettings = AudioSettings()
     run: int = Field(32, ge=1, le=1024)
     batch_size: PositiveInt = 256
     epoch: Literal["auto", "pass"] | PositiveInt = "auto"
@@ -67,15 +77,15 @@ class WindowDataModule(LightningDataModule):
         self.dataset = root if isinstance(root, Dataset) else open_dataset(root, dataset)
         self._request = Request(given.test, given.val, given.labelled, given.train_until)
         self._request.check(self.dataset)
-        self._streams = corpus.match_streams(given.streams, self.dataset.streams)
+        self._streams = named_streams(self.dataset, given.streams)
         self._epochs = 0
 
     def setup(self, stage: str | None = None) -> None:
         if hasattr(self, "spec"):
             return
         given, dataset = self.settings, self.dataset
-        rates = dict.fromkeys(self._streams or self._default_streams(), given.rate)
-        self.tracks = corpus.read_tracks(dataset.recordings, rates)
+        preparations = self._preparations()
+        self.tracks = corpus.read_tracks(dataset.recordings, preparations)
         self.truth = corpus.read_truth(
             dataset, self.tracks, given.label_column, given.exclude_labels
         )
@@ -85,12 +95,12 @@ class WindowDataModule(LightningDataModule):
         self.split = split(dataset, whole, self.truth, self._request, gap, given.seed)
 
         # From here on, whatever is fitted sees the training people alone.
-        spec = self._describe(rates, self.split.train)
+        spec = self._describe(preparations, self.split.train)
         self.signals = Signals(dataset.recordings, self.tracks, spec.inputs, spec.window)
         self.targets = Targets(self.truth, self.signals, spec)
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
         self._sampler, self._final_sampler = (
-            Sampler(parts, self.signals, self.targets, spec, given.balance)
+            Sampler(parts, self.targets, spec, given.balance)
             for parts in (self.split.train, self.split.development)
         )
         if (self._sampler.counts > 0).sum() < 2:
@@ -107,17 +117,26 @@ class WindowDataModule(LightningDataModule):
             )
         self.spec = spec
 
-    def _default_streams(self) -> list[str]:
-        held_out = self.dataset.ids_of([*self.settings.test, *self.settings.val])
-        training = [r for r in self.dataset.recordings if r.subject not in held_out]
-        names = sorted({name for recording in training for name in recording.streams})
-        return [name for name in names if name in (self.dataset.default_streams or names)]
+    def _preparations(self) -> dict[str, Preparation]:
+        given, recordings = self.settings, self.dataset.recordings
+        held_out = self.dataset.ids_of([*given.test, *given.val])
+        training = [recording for recording in recordings if recording.subject not in held_out]
+        names = self._streams or default_streams(self.dataset, training, given.label_column)
+        media = {
+            name: next(r.streams[name].medium for r in recordings if name in r.streams)
+            for name in names
+        }
+        return {
+            name: preparation_for(medium, given.rate, given.window, given.video, given.audio)
+            for name, medium in media.items()
+        }
 
-    def _describe(self, rates: dict[str, float], parts: Sequence[Part]) -> Spec:
+    def _describe(self, preparations: dict[str, Preparation], parts: Sequence[Part]) -> Spec:
         given = self.settings
         hop = given.hop or given.window
         tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]
         longest = np.quantile([part.end - part.start for part in parts], 0.95)
+        truth = [own for p in parts for own in clip(self.truth[p.recording], p.start, p.end)]
         marks: dict[str, tuple[str, ...]] = {}
         for part in self.split.development if self.refits else parts:
             recording = self.dataset.recordings[part.recording]
@@ -125,15 +144,14 @@ class WindowDataModule(LightningDataModule):
             marks[recording.subject] = (*marks.get(recording.subject, ()), mark)
         return Spec(
             inputs=tuple(
-                corpus.describe_input(name, rate, tracks, given.channels)
-                for name, rate in rates.items()
+                corpus.describe_input(name, preparation, tracks, given.channels)
+                for name, preparation in preparations.items()
             ),
             window=given.window,
             hop=hop,
             run=min(given.run, math.ceil(longest / hop)),
-            classes=class_names(
-                segment for p in parts for segment in clip(self.truth[p.recording], p.start, p.end)
-            ),
+            classes=class_names(truth),
+            concurrent=overlap_much(truth) if given.concurrent == "auto" else given.concurrent,
             label_column=given.label_column,
             excluded_labels=given.exclude_labels,
             trained_on=marks,

@@ -16,7 +16,8 @@ from harlab.dsp.timing import grid_range, sample_position
 from harlab.recording import Interval, Recording, merge_intervals
 
 _TOLERANCE = 1e-4
-_ROWS_AT_ONCE = 2**18
+_VALUES_AT_ONCE = 2**21
+_MOST_IN_MEMORY = 2**23
 
 Tracks = Mapping[str, Track]
 """The tracks that one recording has, by stream."""
@@ -49,6 +50,9 @@ class Runs:
         recording, low, high = np.moveaxis(np.broadcast_to(parts, (*start.shape, 3)), -1, 0)
         return cls(recording.astype(np.int64), start, low, high, pace)
 
+    def take(self, rows: np.ndarray) -> "Runs":
+        return Runs(*(values[rows] for values in vars(self).values()))
+
     def instants(self, offsets: np.ndarray) -> np.ndarray:
         """`[batch, window, offset]`: seconds into each window, held at the edges of its part."""
         times = self.start[..., None] + self.pace[..., None] * offsets
@@ -71,14 +75,18 @@ class Signals:
         tracks: Sequence[Tracks],
         inputs: Sequence[InputSpec],
         window: float,
+        mapped: bool = True,
     ) -> None:
+        """Without `mapped`, small signals are joined in memory and leave no file behind."""
         self.window = window
         self.extents = np.array([extent_of(own) for own in tracks])
         # Laid end to end, all recordings share one axis, and one search serves a whole batch.
         lengths = np.ceil(self.extents[:, 1]) - np.floor(self.extents[:, 0]) + 2
         self.shift = np.cumsum(lengths) - lengths - np.floor(self.extents[:, 0])
         self._packs = {
-            spec.name: _Pack(spec, recordings, [own.get(spec.name) for own in tracks], self.shift)
+            spec.name: _Pack(
+                spec, recordings, [own.get(spec.name) for own in tracks], self.shift, mapped
+            )
             for spec in inputs
         }
 
@@ -99,13 +107,16 @@ class Signals:
             present[name] = torch.from_numpy((begun > ended) & (start < end))
         return present
 
+    def any_present(self, runs: Runs) -> np.ndarray:
+        return np.any([mask.numpy() for mask in self.presence(runs).values()], axis=0)
+
     def moments(self, stream: str, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
         """Mean and standard deviation of each channel over all the signal in `parts`."""
         pack = self._packs[stream]
         count, mean, squares = 0, *torch.zeros(2, len(pack.spec.channels), dtype=torch.float64)
         for part in parts:
             for rows in pack.slices(part):
-                for block in rows.split(_ROWS_AT_ONCE):
+                for block in rows.split(_VALUES_AT_ONCE // rows.shape[1]):
                     variance, centre = torch.var_mean(block.double(), dim=0, correction=0)
                     share = len(block) / (count + len(block))
                     squares += variance * len(block) + (centre - mean) ** 2 * count * share
@@ -123,6 +134,7 @@ class _Pack:
         recordings: Sequence[Recording],
         tracks: Sequence[Track | None],
         shift: np.ndarray,
+        mapped: bool,
     ) -> None:
         self.spec, self.tracks = spec, tracks
         held = [(i, track) for i, track in enumerate(tracks) if track]
@@ -139,18 +151,21 @@ class _Pack:
             ]
         ).reshape(-1, 2)
 
+        blocks = (block for i, track in held for block in track.blocks(spec, recordings[i]))
+
         def build(file: BinaryIO) -> Facts:
             for i, track in held:
-                write_rows(file, track.rows(spec, recordings[i]))
+                for block in track.blocks(spec, recordings[i]):
+                    write_rows(file, block)
             return {}
 
-        if len(held) > 1:
-            key = ("pack", [track.entry.digest for _, track in held], spec)
-            rows = Entry(key, build).rows(len(spec.channels))
-        elif held:
-            rows = np.ascontiguousarray(held[0][1].rows(spec, recordings[held[0][0]]))
-        else:
+        if not held:
             rows = np.zeros((1, len(spec.channels)), np.float32)
+        elif mapped or lengths.sum() * len(spec.channels) > _MOST_IN_MEMORY:
+            key = ("pack", [track.entry.digest for _, track in held], spec.channels, spec.units)
+            rows = Entry(key, build).rows(len(spec.channels))
+        else:
+            rows = np.ascontiguousarray(np.concatenate(list(blocks)))
         self.rows = torch.from_numpy(rows)
 
     def cut(self, runs: Runs, window: float) -> Tensor:

@@ -3,16 +3,26 @@
 from pydantic import PositiveFloat, PositiveInt
 
 from harlab.dsp.timing import sample_position
-from harlab.recording import Kind
+from harlab.recording import Kind, Medium
 from harlab.settings import Settings
 
 
-class InputSpec(Settings):
+class Preparation(Settings):
+    """How a stream becomes rows."""
+
+    medium: Medium = "table"
+    rate: PositiveFloat
+    backbone: str | None = None
+    sha256: str | None = None
+    """Of the backbone's weights, which a checkpoint does not hold."""
+    motion: bool = False
+
+
+class InputSpec(Preparation):
     name: str
     kind: Kind
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
-    rate: PositiveFloat
 
     def samples(self, window: float) -> int:
         return max(1, round(float(sample_position(window, self.rate))))
@@ -25,6 +35,8 @@ class Spec(Settings):
     run: PositiveInt
     """Consecutive windows that the model sees at once."""
     classes: tuple[str, ...]
+    concurrent: bool = False
+    """Whether several classes can hold at once."""
     label_column: str = "label"
     excluded_labels: tuple[str, ...] = ()
     trained_on: dict[str, tuple[str, ...]] = {}

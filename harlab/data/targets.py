@@ -1,4 +1,4 @@
-"""The class of each window."""
+"""The classes of each window."""
 
 from collections.abc import Sequence
 
@@ -17,18 +17,36 @@ _PROBES = np.array([0.5, 0.3, 0.7, 0.1, 0.9])
 
 class Targets:
     def __init__(self, truth: Sequence[list[Segment]], signals: Signals, spec: Spec) -> None:
-        self._shift, self._window = signals.shift, spec.window
+        self._signals, self._spec = signals, spec
         index = {label_key(name): i for i, name in enumerate(spec.classes)}
-        edges, classes = [], [UNLABELLED]
+        # Each set of classes that occurs gets a number; 0 is the empty set.
+        sets: dict[frozenset[int], int] = {frozenset(): 0}
+        edges, numbers = [], [0]
         for segments, extent, shift in zip(truth, signals.extents, signals.shift, strict=True):
-            for segment in clip(segments, *extent):
-                edges += [segment.start + shift, segment.end + shift]
-                classes += [index.get(label_key(segment.labels[0]), UNLABELLED), UNLABELLED]
-        self._edges, self._classes = np.array(edges), np.array(classes)
+            for start, end, labels in clip(segments, *extent):
+                keys = map(label_key, labels if spec.concurrent else labels[:1])
+                own = frozenset(index[key] for key in keys if key in index)
+                edges += [start + shift, end + shift]
+                numbers += [sets.setdefault(own, len(sets)), 0]
+        self._edges, self._numbers = np.array(edges), np.array(numbers)
+        self._members = np.array([[i in own for i in range(len(index))] for own in sets])
+
+    def members(self, runs: Runs) -> np.ndarray:
+        """`[batch, window, class]`: what fills most of each window, or its middle in a tie.
+
+        A window without any signal has no class.
+        """
+        times = (
+            runs.instants(_PROBES * self._spec.window) + self._signals.shift[runs.recording, None]
+        )
+        votes = self._numbers[np.searchsorted(self._edges, times, side="right")]
+        winner = (votes[..., None] == votes[..., None, :]).sum(-1).argmax(-1)
+        chosen = np.take_along_axis(votes, winner[..., None], -1)[..., 0]
+        return self._members[chosen * self._signals.any_present(runs)]
 
     def of(self, runs: Runs) -> Tensor:
-        """`[batch, window]`: the class that fills most of each window, the middle one in a tie."""
-        times = runs.instants(_PROBES * self._window) + self._shift[runs.recording, None]
-        votes = self._classes[np.searchsorted(self._edges, times, side="right")]
-        winner = (votes[..., None] == votes[..., None, :]).sum(-1).argmax(-1)
-        return torch.from_numpy(np.take_along_axis(votes, winner[..., None], -1)[..., 0])
+        members = self.members(runs)
+        labelled = members.any(-1)
+        if self._spec.concurrent:
+            return torch.from_numpy(np.where(labelled[..., None], members, UNLABELLED))
+        return torch.from_numpy(np.where(labelled, members.argmax(-1), UNLABELLED))

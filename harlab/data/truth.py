@@ -2,11 +2,14 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from harlab.data.cache import Entry
 from harlab.recording import NULL, Interval, Recording, Segment, Span, label_key
+
+CONCURRENT_SHARE = 0.05
+"""Less overlap than this share of the labelled time is taken for loose boundaries."""
 
 
 def spans_of(recording: Recording) -> list[Span]:
@@ -45,6 +48,12 @@ def segments_of(
         if labels:
             segments.append(Segment(start, end, labels))
     return segments
+
+
+def overlap_much(segments: Sequence[Segment]) -> bool:
+    seconds = [(end - start, len(set(map(label_key, labels)))) for start, end, labels in segments]
+    shared = sum(length for length, classes in seconds if classes > 1)
+    return shared > CONCURRENT_SHARE * sum(length for length, _ in seconds)
 
 
 def class_names(segments: Iterable[Segment]) -> tuple[str, ...]:

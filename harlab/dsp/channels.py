@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Quantity = Literal["acceleration", "rotation", "direction"]
+Quantity = Literal["acceleration", "rotation", "direction", "position"]
 
 _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
     "acceleration": re.compile(r"(user|free|lin|linear|total|body)?(acc|accel\w*)\d*|l?a"),

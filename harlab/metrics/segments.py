@@ -13,28 +13,32 @@ class Segments(NamedTuple):
     classes: np.ndarray
 
 
-def runs_of(classes: np.ndarray, breaks: np.ndarray, background: np.ndarray) -> Segments:
-    """Runs of equal classes, also cut before each of `breaks`, less the `background` classes."""
-    starts = np.flatnonzero(np.append(True, np.diff(classes) != 0) | breaks)
-    kept = ~np.isin(classes[starts], background)
-    return Segments(starts[kept], np.append(starts[1:], len(classes))[kept], classes[starts][kept])
+def runs_of(members: np.ndarray, breaks: np.ndarray) -> Segments:
+    """Each class's runs in `[instant, class]`, also cut before each of `breaks`, by class."""
+    joined = members & np.roll(members, 1, axis=0) & ~breaks[:, None]
+    joined[:1] = False
+    classes, starts = np.nonzero((members & ~joined).T)
+    return Segments(starts, np.nonzero((members & ~np.roll(joined, -1, axis=0)).T)[1] + 1, classes)
+
+
+def order_of(segments: Segments) -> np.ndarray:
+    return segments.classes[np.argsort(segments.starts, kind="stable")]
 
 
 def matches(true: Segments, predicted: Segments) -> np.ndarray:
     """For each of `OVERLAPS`, how many true segments a predicted one of their class finds."""
     best = np.zeros(len(true.starts))
     for start, stop, label in zip(*predicted, strict=True):
-        near = np.arange(
-            np.searchsorted(true.stops, start, "right"), np.searchsorted(true.starts, stop)
+        own = slice(*np.searchsorted(true.classes, [label, label + 1]))
+        near = own.start + np.arange(
+            np.searchsorted(true.stops[own], start, "right"),
+            np.searchsorted(true.starts[own], stop),
         )
-        near = near[true.classes[near] == label]
         if len(near):
             shared = np.minimum(stop, true.stops[near]) - np.maximum(start, true.starts[near])
-            ratio = shared / (
-                np.maximum(stop, true.stops[near]) - np.minimum(start, true.starts[near])
-            )
-            chosen = near[ratio.argmax()]
-            best[chosen] = max(best[chosen], ratio.max())
+            either = np.maximum(stop, true.stops[near]) - np.minimum(start, true.starts[near])
+            chosen = (shared / either).argmax()
+            best[near[chosen]] = max(best[near[chosen]], shared[chosen] / either[chosen])
     return np.array([(best >= overlap / 100).sum() for overlap in OVERLAPS])
 
 

@@ -1,14 +1,14 @@
 """Every score of a set of predicted timelines, overall, per class and per subject."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from harlab.metrics import segments, windows
-from harlab.recording import NULL, Segment, label_key
+from harlab.recording import NULL, Attribute, Segment, label_key
 
 NO_PREDICTION = "(no prediction)"
 
@@ -22,26 +22,27 @@ class Case:
     predicted: list[Segment]
     origin: int | None = None
     """Epoch nanoseconds of time zero, for a metric that counts whole seconds of the day."""
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
 
 
 class _Classes:
-    """The model's classes, then those that only the truth has, then `NO_PREDICTION`."""
+    """The model's classes, then those that only the truth has."""
 
     def __init__(self, known: Sequence[str], cases: Sequence[Case]) -> None:
-        found = [label for case in cases for segment in case.true for label in segment.labels]
+        found = {label for case in cases for segment in case.true for label in segment.labels}
         names: dict[str, str] = {}
-        for name in [*known, *sorted(set(found)), NO_PREDICTION]:
+        for name in [*known, *sorted(found)]:
             names.setdefault(label_key(name), name)
         self.names = list(names.values())
         self.index = {key: position for position, key in enumerate(names)}
-        self.nothing = len(names) - 1
-        self.null = self.index.get(NULL, self.nothing)
+        self.is_work = np.array([key != NULL for key in names])
 
     def at(self, stretches: list[Segment], instants: np.ndarray) -> np.ndarray:
+        members = np.zeros((2 * len(stretches) + 1, len(self.names)), bool)
+        for row, segment in zip(members[1::2], stretches, strict=True):
+            row[[self.index[label_key(label)] for label in segment.labels]] = True
         edges = [edge for segment in stretches for edge in segment[:2]]
-        classes = np.full(len(edges) + 1, self.nothing)
-        classes[1::2] = [self.index[label_key(segment.labels[0])] for segment in stretches]
-        return classes[np.searchsorted(edges, instants, side="right")]
+        return members[np.searchsorted(edges, instants, side="right")]
 
     def pairs(self, case: Case, step: float, phase: float) -> tuple[np.ndarray, ...]:
         """True and predicted classes at the labelled instants `phase + i * step`, and each `i`."""
@@ -52,13 +53,22 @@ class _Classes:
         true, predicted = (
             self.at(own, phase + ticks * step) for own in (case.true, case.predicted)
         )
-        labelled = true != self.nothing
+        labelled = true.any(1)
         return true[labelled], predicted[labelled], ticks[labelled]
+
+    def without_null(
+        self, true: np.ndarray, predicted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Time whose truth is null is dropped; predicting null elsewhere is still a miss."""
+        work = (true & self.is_work).any(1)
+        return true[work] & self.is_work, predicted[work]
 
 
 @dataclass(frozen=True)
 class _Tally:
-    pairs: tuple[np.ndarray, np.ndarray]
+    case: Case
+    true: np.ndarray
+    predicted: np.ndarray
     matches: np.ndarray
     segments: int
     edit: float | None
@@ -67,97 +77,107 @@ class _Tally:
 
 def _tally(case: Case, classes: _Classes, step: float) -> _Tally:
     true, predicted, ticks = classes.pairs(case, step, step / 2)
-    if not len(true):
-        return _Tally((true, predicted), np.zeros(3), 0, None, _spans_right(case))
-    breaks = np.append(False, np.diff(ticks) > 1)
-    background = np.array([classes.null, classes.nothing])
-    real, found = (segments.runs_of(own, breaks, background) for own in (true, predicted))
+    breaks = np.diff(ticks, prepend=ticks[:1]) > 1
+    real, found = (segments.runs_of(own & classes.is_work, breaks) for own in (true, predicted))
     count = len(real.starts) + len(found.starts)
-    edit = segments.edit_score(real.classes, found.classes) if count else None
-    return _Tally((true, predicted), segments.matches(real, found), count, edit, _spans_right(case))
+    edit = segments.edit_score(segments.order_of(real), segments.order_of(found)) if count else None
+    return _Tally(
+        case, true, predicted, segments.matches(real, found), count, edit, _spans_right(case)
+    )
 
 
 def _spans_right(case: Case) -> list[bool]:
-    """For each true span, whether its own class covers more of it than anything else."""
+    """For each true span of work, whether its own classes cover more of it than anything else."""
     starts, ends = np.array([segment[:2] for segment in case.predicted]).reshape(-1, 2).T
     right = []
-    for span in case.true:
-        cover: dict[str | None, float] = {None: span.end - span.start}
-        near = slice(np.searchsorted(ends, span.start, "right"), np.searchsorted(starts, span.end))
-        for guess in case.predicted[near]:
-            shared = min(span.end, guess.end) - max(span.start, guess.start)
-            key = label_key(guess.labels[0])
+    for start, end, labels in case.true:
+        cover: dict[frozenset[str], float] = {frozenset(): end - start}
+        for guess in case.predicted[
+            np.searchsorted(ends, start, "right") : np.searchsorted(starts, end)
+        ]:
+            shared = min(end, guess.end) - max(start, guess.start)
+            key = frozenset(map(label_key, guess.labels))
             cover[key] = cover.get(key, 0) + shared
-            cover[None] -= shared
-        right.append(max(cover, key=cover.__getitem__) == label_key(span.labels[0]))
+            cover[frozenset()] -= shared
+        if (true := frozenset(map(label_key, labels))) != {NULL}:
+            right.append(max(cover, key=cover.__getitem__) == true)
     return right
 
 
-def _confusion(pairs: Sequence[tuple[np.ndarray, ...]], classes: _Classes) -> np.ndarray:
-    true, predicted = (np.concatenate([pair[side] for pair in pairs]) for side in (0, 1))
-    return windows.confusion_of(true, predicted, len(classes.names))
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
 
 
-def _without_null(confusion: np.ndarray, classes: _Classes) -> np.ndarray:
-    """Time whose truth is null is dropped; predicting null elsewhere is still a miss."""
-    return confusion * (np.arange(len(confusion)) != classes.null)[:, None]
-
-
-def _summary(tallies: Sequence[_Tally], classes: _Classes, step: float) -> dict[str, Any]:
-    confusion = _confusion([tally.pairs for tally in tallies], classes)
-    found = 2 * sum(tally.matches for tally in tallies) / max(1, sum(t.segments for t in tallies))
-    edits = [tally.edit for tally in tallies if tally.edit is not None]
-    return {
-        **windows.headline(confusion),
-        "without_null": windows.headline(_without_null(confusion, classes)),
-        **{f"segment_f1_{o}": float(f1) for o, f1 in zip(segments.OVERLAPS, found, strict=True)},
-        "edit_score": float(np.mean(edits)) if edits else None,
-        "span_accuracy": float(np.mean([right for t in tallies for right in t.spans_right])),
-        "seconds": float(confusion.sum() * step),
-        "seconds_without_prediction": float(confusion[:, classes.nothing].sum() * step),
-    }
-
-
-def score(cases: Sequence[Case], known: Sequence[str], step: float = 1.0) -> dict[str, Any]:
+class Scores:
     """Reads both timelines in the middle of every `step` seconds; docs/outputs.md has the rules."""
-    cases = [case for case in cases if case.true]
-    classes = _Classes(known, cases)
-    tallies = [_tally(case, classes, step) for case in cases]
-    confusion = _confusion([tally.pairs for tally in tallies], classes)
-    by_class = windows.per_class(confusion)
-    used = np.flatnonzero(confusion.sum(0) + confusion.sum(1))
-    return {
-        **_summary(tallies, classes, step),
-        "per_class": {
-            classes.names[index]: {
-                **{name: float(values[index]) for name, values in by_class.items()},
-                "seconds": float(confusion[index].sum() * step),
-            }
-            for index in np.flatnonzero(confusion.sum(1))
-        },
-        "per_subject": {
-            subject: _summary(
-                [
-                    tally
-                    for tally, case in zip(tallies, cases, strict=True)
-                    if case.subject == subject
-                ],
-                classes,
-                step,
-            )
-            for subject in sorted({case.subject for case in cases})
-        },
-        "confusion": {
-            "classes": [classes.names[index] for index in used],
-            "seconds": (confusion[np.ix_(used, used)] * step).tolist(),
-        },
-    }
+
+    def __init__(self, cases: Sequence[Case], known: Sequence[str], step: float = 1.0) -> None:
+        self._classes, self._step = _Classes(known, cases), step
+        self._tallies = [_tally(case, self._classes, step) for case in cases if case.true]
+
+    def everything(self) -> dict[str, Any]:
+        true, predicted = self._joined(self._tallies)
+        counts, names = windows.Counts.of(true, predicted), self._classes.names
+        by_class = counts.per_class()
+        confusion = np.pad(windows.confusion(true, predicted), ((0, 1), (0, 0)))
+        used = np.flatnonzero(confusion.sum(0) + confusion.sum(1))
+        return {
+            **self.summary(),
+            "per_class": {
+                names[index]: {
+                    **{name: float(values[index]) for name, values in by_class.items()},
+                    "seconds": float(counts.true[index] * self._step),
+                }
+                for index in np.flatnonzero(counts.true)
+            },
+            "per_subject": self.grouped(lambda case: case.subject),
+            "confusion": {
+                "classes": [[*names, NO_PREDICTION][index] for index in used],
+                "seconds": (confusion[np.ix_(used, used)] * self._step).tolist(),
+            },
+        }
+
+    def summary(self) -> dict[str, Any]:
+        return self._summary(self._tallies)
+
+    def grouped(self, group_of: Callable[[Case], str]) -> dict[str, dict[str, Any]]:
+        groups: dict[str, list[_Tally]] = {}
+        for tally in self._tallies:
+            groups.setdefault(group_of(tally.case), []).append(tally)
+        return {name: self._summary(groups[name]) for name in sorted(groups)}
+
+    @staticmethod
+    def _joined(tallies: Sequence[_Tally]) -> tuple[np.ndarray, np.ndarray]:
+        return np.concatenate([t.true for t in tallies]), np.concatenate(
+            [t.predicted for t in tallies]
+        )
+
+    def _summary(self, tallies: Sequence[_Tally]) -> dict[str, Any]:
+        true, predicted = self._joined(tallies)
+        found = (
+            2 * np.sum([t.matches for t in tallies], 0) / max(1, sum(t.segments for t in tallies))
+        )
+        return {
+            **windows.headline(true, predicted),
+            "without_null": windows.headline(*self._classes.without_null(true, predicted)),
+            **{
+                f"segment_f1_{o}": float(f1) for o, f1 in zip(segments.OVERLAPS, found, strict=True)
+            },
+            "edit_score": _mean([tally.edit for tally in tallies if tally.edit is not None]),
+            "span_accuracy": _mean([right for tally in tallies for right in tally.spans_right]),
+            "seconds": len(true) * self._step,
+            "seconds_without_prediction": float((~predicted.any(1)).sum() * self._step),
+        }
 
 
 def official_f1(cases: Sequence[Case], known: Sequence[str], fixed: Sequence[str]) -> float:
     """OpenPack's score: the end of each clock second, without null, over the `fixed` classes."""
-    cases = [case for case in cases if case.true]
     classes = _Classes([*known, *fixed], cases)
-    pairs = [classes.pairs(case, 1.0, 0.9995 - (case.origin or 0) % 10**9 / 1e9) for case in cases]
-    f1 = windows.per_class(_without_null(_confusion(pairs, classes), classes))["f1"]
+    pairs = [
+        classes.pairs(case, 1.0, 0.9995 - (case.origin or 0) % 10**9 / 1e9)
+        for case in cases
+        if case.true
+    ]
+    true, predicted, _ = map(np.concatenate, zip(*pairs, strict=True))
+    f1 = windows.Counts.of(*classes.without_null(true, predicted)).per_class()["f1"]
     return float(np.mean([f1[classes.index[label_key(name)]] for name in fixed]))

@@ -1,29 +1,53 @@
-"""Scores from a confusion matrix, whose rows are true and whose columns are predicted classes.
+"""Scores of instants, from which classes are true and predicted at each: `[instant, class]`."""
 
-Macro scores average over the classes that occur in the truth, so unused classes change nothing.
-A class that is only ever predicted costs the true classes their recall.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 
-def confusion_of(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, classes)
+class Counts(NamedTuple):
+    """By class."""
+
+    hits: np.ndarray
+    true: np.ndarray
+    predicted: np.ndarray
+
+    @classmethod
+    def of(cls, true: np.ndarray, predicted: np.ndarray) -> "Counts":
+        return cls((true & predicted).sum(0), true.sum(0), predicted.sum(0))
+
+    def per_class(self) -> dict[str, np.ndarray]:
+        return {
+            "precision": self.hits / np.maximum(self.predicted, 1),
+            "recall": self.hits / np.maximum(self.true, 1),
+            "f1": 2 * self.hits / np.maximum(self.true + self.predicted, 1),
+        }
+
+    def macro(self) -> dict[str, float]:
+        """Means over the classes that occur in the truth, so unused classes change nothing."""
+        occurs = self.true > 0
+        return {
+            f"macro_{name}": float(scores[occurs].sum() / max(1, occurs.sum()))
+            for name, scores in self.per_class().items()
+        }
 
 
-def per_class(confusion: np.ndarray) -> dict[str, np.ndarray]:
-    hits, true, predicted = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+def headline(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """An instant counts towards accuracy when exactly its classes are predicted."""
+    right = (true == predicted).all(1)
     return {
-        "precision": hits / np.maximum(predicted, 1),
-        "recall": hits / np.maximum(true, 1),
-        "f1": 2 * hits / np.maximum(true + predicted, 1),
+        "accuracy": float(right.sum() / max(1, len(right))),
+        **Counts.of(true, predicted).macro(),
     }
 
 
-def headline(confusion: np.ndarray) -> dict[str, float]:
-    occurs = confusion.sum(1) > 0
-    macro = {
-        f"macro_{name}": float(scores[occurs].sum() / max(1, occurs.sum()))
-        for name, scores in per_class(confusion).items()
-    }
-    return {"accuracy": float(confusion.trace() / max(1, confusion.sum())), **macro}
+def confusion(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Rows are true classes. A missed class is shared out among those wrongly predicted then.
+
+    The extra last column is for a miss with nothing in its place.
+    """
+    wrong = predicted & ~true
+    instead = np.column_stack([wrong, ~wrong.any(1)]).astype(np.float32)
+    matrix = (true & ~predicted).T @ (instead / instead.sum(1, keepdims=True))
+    matrix[np.diag_indices(len(matrix))] = (true & predicted).sum(0)
+    return matrix

@@ -49,6 +49,23 @@ class Standardise(nn.Module):
         return (x - self.mean) / self.deviation * present
 
 
+class Frozen(Standardise):
+    """For cached features. A cell that barely stirred in training must not be blown up later."""
+
+    def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
+        super().set_moments(mean, deviation + 0.3 * deviation.median())
+
+    def forward(self, x: Tensor, present: Tensor) -> Tensor:
+        return super().forward(x, present).clamp(-4, 4)
+
+
+class Pose(Standardise):
+    """Joints on one common scale, so that those which move count most."""
+
+    def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
+        super().set_moments(mean, deviation.square().mean().sqrt().expand_as(deviation))
+
+
 class MotionFeatures(Standardise):
     """The scaled channels, then their compressed movement, then what no mounting changes.
 

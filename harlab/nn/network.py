@@ -43,17 +43,30 @@ class Encoding(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, branches: Sequence[Branch], fusion: nn.Module, context: nn.Module) -> None:
+    def __init__(
+        self,
+        branches: Sequence[Branch],
+        fusion: nn.Module,
+        context: nn.Module,
+        stream_dropout: float,
+    ) -> None:
         super().__init__()
         self.branches = nn.ModuleList(branches)
         self.fusion = fusion
         self.context = context
+        self.stream_dropout = stream_dropout
 
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Encoding:
         tokens, seen = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
         mask = torch.stack(seen, -1)
-        fused = self.fusion(tokens, mask) * mask.any(-1, keepdim=True)
+        kept = mask & self._kept(mask) if self.training and len(seen) > 1 else mask
+        fused = self.fusion(tokens, kept) * kept.any(-1, keepdim=True)
         return Encoding(self.context(fused), list(tokens), mask)
+
+    def _kept(self, present: Tensor) -> Tensor:
+        """Drops streams for whole runs, but never the last one that a window has."""
+        luck = torch.rand(present[:, :1].shape, device=present.device) * present
+        return (luck >= self.stream_dropout) | (luck == luck.amax(-1, keepdim=True))
 
 
 def initialise_as_openmarcie(network: nn.Module) -> None:

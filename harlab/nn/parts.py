@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from torch import nn
 
 from harlab.errors import HarlabError, unknown
-from harlab.nn.encoders import ENCODERS, PerWindow, Shape
+from harlab.nn.encoders import ENCODERS
+from harlab.nn.encoders.base import PerWindow, Shape
 
 
 def _as_choice(value: Any) -> Any:

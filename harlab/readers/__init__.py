@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from harlab.errors import HarlabError
-from harlab.readers import folder, hapt, openpack
+from harlab.readers import folder, hapt, openmarcie, openpack
 from harlab.readers.description import read_description
 from harlab.readers.sources import assemble
 from harlab.recording import Dataset
 
 # Each returns None for a folder that is not its own; harlab's own layout comes last.
-PUBLIC_LAYOUTS = (hapt.find, openpack.find)
+PUBLIC_LAYOUTS = (hapt.find, openpack.find, openmarcie.find)
 
 
 def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset:
@@ -27,7 +27,10 @@ def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset
     description = read_description(layout.root, dataset)
     if place == layout.root and dataset is None:
         description.check_names(
-            {f"{found.subject}/{found.name}": list(found.streams) for found in layout.recordings}
+            {
+                f"{found.subject}/{found.name}": [*found.streams, *found.sound_tracks]
+                for found in layout.recordings
+            }
         )
     return replace(
         layout.dataset,

@@ -65,12 +65,12 @@ class Clock:
         self,
         extents: Mapping[str, Callable[[], Extent]],
         corrections: Mapping[str, ClockDescription],
-        zero_from: tuple[str, ...] = (),
+        zero_from: tuple[str, ...],
     ) -> None:
-        """`zero_from` restricts the streams that set zero, as a public data set may."""
+        """`zero_from` are the streams that may set zero."""
         self._measure = extents
         self._corrections = corrections
-        self._zero_from = zero_from or tuple(extents)
+        self._zero_from = zero_from
         self._extents: dict[str, Extent] = {}
 
     def _extent(self, stream: str) -> Extent:

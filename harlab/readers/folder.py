@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from harlab.errors import HarlabError
-from harlab.readers import table
+from harlab.readers import media, table
 from harlab.readers.description import FILE_NAME
 from harlab.readers.labels import read_label_table
 from harlab.readers.sensors import read_sensor_table
-from harlab.readers.sources import FoundRecording, LabelSource, Layout, SensorSource
+from harlab.readers.sources import FoundRecording, LabelSource, Layout, MediaSource, SensorSource
 from harlab.recording import Dataset
 
+_SUFFIXES = (*table.SUFFIXES, *media.VIDEO_SUFFIXES, *media.AUDIO_SUFFIXES)
 _LABEL_FILES = ("labels", "label", "annotations")
 _RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
 
@@ -44,7 +45,7 @@ def _one_file(path: Path) -> Layout:
         if source.paths[0] == path
     }
     if whole is None or not own:
-        raise HarlabError(f"{path} is not a stream. Streams are {', '.join(table.SUFFIXES)} files.")
+        raise HarlabError(f"{path} is not a stream. Streams are {', '.join(_SUFFIXES)} files.")
     found = replace(whole, streams=own, labels=None)
     return Layout(path.parent.parent.parent, [found], Dataset(path.name, ()))
 
@@ -58,11 +59,11 @@ def _recording(folder: Path) -> FoundRecording | None:
     files: dict[str, Path] = {}
     for path in _children(folder):
         name = path.stem.casefold()
-        if path.is_dir() or path.suffix.casefold() not in table.SUFFIXES or name == "timeline":
+        if path.is_dir() or path.suffix.casefold() not in _SUFFIXES or name == "timeline":
             continue
         name = "labels" if name in _LABEL_FILES else name
         if name in files:
-            raise HarlabError(f"{files[name]} and {path.name} are both {name!r}; keep one of them.")
+            raise HarlabError(f"{files[name]} and {path.name} are both {name!r}; rename one.")
         files[name] = path
     labels = files.pop("labels", None)
     if labels and not files:
@@ -72,9 +73,13 @@ def _recording(folder: Path) -> FoundRecording | None:
     return FoundRecording(
         folder.parent.name,
         folder.name,
-        {
-            name: SensorSource((path,), partial(read_sensor_table, path, name))
-            for name, path in files.items()
-        },
+        {name: _source(name, path) for name, path in files.items()},
         LabelSource((labels,), partial(read_label_table, labels)) if labels else None,
     )
+
+
+def _source(name: str, path: Path) -> SensorSource | MediaSource:
+    suffix = path.suffix.casefold()
+    if suffix in table.SUFFIXES:
+        return SensorSource((path,), partial(read_sensor_table, path, name))
+    return MediaSource((path,), "video" if suffix in media.VIDEO_SUFFIXES else "audio")

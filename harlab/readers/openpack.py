@@ -77,6 +77,10 @@ def _sessions(user: Path) -> list[FoundRecording]:
         for path in sorted(user.glob(f"e4/*/*/{session}.csv")):
             name = f"{path.parent.parent.name}.{path.parent.name}"
             own[name] = SensorSource((path,), partial(read_sensor_table, path, name))
+        for name in ("ht", "printer"):
+            path = user / "system" / name / f"{session}.csv"
+            if path.exists() and len(path.read_bytes().splitlines()) > 1:
+                own[name] = SensorSource((path,), partial(read_sensor_table, path, name))
         choices = [
             LabelSource((path,), partial(read, path))
             for folder, read in [

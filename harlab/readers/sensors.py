@@ -16,13 +16,18 @@ from harlab.recording import Kind
 # In order of preference: absolute times keep streams in step, elapsed ones may restart.
 _TIME_WORDS = ["epoch", "unixtime", "unix", "timestamp", "datetime", "time", "elapsed", "ts", "t"]
 _TIME_FILLERS = {*_TIME_WORDS, *UNIT_OF_WORD, "stamp", "utc", "local", "date", "iso"}
+_ANNOTATIONS = {
+    *("label", "label_id", "activity", "activity_id", "activityid", "class", "target", "rating"),
+    *("operation", "action", "annotation"),
+}
 # Counters, and ids or annotations that would hand the answer to the model.
 _NOT_SIGNAL = {
     *("index", "sample", "frame", "counter", "packet", "packetcounter", "packet_counter", "nseq"),
     *("id", "subject", "subject_id", "user", "user_id", "participant", "session", "recording"),
-    *("label", "label_id", "activity", "activity_id", "activityid", "class", "target", "rating"),
-    *("operation", "action", "annotation"),
+    *_ANNOTATIONS,
 }
+MOST_EVENTS = 2
+"""A second. A denser table without numbers is a sensor whose values were not understood."""
 STANDARD_GRAVITY = 9.80665
 
 
@@ -32,6 +37,7 @@ class Samples:
     values: np.ndarray
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
+    events: bool = False
 
 
 SensorReader = Callable[[StreamDescription, str | None], Samples]
@@ -57,14 +63,14 @@ def read_sensor_table(
         if stated:
             return stated in names
         timed = any(_time_rank(name) is not None for name in names)
-        return (timed and len(names) > 1) or bool(given.rate and names)
+        return timed or bool(given.rate and names)
 
     table = read_table(
         path,
         is_header,
         f"column {given.time!r}, which dataset.yaml names."
         if stated
-        else "time column beside its channels. Call one `time`, or name it in dataset.yaml: "
+        else "time column. Call one `time`, or name it in dataset.yaml: "
         f"{section.format('time: NAME')}; for evenly spaced rows, {section.format('rate: 50')}.",
     )
     ranks = {name: rank for name in table.cells if (rank := _time_rank(name)) is not None}
@@ -93,6 +99,10 @@ def read_sensor_table(
         if (numbers := table.numbers(name)) is not None
     }
     columns = {name: values for name, values in columns.items() if np.isfinite(values).any()}
+    if not columns and _are_events(table, instants):
+        return Samples(
+            instants, np.ones((len(instants.ns), 1), np.float32), ("events",), (None,), True
+        )
     if not columns:
         raise HarlabError(f"{path} has no column of numbers beside its time.")
     values = np.stack(list(columns.values()), axis=1)
@@ -106,6 +116,12 @@ def read_sensor_table(
                 f"motion samples. State its unit in dataset.yaml: {section.format('time_unit: ms')}"
             )
     return samples
+
+
+def _are_events(table: Table, instants: Instants) -> bool:
+    """Sparse times without numbers, as from a scanner; never annotations, which would leak."""
+    seconds = np.ptp(instants.ns) / NS
+    return not _ANNOTATIONS & {*table.cells} and len(instants.ns) <= 1 + MOST_EVENTS * seconds
 
 
 def evenly_spaced(count: int, rate: float) -> Instants:

@@ -55,12 +55,22 @@ def colours(names: Sequence[str]) -> dict[str, str]:
     return {NULL: _GREY, **dict(zip(keys, hexes, strict=True))}
 
 
-def timeline(view: View, colour: Mapping[str, str]) -> Figure:
-    lanes = {"predicted": view.predicted, **({"true": view.true} if view.true else {})}
+def _lanes(view: View) -> tuple[list[str], dict[str, list[tuple[str, str, float, float]]]]:
+    """Lane names from the bottom up, and bars by class. Concurrent classes take further lanes."""
+    lanes: list[str] = []
     bars: dict[str, list[tuple[str, str, float, float]]] = {}
-    for lane, segments in lanes.items():
+    for name, segments in (("predicted", view.predicted), ("true", view.true)):
+        depth = max((len(segment.labels) for segment in segments), default=0)
+        own = [name, *(f"{name} {level + 1}" for level in range(1, depth))][:depth]
+        lanes += reversed(own)
         for start, end, labels in segments:
-            bars.setdefault(label_key(labels[0]), []).append((labels[0], lane, start, end))
+            for lane, label in zip(own, reversed(labels), strict=False):
+                bars.setdefault(label_key(label), []).append((label, lane, start, end))
+    return lanes, bars
+
+
+def timeline(view: View, colour: Mapping[str, str]) -> Figure:
+    lanes, bars = _lanes(view)
     data: list[dict[str, Any]] = [
         {
             "type": "bar",
@@ -75,7 +85,7 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
         }
         for key, own in sorted(bars.items())
     ]
-    lane_height, trace_height = 36 * len(lanes), 120
+    lane_height, trace_height = 36 * max(1, len(lanes)), 120
     height = lane_height + trace_height * len(view.traces)
     layout: dict[str, Any] = {
         **_LAYOUT,
@@ -87,7 +97,7 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
         "xaxis": {"title": {"text": "seconds"}, "anchor": "free", "position": 0, "zeroline": False},
         "yaxis": {
             "domain": [1 - lane_height / height, 1],
-            "categoryarray": list(lanes),
+            "categoryarray": lanes,
             "fixedrange": True,
             "automargin": True,
         },
@@ -142,7 +152,7 @@ def confusion(classes: Sequence[str], seconds: Sequence[Sequence[float]]) -> Fig
         **_LAYOUT,
         "height": 220 + 24 * len(names),
         "xaxis": {**axis, "title": {"text": "predicted"}},
-        "yaxis": {**axis, "title": {"text": "true"}, "autorange": "reversed"},
+        "yaxis": {**axis, "title": {"text": "true", "standoff": 16}, "autorange": "reversed"},
     }
     return {"data": [heatmap], "layout": layout}
 
@@ -201,3 +211,20 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
         },
     }
     return {"data": data, "layout": layout}
+
+
+def runs(rows: Sequence[Mapping[str, Any]]) -> Figure:
+    dots = {
+        "mode": "markers",
+        "x": [row["macro_f1"] for row in rows],
+        "y": [_text(row["name"]) for row in rows],
+        "text": [_text(f"{row['test']}, seed {row['seed']}") for row in rows],
+        "marker": {"color": "#1d4f91", "size": 10, "opacity": 0.6},
+    }
+    layout = {
+        **_LAYOUT,
+        "height": 110 + 34 * len({row["name"] for row in rows}),
+        "xaxis": {"title": {"text": "macro F1"}},
+        "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
+    }
+    return {"data": [dots], "layout": layout}

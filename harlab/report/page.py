@@ -43,6 +43,19 @@ def render(
     )
 
 
+def comparison(
+    title: str,
+    facts: Mapping[str, str],
+    notes: Sequence[str],
+    cells: Sequence[Sequence[str]],
+    runs: Sequence[Mapping[str, Any]],
+) -> str:
+    drawn = {"runs": figures.runs(runs)}
+    return _template("comparison.html").render(
+        title=title, facts=facts, notes=notes, cells=cells, figures=drawn
+    )
+
+
 def _template(name: str) -> Any:
     environment = Environment(
         loader=PackageLoader("harlab.report", "."), autoescape=True, undefined=StrictUndefined

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from harlab.data.spec import InputSpec, Spec
 from harlab.dsp.channels import vectors
+from harlab.errors import unknown
 from harlab.nn.context import CONTEXTS
-from harlab.nn.encoders import Shape
+from harlab.nn.encoders.base import Shape
 from harlab.nn.fusion import FUSIONS
-from harlab.nn.inputs import MotionFeatures, Standardise
+from harlab.nn.inputs import Frozen, MotionFeatures, Pose, Standardise
 from harlab.nn.network import Branch, Network
 from harlab.nn.parts import Choice, build, build_encoder
 from harlab.settings import Settings
@@ -20,6 +21,9 @@ from harlab.settings import Settings
 class Architecture(Settings):
     features: Literal["motion", "raw"] = "motion"
     encoder: Choice = Field({"name": "cnn"})
+    media_encoder: Choice = Field({"name": "adapter"})
+    stream_encoders: dict[str, Choice] = {}
+    stream_dropout: float = Field(0.3, ge=0, lt=1)
     join_sensors: bool = False
     fusion: Choice = Field({"name": "sum"})
     context: Choice = Field({"name": "bidirectional"})
@@ -28,7 +32,12 @@ class Architecture(Settings):
 
 
 def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
-    joined = [s for s in spec.inputs if settings.join_sensors and s.kind == "sensor"]
+    for name in settings.stream_encoders.keys() - spec.streams:
+        raise unknown("stream in model.stream_encoders", name, spec.streams)
+    sensors = [
+        s for s in spec.inputs if s.kind == "sensor" and s.name not in settings.stream_encoders
+    ]
+    joined = sensors if settings.join_sensors else []
     groups = [[stream] for stream in spec.inputs if stream not in joined]
     branches = []
     for group in [joined, *groups] if joined else groups:
@@ -36,17 +45,24 @@ def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
         features = sum(stage.features for stage in stages.values())
         channels = len(group[0].channels) if len(group) == 1 else features
         shape = Shape(group[0].samples(spec.window), features, channels, settings.width)
-        branches.append(Branch(stages, build_encoder(settings.encoder, shape, trust)))
+        usual = settings.encoder if group[0].medium == "table" else settings.media_encoder
+        choice = settings.stream_encoders.get(group[0].name, usual)
+        branches.append(Branch(stages, build_encoder(choice, shape, trust)))
     return Network(
         branches,
         build("fusion", FUSIONS, settings.fusion, settings.width, len(branches)),
         build("context", CONTEXTS, settings.context, settings.width),
+        settings.stream_dropout,
     )
 
 
 def _stage(settings: Architecture, stream: InputSpec) -> Standardise:
-    if settings.features == "raw" or stream.kind != "sensor":
+    if stream.medium != "table":
+        return Frozen(len(stream.channels))
+    if settings.features == "raw":
         return Standardise(len(stream.channels))
+    if stream.kind == "skeleton":
+        return Pose(len(stream.channels))
     return MotionFeatures(len(stream.channels), stream.rate, vectors(stream.name, stream.channels))
 
 

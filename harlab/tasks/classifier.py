@@ -8,14 +8,14 @@ from lightning import LightningModule
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
-from torchmetrics.classification import MulticlassConfusionMatrix
+from torchmetrics.classification import MulticlassStatScores, MultilabelStatScores
 
 from harlab.data.batches import Batch
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import Spec
 from harlab.data.targets import UNLABELLED
 from harlab.errors import HarlabError
-from harlab.metrics.windows import headline
+from harlab.metrics.windows import Counts
 from harlab.nn.network import initialise_as_openmarcie
 from harlab.tasks import checkpoint
 from harlab.tasks.architecture import Architecture, build_network, set_moments
@@ -56,8 +56,9 @@ class Classifier(LightningModule):
         )
         if self.settings.init == "openmarcie":
             initialise_as_openmarcie(self)
-        self.confusion = MulticlassConfusionMatrix(
-            len(spec.classes), ignore_index=UNLABELLED, validate_args=False
+        metric = MultilabelStatScores if spec.concurrent else MulticlassStatScores
+        self.counts = metric(
+            len(spec.classes), average=None, ignore_index=UNLABELLED, validate_args=False
         )
         self._set_hparams({"spec": spec.plain(), **self.settings.plain()})
 
@@ -113,14 +114,26 @@ class Classifier(LightningModule):
 
     def _loss(self, logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
         """The mean over labelled windows; zero, not NaN, where a batch has none."""
-        losses = functional.cross_entropy(
-            logits.flatten(0, 2),
-            target[..., None].expand(logits.shape[:3]).flatten(),
-            ignore_index=UNLABELLED,
-            reduction="none",
-            label_smoothing=self.settings.label_smoothing,
-        )
-        return (losses * weights.flatten()).sum() / (target != UNLABELLED).sum().clamp(min=1)
+        if self.spec.concurrent:
+            labelled = target[..., 0] != UNLABELLED
+            soft = (
+                target.clamp(min=0) * (1 - self.settings.label_smoothing)
+                + self.settings.label_smoothing / target.shape[-1]
+            )
+            each = functional.binary_cross_entropy_with_logits(
+                logits, soft[:, :, None].expand_as(logits), reduction="none"
+            )
+            losses = each.sum(-1) * labelled[..., None]
+        else:
+            labelled = target != UNLABELLED
+            losses = functional.cross_entropy(
+                logits.flatten(0, 2),
+                target[..., None].expand(logits.shape[:3]).flatten(),
+                ignore_index=UNLABELLED,
+                reduction="none",
+                label_smoothing=self.settings.label_smoothing,
+            )
+        return (losses.flatten() * weights.flatten()).sum() / labelled.sum().clamp(min=1)
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         logits, votes, weights = self._opinions(batch.inputs, batch.present)
@@ -146,10 +159,11 @@ class Classifier(LightningModule):
 
     def _score(self, batch: Batch, stage: str) -> None:
         logits = self(batch.inputs, batch.present)
-        loss = self._loss(logits[:, :, None], batch.target, torch.ones_like(batch.target))
+        loss = self._loss(logits[:, :, None], batch.target, torch.ones_like(logits[..., 0]))
         labelled = int((batch.target != UNLABELLED).sum())
         self.log(f"{stage}/loss", loss, batch_size=labelled, sync_dist=True)
-        self.confusion.update(logits.argmax(-1), batch.target)
+        predicted = (logits > 0).long() if self.spec.concurrent else logits.argmax(-1)
+        self.counts.update(predicted.flatten(0, 1), batch.target.flatten(0, 1))
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val")
@@ -158,10 +172,12 @@ class Classifier(LightningModule):
         self._log_scores("test")
 
     def _log_scores(self, stage: str) -> None:
-        scores = headline(self.confusion.compute().cpu().numpy())
-        self.confusion.reset()
-        for name in ("accuracy", "macro_f1"):
-            self.log(f"{stage}/{name}", scores[name], prog_bar=name == "macro_f1", sync_dist=True)
+        hits, false_alarms, _, _, true = self.counts.compute().cpu().numpy().T
+        self.counts.reset()
+        scores = Counts(hits, true, hits + false_alarms).macro()
+        self.log(f"{stage}/macro_f1", scores["macro_f1"], prog_bar=True, sync_dist=True)
+        if not self.spec.concurrent:
+            self.log(f"{stage}/accuracy", float(hits.sum() / max(1, true.sum())), sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         return optimiser_for(self, self.settings)

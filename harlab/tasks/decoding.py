@@ -3,8 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
+from harlab.metrics.segments import runs_of
 from harlab.recording import Interval
 
 _ADAPTATION_ROUNDS = 3
@@ -45,22 +46,46 @@ def adapt(logits: np.ndarray, switch_cost: float, hop: float) -> np.ndarray:
     return centred - offset
 
 
+def one_at_a_time(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which class holds in each window, and the probabilities, both `[window, class]`."""
+    return np.arange(logits.shape[1]) == best_path(logits, switch_cost)[:, None], softmax(
+        logits, axis=1
+    )
+
+
+def concurrently(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each class is on or off by itself; where all are off, the likeliest is on."""
+    on = np.column_stack(
+        [
+            best_path(np.column_stack([np.zeros_like(own), own]), switch_cost) == 1
+            for own in logits.T
+        ]
+    )
+    idle = ~on.any(1)
+    on[idle] = one_at_a_time(logits, switch_cost)[0][idle]
+    return on, expit(logits)
+
+
 def rows_of(
-    logits: np.ndarray, path: np.ndarray, edges: np.ndarray, covered: list[Interval]
+    on: np.ndarray, probabilities: np.ndarray, edges: np.ndarray, covered: list[Interval]
 ) -> list[tuple[float, float, int, float]]:
-    """`(start, end, class, confidence)` for each run of equal classes within `covered`.
+    """`(start, end, class, confidence)` for each run of a class within `covered`.
 
     Window `i` labels `edges[i]` to `edges[i + 1]`. Confidence is the run's mean probability.
     """
-    confidence = softmax(logits, axis=1)[np.arange(len(path)), path]
     rows = []
     for start, end in covered:
-        first = int(np.clip(np.searchsorted(edges, start, side="right") - 1, 0, len(path) - 1))
-        stop = int(np.clip(np.searchsorted(edges, end), first + 1, len(path)))
-        changes = first + 1 + np.flatnonzero(np.diff(path[first:stop]))
-        times = [start, *edges[changes], end]
-        for (a, b), (begins, ends) in zip(
-            pairwise([first, *changes, stop]), pairwise(times), strict=True
-        ):
-            rows.append((float(begins), float(ends), int(path[a]), float(confidence[a:b].mean())))
-    return rows
+        first = int(np.clip(np.searchsorted(edges, start, side="right") - 1, 0, len(on) - 1))
+        stop = int(np.clip(np.searchsorted(edges, end), first + 1, len(on)))
+        times = [start, *edges[first + 1 : stop].tolist(), end]
+        runs = runs_of(on[first:stop], np.zeros(stop - first, bool))
+        rows += [
+            (
+                times[a],
+                times[b],
+                int(index),
+                float(probabilities[first + a : first + b, index].mean()),
+            )
+            for a, b, index in zip(*runs, strict=True)
+        ]
+    return sorted(rows)

@@ -11,7 +11,7 @@ from torch.optim import lr_scheduler
 
 from harlab.settings import Settings
 
-DEFAULT_EPOCHS = 20
+DEFAULT_EPOCHS = 15
 WARM_UP = 0.15
 
 

@@ -10,12 +10,12 @@ import torch
 
 from harlab.data import corpus
 from harlab.data.augment import Physics
-from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by
+from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
 from harlab.dsp.timing import grid_range
-from harlab.errors import HarlabError, listing
+from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
-from harlab.recording import Dataset, Recording
+from harlab.recording import Dataset, Interval, Recording
 from harlab.tasks import checkpoint, decoding
 from harlab.tasks.classifier import Classifier
 
@@ -23,6 +23,11 @@ log = logging.getLogger(__name__)
 
 COLUMNS = ["subject", "recording", "start", "end", "label", "confidence"]
 _SAMPLES_AT_ONCE = 25_000
+_SECONDS_AT_ONCE = 600
+"""Short recordings are joined up to this length, so that they share batches."""
+
+_Curve = tuple[np.ndarray, np.ndarray]
+"""The centres of windows, in seconds, and their logits."""
 
 
 def load(path: str | Path, trust: bool = False, device: str | None = None) -> "Predictor":
@@ -53,7 +58,9 @@ class Predictor:
         return self.timeline(recordings, self.read(recordings, streams))
 
     def read(self, recordings: Sequence[Recording], streams: Sequence[str] = ()) -> list[Tracks]:
-        names = corpus.match_streams(streams, self.spec.streams) or self.spec.streams
+        names = [name.casefold() for name in streams] or self.spec.streams
+        for name in set(names) - set(self.spec.streams):
+            raise unknown("stream of this model", name, self.spec.streams)
         if not any(name in recording.streams for name in names for recording in recordings):
             found = sorted({name for recording in recordings for name in recording.streams})
             raise HarlabError(
@@ -64,73 +71,89 @@ class Predictor:
         for name in names:
             if lacking := [recording for recording in recordings if name not in recording.streams]:
                 log.warning("The stream %s is missing from %s.", name, listing(lacking, 3))
-        rates = {s.name: s.rate for s in self.spec.inputs if s.name in names}
-        return corpus.read_tracks(recordings, rates)
+        inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
+        return corpus.read_tracks(recordings, inputs)
 
     def timeline(self, recordings: Sequence[Recording], tracks: Sequence[Tracks]) -> pd.DataFrame:
-        rows = [
-            (recording.subject, recording.name, start, end, self.spec.classes[index], confidence)
-            for recording, own in with_progress(
-                list(zip(recordings, tracks, strict=True)), "Predicting"
-            )
-            if own
-            for start, end, index, confidence in self._rows(recording, own)
-        ]
+        groups: list[list[int]] = []
+        seconds = np.inf
+        for index, own in enumerate(tracks):
+            if own:
+                if seconds >= _SECONDS_AT_ONCE:
+                    groups, seconds = [*groups, []], 0
+                groups[-1].append(index)
+                seconds += np.ptp(extent_of(own))
+        rows = []
+        for group in with_progress(groups, "Predicting"):
+            chosen, own_tracks = [recordings[i] for i in group], [tracks[i] for i in group]
+            signals = Signals(chosen, own_tracks, self.spec.inputs, self.spec.window, mapped=False)
+            by_pace = [self._logits(signals, pace) for pace in self.model.settings.paces]
+            for recording, own, *curves in zip(chosen, own_tracks, *by_pace, strict=True):
+                rows += [
+                    (recording.subject, recording.name, start, end, self.spec.classes[index], sure)
+                    for start, end, index, sure in self._decode(curves, covered_by(own))
+                ]
         return pd.DataFrame(rows, columns=COLUMNS).round({"start": 6, "end": 6, "confidence": 4})
 
-    def _rows(self, recording: Recording, tracks: Tracks) -> list[tuple[float, float, int, float]]:
+    def _decode(
+        self, curves: Sequence[_Curve], covered: list[Interval]
+    ) -> list[tuple[float, float, int, float]]:
         spec, settings = self.spec, self.model.settings
-        signals = Signals([recording], [tracks], spec.inputs, spec.window)
-        covered = covered_by(tracks)
-        steps = np.unique(
-            np.concatenate([grid_range(*stretch, 1 / spec.hop) for stretch in covered])
-        )
+        steps = np.unique(np.concatenate([grid_range(*own, 1 / spec.hop) for own in covered]))
         centres = (steps + 0.5) * spec.hop
-        logits = np.mean([self._logits(signals, centres, pace) for pace in settings.paces], axis=0)
+        logits = np.mean(
+            [[np.interp(centres, times, column) for column in own.T] for times, own in curves],
+            axis=0,
+        ).T
         cost = settings.switch_cost / spec.hop
-        if settings.adapt:
+        if settings.adapt and not spec.concurrent:
             logits = decoding.adapt(logits, cost, spec.hop)
-        edges = np.append(steps, steps[-1] + 1) * spec.hop
-        return decoding.rows_of(logits, decoding.best_path(logits, cost), edges, covered)
+        choose = decoding.concurrently if spec.concurrent else decoding.one_at_a_time
+        return decoding.rows_of(
+            *choose(logits, cost), np.append(steps, steps[-1] + 1) * spec.hop, covered
+        )
+
+    def _logits(self, signals: Signals, pace: float) -> list[_Curve]:
+        """Slide runs over each recording played at `pace`, and blend them where they overlap."""
+        spec, step = self.spec, self.spec.hop * pace
+        parts, firsts = [], []
+        for recording, extent in enumerate(signals.extents):
+            grid = grid_range(extent[0], extent[1], 1 / step)
+            spare = len(grid) - spec.run
+            own = [*range(0, spare, max(1, spec.run // 2)), spare] if spare > 0 else [spare // 2]
+            parts += [Part(recording, *extent)] * len(own)
+            firsts += [grid.start + first for first in own]
+        owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(spec.run)
+        runs = Runs.inside(
+            owners, (index + 0.5) * step - spec.window * pace / 2, np.full((len(index), 1), pace)
+        )
+        weights = signals.any_present(runs) * np.hanning(spec.run + 2)[1:-1]
+
+        logits = np.zeros((*index.shape, len(spec.classes)), np.float32)
+        samples = spec.run * max(stream.samples(spec.window) for stream in spec.inputs)
+        useful = np.flatnonzero(weights.any(1))
+        for batch in np.array_split(
+            useful, min(len(useful), len(useful) * samples // _SAMPLES_AT_ONCE + 1)
+        ):
+            logits[batch] = self._forward(signals, runs.take(batch))
+
+        curves = []
+        for recording in range(len(signals.extents)):
+            mine = (runs.recording == recording) & (weights > 0)
+            windows, place = np.unique(index[mine], return_inverse=True)
+            totals = np.zeros((len(windows), len(spec.classes)))
+            np.add.at(totals, place, logits[mine] * weights[mine][:, None])
+            curves.append(
+                ((windows + 0.5) * step, totals / np.bincount(place, weights[mine])[:, None])
+            )
+        return curves
 
     @torch.inference_mode()
-    def _logits(self, signals: Signals, centres: np.ndarray, pace: float) -> np.ndarray:
-        """Slide runs over the recording played at `pace`, and blend them where they overlap."""
-        spec, step = self.spec, self.spec.hop * pace
-        part = Part(0, *signals.extents[0])
-        grid = grid_range(part.start, part.end, 1 / step)
-        spare = len(grid) - spec.run
-        firsts = (
-            np.append(np.arange(0, spare, max(1, spec.run // 2)), spare)
-            if spare > 0
-            else [spare // 2]
+    def _forward(self, signals: Signals, runs: Runs) -> np.ndarray:
+        inputs, present = signals.cut(runs)
+        device = self.model.device
+        logits = self.model.eval()(
+            {name: x.to(device) for name, x in self._physics.at_pace(inputs, runs.pace).items()},
+            {name: mask.to(device) for name, mask in present.items()},
         )
-        index = grid.start + np.array(firsts)[:, None] + np.arange(spec.run)
-        starts = (index + 0.5) * step - spec.window * pace / 2
-        taper = np.hanning(spec.run + 2)[1:-1]
-
-        lowest = index.min()
-        totals = np.zeros((index.max() - lowest + 1, len(spec.classes)))
-        weights = np.zeros(len(totals))
-        samples = spec.run * max(stream.samples(spec.window) for stream in spec.inputs)
-        size, device = max(1, _SAMPLES_AT_ONCE // samples), self.model.device
-        self.model.eval()
-        for first in range(0, len(index), size):
-            own = slice(first, first + size)
-            runs = Runs.inside(np.array(part), starts[own], np.full((len(starts[own]), 1), pace))
-            seen = torch.stack(list(signals.presence(runs).values())).any(0).numpy()
-            if not seen.any():
-                continue
-            inputs, present = signals.cut(runs)
-            logits = self.model(
-                {
-                    name: x.to(device)
-                    for name, x in self._physics.at_pace(inputs, runs.pace).items()
-                },
-                {name: mask.to(device) for name, mask in present.items()},
-            )
-            np.add.at(weights, index[own] - lowest, seen * taper)
-            np.add.at(totals, index[own] - lowest, logits.cpu().numpy() * (seen * taper)[..., None])
-        known = np.flatnonzero(weights)
-        times, means = (known + lowest + 0.5) * step, totals[known] / weights[known, None]
-        return np.column_stack([np.interp(centres, times, column) for column in means.T])
+        return logits.cpu().numpy()

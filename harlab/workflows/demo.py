@@ -33,5 +33,10 @@ def demo(
     folder = run_folder.create(out, "demo")
     log.info("Simulating a workshop in %s. No real person was recorded.", folder / "workshop")
     workers = write_workshop(folder / "workshop")
-    settings = {"data.test": workers[-2:], "trainer.max_epochs": 8, **(overrides or {})}
+    settings = {
+        "data.test": workers[-2:],
+        "data.video.frames": 1,
+        "trainer.max_epochs": 6,
+        **(overrides or {}),
+    }
     return fit(folder / "workshop", overrides=settings, out=folder)

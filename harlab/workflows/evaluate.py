@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from harlab.data import corpus
-from harlab.errors import HarlabError, listing
+from harlab.data.signals import Tracks
+from harlab.errors import HarlabError, listing, unknown
 from harlab.readers import open_dataset
-from harlab.tasks.predictor import load
+from harlab.recording import Dataset, Segment
+from harlab.tasks.predictor import Predictor, load
 from harlab.workflows import run_folder
 from harlab.workflows.results import Results, Run, everything_in
 
@@ -18,15 +22,22 @@ def evaluate(
     subjects: Sequence[str] = (),
     streams: Sequence[str] = (),
     *,
+    by: str | None = None,
     dataset: str | Path | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     trust: bool = False,
 ) -> Run:
-    """Without `subjects`, everyone in `data` whom the model was not trained on."""
+    """Without `subjects`, everyone in `data` whom the model was not trained on.
+
+    `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
+    """
     run_folder.check_free(out, overwrite)
     found = open_dataset(data, dataset)
     found.require_subjects(subjects)
+    attributes = {name for recording in found.recordings for name in recording.attributes}
+    if by and by not in attributes:
+        raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
     predictor = load(model, trust)
     spec = predictor.spec
     seen = found.ids_of(corpus.trained_on(found, spec)) & set(found.subjects)
@@ -44,9 +55,40 @@ def evaluate(
     elif seen and not subjects:
         notes.append(f"Left out, as the model was trained on them: {listing(sorted(seen))}.")
     metrics = {"split": "training" if familiar else "test", **results.metrics(), "notes": notes}
+    used = [name for name in spec.streams if any(name in own for own in tracks)]
+    if len(used) > 1:
+        metrics["per_stream"] = _per_stream(predictor, found, tracks, truth, used, metrics)
+    if by:
+        groups = results.scores.grouped(lambda case: str(case.attributes.get(by, "(not set)")))
+        metrics["by"] = {"attribute": by, "groups": groups}
     page = results.page(
         {"Checkpoint": Path(model).name, "Tested on": ", ".join(chosen)}, notes, metrics
     )
     folder = run_folder.create(out, f"{found.name}-evaluation", replaced=("metrics.json",))
     run_folder.write_results(folder, results.timeline, page, metrics)
     return Run(folder, metrics, results.timeline)
+
+
+def _per_stream(
+    predictor: Predictor,
+    dataset: Dataset,
+    tracks: Sequence[Tracks],
+    truth: Sequence[list[Segment]],
+    streams: list[str],
+    together: dict[str, Any],
+) -> dict[str, Any]:
+    """What each stream gives alone, and what the model loses when it goes missing."""
+
+    @cache
+    def given(*names: str) -> dict[str, Any]:
+        kept = [{name: own[name] for name in names if name in own} for own in tracks]
+        return Results(
+            predictor, dataset, kept, everything_in(range(len(kept))), truth
+        ).scores.summary()
+
+    found = {}
+    for name in streams:
+        without = given(*(other for other in streams if other != name))
+        adds = together["macro_f1"] - without["macro_f1"]
+        found[name] = {"alone": given(name), "without": without, "adds_macro_f1": adds}
+    return found

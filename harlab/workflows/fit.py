@@ -13,6 +13,7 @@ from harlab.data.signals import Part
 from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset, clip
 from harlab.tasks.classifier import Classifier
+from harlab.tasks.cost import cost_of
 from harlab.tasks.predictor import load
 from harlab.workflows import run_folder
 from harlab.workflows.recipe import resolve
@@ -69,6 +70,7 @@ def fit(
     metrics = {
         "split": "test" if split.test else "validation",
         **results.metrics(),
+        **cost_of(predictor.model),
         "notes": notes,
         "history": recorder.history,
     }

@@ -10,7 +10,7 @@ import numpy as np
 from harlab.dsp.timing import covered, measured_rate
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
-from harlab.recording import Interval, Recording, Stream, label_key, merge_intervals
+from harlab.recording import Interval, Recording, Signal, Stream, label_key, merge_intervals
 
 
 def inspect(path: str | Path, dataset: str | Path | None = None) -> dict[str, Any]:
@@ -50,23 +50,41 @@ def _model(path: str | Path) -> dict[str, Any]:
 
 def _stream(stream: Stream) -> tuple[dict[str, Any], list[Interval]]:
     signal = stream.load()
+    facts = {"name": stream.name, "kind": signal.kind, "channels": list(signal.channels)}
+    if not isinstance(signal, Signal):
+        stretches = [(signal.start, signal.end)]
+        return {
+            **facts,
+            "units": [None] * len(signal.channels),
+            **_timing(signal.samples, signal.rate, stretches),
+            "retimed_or_dropped": 0,
+            "constant_channels": [],
+            "empty_cells": {},
+        }, stretches
     stretches = covered(signal.times)
+    if signal.events:
+        stretches = [(stretches[0][0], signal.times[-1] + 1)]
     flat = np.nanmin(signal.values, axis=0) == np.nanmax(signal.values, axis=0)
+    flat &= not signal.events
     empty = np.isnan(signal.values).sum(axis=0)
     return {
-        "name": stream.name,
-        "kind": signal.kind,
-        "channels": list(signal.channels),
+        **facts,
         "units": list(signal.units),
-        "samples": len(signal.times),
-        "rate": round(measured_rate(signal.times), 4),
-        "start": round(stretches[0][0], 6),
-        "duration": round(stretches[-1][1] - stretches[0][0], 6),
-        "gaps": [[round(a[1], 3), round(b[0], 3)] for a, b in pairwise(stretches)],
+        **_timing(len(signal.times), measured_rate(signal.times), stretches),
         "retimed_or_dropped": signal.mended,
         "constant_channels": [name for name, own in zip(signal.channels, flat, strict=True) if own],
         "empty_cells": {name: int(n) for name, n in zip(signal.channels, empty, strict=True) if n},
     }, stretches
+
+
+def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, Any]:
+    return {
+        "samples": samples,
+        "rate": round(rate, 4),
+        "start": round(stretches[0][0], 6),
+        "duration": round(stretches[-1][1] - stretches[0][0], 6),
+        "gaps": [[round(a[1], 3), round(b[0], 3)] for a, b in pairwise(stretches)],
+    }
 
 
 def _recording(recording: Recording) -> dict[str, Any]:

@@ -39,28 +39,40 @@ class Recipe(Settings):
     trainer: TrainerSettings = TrainerSettings()
 
 
-def shipped() -> dict[str, Path]:
-    found = files("harlab.configs").iterdir()
-    return {
-        Path(str(f)).stem: Path(str(f)) for f in sorted(found, key=str) if f.name.endswith(".yaml")
-    }
+def shipped(kind: Literal["recipe", "study"] = "recipe") -> dict[str, Path]:
+    folder = Path(str(files("harlab.configs"))) / ("studies" if kind == "study" else "")
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def recipe_file(config: str | Path) -> Path:
+def find_config(config: str | Path, kind: Literal["recipe", "study"] = "recipe") -> Path:
     if Path(config).is_file():
         return Path(config)
-    name = str(config).removeprefix("configs/").removesuffix(".yaml")
-    if name not in shipped():
+    name = str(config).removeprefix("configs/").removeprefix("studies/").removesuffix(".yaml")
+    if name not in shipped(kind):
         if name != str(config):
-            raise HarlabError(f"{config}: no such recipe file.")
-        raise unknown("recipe", name, shipped())
-    return shipped()[name]
+            raise HarlabError(f"{config}: no such {kind} file.")
+        raise unknown(kind, name, shipped(kind))
+    return shipped(kind)[name]
+
+
+def _values(config: str | Path) -> dict[str, Any]:
+    """A recipe's keys, over those of the shipped recipe that it `extends`."""
+    values = read_yaml(find_config(config))
+    values.pop("run", None)  # a run folder's config.yaml is a recipe too
+    if (name := values.pop("extends", None)) is None:
+        return values
+    if str(name) not in shipped():
+        raise HarlabError(f"{config}, extends: {unknown('recipe', str(name), shipped())}")
+    base = _values(shipped()[name])
+    return base | {
+        section: base.get(section, {}) | own if isinstance(own, dict) else own
+        for section, own in values.items()
+    }
 
 
 def resolve(config: str | Path = "default", overrides: Mapping[str, Any] | None = None) -> Recipe:
     """`config` is a shipped name or a file; `overrides` has dotted keys, such as `model.lr`."""
-    values = read_yaml(recipe_file(config))
-    values.pop("run", None)  # a run folder's config.yaml is a recipe too
+    values = _values(config)
     for dotted, value in (overrides or {}).items():
         *path, last = dotted.split(".")
         section, defaults = values, Recipe().plain()

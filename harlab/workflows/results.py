@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,14 @@ import pandas as pd
 from harlab.data.signals import Part, Tracks
 from harlab.data.spec import Spec
 from harlab.data.tracks import Track
-from harlab.metrics.timeline import Case, official_f1, score
-from harlab.recording import NULL, Dataset, Segment, clip, label_key
+from harlab.data.truth import segments_of
+from harlab.metrics.timeline import Case, Scores, official_f1
+from harlab.recording import NULL, Dataset, Segment, Span, clip, label_key
 from harlab.report import page
 from harlab.report.figures import Trace, View
 from harlab.tasks.predictor import Predictor
 
+SIMULATED = "This data is simulated. Its scores say nothing about real workers."
 POINTS_PER_PAGE = 600_000
 POINTS_PER_TRACE = 6000
 
@@ -58,29 +61,34 @@ class Results:
                 if row.start < end and row.end > start
             ]
             kept += own
+            spans = [Span(row.start, row.end, {"label": row.label}) for row in own]
+            true = clip(truth[index], start, end) if truth else []
+            if not self._spec.concurrent:
+                true = [segment._replace(labels=segment.labels[:1]) for segment in true]
+            origin = recording.origin() if truth and dataset.official_classes else None
+            predicted = segments_of(spans, "label", (), [])
             self.cases.append(
-                Case(
-                    recording.subject,
-                    clip(truth[index], start, end) if truth else [],
-                    [Segment(row.start, row.end, (row.label,)) for row in own],
-                    recording.origin() if truth and dataset.official_classes else None,
-                )
+                Case(recording.subject, true, predicted, origin, recording.attributes)
             )
         self.timeline = pd.DataFrame(kept, columns=whole.columns)
 
+    @cached_property
+    def scores(self) -> Scores:
+        return Scores(self.cases, self._spec.classes, min(1.0, self._spec.hop))
+
     def metrics(self) -> dict[str, Any]:
-        scores = score(self.cases, self._spec.classes, min(1.0, self._spec.hop))
+        metrics = self.scores.everything()
         if fixed := self._dataset.official_classes:
-            scores = {
+            return {
                 "official_macro_f1": official_f1(self.cases, self._spec.classes, fixed),
-                **scores,
+                **metrics,
             }
-        return scores
+        return metrics
 
     def notes(self) -> list[str]:
         notes = []
         if self._dataset.simulated:
-            notes.append("This data is simulated. Its scores say nothing about real workers.")
+            notes.append(SIMULATED)
         if NULL not in self._spec.classes:
             notes.append("This model has no null class, so it labels breaks as work.")
         known = set(map(label_key, self._spec.classes))
@@ -129,17 +137,31 @@ def _describe(spec: Spec) -> str:
     )
 
 
+def _telling(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """What to draw: a sensor's first channels, the liveliest joints, or one summary of features."""
+    if track.kind == "sensor":
+        return list(track.channels[:3]), rows[:, :3]
+    if track.kind == "skeleton":
+        liveliest = np.argsort(rows[:: len(rows) // 1000 + 1].std(0))[-3:]
+        return [track.channels[i] for i in liveliest], rows[:, liveliest]
+    moving = [name.startswith("motion") for name in track.channels]
+    if any(moving):
+        return ["motion"], rows[:, moving.index(True) :].mean(1, keepdims=True)
+    return ["mean of the features"], rows.mean(1, keepdims=True)
+
+
 def _thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
     """The lowest and highest value of each block in turn, which keeps peaks visible."""
     times = (track.first + np.arange(track.length)) / track.rate
     first, stop = np.searchsorted(times, [part.start, part.end])
     if stop - first < 2:
         return None
-    times, values = times[first:stop], track.entry.rows(len(track.channels))[first:stop, :3]
+    times = times[first:stop]
+    channels, values = _telling(track, track.entry.rows(len(track.channels))[first:stop])
     if (block := math.ceil(2 * len(times) / points)) > 2:
         starts = np.arange(0, len(times), block)
         extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
         values = np.stack(extremes, 1).reshape(-1, values.shape[1])
         times = times[0] + (np.arange(len(values)) + 0.5) * block / 2 / track.rate
     gaps = np.searchsorted(np.ravel(track.covered), times, side="right") % 2 == 0
-    return Trace(name, track.channels[:3], times, np.where(gaps[:, None], np.nan, values))
+    return Trace(name, channels, times, np.where(gaps[:, None], np.nan, values))

@@ -14,8 +14,13 @@ import yaml
 from harlab.errors import HarlabError
 from harlab.files import write_text
 
+HOME = Path("checkpoints")
 FILES = ("metrics.json", "model.ckpt", "last.ckpt", "config.yaml", "timeline.csv", "report.html")
 """`metrics.json` is written last, so it marks a finished run."""
+
+
+def safe_name(name: str) -> str:
+    return re.sub(r"[\W_]+", "-", name).strip("-")[:100]
 
 
 def check_free(out: str | Path | None, overwrite: bool) -> None:
@@ -38,9 +43,9 @@ def create(out: str | Path | None, name: str, replaced: tuple[str, ...] = FILES)
         for file in replaced:
             (Path(out) / file).unlink(missing_ok=True)
         return Path(out)
-    stem = re.sub(r"[^\w-]+", "-", f"{name}-{datetime.now():%Y%m%d-%H%M%S}").strip("-")
+    stem = safe_name(f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
     for number in count(1):
-        folder = Path("checkpoints") / (stem if number == 1 else f"{stem}-{number}")
+        folder = HOME / (stem if number == 1 else f"{stem}-{number}")
         try:
             folder.mkdir(parents=True)
         except FileExistsError:

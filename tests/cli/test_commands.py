@@ -43,8 +43,9 @@ def test_fit_learns_an_unseen_worker_and_writes_the_run_folder(run):
 
 @pytest.mark.parametrize("recipe", shipped())
 def test_every_shipped_recipe_runs(harlab_cli, workshop, tmp_path, recipe):
+    small = ["--data.batch_size", 4, "--labelled", "p01", "--val", "p02"]
     status, out, _ = harlab_cli(
-        "fit", workshop, "--config", recipe, "--out", tmp_path, "--data.batch_size", 4, *BRIEF
+        "fit", workshop, "--config", recipe, "--out", tmp_path, *small, *BRIEF
     )
     assert (status, metrics_of(tmp_path)["split"]) == (0, "validation")
     assert "these are validation scores" in out
@@ -70,7 +71,7 @@ def test_early_stopping_keeps_the_best_epoch(harlab_cli, workshop, tmp_path):
     )
     harlab_cli("fit", workshop, "--out", tmp_path, *settings.split())
     losses = [row["val/loss"] for row in metrics_of(tmp_path)["history"]]
-    assert len(losses) < 20
+    assert len(losses) < 15
     assert (
         torch.load(tmp_path / "model.ckpt")["epoch"] == losses.index(min(losses)) < len(losses) - 1
     )
@@ -121,7 +122,7 @@ def test_a_finished_run_is_replaced_only_on_request(harlab_cli, run, workshop, t
         ("fit {data} --test p9", "Unknown subject 'p9'"),
         ("fit {data} --streams wirst", "Did you mean 'wrist'"),
         ("fit {data} --config defualt", "Did you mean 'default'"),
-        ("fit {data} --exclude-labels sow", "Did you mean 'saw'"),
+        ("fit {data} --exclude-labels snad", "Did you mean 'sand'"),
         ("fit {data} --model.lr fast", "model.lr"),
         ("fit {data} --model.depth 3", "unknown key 'model.depth'"),
         ("fit {data} --model.encoder rnn", "Unknown encoder 'rnn'"),
@@ -174,13 +175,12 @@ def test_inspect_measures_a_recording(harlab_cli, tmp_path):
 def test_inspect_describes_a_data_folder_and_a_model(harlab_cli, run, workshop):
     assert "5 subjects, 5 recordings" in harlab_cli("inspect", workshop)[1]
     assert (
-        "Classes: drive screws, fetch parts, hammer, null, sand, saw"
-        in harlab_cli("inspect", run)[1]
+        "Classes: drive screws, fetch parts, null, sand, tighten" in harlab_cli("inspect", run)[1]
     )
 
 
-def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path):
-    status, out, _ = harlab_cli("demo", "--out", tmp_path, *BRIEF)
+def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path, vit):
+    status, out, _ = harlab_cli("demo", "--out", tmp_path, "--data.video.backbone", vit, *BRIEF)
     assert status == 0
     assert "simulated" in out
     assert "This data is simulated" in (tmp_path / "report.html").read_text()

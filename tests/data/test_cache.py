@@ -7,6 +7,7 @@ import pytest
 from samples import recording_of
 
 from harlab.data.cache import Entry, cache_folder, write_rows
+from harlab.data.spec import Preparation
 from harlab.data.tracks import track_of
 
 
@@ -56,7 +57,9 @@ def test_a_cache_damaged_in_the_middle_of_a_run_is_rebuilt(damage):
 def test_a_changed_file_or_description_is_read_again(tmp_path):
     def first_row(value, description=None):
         files = {"a.csv": f"time,a\n1,{value}\n2,{value}\n"}
-        track = track_of(recording_of(tmp_path / "data", files, description).streams["a"], 1)
+        track = track_of(
+            recording_of(tmp_path / "data", files, description).streams["a"], Preparation(rate=1)
+        )
         return track.first / track.rate, track.entry.rows(1)[0, 0]
 
     assert first_row(1) == (1, 1)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from harlab.metrics.segments import edit_score
-from harlab.metrics.timeline import Case, official_f1, score
+from harlab.metrics.timeline import Case, Scores, official_f1
 from harlab.recording import Segment
 
 
@@ -15,6 +15,10 @@ def seconds(labels):
     """One letter a second; `0` is the null class and a space is unlabelled."""
     names = {"0": "null"}
     return [Segment(i, i + 1, (names.get(c, c),)) for i, c in enumerate(labels) if c != " "]
+
+
+def score(cases, known):
+    return Scores(cases, known).everything()
 
 
 def scores(true, predicted, known="ab"):
@@ -89,3 +93,18 @@ def test_the_official_score_reads_the_end_of_each_clock_second_over_fixed_classe
     predicted = [Segment(0, 0.7, ("b",)), Segment(0.7, 0.8, ("a",)), Segment(0.8, 3, ("b",))]
     case = Case("p", seconds("ab0"), predicted, origin=1_700_000_000_250_000_000)
     assert official_f1([case], ["a", "b"], ["a", "b", "c", "d"]) == 0.5
+
+
+@given(st.lists(st.tuples(*[st.sets(st.sampled_from("abc"), min_size=1)] * 2), min_size=1))
+def test_concurrent_classes_score_as_scikit_learns_multi_label(pairs):
+    sides = list(zip(*pairs, strict=True))
+    timelines = [[Segment(i, i + 1, tuple(own)) for i, own in enumerate(side)] for side in sides]
+    true, predicted = (np.array([[c in own for c in "abc"] for own in side]) for side in sides)
+    found = score([Case("p", *timelines)], list("abc"))
+    _, _, f1, _ = precision_recall_fscore_support(
+        true, predicted, labels=np.flatnonzero(true.any(0)), average="macro", zero_division=0
+    )
+    assert (found["macro_f1"], found["accuracy"]) == pytest.approx(
+        (f1, accuracy_score(true, predicted))
+    )
+    assert np.sum(found["confusion"]["seconds"]) == pytest.approx(true.sum())

@@ -10,6 +10,7 @@ from harlab.nn.context import CONTEXTS
 from harlab.nn.encoders import ENCODERS
 from harlab.nn.fusion import FUSIONS
 from harlab.nn.inputs import MotionFeatures, Standardise
+from harlab.tasks.cost import cost_of
 
 PARTS = [
     *({"encoder": name} for name in ENCODERS),
@@ -83,3 +84,10 @@ def test_lengths_and_vertical_components_do_not_depend_on_the_mounting():
 def test_a_bad_part_is_refused_with_its_cause(settings, message):
     with pytest.raises(HarlabError, match=message):
         model_and_inputs(**settings)
+
+
+def test_multiply_accumulates_of_deepconvlstm_equal_the_closed_form():
+    settings = {"encoder": "deepconvlstm", "features": "raw", "context": "none", "votes": 0}
+    model, _ = model_and_inputs(100, join_sensors=True, **settings)
+    step = 12 * 5 * 64 + 64 * 5 * 64 + 4 * 128 * (64 + 128)
+    assert cost_of(model)["macs"] == 100 * step + 128 * 128 + 128 * 3

@@ -43,7 +43,7 @@ def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
         "time",
         "curves",
     ]
-    assert {"true", "predicted", "wrist", "hammer"} <= set(re.findall(r">([^<]+)</text>", body))
+    assert {"true", "predicted", "wrist", "tighten"} <= set(re.findall(r">([^<]+)</text>", body))
 
 
 def test_labels_stay_text_in_the_page(tmp_path):

@@ -40,7 +40,7 @@ def test_a_plain_trainer_fits_and_the_saved_model_predicts_the_same(workshop, tm
     model = harlab.Classifier(encoder=MeanAndSpread)
     trainer = L.Trainer(default_root_dir=tmp_path, **QUIET)
     trainer.fit(model, data)
-    assert trainer.current_epoch == 20
+    assert trainer.current_epoch == 15
     assert trainer.test(model, data, verbose=False)[0]["test/accuracy"] > 0.7
     before = harlab.Predictor(model).predict(workshop / "p05")
     saved = trainer.checkpoint_callback.best_model_path

@@ -1,6 +1,5 @@
-"""A simulated workshop, written as ordinary files. No real person was recorded."""
+"""Wrist and waist IMUs of a simulated worker."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,67 +7,15 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial.transform import Rotation
 
+from harlab.simulation.work import Step
+
 RATE = 200
 """Movement is simulated at this rate, and each device samples it on its own."""
 SHIFT_START_MS = 1_772_438_400_000
 
 
-@dataclass(frozen=True)
-class Activity:
-    name: str
-    seconds: float
-    tilt: tuple[float, float]
-    """The forearm's pitch and roll, in degrees."""
-    beat: float
-    """Strokes a second."""
-    axis: int
-    """Of the forearm, about which it swings."""
-    swing: float
-    """Degrees."""
-    stoop: float = 0.0
-    """Of the trunk, in degrees."""
-    walking: bool = False
-
-
-CYCLE = (
-    Activity("fetch parts", 7, (-70, 0), 0.9, 1, 22, walking=True),
-    Activity("saw", 9, (-15, 70), 1.5, 2, 12, stoop=20),
-    Activity("sand", 10, (-20, 5), 2.4, 2, 7, stoop=25),
-    Activity("drive screws", 8, (-25, 50), 1.3, 0, 35, stoop=15),
-    Activity("hammer", 6, (5, 75), 1.9, 2, 25, stoop=10),
-)
-PAUSE = Activity("null", 5, (-60, 10), 0.3, 0, 2)
-
-
-def write_workshop(
-    folder: Path, workers: int = 6, seconds: float = 180, seed: int = 0
-) -> list[str]:
-    """Each worker has an own pace, strength and sensor mounting. Returns their names."""
-    names = [f"p{number:02}" for number in range(1, workers + 1)]
-    for number, name in enumerate(names):
-        (recording := folder / name / "monday").mkdir(parents=True, exist_ok=True)
-        _write_recording(recording, seconds, np.random.default_rng([seed, number]))
-    (folder / "dataset.yaml").write_text("version: 1\nsimulated: true\nunlabelled: as-null\n")
-    return names
-
-
-def _schedule(
-    seconds: float, pace: float, random: np.random.Generator
-) -> list[tuple[float, float, Activity]]:
-    steps, now = [], 0.0
-    while now < seconds:
-        for activity in CYCLE:
-            for step in (activity, PAUSE) if random.random() < 0.3 else (activity,):
-                end = min(seconds, now + step.seconds / pace * random.uniform(0.7, 1.3))
-                if end > now:
-                    steps.append((now, end, step))
-                now = end
-    return steps
-
-
-def _write_recording(folder: Path, seconds: float, random: np.random.Generator) -> None:
-    pace, strength = random.uniform(0.8, 1.25), random.uniform(0.7, 1.4)
-    steps = _schedule(seconds, pace, random)
+def write_imus(folder: Path, steps: list[Step], pace: float, random: np.random.Generator) -> None:
+    seconds, strength = steps[-1][1], random.uniform(0.7, 1.4)
     time = np.arange(round(seconds * RATE)) / RATE
     step = np.searchsorted([start for start, _, _ in steps], time, side="right") - 1
 
@@ -103,12 +50,6 @@ def _write_recording(folder: Path, seconds: float, random: np.random.Generator) 
         )
         table.insert(0, "timestamp", SHIFT_START_MS + np.round(sampled * 1000).astype(np.int64))
         table.to_csv(folder / f"{name}.csv", index=False, float_format="%.4f")
-    labels = [
-        (start, end, activity.name) for start, end, activity in steps if activity is not PAUSE
-    ]
-    pd.DataFrame(labels, columns=["start", "end", "label"]).round(2).to_csv(
-        folder / "labels.csv", index=False
-    )
 
 
 def _imu(pose: Rotation, reach: np.ndarray, random: np.random.Generator) -> dict[str, np.ndarray]:

@@ -1,0 +1,107 @@
+"""Video and sound to rows of frozen features. Row `i` describes step `i` of the grid."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from harlab.data.spec import Preparation
+from harlab.dsp import flow
+from harlab.errors import HarlabError
+from harlab.nn.backbones import AUDIO_RATE, Backbone, Listener, Vision, backbone
+from harlab.recording import Audio, Picture, Video
+
+FRAMES_AT_ONCE = {"cpu": 16, "cuda": 128}
+AUDIO_STEPS_AT_ONCE = 10 * AUDIO_RATE
+
+
+def _backbone(kind: str, preparation: Preparation) -> Backbone | None:
+    if preparation.backbone is None:
+        return None
+    found = backbone(kind, preparation.backbone)
+    if found.sha256 != preparation.sha256:
+        raise HarlabError(
+            f"The weights of {preparation.backbone} are not those that the model was trained with "
+            f"(SHA-256 {found.sha256[:12]}, not {str(preparation.sha256)[:12]}). Put the original "
+            "weights into the folder that HARLAB_WEIGHTS names."
+        )
+    return found
+
+
+def channel_names(kind: str, preparation: Preparation, width: int) -> list[str]:
+    """They sort into the order of the columns."""
+    frozen = _backbone(kind, preparation)
+    moving = flow.FEATURES * preparation.motion
+    names = [f"{frozen.prefix}_{i:04}" for i in range(width - moving)] if frozen else []
+    return names + [f"motion_{i:04}" for i in range(moving)]
+
+
+def rows_of(media: Video | Audio, preparation: Preparation, steps: range) -> Iterator[np.ndarray]:
+    """One row per step. The file is decoded once, and only a batch of it is held."""
+    frozen = _backbone(media.kind, preparation)
+    if isinstance(media, Audio):
+        assert isinstance(frozen, Listener)
+        return _audio_rows(media, frozen, steps)
+    assert frozen is None or isinstance(frozen, Vision)
+    return _video_rows(media, frozen, preparation, steps)
+
+
+def _video_rows(
+    video: Video, vision: Vision | None, preparation: Preparation, steps: range
+) -> Iterator[np.ndarray]:
+    def parts(shown: Picture, greys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        image = shown.square(vision.size, colour=True) if vision else np.empty(0)
+        if not preparation.motion:
+            return image, np.empty(0)
+        return image, np.log1p(flow.displacement(np.stack(greys)) * preparation.rate)
+
+    looks = (parts(*step) for step in _video_steps(video, preparation, steps))
+    while batch := list(islice(looks, FRAMES_AT_ONCE[vision.device.type if vision else "cpu"])):
+        images, motion = map(np.stack, zip(*batch, strict=True))
+        yield from np.hstack([vision.features(images) if vision else images, motion])
+
+
+def _video_steps(
+    video: Video, preparation: Preparation, steps: range
+) -> Iterator[tuple[Picture, list[np.ndarray]]]:
+    """For each step, the frame on show in its middle, and small grey copies of those along it."""
+    rate = preparation.rate
+    looks = max(1, round(flow.FRAME_RATE / rate))
+    frames = video.pictures(steps.start / rate)
+    shown, upcoming = next(frames, None), next(frames, None)
+    if shown is None:
+        raise HarlabError(f"{video.source} has no frame that decodes; re-encode it with ffmpeg.")
+
+    def at(instant: float) -> Picture:
+        nonlocal shown, upcoming
+        while upcoming and upcoming[0] <= instant + 1e-3:
+            shown, upcoming = upcoming, next(frames, None)
+        assert shown
+        return shown[1]
+
+    greys = [at(steps.start / rate).square(flow.SIDE, colour=False)]
+    for step in steps:
+        greys, middle = greys[-1:], None
+        for look in range(1, looks + 1):
+            if middle is None and look / looks >= 0.5:
+                middle = at((step + 0.5) / rate)
+            if preparation.motion:
+                greys.append(at((step + look / looks) / rate).square(flow.SIDE, colour=False))
+        assert middle
+        yield middle, greys
+
+
+def _audio_rows(audio: Audio, listener: Listener, steps: range) -> Iterator[np.ndarray]:
+    size, context = listener.rate // AUDIO_RATE, listener.context
+    blocks = audio.sound((steps.start - context) / AUDIO_RATE, listener.rate)
+    held = np.empty(0, np.float32)
+    for first in steps[::AUDIO_STEPS_AT_ONCE]:
+        count = min(AUDIO_STEPS_AT_ONCE, steps.stop - first)
+        wanted = (count + 2 * context) * size
+        pieces, length = [held], len(held)
+        while length < wanted:
+            pieces.append(next(blocks, np.zeros(size, np.float32)))
+            length += len(pieces[-1])
+        held = np.concatenate(pieces)
+        yield from listener.features(held[:wanted])[context : context + count]
+        held = held[count * size :]

@@ -1,0 +1,167 @@
+"""Recipes, stream subsets, folds and seeds in one table."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from harlab.data.streams import default_streams, named_streams
+from harlab.data.truth import spans_of
+from harlab.errors import HarlabError, listing
+from harlab.files import write_text
+from harlab.readers import open_dataset
+from harlab.recording import Dataset
+from harlab.report import page
+from harlab.workflows import run_folder
+from harlab.workflows.fit import fit
+from harlab.workflows.recipe import resolve
+from harlab.workflows.results import SIMULATED
+from harlab.workflows.study import Study, streams_of
+
+log = logging.getLogger(__name__)
+
+SCORES = {
+    "macro_f1_no_null": "macro F1, no null",
+    "macro_f1": "macro F1, null",
+    "accuracy": "accuracy",
+    "span_accuracy": "per span",
+}
+DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Comparison:
+    folder: Path
+    title: str
+    summary: pd.DataFrame
+    """One row per row of the study, with each score's mean and `_std` over folds and seeds."""
+    notes: list[str]
+
+    def cells(self) -> list[list[str]]:
+        """The summary as text, with its header."""
+
+        def spread(row: Mapping[str, Any], score: str) -> str:
+            deviation = row[f"{score}_std"]
+            return f"{row[score]:.3f}" + ("" if pd.isna(deviation) else f" ± {deviation:.3f}")
+
+        return [
+            ["model", *SCORES.values(), "parameters", "MACs", "runs"],
+            *(
+                [row["name"], *(spread(row, score) for score in SCORES)]
+                + [f"{row[count]:,}" for count in ("parameters", "macs", "runs")]
+                for row in self.summary.to_dict("records")
+            ),
+        ]
+
+
+def compare(
+    data: str | Path,
+    study: Study,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    folds: int | Literal["person"] | None = None,
+    seeds: Sequence[int] = (0,),
+    dataset: str | Path | None = None,
+    out: str | Path | None = None,
+    streams: Sequence[str] = (),
+    trust: bool = False,
+) -> Comparison:
+    """Calling it again goes on where it stopped: a run is kept by its data and settings.
+
+    `overrides` apply to every row; with `data.test` among them, that is the only fold.
+    `streams` limits what the rows may choose from.
+    """
+    overrides = dict(overrides or {})
+    found = open_dataset(data, dataset)
+    if "data.test" in overrides and folds:
+        raise HarlabError("Give --test or --folds, not both.")
+    tests = (
+        [overrides["data.test"]] if "data.test" in overrides else _folds(found, folds, overrides)
+    )
+    usable = named_streams(found, streams) or default_streams(
+        found, found.recordings, overrides.get("data.label_column", "label")
+    )
+    plan, notes = [], []
+    for row in study.rows:
+        if (chosen := streams_of(row, found, usable)) is None:
+            notes.append(f"{row.name} is left out: the data lacks one of {listing(row.streams)}.")
+            continue
+        for test, seed in product(tests, dict.fromkeys(seeds)):
+            settings = {**row.set, **overrides, "data.test": test, "data.seed": seed}
+            if chosen or streams:
+                settings["data.streams"] = chosen or usable
+            plan.append((row, settings, resolve(row.config, settings)))
+    if not plan:
+        raise HarlabError(" ".join(notes))
+
+    folder = Path(out or run_folder.HOME / run_folder.safe_name(f"{found.name}-comparison"))
+    contents = [
+        found.unlabelled_is_null,
+        found.same_person,
+        [r.spans_key for r in found.recordings],
+    ]
+    runs = []
+    for number, (row, settings, recipe) in enumerate(plan, 1):
+        digest = hashlib.sha256(repr((contents, recipe.plain())).encode()).hexdigest()[:10]
+        own = folder / "runs" / f"{run_folder.safe_name(row.name)}-{digest}"
+        if not (own / "metrics.json").exists():
+            log.info("Run %d of %d: %s", number, len(plan), row.name)
+            fit(found, row.config, settings, out=own, overwrite=True, trust=trust)
+        metrics = json.loads((own / "metrics.json").read_text(encoding="utf-8"))
+        metrics["macro_f1_no_null"] = metrics["without_null"]["macro_f1"]
+        runs.append(
+            {
+                "name": row.name,
+                "test": " ".join(recipe.data.test),
+                "seed": recipe.data.seed,
+                **{key: metrics[key] for key in (*SCORES, "parameters", "macs")},
+                "run": own.relative_to(folder).as_posix(),
+            }
+        )
+    if found.simulated:
+        notes.append(SIMULATED)
+    comparison = Comparison(folder, study.title, _summary(pd.DataFrame(runs)), notes)
+    facts = {
+        "Test people": "; ".join(", ".join(test) for test in tests),
+        "Seeds": listing(seeds),
+        "Scores": "mean ± standard deviation over folds and seeds; costs without frozen backbones",
+    }
+    write_text(folder / "runs.csv", run_folder.as_csv(pd.DataFrame(runs)))
+    write_text(folder / "results.csv", run_folder.as_csv(comparison.summary))
+    title = f"{study.title}: {found.name}"
+    write_text(
+        folder / "report.html", page.comparison(title, facts, notes, comparison.cells(), runs)
+    )
+    return comparison
+
+
+def _folds(
+    dataset: Dataset, folds: int | str | None, overrides: Mapping[str, Any]
+) -> list[list[str]]:
+    """People are dealt out in order of name; the ids of one person stay together."""
+    labelled = {recording.subject for recording in dataset.recordings if spans_of(recording)}
+    labelled -= dataset.ids_of(overrides.get("data.val", ()))
+    people = sorted({tuple(sorted(dataset.ids_of([subject]) & labelled)) for subject in labelled})
+    count = len(people) if folds == "person" else int(folds or min(DEFAULT_FOLDS, len(people)))
+    if not 2 <= count <= len(people):
+        raise HarlabError(
+            f"{count} folds cannot be made from {len(people)} people with labels: it takes at "
+            "least two folds, and a person for each."
+        )
+    return [[subject for ids in people[fold::count] for subject in ids] for fold in range(count)]
+
+
+def _summary(runs: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        f"{score}{suffix}": (score, how)
+        for score in SCORES
+        for suffix, how in (("", "mean"), ("_std", "std"))
+    }
+    costs = {"parameters": ("parameters", "max"), "macs": ("macs", "max"), "runs": ("run", "size")}
+    return runs.groupby("name", sort=False).agg(**columns, **costs).round(4).reset_index()
