@@ -89,12 +89,13 @@ def features(scratch: Path) -> None:
 
 
 def memory(scratch: Path) -> None:
-    """Peak memory of extraction. timm's smallest ViT stands in, since the hour has 10,800 frames."""
+    """Peak memory of extraction. An hour has 10,800 frames, so timm's smallest ViT stands in."""
     code = (
         "import resource, sys, timm, torch, harlab; from harlab.data import corpus, streams as s\n"
         "weights = sys.argv[1] + '/test_vit.pth'\n"
         "torch.save(timm.create_model('test_vit').state_dict(), weights)\n"
-        "how = s.preparation_for('video', 48, 1, s.VideoSettings(backbone=weights), s.AudioSettings())\n"
+        "video = s.VideoSettings(backbone=weights)\n"
+        "how = s.preparation_for('video', 48, 1, video, s.AudioSettings())\n"
         "corpus.read_tracks(harlab.open_dataset(sys.argv[1]).recordings, {'video': how})\n"
         "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)"
     )

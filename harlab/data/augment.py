@@ -1,6 +1,7 @@
 """Batch-level augmentation: what another worker, wearing the sensor another way, would give."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,17 +18,17 @@ from harlab.settings import Settings
 
 
 class Augmentation(Settings):
-    rotation: float = Field(30.0, ge=0)
+    rotation: float = Field(default=30.0, ge=0)
     """Typical angle, in degrees, by which a sensor is turned."""
-    pace: float = Field(1.4, ge=1, le=4)
+    pace: float = Field(default=1.4, ge=1, le=4)
     """A run plays up to this many times faster or slower."""
-    amplitude: float = Field(0.2, ge=0)
+    amplitude: float = Field(default=0.2, ge=0)
     """Standard deviation of the logarithm of the gain on movement."""
-    noise: float = Field(0.03, ge=0)
+    noise: float = Field(default=0.03, ge=0)
     """Largest noise and typical offset, in standard deviations of the channel."""
-    camera: float = Field(0.04, ge=0)
+    camera: float = Field(default=0.04, ge=0)
     """Typical shift of a camera, as a share of the picture."""
-    splice: float = Field(0.1, ge=0, le=1)
+    splice: float = Field(default=0.1, ge=0, le=1)
     """Chance per window of a cut to another moment, so that no fixed order is learnt."""
     shift: bool = True
     """Windows start anywhere, not only on the grid."""
@@ -124,7 +125,7 @@ class Physics:
             slow = np.tile(np.eye(len(spec.channels)), (runs, 1, 1))
             fast = slow * gains[spec.name]
             for vector in self._vectors[spec.name]:
-                block = (slice(None), *np.ix_(vector.columns, vector.columns))
+                block: Any = (slice(None), *np.ix_(vector.columns, vector.columns))
                 turn, gain = turns[vector.sensor], gains[vector.sensor]
                 slow[block] = fast[block] = turn
                 if vector.quantity == "rotation":

@@ -123,5 +123,5 @@ def describe_input(
         kind=own[0].kind,
         channels=tuple(channels),
         units=tuple(map(units.get, channels)),
-        **preparation.plain() | {"rate": own[0].model_rate},
+        **preparation.model_copy(update={"rate": own[0].model_rate}).plain(),
     )

@@ -46,16 +46,16 @@ class DataSettings(Settings):
     val: tuple[str, ...] = ()
     labelled: tuple[str, ...] = ()
     train_until: PositiveFloat | None = None
-    window: float = Field(1.0, ge=0.01, le=600)
+    window: float = Field(default=1.0, ge=0.01, le=600)
     hop: PositiveFloat | None = None
-    rate: float = Field(48.0, gt=0, le=2000)
+    rate: float = Field(default=48.0, gt=0, le=2000)
     video: VideoSettings = VideoSettings()
     audio: AudioSettings = AudioSettings()
-    run: int = Field(32, ge=1, le=1024)
+    run: int = Field(default=32, ge=1, le=1024)
     batch_size: PositiveInt = 256
     epoch: Literal["auto", "pass"] | PositiveInt = "auto"
-    balance: float = Field(0.5, ge=0, le=1)
-    refit: float = Field(0.6, ge=0, lt=1)
+    balance: float = Field(default=0.5, ge=0, le=1)
+    refit: float = Field(default=0.6, ge=0, lt=1)
     augment: Augmentation | None = Augmentation()
     seed: NonNegativeInt = 0
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class VideoSettings(Settings):
     backbone: str | None = "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
-    frames: int = Field(3, ge=1, le=64)
+    frames: int = Field(default=3, ge=1, le=64)
     motion: bool = True
 
     @model_validator(mode="after")

@@ -40,13 +40,12 @@ class Targets:
             runs.instants(_PROBES * self._spec.window) + self._signals.shift[runs.recording, None]
         )
         votes = self._numbers[np.searchsorted(self._edges, times, side="right")]
-        winner = (votes[..., None] == votes[..., None, :]).sum(-1).argmax(-1)
+        winner = np.equal(votes[..., None], votes[..., None, :]).sum(-1).argmax(-1)
         chosen = np.take_along_axis(votes, winner[..., None], -1)[..., 0]
         return self._members[chosen * self._signals.any_present(runs)]
 
     def of(self, runs: Runs) -> Tensor:
         members = self.members(runs)
-        labelled = members.any(-1)
         if self._spec.concurrent:
-            return torch.from_numpy(np.where(labelled[..., None], members, UNLABELLED))
-        return torch.from_numpy(np.where(labelled, members.argmax(-1), UNLABELLED))
+            return torch.from_numpy(np.where(members.any(-1, keepdims=True), members, UNLABELLED))
+        return torch.from_numpy(np.where(members.any(-1), members.argmax(-1), UNLABELLED))

@@ -32,7 +32,7 @@ class StreamDescription(TimeDescription):
 
 class ClockDescription(Settings):
     offset: float = 0.0
-    drift_ppm: float = Field(0.0, gt=-1e5, lt=1e5)
+    drift_ppm: float = Field(default=0.0, gt=-1e5, lt=1e5)
 
 
 class RecordingDescription(Settings):

@@ -29,7 +29,8 @@ class Labels:
 LabelReader = Callable[[TimeDescription, str | None], Labels]
 """Takes the labels' description and the time zone."""
 
-NO_LABELS = Labels(*[Instants(np.empty(0, np.int64), "elapsed")] * 2, [])
+_NEVER = Instants(np.empty(0, np.int64), "elapsed")
+NO_LABELS = Labels(_NEVER, _NEVER, [])
 
 
 def _column(names: list[str], meanings: tuple[str, ...]) -> str | None:

@@ -104,4 +104,5 @@ def _read_labels(paths: tuple[Path, ...], given: TimeDescription, timezone: str 
                 starts.append(start)
                 ends.append(end)
                 values.append(row | own)
-    return Labels(*(Instants(np.array(ns, np.int64), "elapsed") for ns in (starts, ends)), values)
+    first, last = (Instants(np.array(ns, np.int64), "elapsed") for ns in (starts, ends))
+    return Labels(first, last, values)

@@ -1,6 +1,7 @@
 """OpenPack (Yoshimura et al., 2024) as published, in its raw and its preprocessed layout."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -97,7 +98,7 @@ def _sessions(user: Path) -> list[FoundRecording]:
 
 def _joined(path: Path) -> FoundRecording:
     user, _, session = path.stem.partition("-")
-    streams = {}
+    streams: dict[str, SensorSource] = {}
     for sensor in SENSORS:
         streams |= _atr_streams(path, sensor, f"{sensor}_")
     labels = LabelSource((path,), partial(_read_steps, path))
@@ -121,7 +122,7 @@ def _read_atr(
     path: Path,
     sensor: str,
     prefix: str,
-    units: dict[str, str | None],
+    units: Mapping[str, str | None],
     given: StreamDescription,
     timezone: str | None,
 ) -> Samples:

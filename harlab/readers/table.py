@@ -131,7 +131,8 @@ def _find_header(
 ) -> tuple[int, str, list[str]]:
     """Lines before the header, the separator and the header's cells."""
     lines = [line.decode() for line in islice(io.BytesIO(content), MAX_TITLE_LINES)]
-    found, widest = [], []
+    found = []
+    widest: list[str] = []
     for number, line in enumerate(lines):
         separator = max(_SEPARATORS, key=line.count)
         if line.count(separator) > MAX_COLUMNS:

@@ -20,13 +20,13 @@ from harlab.settings import Settings
 
 class Architecture(Settings):
     features: Literal["motion", "raw"] = "motion"
-    encoder: Choice = Field({"name": "cnn"})
-    media_encoder: Choice = Field({"name": "adapter"})
+    encoder: Choice = Field(default={"name": "cnn"})
+    media_encoder: Choice = Field(default={"name": "adapter"})
     stream_encoders: dict[str, Choice] = {}
-    stream_dropout: float = Field(0.3, ge=0, lt=1)
+    stream_dropout: float = Field(default=0.3, ge=0, lt=1)
     join_sensors: bool = False
-    fusion: Choice = Field({"name": "sum"})
-    context: Choice = Field({"name": "bidirectional"})
+    fusion: Choice = Field(default={"name": "sum"})
+    context: Choice = Field(default={"name": "bidirectional"})
     width: PositiveInt = 128
     init: Literal["torch", "openmarcie"] = "torch"
 

@@ -25,9 +25,9 @@ _LIGHTNINGS_EPOCHS_WHEN_UNSET = 1000
 
 
 class ClassifierSettings(Optimisation, Architecture):
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
-    votes: float = Field(0.25, ge=0, lt=1)
-    paces: tuple[PositiveFloat, ...] = Field((0.8, 1.0, 1.25), min_length=1)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    votes: float = Field(default=0.25, ge=0, lt=1)
+    paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
     adapt: bool = True
     switch_cost: NonNegativeFloat = 2.0
 

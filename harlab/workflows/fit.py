@@ -41,7 +41,8 @@ def fit(
     seed_everything(recipe.data.seed, verbose=False)
     model = Classifier(trust=trust, **recipe.model.plain())
     module = WindowDataModule(data, dataset, **recipe.data.plain())
-    if rank_zero_only.rank == 0:
+    first_process = getattr(rank_zero_only, "rank", 0) == 0
+    if first_process:
         run_folder.check_free(out, overwrite)
     model.build_for(module)
     split = module.split
@@ -51,7 +52,7 @@ def fit(
     # Every refusal is behind us; only now is anything written.
     people = {name: _subjects(module, getattr(split, name)) for name in ("train", "val", "test")}
     recorder.folder = folder = Path()
-    if rank_zero_only.rank == 0:
+    if first_process:
         recorder.folder = folder = run_folder.create(
             out, f"{module.dataset.name}-{Path(config).stem}"
         )

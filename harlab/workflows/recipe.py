@@ -18,8 +18,8 @@ class TrainerSettings(Settings):
     """The arguments of Lightning's `Trainer` that are plain values and that harlab leaves free."""
 
     max_epochs: PositiveInt = DEFAULT_EPOCHS
-    max_steps: int = Field(-1, ge=-1)
-    max_time: str | None = Field(None, pattern=r"^\d+:\d+:\d+:\d+$")
+    max_steps: int = Field(default=-1, ge=-1)
+    max_time: str | None = Field(default=None, pattern=r"^\d+:\d+:\d+:\d+$")
     accelerator: str = "auto"
     devices: int | list[int] | Literal["auto"] = 1
     num_nodes: PositiveInt = 1
