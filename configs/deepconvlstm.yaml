@@ -21,6 +21,7 @@ model:
   patience: 15
   label_smoothing: 0
   votes: 0
+  experts: 0
   paces: [1]
   adapt: false
   switch_cost: 0

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from harlab.errors import unknown
+from harlab.errors import HarlabError, unknown
 
 Kind = Literal["sensor", "skeleton", "video", "audio"]
 Medium = Literal["table", "video", "audio"]
@@ -140,7 +140,9 @@ class Dataset:
         known = self.subjects
         for subject in subjects:
             if subject not in known:
-                raise unknown("subject", subject, known)
+                nested = any(recording.name == subject for recording in self.recordings)
+                hint = " That is a recording here: the layout is SUBJECT/RECORDING/STREAM." * nested
+                raise HarlabError(f"{unknown('subject', subject, known)}{hint}")
 
 
 def merge_intervals(intervals: Iterable[Interval]) -> list[Interval]:

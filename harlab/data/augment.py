@@ -8,10 +8,8 @@ import torch
 from pydantic import Field
 from scipy.spatial.transform import Rotation
 from torch import Tensor
-from torch.nn import functional
 
 from harlab.data.spec import InputSpec
-from harlab.dsp import flow
 from harlab.dsp.channels import Vector, triples, vectors
 from harlab.nn.inputs import local_mean
 from harlab.settings import Settings
@@ -26,17 +24,13 @@ class Augmentation(Settings):
     """Standard deviation of the logarithm of the gain on movement."""
     noise: float = Field(default=0.03, ge=0)
     """Largest noise and typical offset, in standard deviations of the channel."""
-    camera: float = Field(default=0.04, ge=0)
-    """Typical shift of a camera, as a share of the picture."""
     splice: float = Field(default=0.1, ge=0, le=1)
     """Chance per window of a cut to another moment, so that no fixed order is learnt."""
     shift: bool = True
     """Windows start anywhere, not only on the grid."""
 
 
-NO_AUGMENTATION = Augmentation(
-    rotation=0, pace=1, amplitude=0, noise=0, camera=0, splice=0, shift=False
-)
+NO_AUGMENTATION = Augmentation(rotation=0, pace=1, amplitude=0, noise=0, splice=0, shift=False)
 
 
 def _vectors(spec: InputSpec) -> list[Vector]:
@@ -48,25 +42,11 @@ def _vectors(spec: InputSpec) -> list[Vector]:
     return vectors(spec.name, spec.channels)
 
 
-def _reframed(x: Tensor, amount: float, random: np.random.Generator) -> Tensor:
-    """Shifts and zooms the motion grid at the end of a video's features, as a camera move would."""
-    grids = x[..., -flow.FEATURES :].reshape(len(x), -1, flow.CELLS, flow.CELLS)
-    zoom, shift = (
-        random.lognormal(0, 1.5 * amount, (len(x), 2, 1)),
-        random.normal(0, 2 * amount, (len(x), 2, 1)),
-    )
-    mapping = torch.from_numpy(np.concatenate([np.eye(2) * zoom, shift], 2)).float()
-    places = functional.affine_grid(mapping, list(grids.shape), align_corners=False)
-    moved = functional.grid_sample(grids, places, align_corners=False)
-    return torch.cat([x[..., : -flow.FEATURES], moved.reshape(*x.shape[:3], -1)], -1)
-
-
 class Physics:
     """Changes to sensor values. Times are changed where the windows are cut."""
 
     def __init__(self, inputs: Sequence[InputSpec]) -> None:
         self._inputs = [spec for spec in inputs if spec.medium == "table"]
-        self._videos = [spec.name for spec in inputs if spec.motion]
         self._vectors = {spec.name: _vectors(spec) for spec in self._inputs}
         self._sensors = sorted({v.sensor for found in self._vectors.values() for v in found})
 
@@ -86,8 +66,6 @@ class Physics:
         random: np.random.Generator,
     ) -> dict[str, Tensor]:
         changed = self._moved(values, pace, settings, random)
-        for name in self._videos if settings.camera else []:
-            changed[name] = _reframed(changed[name], settings.camera, random)
         generator = torch.Generator().manual_seed(int(random.integers(2**63)))
         for spec in self._inputs if settings.noise else []:
             x, scale = changed[spec.name], settings.noise * deviations[spec.name]

@@ -79,19 +79,26 @@ def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None
             raise unknown("label", label, known.values())
 
 
-def mark_of(recording: Recording, tracks: Tracks) -> str:
-    """Tells a recording from another site's of the same name, wherever its files have moved."""
-    return hashlib.sha256(repr((recording.name, extent_of(tracks))).encode()).hexdigest()[:8]
+def marks_of(recording: Recording, tracks: Tracks) -> list[str]:
+    """Tell a recording from another site's of the same name, wherever its files have moved."""
+    marks = []
+    for name, track in tracks.items():
+        size = abs(track.entry.rows(len(track.channels))[:256]).mean()
+        facts = (recording.name, name, track.length, f"{size:.3g}")
+        marks.append(hashlib.sha256(repr(facts).encode()).hexdigest()[:8])
+    return marks
 
 
-def trained_on(dataset: Dataset, spec: Spec) -> set[str]:
-    inputs = {stream.name: stream for stream in spec.inputs}
+def trained_on(dataset: Dataset, spec: Spec, streams: Collection[str]) -> set[str]:
+    """The subjects of `dataset` that the model knows, judged by `streams` or else all it reads."""
+    chosen = {name.casefold() for name in streams} or spec.streams
+    inputs = {stream.name: stream for stream in spec.inputs if stream.name in chosen}
     known: set[str] = set()
     for recording in dataset.recordings:
-        marks = spec.trained_on.get(recording.subject, ())
+        marks = set(spec.trained_on.get(recording.subject, ()))
         if not marks or recording.subject in known:
             continue
-        if mark_of(recording, read_tracks([recording], inputs)[0]) in marks:
+        if marks.intersection(marks_of(recording, read_tracks([recording], inputs)[0])):
             known.add(recording.subject)
     return known
 

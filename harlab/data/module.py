@@ -140,8 +140,8 @@ class WindowDataModule(LightningDataModule):
         marks: dict[str, tuple[str, ...]] = {}
         for part in self.split.development if self.refits else parts:
             recording = self.dataset.recordings[part.recording]
-            mark = corpus.mark_of(recording, self.tracks[part.recording])
-            marks[recording.subject] = (*marks.get(recording.subject, ()), mark)
+            own = corpus.marks_of(recording, self.tracks[part.recording])
+            marks[recording.subject] = (*marks.get(recording.subject, ()), *own)
         return Spec(
             inputs=tuple(
                 corpus.describe_input(name, preparation, tracks, given.channels)

@@ -49,21 +49,21 @@ class Standardise(nn.Module):
         return (x - self.mean) / self.deviation * present
 
 
-class Frozen(Standardise):
-    """For cached features. A cell that barely stirred in training must not be blown up later."""
+class CommonScale(Standardise):
+    """One scale for each group of like channels, so that those which vary most count most.
+
+    Scaled one by one, a joint or a corner of the picture that barely stirs would be blown up.
+    """
+
+    def __init__(self, *groups: tuple[int, float]) -> None:
+        """Each group is its number of channels, and the deviation that it is scaled to."""
+        super().__init__(sum(size for size, _ in groups))
+        self.sizes, self.gains = zip(*groups, strict=True)
 
     def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
-        super().set_moments(mean, deviation + 0.3 * deviation.median())
-
-    def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        return super().forward(x, present).clamp(-4, 4)
-
-
-class Pose(Standardise):
-    """Joints on one common scale, so that those which move count most."""
-
-    def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
-        super().set_moments(mean, deviation.square().mean().sqrt().expand_as(deviation))
+        groups = zip(deviation.split(list(self.sizes)), self.gains, strict=True)
+        pooled = [own.square().mean().sqrt().expand_as(own) / gain for own, gain in groups]
+        super().set_moments(mean, torch.cat(pooled))
 
 
 class MotionFeatures(Standardise):

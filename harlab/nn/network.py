@@ -63,6 +63,13 @@ class Network(nn.Module):
         fused = self.fusion(tokens, kept) * kept.any(-1, keepdim=True)
         return Encoding(self.context(fused), list(tokens), mask)
 
+    def alone(self, encoding: Encoding) -> Tensor:
+        """`[batch, window, branch, width]`: each branch as if it were the only one."""
+        only = torch.eye(len(self.branches), dtype=torch.bool, device=encoding.present.device)
+        masks = encoding.present & only[:, None, None]
+        fused = [self.fusion(encoding.tokens, mask) * mask.any(-1, keepdim=True) for mask in masks]
+        return torch.stack(self.context(torch.cat(fused)).chunk(len(fused)), 2)
+
     def _kept(self, present: Tensor) -> Tensor:
         """Drops streams for whole runs, but never the last one that a window has."""
         luck = torch.rand(present[:, :1].shape, device=present.device) * present

@@ -1,13 +1,16 @@
 """Files and data-set layouts to recordings. The folder is only ever read."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 from harlab.errors import HarlabError
 from harlab.readers import folder, hapt, openmarcie, openpack
-from harlab.readers.description import read_description
+from harlab.readers.description import FILE_NAME, read_description
 from harlab.readers.sources import assemble
 from harlab.recording import Dataset
+
+log = logging.getLogger(__name__)
 
 # Each returns None for a folder that is not its own; harlab's own layout comes last.
 PUBLIC_LAYOUTS = (hapt.find, openpack.find, openmarcie.find)
@@ -25,13 +28,12 @@ def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset
     layout = next(filter(None, (find(place) for find in PUBLIC_LAYOUTS)), None)
     layout = layout or folder.find(place)
     description = read_description(layout.root, dataset)
-    if place == layout.root and dataset is None:
-        description.check_names(
-            {
-                f"{found.subject}/{found.name}": [*found.streams, *found.sound_tracks]
-                for found in layout.recordings
-            }
-        )
+    if place == layout.root:
+        names = {f"{r.subject}/{r.name}": [*r.streams, *r.sound_tracks] for r in layout.recordings}
+        for problem in description.unknown_names(names):
+            if dataset is None:
+                raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
+            log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
     return replace(
         layout.dataset,
         recordings=tuple(assemble(found, description) for found in layout.recordings),

@@ -60,8 +60,8 @@ class Description(Settings):
         except (KeyError, OSError, ValueError):
             raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
 
-    def check_names(self, streams_of: Mapping[str, list[str]]) -> None:
-        """Refuse a misspelt name, whose setting would otherwise be dropped in silence."""
+    def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
+        """Misspelt names, whose settings would otherwise be dropped in silence."""
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
         checks = [
@@ -71,10 +71,12 @@ class Description(Settings):
         ]
         for name, recording in self.recordings.items():
             checks.append(("stream", list(recording.clocks), streams_of.get(name, [])))
-        for what, names, known in checks:
-            for name in names:
-                if name not in known:
-                    raise HarlabError(f"{FILE_NAME}: {unknown(what, name, known)}")
+        return [
+            unknown(what, n, known)
+            for what, names, known in checks
+            for n in names
+            if n not in known
+        ]
 
 
 def read_description(root: Path, given: str | Path | None) -> Description:

@@ -1,10 +1,10 @@
 """harlab's own layout: `subject/recording/stream.csv`."""
 
-from dataclasses import replace
+import logging
 from functools import partial
 from pathlib import Path
 
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, listing
 from harlab.readers import media, table
 from harlab.readers.description import FILE_NAME
 from harlab.readers.labels import read_label_table
@@ -12,6 +12,9 @@ from harlab.readers.sensors import read_sensor_table
 from harlab.readers.sources import FoundRecording, LabelSource, Layout, MediaSource, SensorSource
 from harlab.recording import Dataset
 
+log = logging.getLogger(__name__)
+
+_UNREAD = (".xlsx", ".xls", ".gz", ".zip", ".eaf")
 _SUFFIXES = (*table.SUFFIXES, *media.VIDEO_SUFFIXES, *media.AUDIO_SUFFIXES)
 _LABEL_FILES = ("labels", "label", "annotations")
 _RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
@@ -27,6 +30,7 @@ def find(path: Path) -> Layout:
         for _ in range(depth):
             folders = [child for folder in folders for child in _children(folder) if child.is_dir()]
         if recordings := [found for folder in folders if (found := _recording(folder))]:
+            _check_nothing_is_lost(path, recordings, depth)
             root = path if depth == 2 else path.parent if depth == 1 else path.parent.parent
             # A folder that stands alone may carry its own description.
             root = path if (path / FILE_NAME).exists() else root
@@ -38,16 +42,36 @@ def find(path: Path) -> Layout:
 
 
 def _one_file(path: Path) -> Layout:
-    whole = _recording(path.parent)
-    own = {
-        name: source
-        for name, source in (whole.streams if whole else {}).items()
-        if source.paths[0] == path
-    }
-    if whole is None or not own:
-        raise HarlabError(f"{path} is not a stream. Streams are {', '.join(_SUFFIXES)} files.")
-    found = replace(whole, streams=own, labels=None)
+    name = path.stem.casefold()
+    if path.suffix.casefold() not in _SUFFIXES or name in _LABEL_FILES:
+        raise HarlabError(
+            f"{path} is not a stream. Name a recording's folder, or a {listing(_SUFFIXES, 20)} file."
+        )
+    found = FoundRecording(path.parent.parent.name, path.parent.name, {name: _source(name, path)})
     return Layout(path.parent.parent.parent, [found], Dataset(path.name, ()))
+
+
+def _check_nothing_is_lost(path: Path, recordings: list[FoundRecording], depth: int) -> None:
+    subjects = {recording.subject for recording in recordings}
+    for folder in _children(path) if depth == 2 else []:
+        if (
+            folder.is_dir()
+            and folder.name not in subjects
+            and (own := _recording(folder))
+            and own.labels
+        ):
+            raise HarlabError(
+                f"{folder} holds its files directly. Move them into a folder for the recording, as "
+                "the other subjects have."
+            )
+    folders = {source.paths[0].parent for found in recordings for source in found.streams.values()}
+    unread = [
+        p for folder in sorted(folders) for p in _children(folder) if p.suffix.casefold() in _UNREAD
+    ]
+    if unread:
+        log.warning(
+            "Not read, as harlab takes tables as CSV, TSV or Parquet: %s.", listing(unread, 3)
+        )
 
 
 def _children(folder: Path) -> list[Path]:

@@ -46,8 +46,8 @@ SensorReader = Callable[[StreamDescription, str | None], Samples]
 
 def _time_rank(name: str) -> int | None:
     words = name.split("_")
-    if not set(words) <= _TIME_FILLERS:
-        return None
+    if not set(words) <= _TIME_FILLERS:  # `sensor_time` is a time too, as a last resort
+        return len(_TIME_WORDS) + 1 if "time" in words or "timestamp" in name else None
     ranks = [_TIME_WORDS.index(word) for word in words if word in _TIME_WORDS]
     spelled_out = name in ("seconds", "milliseconds", "millis", "date")
     return min(ranks, default=len(_TIME_WORDS) if spelled_out else None)

@@ -7,12 +7,13 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from harlab.data.spec import InputSpec, Spec
+from harlab.dsp import flow
 from harlab.dsp.channels import vectors
 from harlab.errors import unknown
 from harlab.nn.context import CONTEXTS
 from harlab.nn.encoders.base import Shape
 from harlab.nn.fusion import FUSIONS
-from harlab.nn.inputs import Frozen, MotionFeatures, Pose, Standardise
+from harlab.nn.inputs import CommonScale, MotionFeatures, Standardise
 from harlab.nn.network import Branch, Network
 from harlab.nn.parts import Choice, build, build_encoder
 from harlab.settings import Settings
@@ -57,12 +58,13 @@ def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
 
 
 def _stage(settings: Architecture, stream: InputSpec) -> Standardise:
-    if stream.medium != "table":
-        return Frozen(len(stream.channels))
+    if stream.motion:
+        # Looks tell people apart more than movement does, so they start with less weight.
+        return CommonScale((len(stream.channels) - flow.FEATURES, 0.25), (flow.FEATURES, 1))
+    if stream.kind != "sensor":
+        return CommonScale((len(stream.channels), 1))
     if settings.features == "raw":
         return Standardise(len(stream.channels))
-    if stream.kind == "skeleton":
-        return Pose(len(stream.channels))
     return MotionFeatures(len(stream.channels), stream.rate, vectors(stream.name, stream.channels))
 
 

@@ -1,7 +1,7 @@
 """`Classifier`: an activity for every window."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from lightning import LightningModule
@@ -22,14 +22,32 @@ from harlab.tasks.architecture import Architecture, build_network, set_moments
 from harlab.tasks.optimisation import DEFAULT_EPOCHS, Optimisation, optimiser_for
 
 _LIGHTNINGS_EPOCHS_WHEN_UNSET = 1000
+_LEAST_RELIABILITY = 0.2
 
 
 class ClassifierSettings(Optimisation, Architecture):
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     votes: float = Field(default=0.25, ge=0, lt=1)
+    experts: float = Field(default=0.8, ge=0, lt=1)
     paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
     adapt: bool = True
     switch_cost: NonNegativeFloat = 2.0
+
+
+class _Panel(NamedTuple):
+    share: float
+    logits: Tensor
+    """`[batch, window, opinion, class]`."""
+    weights: Tensor
+    """`[batch, window, opinion]`, summing to one where there is any signal."""
+
+
+def _panel(share: float, logits: Tensor, weights: Tensor) -> _Panel:
+    return _Panel(share, logits.float(), weights / weights.sum(-1, keepdim=True).clamp(min=1e-6))
+
+
+def _blend(panels: Mapping[str, _Panel]) -> Tensor:
+    return torch.cat([p.share * p.logits * p.weights[..., None] for p in panels.values()], 2).sum(2)
 
 
 class Classifier(LightningModule):
@@ -37,6 +55,8 @@ class Classifier(LightningModule):
 
     Without a `spec`, the network is built when training starts, for the `WindowDataModule`.
     """
+
+    reliability: Tensor
 
     def __init__(
         self, spec: Spec | Mapping[str, Any] | None = None, trust: bool = False, **settings: Any
@@ -54,6 +74,8 @@ class Classifier(LightningModule):
         self.vote = (
             nn.Linear(self.settings.width, len(spec.classes)) if self.settings.votes else None
         )
+        self.register_buffer("reliability", torch.ones(len(self.network.branches)))
+        self._errors = torch.zeros(2, len(self.network.branches))
         if self.settings.init == "openmarcie":
             initialise_as_openmarcie(self)
         metric = MultilabelStatScores if spec.concurrent else MulticlassStatScores
@@ -86,31 +108,35 @@ class Classifier(LightningModule):
 
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
         """Logits `[batch, window, class]`."""
-        return self._blend(*self._opinions(inputs, present))
+        return _blend(self._panels(inputs, present))
 
-    def _opinions(
+    def _panels(
         self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The head's logits, each token's own `[batch, window, token, class]`, and their weights.
+    ) -> dict[str, _Panel]:
+        """The fused opinion, each stream's alone, and each token's without any context.
 
-        Tokens that vote on their own keep every stream useful without the others or the context.
+        All are trained and then blended. With few people, a fused head leans on whichever stream
+        tells the training people's classes apart first, and independent opinions correct that.
         """
-        encoding = self.network(inputs, present)
-        logits = self.head(encoding.windows).float()
-        if self.vote is None:
-            return logits, logits[:, :, None], torch.ones_like(logits[..., :1])
-        seen = torch.cat(
-            [
-                encoding.present[..., branch, None].expand(tokens.shape[:3])
-                for branch, tokens in enumerate(encoding.tokens)
-            ],
-            -1,
-        )
-        votes = self.vote(torch.cat(encoding.tokens, 2)).float()
-        return logits, votes, seen / seen.sum(-1, keepdim=True).clamp(min=1)
-
-    def _blend(self, logits: Tensor, votes: Tensor, weights: Tensor) -> Tensor:
-        return logits.lerp((votes * weights[..., None]).sum(2), self.settings.votes)
+        settings, encoding = self.settings, self.network(inputs, present)
+        weights = encoding.present * (1.0 if self.training else self.reliability)
+        experts = settings.experts if len(encoding.tokens) > 1 else 0
+        fused = self.head(encoding.windows[:, :, None])
+        panels = {
+            "fused": _panel(
+                (1 - experts) * (1 - settings.votes), fused, torch.ones_like(weights[..., :1])
+            )
+        }
+        if experts:
+            alone = self.head(self.network.alone(encoding))
+            panels["experts"] = _panel(experts * (1 - settings.votes), alone, weights)
+        if self.vote:
+            each = [
+                weights[..., i, None].expand(t.shape[:3]) for i, t in enumerate(encoding.tokens)
+            ]
+            votes = self.vote(torch.cat(encoding.tokens, 2))
+            panels["votes"] = _panel(settings.votes, votes, torch.cat(each, -1))
+        return panels
 
     def _loss(self, logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
         """The mean over labelled windows; zero, not NaN, where a batch has none."""
@@ -136,10 +162,10 @@ class Classifier(LightningModule):
         return (losses.flatten() * weights.flatten()).sum() / labelled.sum().clamp(min=1)
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        logits, votes, weights = self._opinions(batch.inputs, batch.present)
-        loss = self._loss(logits[:, :, None], batch.target, weights.sum(-1))
-        self.log("train/loss", loss, prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
-        return loss + self._loss(votes, batch.target, weights) if self.vote else loss
+        panels = self._panels(batch.inputs, batch.present).values()
+        losses = torch.stack([self._loss(p.logits, batch.target, p.weights) for p in panels])
+        self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
+        return losses.sum()
 
     def on_train_epoch_start(self) -> None:
         if isinstance(data := self._data(), WindowDataModule) and data.validation_is_trained_on():
@@ -152,21 +178,33 @@ class Classifier(LightningModule):
             )
 
     def validation_step(self, batch: Batch, index: int) -> None:
-        self._score(batch, "val")
+        panels = self._panels(batch.inputs, batch.present)
+        self._score(_blend(panels), batch, "val")
+        if experts := panels.get("experts"):
+            target = batch.target.reshape(*batch.target.shape[:2], 1, -1)
+            counted = (experts.weights > 0) & (target[..., 0] != UNLABELLED)
+            wrong = (self._decide(experts.logits).view(*counted.shape, -1) != target).any(-1)
+            self._errors += torch.stack([wrong & counted, counted]).sum((1, 2)).cpu()
 
     def test_step(self, batch: Batch, index: int) -> None:
-        self._score(batch, "test")
+        self._score(self(batch.inputs, batch.present), batch, "test")
 
-    def _score(self, batch: Batch, stage: str) -> None:
-        logits = self(batch.inputs, batch.present)
+    def _decide(self, logits: Tensor) -> Tensor:
+        return (logits > 0).long() if self.spec.concurrent else logits.argmax(-1)
+
+    def _score(self, logits: Tensor, batch: Batch, stage: str) -> None:
         loss = self._loss(logits[:, :, None], batch.target, torch.ones_like(logits[..., 0]))
         labelled = int((batch.target != UNLABELLED).sum())
         self.log(f"{stage}/loss", loss, batch_size=labelled, sync_dist=True)
-        predicted = (logits > 0).long() if self.spec.concurrent else logits.argmax(-1)
-        self.counts.update(predicted.flatten(0, 1), batch.target.flatten(0, 1))
+        self.counts.update(self._decide(logits).flatten(0, 1), batch.target.flatten(0, 1))
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val")
+        # A stream that errs three times as often as the best on new people gets a third of its say.
+        wrong, counted = self._errors
+        rates = (wrong + 1) / (counted + 2)
+        self.reliability.copy_((rates.min() / rates).clamp(min=_LEAST_RELIABILITY))
+        self._errors.zero_()
 
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")

@@ -100,6 +100,9 @@ def compare(
     if not plan:
         raise HarlabError(" ".join(notes))
 
+    if any(recipe.trainer.devices != 1 or recipe.trainer.num_nodes != 1 for *_, recipe in plan):
+        raise HarlabError("compare trains on one device; choose it with CUDA_VISIBLE_DEVICES.")
+
     folder = Path(out or run_folder.HOME / run_folder.safe_name(f"{found.name}-comparison"))
     contents = [
         found.unlabelled_is_null,

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from harlab.data.streams import VideoSettings
 from harlab.errors import HarlabError
+from harlab.nn.backbones import backbone
 from harlab.readers.description import read_description
 from harlab.simulation import write_workshop
 from harlab.workflows import run_folder
@@ -39,4 +41,10 @@ def demo(
         "trainer.max_epochs": 6,
         **(overrides or {}),
     }
+    try:
+        if "data.video.backbone" not in settings:
+            backbone("video", str(VideoSettings().backbone))
+    except HarlabError:
+        log.warning("The ViT cannot be downloaded, so the demo sees only motion in its video.")
+        settings["data.video.backbone"] = None
     return fit(folder / "workshop", overrides=settings, out=folder)

@@ -40,7 +40,7 @@ def evaluate(
         raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
     predictor = load(model, trust)
     spec = predictor.spec
-    seen = found.ids_of(corpus.trained_on(found, spec)) & set(found.subjects)
+    seen = found.ids_of(corpus.trained_on(found, spec, streams)) & set(found.subjects)
     chosen = sorted(subjects or set(found.subjects) - seen or seen)
     found = replace(found, recordings=tuple(r for r in found.recordings if r.subject in chosen))
     tracks = predictor.read(found.recordings, streams)

@@ -10,6 +10,7 @@ import torch
 import yaml
 from samples import write
 
+from harlab.simulation import write_workshop
 from harlab.workflows.recipe import shipped
 
 BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 2]
@@ -83,6 +84,13 @@ def test_evaluate_scores_whom_the_model_never_saw_as_fit_did(harlab_cli, run, wo
     _, out, _ = harlab_cli("evaluate", run, workshop, "--subjects", "p01", "--out", tmp_path / "b")
     assert metrics_of(tmp_path / "b")["split"] == "training"
     assert "trained on p01" in out
+
+
+def test_namesakes_at_another_site_are_new_people(harlab_cli, run, tmp_path):
+    write_workshop(tmp_path / "site", workers=2, seconds=70, seed=1)
+    harlab_cli("evaluate", run, tmp_path / "site", "--streams", "wrist", "--out", tmp_path)
+    metrics = metrics_of(tmp_path)
+    assert (metrics["split"], list(metrics["per_subject"])) == ("test", ["p01", "p02"])
 
 
 def test_predict_prints_the_timeline_that_fit_wrote(harlab_cli, run, workshop):

@@ -63,3 +63,11 @@ def test_ids_with_leading_zeros_stay_as_typed(tmp_path):
         write(tmp_path / subject / "r" / "a.csv", "time,a\n0,1\n")
     write(tmp_path / "dataset.yaml", "same_person: [[010, 011], [011, 8]]")
     assert open_dataset(tmp_path).ids_of(["010"]) == {"010", "011", "8"}
+
+
+def test_a_subject_without_a_recording_folder_is_not_dropped_in_silence(tmp_path):
+    write_ramps(tmp_path, people=2, seconds=5)
+    for path in list(tmp_path.glob("p2/r0/*")):
+        path.rename(tmp_path / "p2" / path.name)
+    with pytest.raises(HarlabError, match="p2 holds its files directly"):
+        open_dataset(tmp_path)

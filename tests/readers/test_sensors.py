@@ -19,6 +19,7 @@ def load(root, content, description=None):
     "content",
     [
         CLEAN,
+        "time,acc_x,temp,System Time\n0,1.5,-20,7\n0.5,2.25,21,8\n1,1000.5,22,9\n",
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),

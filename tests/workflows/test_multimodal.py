@@ -143,3 +143,12 @@ def test_compare_crosses_subsets_folds_and_seeds_and_goes_on_where_it_stopped(
     (tmp_path / runs.run[5] / "metrics.json").unlink()
     _, again, messages = harlab_cli(*arguments)
     assert (again, messages.count("Run "), "Run 6 of 8" in messages) == (table, 1, True)
+
+
+def test_a_stream_that_fails_on_the_validation_people_gets_less_say(workshop, tmp_path):
+    data = shutil.copytree(workshop, tmp_path / "data")
+    shutil.copy(data / "p01/monday/waist.csv", data / "p05/monday/waist.csv")
+    settings = {"data.val": ["p05"], "data.epoch": 12, "trainer.max_epochs": 2}
+    model = harlab.load(harlab.fit(data, overrides=settings, out=tmp_path / "run").folder).model
+    say = dict(zip(model.spec.streams, model.reliability.tolist(), strict=True))
+    assert say["waist"] < 0.5 < say["wrist"] == 1
