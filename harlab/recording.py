@@ -1,5 +1,6 @@
 """Recordings, streams and spans: lazy, and in seconds on the recording's clock."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -19,8 +20,8 @@ NULL = "null"
 
 
 def label_key(label: str) -> str:
-    """Labels that differ only in letter case or spacing are one class."""
-    return " ".join(label.casefold().split())
+    """Labels that differ only in letter case, spacing or the encoding of accents are one class."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 @dataclass(frozen=True)

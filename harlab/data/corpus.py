@@ -59,12 +59,16 @@ def read_truth(
             f"No label table has a filled column {column!r}; they have {listing(sorted(columns))}. "
             "Rename one, or choose it with --data.label_column."
         )
-    return [
-        segments_of(
-            own, column, excluded, covered_by(signal) if dataset.unlabelled_is_null and own else []
-        )
-        for own, signal in zip(spans, tracks, strict=True)
-    ]
+    truth = []
+    for recording, own, signal in zip(dataset.recordings, spans, tracks, strict=True):
+        annotated = any(column in span.values for span in own)
+        if own and not annotated:
+            log.warning(
+                "%s has spans but no %s in them, so it counts as unlabelled.", recording, column
+            )
+        null_over = covered_by(signal) if dataset.unlabelled_is_null and annotated else []
+        truth.append(segments_of(own, column, excluded, null_over))
+    return truth
 
 
 def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None:

@@ -45,7 +45,8 @@ def _one_file(path: Path) -> Layout:
     name = path.stem.casefold()
     if path.suffix.casefold() not in _SUFFIXES or name in _LABEL_FILES:
         raise HarlabError(
-            f"{path} is not a stream. Name a recording's folder, or a {listing(_SUFFIXES, 20)} file."
+            f"{path} is not a stream. Name a recording's folder, or a file that ends in "
+            f"{listing(_SUFFIXES, 20)}."
         )
     found = FoundRecording(path.parent.parent.name, path.parent.name, {name: _source(name, path)})
     return Layout(path.parent.parent.parent, [found], Dataset(path.name, ()))

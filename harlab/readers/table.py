@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ def split_header(cell: str) -> tuple[str, str | None]:
     """`" Acc X (m/s^2)"` gives `("acc_x", "m/s^2")`."""
     found = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip())
     name, unit = found.groups() if found else (cell, None)
-    return "_".join(re.findall(r"[^\W_]+", name.casefold())), unit
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold())), unit
 
 
 @dataclass(frozen=True)

@@ -158,3 +158,10 @@ def test_clips_make_short_runs(tmp_path):
     module = ready(write_ramps(tmp_path, people=3, seconds=3, recordings=4), augment={})
     assert module.spec.run == 3
     assert (next(iter(module.train_dataloader())).target >= 0).float().mean() > 0.9
+
+
+def test_a_recording_without_labels_is_not_taken_for_a_long_break(tmp_path):
+    write(write_ramps(tmp_path, people=4) / "dataset.yaml", "unlabelled: as-null")
+    (tmp_path / "p1/r0/labels.csv").unlink()
+    write(tmp_path / "p2/r0/labels.csv", "start,end,comment\n0,5,sensor slipped\n")
+    assert seen(ready(tmp_path, val=["p4"]).train_dataloader())[0] == {3}
