@@ -5,8 +5,11 @@ from typing import Any
 
 # Imported on first use, so that `harlab --help` does not wait for torch.
 _HOMES = {
+    "Aligner": "harlab.tasks.aligner",
+    "Captioner": "harlab.tasks.captioner",
     "Classifier": "harlab.tasks.classifier",
     "HarlabError": "harlab.errors",
+    "Index": "harlab.workflows.search",
     "Predictor": "harlab.tasks.predictor",
     "WindowDataModule": "harlab.data.module",
     "compare": "harlab.workflows.compare",

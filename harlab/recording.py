@@ -17,6 +17,8 @@ Interval = tuple[float, float]
 
 NULL = "null"
 """The class of time in which nothing of interest happens."""
+MODEL_LABELLED = "model_labelled"
+"""The column of a label table that says which of a span's values a model made."""
 
 
 def label_key(label: str) -> str:
@@ -121,6 +123,8 @@ class Dataset:
     official_classes: tuple[str, ...] = ()
     """The fixed classes of a public data set's own metric."""
     simulated: bool = False
+    description: Mapping[str, object] = field(default_factory=dict)
+    """What `dataset.yaml` states."""
 
     @property
     def subjects(self) -> list[str]:

@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 import timm
+import tiny_models
 import torch
 from hypothesis import HealthCheck, settings
 
+from harlab import HarlabError
 from harlab.cli import main
+from harlab.nn import frozen
 from harlab.simulation import write_workshop
 
 settings.register_profile(
@@ -25,6 +28,7 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HARLAB_WEIGHTS", str(tmp_path_factory.mktemp("weights")))
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 
@@ -63,6 +67,30 @@ def encodec_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("encodec")
     torch.save(model.state_dict(), folder / "encodec_24khz-d7cc33bc.th")
     return folder
+
+
+@pytest.fixture(scope="session")
+def language_weights(private_cache):
+    """Tiny networks of the real architectures, where the recipes' own names find them."""
+    folder = Path(os.environ["HARLAB_WEIGHTS"])
+    tiny_models.write_bert(folder / "all-MiniLM-L6-v2")
+    tiny_models.write_gtr(folder / "gtr-t5-base")
+    tiny_models.write_llama(folder / "SmolLM2-135M-Instruct")
+    return folder
+
+
+@pytest.fixture
+def hub(real_data, monkeypatch):
+    """Loads published weights. Like the real data, they are for those who ask for them."""
+    monkeypatch.delenv("HARLAB_WEIGHTS")
+
+    def load(kind, name):
+        try:
+            return frozen.load(kind, name)
+        except HarlabError as error:
+            pytest.skip(str(error))
+
+    return load
 
 
 @pytest.fixture(scope="session")

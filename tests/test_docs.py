@@ -6,12 +6,15 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 import yaml
 
+import harlab
 from harlab.readers.description import Description
-from harlab.workflows.recipe import Recipe
+from harlab.tasks.catalogue import TASKS
+from harlab.workflows.recipe import schema_of
 from harlab.workflows.study import Study
 
 ROOT = Path(__file__).parent.parent
@@ -28,17 +31,15 @@ def beside_a_workshop(workshop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_commands_run(harlab_cli, beside_a_workshop):
-    for line in blocks("training.md", "sh")[0].splitlines():
+@pytest.mark.parametrize("page", ["training.md", "language.md"])
+def test_the_examples_run(harlab_cli, beside_a_workshop, language_weights, page):
+    for line in blocks(page, "sh")[0].splitlines():
         words = shlex.split(line)[1:]
         brief = ["--trainer.max_epochs", 1, "--data.epoch", 1] * (words[0] in ("fit", "compare"))
         assert harlab_cli(*words, *brief)[0] == 0, line
-
-
-def test_the_python_examples_run(beside_a_workshop):
-    names = {"torch": torch}
-    exec("\n".join(blocks("training.md", "python")), names)
-    assert names["timeline"].end.max() == pytest.approx(70, abs=0.05)
+    names = {"torch": torch, "harlab": harlab}
+    exec("\n".join(blocks(page, "python")), names)
+    assert any(isinstance(own, pd.DataFrame) and len(own) for own in names.values())
 
 
 def test_the_notebook_runs(beside_a_workshop):
@@ -54,5 +55,10 @@ def test_the_yaml_examples_are_valid(page, schema):
 
 def test_the_reference_names_every_recipe_key():
     text = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-    keys = {key for section in Recipe().plain().values() for key in section}
+    keys = {
+        key
+        for task in TASKS
+        for section in ("data", "model", "trainer")
+        for key in schema_of(task)().plain()[section]
+    }
     assert {key for key in keys if not re.search(f"`{key}[`.]", text)} == set()

@@ -1,7 +1,8 @@
 """The commands and their options."""
 
+import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SUBJECT",
         "help": "default: all whom the model never saw",
     },
-    "--label-column": {"metavar": "COLUMN", "help": "of the label tables (default: label)"},
+    "--label-column": {
+        "metavar": "COLUMN",
+        "help": "of the label tables (default: label, or text)",
+    },
+    "--sentences": {
+        "nargs": "+",
+        "metavar": "SENTENCE",
+        "help": "for a captioner or aligner to choose from; or one file, with a sentence a line "
+        "or YAML of `class: description`",
+    },
     "--by": {"metavar": "ATTRIBUTE", "help": "split the scores by this attribute of dataset.yaml"},
     "--exclude-labels": {"nargs": "+", "metavar": "LABEL", "help": "treat these as unlabelled"},
     "--train-until": {
@@ -95,9 +105,11 @@ def parser() -> ArgumentParser:
     command(
         "evaluate",
         "score a checkpoint on labelled recordings",
-        "model data --subjects --streams --by --dataset --out --overwrite --trust",
+        "model data --subjects --streams --by --sentences --dataset --out --overwrite --trust",
     )
-    predict = command("predict", "write a timeline", "model data --streams --dataset --trust")
+    predict = command(
+        "predict", "write a timeline", "model data --streams --sentences --dataset --trust"
+    )
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     predict.add_argument(
         "--report",
@@ -106,6 +118,26 @@ def parser() -> ArgumentParser:
         metavar="PAGE",
         help="also write a report (default: beside --out, as .html)",
     )
+    predict.add_argument(
+        "--subtitles",
+        type=Path,
+        metavar="VTT_OR_DIR",
+        help="also write WebVTT: a file for one recording, or a folder",
+    )
+    search = command(
+        "search",
+        "find the moments that match a sentence or another moment",
+        "model data --streams --dataset --trust",
+    )
+    query = search.add_mutually_exclusive_group(required=True)
+    query.add_argument("sentence", nargs="?", metavar="SENTENCE")
+    query.add_argument(
+        "--like",
+        type=_moment,
+        metavar="SUBJECT/RECORDING:START-END",
+        help="a moment of DATA, in seconds, such as p01/monday:12-15.5",
+    )
+    search.add_argument("--top", type=int, default=10, metavar="N", help="default: 10")
     compare = command(
         "compare",
         "recipes, stream subsets, folds and seeds in one table",
@@ -131,7 +163,44 @@ def parser() -> ArgumentParser:
     )
     compare.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
     compare.add_argument("--out", metavar="DIR", help="default: checkpoints/<data>-comparison")
+    _add_labels(command("labels", "make labels from narration, with a language model", ""))
     return root
+
+
+def _add_labels(labels: ArgumentParser) -> None:
+    steps = labels.add_subparsers(dest="step", required=True, metavar="STEP")
+    classes = {"nargs": "+", "metavar": "CLASS", "help": "or one file (default: from dataset.yaml)"}
+    options: dict[str, dict[str, Any]] = {
+        "--classes": classes,
+        "--column": {"help": "the column to fill"},
+        "--stream": {"help": "the one with the narration"},
+        "--language": {"metavar": "CODE", "help": "such as en (default: detected)"},
+        "--server": {"metavar": "URL", "help": "an OpenAI-compatible address; text is sent to it"},
+    }
+    for name, summary, own in (
+        ("transcribe", "narration audio to timed text", "--stream --language"),
+        ("describe", "verb, tool and object to a sentence", "--column --server"),
+        ("discover", "propose a class list from the sentences", "--server"),
+        (
+            "classify",
+            "sentences to classes that hold until the next",
+            "--classes --column --server",
+        ),
+        ("contact", "whether a tool touches the work", "--column --server"),
+        ("check", "the round trips, with macro F1 and METEOR", "--classes --server"),
+    ):
+        step = steps.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        step.add_argument("data", metavar="DATA_OR_TABLE")
+        step.add_argument("--model", help="a transformers name or folder, or the server's name")
+        step.add_argument("--out", metavar="DIR", help="default: a new folder in checkpoints/")
+        for option in [*own.split(), "--dataset", "--overwrite"]:
+            step.add_argument(option, **(options | _OPTIONS)[option])
+
+
+def _moment(word: str) -> tuple[str, float, float]:
+    if not (found := re.fullmatch(r"(.+):(-?[\d.]+)-(-?[\d.]+)", word)):
+        raise ArgumentTypeError("write it as p01/monday:12-15.5")
+    return found[1], float(found[2]), float(found[3])
 
 
 def _folds(word: str) -> int | str:

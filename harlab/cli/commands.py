@@ -23,6 +23,11 @@ def _overrides(arguments: Namespace) -> dict[str, Any]:
     }
 
 
+def _sentences(words: list[str] | None) -> Path | list[str] | None:
+    """One word is a file, since one sentence leaves nothing to choose."""
+    return Path(words[0]) if words and len(words) == 1 else words
+
+
 def _quiet_lightning() -> None:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -77,6 +82,7 @@ def evaluate(arguments: Namespace) -> None:
         arguments.subjects or (),
         arguments.streams or (),
         by=arguments.by,
+        sentences=_sentences(arguments.sentences),
         dataset=arguments.dataset,
         out=arguments.out,
         overwrite=arguments.overwrite,
@@ -98,12 +104,48 @@ def predict(arguments: Namespace) -> None:
         dataset=arguments.dataset,
         out=arguments.out,
         report=report,
+        subtitles=arguments.subtitles,
+        sentences=_sentences(arguments.sentences),
         trust=arguments.trust,
     )
     if not arguments.out:
         sys.stdout.write(as_csv(timeline))
-    for path in filter(None, (arguments.out, report)):
+    for path in filter(None, (arguments.out, report, arguments.subtitles)):
         print(f"Wrote {path}", file=sys.stderr)
+
+
+def search(arguments: Namespace) -> None:
+    from harlab.workflows.run_folder import as_csv
+    from harlab.workflows.search import Index
+
+    index = Index(
+        arguments.model, arguments.data, arguments.streams or (), arguments.dataset, arguments.trust
+    )
+    if arguments.like:
+        recording, start, end = arguments.like
+        sys.stdout.write(as_csv(index.like(recording, start, end, arguments.top)))
+    else:
+        sys.stdout.write(as_csv(index.search(arguments.sentence, arguments.top)))
+
+
+def labels(arguments: Namespace) -> None:
+    from harlab.workflows.labels import Labeller
+
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    if "classes" in given:
+        given["classes"] = _sentences(given["classes"])
+
+    def among(names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names.split() if name in given}
+
+    labeller = Labeller(**among("data out model server dataset overwrite"))
+    folder = getattr(labeller, arguments.step)(**among("classes column stream language"))
+    if isinstance(folder, tuple):
+        folder, found = folder
+        display.pairs(found)
+    print(f"Model-labelled output: {folder}")
+    if (folder / "dataset.yaml").exists():
+        print(f"Use it with --dataset {folder / 'dataset.yaml'}")
 
 
 def compare(arguments: Namespace) -> None:

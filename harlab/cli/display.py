@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from harlab.errors import listing
+from harlab.metrics.columns import as_text, tables_of
 
 
 def _print(*things: object) -> None:
@@ -23,43 +24,20 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        table.add_row(
-            *(f"{c:.3f}" if isinstance(c, float) else "" if c is None else str(c) for c in row)
-        )
+        table.add_row(*map(as_text, row))
     return table
 
 
 def scores(metrics: Mapping[str, Any], folder: Path) -> None:
-    columns = {
-        "accuracy": "accuracy",
-        "macro_f1": "macro F1",
-        "segment_f1_50": "segment F1@50",
-        "edit_score": "edit",
-        "span_accuracy": "per span",
-    }
-    tables = {metrics["split"]: [*metrics["per_subject"].items(), ("all", metrics)]}
-    if "by" in metrics:
-        tables[f"by {metrics['by']['attribute']}"] = list(metrics["by"]["groups"].items())
-    for heading, rows in tables.items():
-        _print(
-            _table(
-                [heading, *columns.values()], ([name, *map(own.get, columns)] for name, own in rows)
-            )
-        )
-    if "per_stream" in metrics:
-        streams = (
-            [
-                name,
-                own["alone"]["macro_f1"],
-                own["without"]["macro_f1"],
-                f"{own['adds_macro_f1']:+.3f}",
-            ]
-            for name, own in metrics["per_stream"].items()
-        )
-        _print(_table(["stream", "macro F1 alone", "without it", "adds"], streams))
+    _print(*(_table(cells[0], cells[1:]) for cells in tables_of(metrics).values()))
     if "official_macro_f1" in metrics:
         _print(f"Official macro F1: {metrics['official_macro_f1']:.3f}")
     _print(*metrics["notes"], f"Report: {folder / 'report.html'}")
+
+
+def pairs(found: Mapping[str, object]) -> None:
+    shown = (f"{value:.3f}" if isinstance(value, float) else value for value in found.values())
+    _print(*(f"{name}: {value}" for name, value in zip(found, shown, strict=True)))
 
 
 def comparison(title: str, cells: list[list[str]], notes: Sequence[str], folder: Path) -> None:
@@ -77,10 +55,12 @@ def contents(found: Mapping[str, Any]) -> None:
     if "model" in found:
         rows = ([s["name"], s["kind"], f"{s['rate']:g}", _channels(s)] for s in found["streams"])
         _print(
-            f"A {found['task']} (format {found['format']}): {found['window']:g} s windows every "
-            f"{found['hop']:g} s, {found['run']} at a time",
+            f"{found['task'].capitalize()} (format {found['format']}): "
+            f"{found['window']:g} s windows every {found['hop']:g} s, {found['run']} at a time",
             _table(["stream", "kind", "Hz", "channels"], rows),
-            f"Classes: {', '.join(found['classes'])}",
+            f"Captions: {listing(found['classes'], 5)}"
+            if found["text_encoder"]
+            else f"Classes: {listing(found['classes'], 1000)}",
         )
         return
     several = "recordings" in found

@@ -20,8 +20,8 @@ class Batch(NamedTuple):
     present: dict[str, Tensor]
     """By stream, `[batch, window]`. Where it is false, the input is finite filler."""
     target: Tensor
-    """`[batch, window]` class indices, or `[batch, window, class]` ones and zeros for concurrent
-    classes; -1 where there is no label or no signal."""
+    """`[batch, window]` indices of classes or captions, or `[batch, window, class]` ones and zeros
+    for concurrent classes; -1 where there is no label or no signal."""
     ids: Tensor
     """`[batch, window, 2]`: the recording's index, and the window's on that recording's grid."""
 
@@ -60,19 +60,25 @@ def tile(parts: Sequence[Part], spec: Spec, run: int) -> tuple[np.ndarray, np.nd
 
 
 class Sampler:
-    """Builds runs around labelled windows, the anchors."""
+    """Builds runs around the anchors: labelled windows or, with `unlabelled`, all with signal."""
 
-    def __init__(self, parts: Sequence[Part], targets: Targets, spec: Spec, balance: float) -> None:
+    def __init__(
+        self, parts: Sequence[Part], targets: Targets, spec: Spec, balance: float, unlabelled: bool
+    ) -> None:
         """`balance` draws rare classes more often: 0 not at all, 1 as often as common ones."""
         self._spec = spec
         owners, starts = tile(parts, spec, 1)
         runs = Runs.inside(owners, starts, np.ones((1, 1)))
-        members = targets.members(runs)[:, 0]
-        labelled = members.any(1)
-        self._parts, self._starts = owners[labelled, 0], starts[labelled, 0]
-        self.counts = members.sum(0)
-        rarity = (members[labelled] * np.maximum(self.counts, 1.0) ** -balance).max(1, initial=0)
-        self._weights = np.cumsum(rarity) if balance else None
+        numbers = targets.numbers(runs)[:, 0]
+        kept = targets.signals.any_present(runs)[:, 0] if unlabelled else numbers > 0
+        self._parts, self._starts = owners[kept, 0], starts[kept, 0]
+        sizes = np.bincount(numbers[kept], minlength=len(targets.sets))
+        self.counts = np.zeros(len(targets.names), np.int64)
+        for own, size in zip(targets.sets, sizes, strict=True):
+            self.counts[own] += size
+        rarest = np.array([sizes[0], *(self.counts[own].min() for own in targets.sets[1:])])
+        rarity = np.maximum(rarest, 1.0) ** -balance
+        self._weights = np.cumsum(rarity[numbers[kept]]) if balance else None
 
     def __len__(self) -> int:
         return len(self._starts)

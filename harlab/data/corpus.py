@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from harlab.data.signals import Part, Tracks, covered_by, extent_of
 from harlab.data.spec import InputSpec, Preparation, Spec
@@ -43,40 +43,43 @@ def whole_parts(tracks: Sequence[Tracks]) -> list[Part]:
     return [Part(index, *extent_of(own)) for index, own in enumerate(tracks)]
 
 
-def read_truth(
-    dataset: Dataset, tracks: Sequence[Tracks], column: str, excluded: Collection[str]
-) -> list[list[Segment]]:
-    """Only a recording with some labels has null time; one with none was never annotated."""
-    spans = [spans_of(recording) for recording in dataset.recordings]
-    columns = {name for own in spans for span in own for name in span.values}
+def columns_of(recordings: Iterable[Recording]) -> set[str]:
+    return {name for own in recordings for span in spans_of(own) for name in span.values}
+
+
+def require_column(dataset: Dataset, column: str) -> None:
+    annotated = [(own, found) for own in dataset.recordings if (found := columns_of([own]))]
+    columns = {name for _, found in annotated for name in found}
     if not columns:
         raise HarlabError(
-            f"{dataset.name} has no labels. Put a labels.csv with start, end and label beside the "
-            "streams of a recording."
+            f"{dataset.name} has no labels. Put a labels.csv with start, end and {column} beside "
+            "the streams of a recording."
         )
     if column not in columns:
         raise HarlabError(
             f"No label table has a filled column {column!r}; they have {listing(sorted(columns))}. "
-            "Rename one, or choose it with --data.label_column."
+            "Rename one, or choose it with --label-column."
         )
-    truth = []
-    for recording, own, signal in zip(dataset.recordings, spans, tracks, strict=True):
-        annotated = any(column in span.values for span in own)
-        if own and not annotated:
-            log.warning(
-                "%s has spans but no %s in them, so it counts as unlabelled.", recording, column
-            )
-        null_over = covered_by(signal) if dataset.unlabelled_is_null and annotated else []
-        truth.append(segments_of(own, column, excluded, null_over))
-    return truth
+    if lacking := [recording for recording, found in annotated if column not in found]:
+        log.warning("%s: spans without %s count as unlabelled.", listing(lacking, 3), column)
+
+
+def truth_of(
+    dataset: Dataset, index: int, tracks: Tracks, column: str, excluded: Collection[str]
+) -> list[Segment]:
+    """Only a recording with some labels has null time; one with none was never annotated."""
+    spans = spans_of(dataset.recordings[index])
+    annotated = any(column in span.values for span in spans)
+    null_over = covered_by(tracks) if dataset.unlabelled_is_null and annotated else []
+    return segments_of(spans, column, excluded, null_over)
 
 
 def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None:
     known = {
-        label_key(span.values[column]): span.values[column]
+        label_key(span.values[name]): span.values[name]
         for recording in (dataset.recordings if labels else ())
         for span in spans_of(recording)
-        if column in span.values
+        for name in {column, "label"} & span.values.keys()
     }
     for label in labels:
         if label_key(label) not in known:

@@ -16,16 +16,8 @@ AUDIO_STEPS_AT_ONCE = 10 * AUDIO_RATE
 
 
 def _backbone(kind: str, preparation: Preparation) -> Backbone | None:
-    if preparation.backbone is None:
-        return None
-    found = backbone(kind, preparation.backbone)
-    if found.sha256 != preparation.sha256:
-        raise HarlabError(
-            f"The weights of {preparation.backbone} are not those that the model was trained with "
-            f"(SHA-256 {found.sha256[:12]}, not {str(preparation.sha256)[:12]}). Put the original "
-            "weights into the folder that HARLAB_WEIGHTS names."
-        )
-    return found
+    name = preparation.backbone
+    return backbone(kind, name, preparation.sha256) if name else None
 
 
 def channel_names(kind: str, preparation: Preparation, width: int) -> list[str]:

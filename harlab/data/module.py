@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,9 +14,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from harlab.data import corpus
 from harlab.data.augment import NO_AUGMENTATION, Augmentation, Physics
 from harlab.data.batches import Batch, Batches, Sampler, batch_of, tile
-from harlab.data.signals import Part, Runs, Signals
-from harlab.data.spec import Preparation, Spec
-from harlab.data.split import Request, split
+from harlab.data.captions import describe_classes
+from harlab.data.signals import Part, Runs, Signals, covered_by
+from harlab.data.spec import Needs, Preparation, Spec
+from harlab.data.split import Request, Split, split, without
 from harlab.data.streams import (
     AudioSettings,
     VideoSettings,
@@ -24,10 +26,10 @@ from harlab.data.streams import (
     preparation_for,
 )
 from harlab.data.targets import Targets
-from harlab.data.truth import class_names, overlap_much
+from harlab.data.truth import class_names, excluded_time, overlap_much
 from harlab.errors import HarlabError, listing
 from harlab.readers import open_dataset
-from harlab.recording import Dataset, clip
+from harlab.recording import Dataset, Segment, clip, label_key
 from harlab.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ SHORTEST_GAP = 5.0
 class DataSettings(Settings):
     streams: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
-    label_column: str = "label"
+    label_column: str | None = None
     concurrent: Literal["auto"] | bool = "auto"
     exclude_labels: tuple[str, ...] = ()
     test: tuple[str, ...] = ()
@@ -79,49 +81,90 @@ class WindowDataModule(LightningDataModule):
         self._request.check(self.dataset)
         self._streams = named_streams(self.dataset, given.streams)
         self._epochs = 0
+        self._needs: Needs | None = None
 
     def setup(self, stage: str | None = None) -> None:
-        if hasattr(self, "spec"):
+        model = self.trainer.lightning_module if self.trainer else None
+        self.prepare(getattr(model, "needs", self._needs or Needs()))
+
+    def prepare(self, needs: Needs) -> None:
+        if needs == self._needs:
             return
         given, dataset = self.settings, self.dataset
-        preparations = self._preparations()
+        column = given.label_column or ("label" if needs.targets == "classes" else "text")
+        preparations = self._preparations(column if needs.targets == "classes" else "label")
+        labelled = needs.targets is not None
+        if labelled and needs.unlabelled and not given.label_column:
+            labelled = column in corpus.columns_of(dataset.recordings)
+        if labelled:
+            corpus.require_column(dataset, column)
+        corpus.require_labels(dataset, column, given.exclude_labels)
         self.tracks = corpus.read_tracks(dataset.recordings, preparations)
-        self.truth = corpus.read_truth(
-            dataset, self.tracks, given.label_column, given.exclude_labels
-        )
-        corpus.require_labels(dataset, given.label_column, given.exclude_labels)
-        gap = max(SHORTEST_GAP, 2 * given.window)
-        whole = corpus.whole_parts(self.tracks)
-        self.split = split(dataset, whole, self.truth, self._request, gap, given.seed)
+        self.truth = [
+            corpus.truth_of(dataset, index, own, column, given.exclude_labels)
+            if labelled and self._may_read_labels(index)
+            else []
+            for index, own in enumerate(self.tracks)
+        ]
+        self.split = self._split(needs, column)
 
         # From here on, whatever is fitted sees the training people alone.
-        spec = self._describe(preparations, self.split.train)
+        spec = self._describe(preparations, needs, column)
         self.signals = Signals(dataset.recordings, self.tracks, spec.inputs, spec.window)
-        self.targets = Targets(self.truth, self.signals, spec)
+        known = set(map(label_key, spec.classes))
+        held_out = class_names(segment for own in self.truth for segment in own)
+        further = [text for text in held_out if label_key(text) not in known]
+        names = [*spec.classes, *(further if needs.targets == "captions" else ())]
+        self.targets = Targets(self.truth, self.signals, spec, names)
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
         self._sampler, self._final_sampler = (
-            Sampler(parts, self.targets, spec, given.balance)
+            Sampler(parts, self.targets, spec, given.balance, needs.unlabelled)
             for parts in (self.split.train, self.split.development)
         )
-        if (self._sampler.counts > 0).sum() < 2:
+        self.counts = self._sampler.counts[: len(spec.classes)]
+        if labelled and (self.counts > 0).sum() < 2:
             raise HarlabError(
-                f"Training needs two classes that each fill most of a {given.window:g} s window; "
-                f"the training data has {listing(spec.classes)}. Add labels, or lower "
+                f"Training needs two {needs.targets} that each fill most of a {given.window:g} s "
+                f"window; the training data has {listing(spec.classes)}. Add labels, or lower "
                 "--data.window."
             )
-        if thin := [
-            name for name, n in zip(spec.classes, self._sampler.counts, strict=True) if not n
-        ]:
+        thin = [name for name, count in zip(spec.classes, self.counts, strict=True) if not count]
+        if thin and needs.targets == "classes":
             log.warning(
                 "No window is mostly %s; a lower --data.window may find some.", listing(thin)
             )
-        self.spec = spec
+        self.spec, self._needs = spec, needs
 
-    def _preparations(self) -> dict[str, Preparation]:
+    def _may_read_labels(self, recording: int) -> bool:
+        given = self.settings
+        named = (*given.labelled, *given.val, *given.test)
+        return not given.labelled or self.dataset.recordings[recording].subject in named
+
+    def _split(self, needs: Needs, column: str) -> Split:
+        given, request, usable = self.settings, self._request, self.truth
+        if needs.targets != "classes":  # a caption may be one person's own, so none need be kept
+            usable = [
+                [Segment(*at[:2], ("",)) for at in (covered_by(own) if needs.unlabelled else truth)]
+                for own, truth in zip(self.tracks, self.truth, strict=True)
+            ]
+        if needs.unlabelled:
+            request = replace(request, labelled=())
+        gap = max(SHORTEST_GAP, 2 * given.window)
+        found = split(
+            self.dataset, corpus.whole_parts(self.tracks), usable, request, gap, given.seed
+        )
+        if needs.unlabelled and given.exclude_labels:
+            holes = [
+                excluded_time(r, column, given.exclude_labels) for r in self.dataset.recordings
+            ]
+            return without(found, holes, given.window)
+        return found
+
+    def _preparations(self, column: str) -> dict[str, Preparation]:
         given, recordings = self.settings, self.dataset.recordings
         held_out = self.dataset.ids_of([*given.test, *given.val])
         training = [recording for recording in recordings if recording.subject not in held_out]
-        names = self._streams or default_streams(self.dataset, training, given.label_column)
+        names = self._streams or default_streams(self.dataset, training, column)
         media = {
             name: next(r.streams[name].medium for r in recordings if name in r.streams)
             for name in names
@@ -131,17 +174,28 @@ class WindowDataModule(LightningDataModule):
             for name, medium in media.items()
         }
 
-    def _describe(self, preparations: dict[str, Preparation], parts: Sequence[Part]) -> Spec:
-        given = self.settings
+    def _describe(self, preparations: dict[str, Preparation], needs: Needs, column: str) -> Spec:
+        given, parts = self.settings, self.split.train
         hop = given.hop or given.window
         tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]
         longest = np.quantile([part.end - part.start for part in parts], 0.95)
-        truth = [own for p in parts for own in clip(self.truth[p.recording], p.start, p.end)]
+        learnt = self.split.development if self.refits else parts
+        truth = [
+            segment
+            for index, start, end in (parts if needs.targets == "classes" else learnt)
+            for segment in clip(self.truth[index], start, end)
+        ]
         marks: dict[str, tuple[str, ...]] = {}
-        for part in self.split.development if self.refits else parts:
+        for part in learnt:
             recording = self.dataset.recordings[part.recording]
             own = corpus.marks_of(recording, self.tracks[part.recording])
             marks[recording.subject] = (*marks.get(recording.subject, ()), *own)
+        concurrent, descriptions = False, {}
+        if needs.targets == "classes":
+            concurrent = overlap_much(truth) if given.concurrent == "auto" else given.concurrent
+        elif truth:
+            captioned = [part for part in learnt if self.truth[part.recording]]
+            descriptions = describe_classes(self.dataset, captioned, column, given.exclude_labels)
         return Spec(
             inputs=tuple(
                 corpus.describe_input(name, preparation, tracks, given.channels)
@@ -151,9 +205,10 @@ class WindowDataModule(LightningDataModule):
             hop=hop,
             run=min(given.run, math.ceil(longest / hop)),
             classes=class_names(truth),
-            concurrent=overlap_much(truth) if given.concurrent == "auto" else given.concurrent,
-            label_column=given.label_column,
+            concurrent=concurrent,
+            label_column=column,
             excluded_labels=given.exclude_labels,
+            descriptions=descriptions,
             trained_on=marks,
         )
 
@@ -185,7 +240,10 @@ class WindowDataModule(LightningDataModule):
         if epoch == "pass":
             return math.ceil(windows / (self.runs_per_batch * self.spec.run * processes))
         if epoch == "auto":
-            return math.ceil(0.5 * math.sqrt(windows * len(self.spec.classes)) / processes)
+            kinds = len(self.spec.classes)
+            if self._needs != Needs():  # captions may each be unique, or there may be none
+                kinds = min(max(kinds, 10), 50)
+            return math.ceil(0.5 * math.sqrt(windows * kinds) / processes)
         return epoch
 
     def train_dataloader(self) -> Batches:

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from harlab.data.signals import Part
 from harlab.errors import HarlabError, listing
-from harlab.recording import Dataset, Segment, clip, label_key
+from harlab.recording import Dataset, Interval, Segment, clip, label_key
 
 Group = TypeVar("Group")
 
@@ -102,6 +102,25 @@ def split(
         return Split(sorted(set(pool) - set(val)), val, test, pool, False, test_by_time)
     train, val = _split_time(pool, lambda block: classes([block]), gap, seed)
     return Split(train, val, test, pool, True, test_by_time)
+
+
+def without(found: Split, holes: Sequence[list[Interval]], shortest: float) -> Split:
+    """Nothing is learnt from `holes`, by recording, nor from slivers that they leave."""
+
+    def cut(parts: list[Part]) -> list[Part]:
+        kept = []
+        for index, start, end in parts:
+            inside = [
+                edge for own in holes[index] if own[0] < end and own[1] > start for edge in own
+            ]
+            edges = [start, *inside, end]
+            pieces = [Part(index, *own) for own in zip(edges[::2], edges[1::2], strict=True)]
+            kept += [own for own in pieces if not inside or own.end - own.start >= shortest]
+        return kept
+
+    if not (train := cut(found.train)):
+        raise HarlabError("--exclude-labels leaves no time to train on.")
+    return replace(found, train=train, val=cut(found.val), development=cut(found.development))
 
 
 def _choose(

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 from pydantic import Field, model_validator
 
@@ -11,6 +10,7 @@ from harlab.data.spec import Preparation
 from harlab.data.truth import spans_of
 from harlab.errors import unknown
 from harlab.nn.backbones import AUDIO_RATE, backbone
+from harlab.nn.frozen import lasting_name
 from harlab.recording import Dataset, Medium, Recording, label_key
 from harlab.settings import Settings
 
@@ -79,8 +79,7 @@ def preparation_for(
     if medium == "table":
         return Preparation(rate=rate)
     name = video.backbone if medium == "video" else audio.backbone
-    if name and Path(name).exists():
-        name = str(Path(name).absolute())
+    name = name and lasting_name(name)
     return Preparation(
         medium=medium,
         rate=video.frames / window if medium == "video" else AUDIO_RATE,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from harlab.data.cache import Entry
-from harlab.recording import NULL, Interval, Recording, Segment, Span, label_key
+from harlab.recording import NULL, Interval, Recording, Segment, Span, label_key, merge_intervals
 
 CONCURRENT_SHARE = 0.05
 """Less overlap than this share of the labelled time is taken for loose boundaries."""
@@ -21,6 +21,18 @@ def spans_of(recording: Recording) -> list[Span]:
     return [Span(*row) for row in entry.facts["spans"]]
 
 
+def is_excluded(span: Span, column: str, keys: Collection[str]) -> bool:
+    """A span goes by its label as well, so that its caption or verb can be left out by class."""
+    return any(label_key(span.values.get(name, "")) in keys for name in (column, "label"))
+
+
+def excluded_time(recording: Recording, column: str, excluded: Collection[str]) -> list[Interval]:
+    keys = set(map(label_key, excluded))
+    return merge_intervals(
+        (span.start, span.end) for span in spans_of(recording) if is_excluded(span, column, keys)
+    )
+
+
 def segments_of(
     spans: Iterable[Span], column: str, excluded: Collection[str], null_over: list[Interval]
 ) -> list[Segment]:
@@ -28,10 +40,14 @@ def segments_of(
 
     Time under an excluded label stays unlabelled; it is not null.
     """
-    named = sorted((s.start, s.end, s.values[column]) for s in spans if column in s.values)
-    waiting = [(start, end, 1, label) for start, end, label in named if end > start]
-    waiting = sorted([*waiting, *((start, end, 0, NULL) for start, end in null_over)], reverse=True)
     dropped = {label_key(label) for label in excluded}
+    waiting = [
+        (span.start, span.end, 1, "" if is_excluded(span, column, dropped) else span.values[column])
+        for span in spans
+        if column in span.values and span.end > span.start
+    ]
+    null = "" if NULL in dropped else NULL
+    waiting = sorted([*waiting, *((start, end, 0, null) for start, end in null_over)], reverse=True)
     segments: list[Segment] = []
     open_spans: list[tuple[float, float, int, str]] = []
     for start, end in pairwise(sorted({edge for span in waiting for edge in span[:2]})):
@@ -42,10 +58,7 @@ def segments_of(
             heapq.heappop(open_spans)
         real = [span for span in open_spans if span[2]] or open_spans
         latest_first = sorted(real, key=lambda span: (-span[1], span[0]))
-        labels = tuple(
-            dict.fromkeys(span[3] for span in latest_first if label_key(span[3]) not in dropped)
-        )
-        if labels:
+        if labels := tuple(dict.fromkeys(span[3] for span in latest_first if span[3])):
             segments.append(Segment(start, end, labels))
     return segments
 

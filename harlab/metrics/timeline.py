@@ -82,11 +82,11 @@ def _tally(case: Case, classes: _Classes, step: float) -> _Tally:
     count = len(real.starts) + len(found.starts)
     edit = segments.edit_score(segments.order_of(real), segments.order_of(found)) if count else None
     return _Tally(
-        case, true, predicted, segments.matches(real, found), count, edit, _spans_right(case)
+        case, true, predicted, segments.matches(real, found), count, edit, spans_right(case)
     )
 
 
-def _spans_right(case: Case) -> list[bool]:
+def spans_right(case: Case) -> list[bool]:
     """For each true span of work, whether its own classes cover more of it than anything else."""
     starts, ends = np.array([segment[:2] for segment in case.predicted]).reshape(-1, 2).T
     right = []

@@ -1,10 +1,7 @@
-"""Frozen feature extractors. Their weights come from the hub or a local path, never from chance."""
+"""Frozen feature extractors for video and sound."""
 
-import hashlib
 import json
-import os
 import warnings
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,40 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from harlab.errors import HarlabError
+from harlab.nn.frozen import Frozen, load, local, unavailable
 
 AUDIO_RATE = 25
 """Steps a second of every audio backbone."""
 
 
-def _local(name: str) -> Path | None:
-    """`HARLAB_WEIGHTS` names a folder in which weights that have moved are found by name."""
-    moved = [Path(folder) / Path(name).name] if (folder := os.environ.get("HARLAB_WEIGHTS")) else []
-    return next((path for path in [*moved, Path(name)] if path.exists()), None)
-
-
-def _unavailable(name: str, error: object, remedy: str) -> HarlabError:
-    cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:160]
-    return HarlabError(f"The weights of {name} cannot be had ({cause}). {remedy}")
-
-
-class Backbone(nn.Module):
+class Backbone(Frozen):
     prefix: str
     """Of the names of its features."""
-
-    def digest(self) -> str:
-        sha256 = hashlib.sha256()
-        for tensor in self.state_dict().values():
-            sha256.update(tensor.cpu().contiguous().numpy().tobytes())
-        return sha256.hexdigest()
-
-    def frozen(self) -> "Backbone":
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.sha256 = self.digest()
-        return self.eval().requires_grad_(False).to(self.device)
-
-    def features(self, x: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            return self(torch.from_numpy(x).to(self.device)).float().cpu().numpy()
 
 
 class Vision(Backbone):
@@ -56,14 +28,14 @@ class Vision(Backbone):
     deviation: Tensor
 
     def __init__(self, name: str) -> None:
-        super().__init__()
+        super().__init__(name)
         import timm
 
         try:
             source, options = self._source(name)
             self.model = timm.create_model(source, pretrained=True, num_classes=0, **options)
         except Exception as error:  # the hub, timm and safetensors each have their own
-            raise _unavailable(
+            raise unavailable(
                 name,
                 error,
                 "Check the name and the connection, or set --data.video.backbone to a local file "
@@ -76,7 +48,7 @@ class Vision(Backbone):
 
     @staticmethod
     def _source(name: str) -> tuple[str, dict]:
-        path = _local(name)
+        path = local(name)
         if path is None:
             if (
                 Path(name).suffix in (".safetensors", ".pth", ".pt", ".bin")
@@ -114,8 +86,8 @@ class LogMel(Listener):
 
     filters: Tensor
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         mels = torch.linspace(0, 2595 * np.log10(1 + self.rate / 2 / 700), self.BANDS + 2)
         edges = 700 * (10 ** (mels / 2595) - 1)
         hertz = torch.linspace(0, self.rate / 2, self.FFT // 2 + 1)[:, None]
@@ -139,7 +111,7 @@ class Encodec(Listener):
     prefix, rate, context = "encodec", 24_000, 12
 
     def __init__(self, name: str) -> None:
-        super().__init__()
+        super().__init__(name)
         try:
             from encodec import EncodecModel
         except ImportError:
@@ -147,7 +119,7 @@ class Encodec(Listener):
                 "EnCodec is an extra, under a non-commercial licence: pip install encodec. "
                 "Or use --data.audio.backbone log-mel."
             ) from None
-        path = _local(name)
+        path = local(name)
         try:
             if path is None and name != "encodec":
                 raise FileNotFoundError("no such file or folder")
@@ -159,7 +131,7 @@ class Encodec(Listener):
                     raise FileNotFoundError("the folder holds no .th file")
                 model.load_state_dict(torch.load(files[0], map_location="cpu", weights_only=True))
         except Exception as error:  # the network, the file or its contents
-            raise _unavailable(
+            raise unavailable(
                 name,
                 error,
                 "Set --data.audio.backbone to a folder that holds encodec_24khz-d7cc33bc.th, or to "
@@ -171,17 +143,7 @@ class Encodec(Listener):
         return self.encoder(sound[None, None])[0].mT.unflatten(0, (-1, 3)).mean(1)
 
 
-def backbone(kind: str, name: str) -> Backbone:
-    """Loaded once per process, and again when its local files change."""
-    path = _local(name)
-    files = [] if path is None else sorted(path.iterdir()) if path.is_dir() else [path]
-    return _load(kind, name, tuple((str(file), file.stat().st_mtime_ns) for file in files))
-
-
-@lru_cache(maxsize=4)
-def _load(kind: str, name: str, version: object) -> Backbone:
-    # Building a network draws random numbers; a run must not depend on whether this one was cached.
-    with torch.random.fork_rng(devices=[]):
-        if kind == "video":
-            return Vision(name).frozen()
-        return (LogMel() if name == "log-mel" else Encodec(name)).frozen()
+def backbone(kind: str, name: str, sha256: str | None = None) -> Backbone:
+    return load(
+        Vision if kind == "video" else LogMel if name == "log-mel" else Encodec, name, sha256
+    )

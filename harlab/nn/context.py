@@ -31,4 +31,17 @@ class Bidirectional(nn.Module):
         return self.dropout(self.lstm(self.dropout(x))[0])
 
 
-CONTEXTS = {"none": NoContext, "bidirectional": Bidirectional}
+class Nearby(nn.Module):
+    """A convolution over the nearest windows, which cannot tell where in a run it is."""
+
+    def __init__(self, width: int, reach: PositiveInt = 2, dropout: float = 0.2) -> None:
+        super().__init__()
+        self.mix = nn.Sequential(
+            nn.Dropout(dropout), nn.Conv1d(width, width, 2 * reach + 1, padding=reach), nn.GELU()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.mix(x.mT).mT
+
+
+CONTEXTS = {"none": NoContext, "nearby": Nearby, "bidirectional": Bidirectional}

@@ -34,10 +34,8 @@ class Branch(nn.Module):
 
 
 class Encoding(NamedTuple):
-    windows: Tensor
-    """`[batch, window, width]`, after fusion and context."""
     tokens: list[Tensor]
-    """By branch, `[batch, window, token, width]`, before fusion."""
+    """By branch, `[batch, window, token, width]`."""
     present: Tensor
     """`[batch, window, branch]`."""
 
@@ -52,16 +50,20 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.branches = nn.ModuleList(branches)
+        self.streams = [branch.streams for branch in branches]
         self.fusion = fusion
         self.context = context
         self.stream_dropout = stream_dropout
 
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Encoding:
         tokens, seen = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
-        mask = torch.stack(seen, -1)
-        kept = mask & self._kept(mask) if self.training and len(seen) > 1 else mask
-        fused = self.fusion(tokens, kept) * kept.any(-1, keepdim=True)
-        return Encoding(self.context(fused), list(tokens), mask)
+        return Encoding(list(tokens), torch.stack(seen, -1))
+
+    def together(self, encoding: Encoding) -> Tensor:
+        """`[batch, window, width]`, after fusion and context."""
+        tokens, mask = encoding
+        kept = mask & self._kept(mask) if self.training and len(tokens) > 1 else mask
+        return self.context(self.fusion(tokens, kept) * kept.any(-1, keepdim=True))
 
     def alone(self, encoding: Encoding) -> Tensor:
         """`[batch, window, branch, width]`: each branch as if it were the only one."""

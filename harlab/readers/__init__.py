@@ -41,4 +41,5 @@ def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset
         unlabelled_is_null=description.unlabelled == "as-null",
         descriptions=description.classes,
         simulated=description.simulated,
+        description=description.model_dump(mode="json", exclude_defaults=True),
     )

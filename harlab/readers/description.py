@@ -47,6 +47,7 @@ class Description(Settings):
     simulated: bool = False
     streams: dict[str, StreamDescription] = {}
     labels: TimeDescription = TimeDescription()
+    label_folder: str | None = None
     classes: dict[str, str] = {}
     same_person: tuple[tuple[str, ...], ...] = ()
     subjects: dict[str, dict[str, Attribute]] = {}
@@ -86,4 +87,9 @@ def read_description(root: Path, given: str | Path | None) -> Description:
     values = read_yaml(path)
     if isinstance(version := values.get("version"), int) and version > VERSION:
         raise HarlabError(f"{path} has version {version}; upgrade harlab to read it.")
-    return Description.parse(values, path)
+    description = Description.parse(values, path)
+    if description.label_folder is None:
+        return description
+    if not (folder := (path.parent / description.label_folder).absolute()).is_dir():
+        raise HarlabError(f"{path}, label_folder: {folder} is no folder.")
+    return description.model_copy(update={"label_folder": str(folder)})

@@ -14,7 +14,10 @@ from harlab.readers.times import UNIT_OF_WORD, Instants, parse_times
 _STARTS = ("start", "begin", "onset", "from", "starttime")
 _ENDS = ("end", "stop", "offset", "to", "endtime")
 _FILLERS = {"time", "timestamp", *UNIT_OF_WORD}
-_LABEL_SYNONYMS = ("labels", "activity", "class", "operation", "action")
+_SYNONYMS = {
+    "label": ("labels", "activity", "class", "operation", "action"),
+    "text": ("caption", "sentence", "narration"),
+}
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,9 @@ def _values(table: Table) -> list[dict[str, str]]:
         name: table.text(name).str.replace(r"^'(?='*[-=+@])", "", regex=True).tolist()
         for name in table.cells
     }
-    if "label" not in columns and (synonym := _column(list(columns), _LABEL_SYNONYMS)):
-        columns["label"] = columns[synonym]
+    for name, synonyms in _SYNONYMS.items():
+        if name not in columns and (synonym := _column(list(columns), synonyms)):
+            columns[name] = columns[synonym]
     return [
         {name: " ".join(cells[row].split()) for name, cells in columns.items() if cells[row]}
         for row in range(len(table.cells))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from harlab.readers.description import (
     Description,
     RecordingDescription,
     StreamDescription,
+    TimeDescription,
 )
-from harlab.readers.labels import LabelReader
+from harlab.readers.labels import LabelReader, read_label_table
 from harlab.readers.sensors import Samples, SensorReader, kind_of, settle_units
 from harlab.readers.times import NS, Instants
 from harlab.recording import Audio, Dataset, Recording, Signal, Span, Stream, Video
@@ -96,8 +97,18 @@ def _fingerprint(paths: list[Path], *settings: object) -> str:
     return hashlib.sha256(repr((stats, settings)).encode()).hexdigest()
 
 
+def _relabelled(found: FoundRecording, folder: Path) -> FoundRecording:
+    """A table in `folder` takes the place of the recording's own. `labels` does not describe it."""
+    if not (path := folder / found.subject / found.name / "labels.csv").is_file():
+        return found
+    labels = LabelSource((path,), lambda _, zone: read_label_table(path, TimeDescription(), zone))
+    return replace(found, labels=labels)
+
+
 def assemble(found: FoundRecording, description: Description) -> Recording:
     own = description.recordings.get(f"{found.subject}/{found.name}", RecordingDescription())
+    if description.label_folder:
+        found = _relabelled(found, Path(description.label_folder))
     tables = {name: s for name, s in found.streams.items() if isinstance(s, SensorSource)}
     files = {name: s for name, s in found.streams.items() if isinstance(s, MediaSource)}
     tracks = found.sound_tracks

@@ -85,14 +85,15 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
         }
         for key, own in sorted(bars.items())
     ]
+    legend_lines = sum(len(key) + 8 for key in bars) // 150
     lane_height, trace_height = 36 * max(1, len(lanes)), 120
     height = lane_height + trace_height * len(view.traces)
     layout: dict[str, Any] = {
         **_LAYOUT,
-        "height": height + 130 + 18 * (len(bars) // 6),
+        "height": height + 130 + 18 * legend_lines * (legend_lines <= 6),
         "barmode": "overlay",
         "bargap": 0.15,
-        "showlegend": True,
+        "showlegend": legend_lines <= 6,
         "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
         "xaxis": {"title": {"text": "seconds"}, "anchor": "free", "position": 0, "zeroline": False},
         "yaxis": {
@@ -181,7 +182,8 @@ def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
 
 
 def curves(history: Sequence[Mapping[str, float]]) -> Figure:
-    shades = {"train/loss": "#9aa5b1", "val/loss": "#1d4f91", "val/macro_f1": "#228833"}
+    shades = {"train/loss": "#9aa5b1", "val/loss": "#1d4f91"}
+    shades |= {name: "#228833" for name in ("val/macro_f1", "val/cosine") if name in history[0]}
     data = [
         {
             "mode": "lines+markers",
@@ -200,7 +202,7 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
         "xaxis": {"title": {"text": "epoch"}},
         "yaxis": {"title": {"text": "loss"}, "rangemode": "tozero"},
         "yaxis2": {
-            "title": {"text": "macro F1"},
+            "title": {"text": "score"},
             "overlaying": "y",
             "side": "right",
             "range": [0, 1.02],
@@ -213,10 +215,10 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
     return {"data": data, "layout": layout}
 
 
-def runs(rows: Sequence[Mapping[str, Any]]) -> Figure:
+def runs(rows: Sequence[Mapping[str, Any]], score: str, heading: str) -> Figure:
     dots = {
         "mode": "markers",
-        "x": [row["macro_f1"] for row in rows],
+        "x": [row.get(score) for row in rows],
         "y": [_text(row["name"]) for row in rows],
         "text": [_text(f"{row['test']}, seed {row['seed']}") for row in rows],
         "marker": {"color": "#1d4f91", "size": 10, "opacity": 0.6},
@@ -224,7 +226,7 @@ def runs(rows: Sequence[Mapping[str, Any]]) -> Figure:
     layout = {
         **_LAYOUT,
         "height": 110 + 34 * len({row["name"] for row in rows}),
-        "xaxis": {"title": {"text": "macro F1"}},
+        "xaxis": {"title": {"text": heading}},
         "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
     }
     return {"data": [dots], "layout": layout}

@@ -7,40 +7,57 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from harlab.metrics.columns import as_text, columns_of, flat, tables_of
 from harlab.recording import Segment, label_key
 from harlab.report import figures
 from harlab.report.figures import View
+
+MOST_BARS = 40
 
 
 def render(
     title: str,
     facts: Mapping[str, str],
     notes: Sequence[str],
-    classes: Sequence[str],
     views: Sequence[View],
     metrics: Mapping[str, Any] | None = None,
 ) -> str:
     """Without `metrics`, the page is that of unlabelled recordings."""
-    labels = [label for view in views for segment in view.true for label in segment.labels]
-    names = {label_key(name): name for name in [*reversed(labels), *classes]}
-    colour = figures.colours([*classes, *labels])
+    names = names_in(views)
+    colour = figures.colours(list(names))
     seconds = {"predicted": _seconds((view.predicted for view in views), names)}
     drawn = {}
     if metrics:
         seconds["true"] = _seconds((view.true for view in views), names)
-        drawn["confusion"] = figures.confusion(**metrics["confusion"])
+        if "confusion" in metrics:
+            drawn["confusion"] = figures.confusion(**metrics["confusion"])
         if metrics.get("history"):
             drawn["curves"] = figures.curves(metrics["history"])
-    drawn["time"] = figures.time_per_activity(seconds)
+    if names:
+        drawn["time"] = figures.time_per_activity(seconds)
     return _template("report.html").render(
         title=title,
         facts=facts,
         notes=notes,
-        metrics=metrics,
+        metrics=metrics and flat(metrics),
+        columns=metrics and columns_of(metrics),
+        tables=tables_of(metrics) if metrics else {},
         figures=drawn,
         recordings=[view.name for view in views],
         timelines=[figures.timeline(view, colour) for view in views],
     )
+
+
+def names_in(views: Sequence[View]) -> dict[str, str]:
+    """By key, in the model's spelling where it has one."""
+    found = (
+        label
+        for side in ("true", "predicted")
+        for view in views
+        for segment in getattr(view, side)
+        for label in segment.labels
+    )
+    return dict(sorted({label_key(label): label for label in found}.items()))
 
 
 def comparison(
@@ -49,8 +66,9 @@ def comparison(
     notes: Sequence[str],
     cells: Sequence[Sequence[str]],
     runs: Sequence[Mapping[str, Any]],
+    scores: Mapping[str, str],
 ) -> str:
-    drawn = {"runs": figures.runs(runs)}
+    drawn = {"runs": figures.runs(runs, *next(iter(scores.items())))}
     return _template("comparison.html").render(
         title=title, facts=facts, notes=notes, cells=cells, figures=drawn
     )
@@ -60,7 +78,7 @@ def _template(name: str) -> Any:
     environment = Environment(
         loader=PackageLoader("harlab.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters["score"] = lambda value: "" if value is None else f"{value:.3f}"
+    environment.filters["score"] = as_text
     return environment.get_template(name, globals={"plotly": get_plotlyjs()})
 
 
@@ -70,4 +88,4 @@ def _seconds(timelines: Iterable[list[Segment]], names: Mapping[str, str]) -> di
         for start, end, labels in segments:
             for label in labels:
                 totals[names[label_key(label)]] += end - start
-    return dict(sorted(totals.items(), key=lambda item: -item[1]))
+    return dict(sorted(totals.items(), key=lambda item: -item[1])[:MOST_BARS])

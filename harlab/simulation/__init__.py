@@ -24,8 +24,12 @@ def write_workshop(
         write_imus(recording, steps, pace, random)
         write_video(recording / "chest.mp4", steps, random)
         write_sound(recording / "room.wav", steps, random)
-        spans = [(start, end, work.name) for start, end, work in steps if work is not PAUSE]
-        labels = pd.DataFrame(spans, columns=["start", "end", "label"])
+        spans = [
+            (start, end, work.name, work.sentence)
+            for start, end, work in steps
+            if work is not PAUSE
+        ]
+        labels = pd.DataFrame(spans, columns=["start", "end", "label", "text"])
         labels.round(2).to_csv(recording / "labels.csv", index=False)
         description += f"  {name}: {{pace: {'brisk' if pace > 1 else 'steady'}}}\n"
     (folder / "dataset.yaml").write_text(description)

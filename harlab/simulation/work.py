@@ -28,6 +28,11 @@ class Activity:
     carries: str | None = None
 
     @property
+    def sentence(self) -> str:
+        verb, _, rest = self.name.partition(" ")
+        return f"The worker is {verb.removesuffix('e')}ing {rest or 'the workpiece'}."
+
+    @property
     def walking(self) -> bool:
         return self.carries is not None
 

@@ -1,16 +1,56 @@
 """Scores per window to a timeline."""
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.special import expit, softmax
 
+from harlab.dsp.timing import grid_range
 from harlab.metrics.segments import runs_of
 from harlab.recording import Interval
+from harlab.settings import Settings
 
+_SHARPNESS = 10
+"""Logits per unit of similarity."""
+_MOST_CANDIDATES = 256
+_WINDOWS_AT_ONCE = 1024
 _ADAPTATION_ROUNDS = 3
 _ADAPTATION_DAMPING = 30.0
 """Seconds of evidence at which half of a measured offset is believed."""
+
+
+class Decoding(Settings):
+    paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
+    adapt: bool = True
+    switch_cost: NonNegativeFloat = 2.0
+
+
+class Outputs(NamedTuple):
+    """What a model gives for one recording. Row `i` of `values` labels step `steps[i]`."""
+
+    steps: np.ndarray
+    values: np.ndarray
+    hop: float
+    covered: list[Interval]
+
+    @property
+    def centres(self) -> np.ndarray:
+        return (self.steps + 0.5) * self.hop
+
+    def during(self, start: float, end: float) -> slice:
+        """The windows that the stretch touches."""
+        steps = grid_range(start, end, 1 / self.hop)
+        return slice(*np.searchsorted(self.steps, [steps.start, steps.stop]))
+
+
+class Row(NamedTuple):
+    start: float
+    end: float
+    name: str
+    confidence: float
 
 
 def best_path(logits: np.ndarray, switch_cost: float) -> np.ndarray:
@@ -66,26 +106,57 @@ def concurrently(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np
     return on, expit(logits)
 
 
-def rows_of(
-    on: np.ndarray, probabilities: np.ndarray, edges: np.ndarray, covered: list[Interval]
-) -> list[tuple[float, float, int, float]]:
-    """`(start, end, class, confidence)` for each run of a class within `covered`.
-
-    Window `i` labels `edges[i]` to `edges[i + 1]`. Confidence is the run's mean probability.
-    """
+def decode(
+    logits: Outputs, names: Sequence[str], settings: Decoding, concurrent: bool = False
+) -> list[Row]:
+    """One row for each run of a class. Its confidence is the run's mean probability."""
+    cost, values = settings.switch_cost / logits.hop, logits.values
+    if settings.adapt and not concurrent and len(names) > 1:
+        values = adapt(values, cost, logits.hop)
+    on, probabilities = (concurrently if concurrent else one_at_a_time)(values, cost)
     rows = []
-    for start, end in covered:
-        first = int(np.clip(np.searchsorted(edges, start, side="right") - 1, 0, len(on) - 1))
-        stop = int(np.clip(np.searchsorted(edges, end), first + 1, len(on)))
-        times = [start, *edges[first + 1 : stop].tolist(), end]
-        runs = runs_of(on[first:stop], np.zeros(stop - first, bool))
+    for start, end in logits.covered:
+        own = logits.during(start, end)
+        times = [start, *(logits.steps[own][1:] * logits.hop).tolist(), end]
+        runs = runs_of(on[own], np.zeros(len(on[own]), bool))
         rows += [
-            (
-                times[a],
-                times[b],
-                int(index),
-                float(probabilities[first + a : first + b, index].mean()),
-            )
+            Row(times[a], times[b], names[index], float(probabilities[own][a:b, index].mean()))
             for a, b, index in zip(*runs, strict=True)
         ]
     return sorted(rows)
+
+
+def nearest(
+    points: Outputs, candidates: np.ndarray, names: Sequence[str], settings: Decoding
+) -> list[Row]:
+    """The most similar candidate at each time.
+
+    From a long list, only those that are the nearest somewhere in a block of windows compete in it.
+    """
+    if len(names) <= _MOST_CANDIDATES:
+        return decode(
+            points._replace(values=_SHARPNESS * points.values @ candidates.T), names, settings
+        )
+    rows: list[Row] = []
+    for first in range(0, len(points.steps), _WINDOWS_AT_ONCE):
+        steps, values = (own[first : first + _WINDOWS_AT_ONCE] for own in points[:2])
+        logits = _SHARPNESS * values @ candidates.T
+        kept = np.unique(logits.argmax(1))
+        low, high = steps[0] * points.hop, (steps[-1] + 1) * points.hop
+        covered = [(max(a, low), min(b, high)) for a, b in points.covered if a < high and b > low]
+        block = Outputs(steps, logits[:, kept], points.hop, covered)
+        rows += decode(block, [names[index] for index in kept], settings)
+    return joined(rows)
+
+
+def joined(rows: Sequence[Row]) -> list[Row]:
+    """Neighbours that say the same become one row."""
+    kept: list[Row] = []
+    for row in rows:
+        if kept and (last := kept[-1]).name == row.name and last.end == row.start:
+            share = (row.end - row.start) / (row.end - last.start)
+            confidence = last.confidence + share * (row.confidence - last.confidence)
+            kept[-1] = Row(last.start, row.end, row.name, confidence)
+        else:
+            kept.append(row)
+    return kept

@@ -1,7 +1,7 @@
 """Recordings to timelines: the one inference path. It never sees labels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,39 +10,35 @@ import torch
 
 from harlab.data import corpus
 from harlab.data.augment import Physics
+from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
 from harlab.recording import Dataset, Interval, Recording
-from harlab.tasks import checkpoint, decoding
-from harlab.tasks.classifier import Classifier
+from harlab.tasks.catalogue import load_model
+from harlab.tasks.decoding import Outputs
+from harlab.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ["subject", "recording", "start", "end", "label", "confidence"]
 _SAMPLES_AT_ONCE = 25_000
 _SECONDS_AT_ONCE = 600
 """Short recordings are joined up to this length, so that they share batches."""
 
 _Curve = tuple[np.ndarray, np.ndarray]
-"""The centres of windows, in seconds, and their logits."""
+"""The centres of windows, in seconds, and their outputs."""
 
 
 def load(path: str | Path, trust: bool = False, device: str | None = None) -> "Predictor":
     """Open a checkpoint or run folder. `trust` lets it import the user's encoder that it names."""
-    contents = checkpoint.read(path)
-    model = Classifier(**{**contents["hyper_parameters"], "trust": trust})
-    try:
-        model.load_state_dict(contents["state_dict"])
-    except (RuntimeError, AttributeError) as error:
-        raise HarlabError(f"{path}: its weights do not fit its spec. {error}"[:400]) from None
+    model = load_model(path, trust)
     return Predictor(model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")))
 
 
 class Predictor:
-    def __init__(self, model: Classifier) -> None:
+    def __init__(self, model: Task) -> None:
         self.model = model
         self.spec = model.spec
         self._physics = Physics(self.spec.inputs)
@@ -52,12 +48,28 @@ class Predictor:
         data: str | Path | Dataset,
         streams: Sequence[str] = (),
         dataset: str | Path | None = None,
+        sentences: Sentences | None = None,
     ) -> pd.DataFrame:
-        """The timeline of a data folder, subject or recording, from all or some of its streams."""
-        recordings = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
-        return self.timeline(recordings, self.read(recordings, streams))
+        """The timeline of a data folder, subject or recording, from all or some of its streams.
 
-    def read(self, recordings: Sequence[Recording], streams: Sequence[str] = ()) -> list[Tracks]:
+        A captioner or an aligner chooses among `sentences`, where they are given.
+        """
+        choices = self.choices(sentences)
+        recordings = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
+        tracks = self.read(recordings, self.streams_for(recordings, streams))
+        return self.timeline(recordings, self.outputs(recordings, tracks), choices)
+
+    def choices(self, sentences: Sentences | None) -> dict[str, str] | None:
+        """The user's sentences by name, once it is sure that this model can use them."""
+        if sentences is not None and not self.spec.text_encoder:
+            raise HarlabError(
+                f"This {self.model.NAME} never learnt from text, so it cannot use sentences. "
+                "Train with --config caption or align, on labels that have a text column."
+            )
+        return None if sentences is None else read_sentences(sentences)
+
+    def streams_for(self, recordings: Sequence[Recording], streams: Sequence[str]) -> list[str]:
+        """`streams` or else all of the model's, once it is sure that there is something to read."""
         names = [name.casefold() for name in streams] or self.spec.streams
         for name in set(names) - set(self.spec.streams):
             raise unknown("stream of this model", name, self.spec.streams)
@@ -71,10 +83,31 @@ class Predictor:
         for name in names:
             if lacking := [recording for recording in recordings if name not in recording.streams]:
                 log.warning("The stream %s is missing from %s.", name, listing(lacking, 3))
+        return names
+
+    def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
         inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
         return corpus.read_tracks(recordings, inputs)
 
-    def timeline(self, recordings: Sequence[Recording], tracks: Sequence[Tracks]) -> pd.DataFrame:
+    def timeline(
+        self,
+        recordings: Sequence[Recording],
+        outputs: Mapping[int, Outputs],
+        choices: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        found = self.model.rows(list(outputs.values()), choices)
+        rows = [
+            (recordings[index].subject, recordings[index].name, *row)
+            for index, own in zip(outputs, found, strict=True)
+            for row in own
+        ]
+        columns = ["subject", "recording", "start", "end", self.model.COLUMN, "confidence"]
+        return pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "confidence": 4})
+
+    def outputs(
+        self, recordings: Sequence[Recording], tracks: Sequence[Tracks]
+    ) -> dict[int, Outputs]:
+        """By the index of each recording that has any track."""
         groups: list[list[int]] = []
         seconds = np.inf
         for index, own in enumerate(tracks):
@@ -83,37 +116,26 @@ class Predictor:
                     groups, seconds = [*groups, []], 0
                 groups[-1].append(index)
                 seconds += np.ptp(extent_of(own))
-        rows = []
+        found = {}
         for group in with_progress(groups, "Predicting"):
             chosen, own_tracks = [recordings[i] for i in group], [tracks[i] for i in group]
             signals = Signals(chosen, own_tracks, self.spec.inputs, self.spec.window, mapped=False)
-            by_pace = [self._logits(signals, pace) for pace in self.model.settings.paces]
-            for recording, own, *curves in zip(chosen, own_tracks, *by_pace, strict=True):
-                rows += [
-                    (recording.subject, recording.name, start, end, self.spec.classes[index], sure)
-                    for start, end, index, sure in self._decode(curves, covered_by(own))
-                ]
-        return pd.DataFrame(rows, columns=COLUMNS).round({"start": 6, "end": 6, "confidence": 4})
+            by_pace = [self._curves(signals, pace) for pace in self.model.settings.paces]
+            for index, *curves in zip(group, *by_pace, strict=True):
+                found[index] = self._on_grid(curves, covered_by(tracks[index]))
+        return found
 
-    def _decode(
-        self, curves: Sequence[_Curve], covered: list[Interval]
-    ) -> list[tuple[float, float, int, float]]:
-        spec, settings = self.spec, self.model.settings
-        steps = np.unique(np.concatenate([grid_range(*own, 1 / spec.hop) for own in covered]))
-        centres = (steps + 0.5) * spec.hop
-        logits = np.mean(
-            [[np.interp(centres, times, column) for column in own.T] for times, own in curves],
-            axis=0,
-        ).T
-        cost = settings.switch_cost / spec.hop
-        if settings.adapt and not spec.concurrent:
-            logits = decoding.adapt(logits, cost, spec.hop)
-        choose = decoding.concurrently if spec.concurrent else decoding.one_at_a_time
-        return decoding.rows_of(
-            *choose(logits, cost), np.append(steps, steps[-1] + 1) * spec.hop, covered
-        )
+    def _on_grid(self, curves: Sequence[_Curve], covered: list[Interval]) -> Outputs:
+        hop = self.spec.hop
+        steps = np.unique(np.concatenate([grid_range(*own, 1 / hop) for own in covered]))
+        total = np.zeros((len(steps), curves[0][1].shape[1]), np.float32)
+        for times, values in curves:
+            place = np.interp((steps + 0.5) * hop, times, np.arange(len(times)))
+            before, after = values[np.floor(place).astype(int)], values[np.ceil(place).astype(int)]
+            total += before + (place % 1)[:, None] * (after - before)
+        return Outputs(steps, total / len(curves), hop, covered)
 
-    def _logits(self, signals: Signals, pace: float) -> list[_Curve]:
+    def _curves(self, signals: Signals, pace: float) -> list[_Curve]:
         """Slide runs over each recording played at `pace`, and blend them where they overlap."""
         spec, step = self.spec, self.spec.hop * pace
         parts, firsts = [], []
@@ -129,31 +151,29 @@ class Predictor:
         )
         weights = signals.any_present(runs) * np.hanning(spec.run + 2)[1:-1]
 
-        logits = np.zeros((*index.shape, len(spec.classes)), np.float32)
+        # A window's key sorts by recording, then by time.
+        keys, place = np.unique(runs.recording * 2**40 + index + 2**39, return_inverse=True)
+        totals = np.zeros((len(keys), self.model.size), np.float32)
         samples = spec.run * max(stream.samples(spec.window) for stream in spec.inputs)
         useful = np.flatnonzero(weights.any(1))
         for batch in np.array_split(
             useful, min(len(useful), len(useful) * samples // _SAMPLES_AT_ONCE + 1)
         ):
-            logits[batch] = self._forward(signals, runs.take(batch))
+            for run, values in zip(batch, self._forward(signals, runs.take(batch)), strict=True):
+                totals[place[run]] += values * weights[run, :, None]
 
-        curves = []
-        for recording in range(len(signals.extents)):
-            mine = (runs.recording == recording) & (weights > 0)
-            windows, place = np.unique(index[mine], return_inverse=True)
-            totals = np.zeros((len(windows), len(spec.classes)))
-            np.add.at(totals, place, logits[mine] * weights[mine][:, None])
-            curves.append(
-                ((windows + 0.5) * step, totals / np.bincount(place, weights[mine])[:, None])
-            )
-        return curves
+        sums = np.bincount(place.ravel(), weights.ravel())
+        keys, means = keys[sums > 0], totals[sums > 0] / sums[sums > 0, None].astype(np.float32)
+        starts = np.searchsorted(keys, np.arange(1, len(signals.extents)) * 2**40)
+        centres = (keys % 2**40 - 2**39 + 0.5) * step
+        return list(zip(np.split(centres, starts), np.split(means, starts), strict=True))
 
     @torch.inference_mode()
     def _forward(self, signals: Signals, runs: Runs) -> np.ndarray:
         inputs, present = signals.cut(runs)
         device = self.model.device
-        logits = self.model.eval()(
+        values = self.model.eval()(
             {name: x.to(device) for name, x in self._physics.at_pace(inputs, runs.pace).items()},
             {name: mask.to(device) for name, mask in present.items()},
         )
-        return logits.cpu().numpy()
+        return values.float().cpu().numpy()

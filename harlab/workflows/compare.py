@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -15,6 +15,7 @@ from harlab.data.streams import default_streams, named_streams
 from harlab.data.truth import spans_of
 from harlab.errors import HarlabError, listing
 from harlab.files import write_text
+from harlab.metrics.columns import as_text, columns_of, flat
 from harlab.readers import open_dataset
 from harlab.recording import Dataset
 from harlab.report import page
@@ -26,12 +27,6 @@ from harlab.workflows.study import Study, streams_of
 
 log = logging.getLogger(__name__)
 
-SCORES = {
-    "macro_f1_no_null": "macro F1, no null",
-    "macro_f1": "macro F1, null",
-    "accuracy": "accuracy",
-    "span_accuracy": "per span",
-}
 DEFAULT_FOLDS = 5
 
 
@@ -41,19 +36,21 @@ class Comparison:
     title: str
     summary: pd.DataFrame
     """One row per row of the study, with each score's mean and `_std` over folds and seeds."""
+    scores: dict[str, str]
+    """The headings of the scores in `summary`."""
     notes: list[str]
 
     def cells(self) -> list[list[str]]:
         """The summary as text, with its header."""
 
         def spread(row: Mapping[str, Any], score: str) -> str:
-            deviation = row[f"{score}_std"]
-            return f"{row[score]:.3f}" + ("" if pd.isna(deviation) else f" ± {deviation:.3f}")
+            both = (row[score], row[f"{score}_std"])
+            return " ± ".join(as_text(float(value)) for value in both if not pd.isna(value))
 
         return [
-            ["model", *SCORES.values(), "parameters", "MACs", "runs"],
+            ["model", *self.scores.values(), "parameters", "MACs", "runs"],
             *(
-                [row["name"], *(spread(row, score) for score in SCORES)]
+                [row["name"], *(spread(row, score) for score in self.scores)]
                 + [f"{row[count]:,}" for count in ("parameters", "macs", "runs")]
                 for row in self.summary.to_dict("records")
             ),
@@ -85,7 +82,7 @@ def compare(
         [overrides["data.test"]] if "data.test" in overrides else _folds(found, folds, overrides)
     )
     usable = named_streams(found, streams) or default_streams(
-        found, found.recordings, overrides.get("data.label_column", "label")
+        found, found.recordings, overrides.get("data.label_column") or "label"
     )
     plan, notes = [], []
     for row in study.rows:
@@ -109,7 +106,8 @@ def compare(
         found.same_person,
         [r.spans_key for r in found.recordings],
     ]
-    runs = []
+    runs: list[dict[str, Any]] = []
+    scores: dict[str, str] = {}
     for number, (row, settings, recipe) in enumerate(plan, 1):
         digest = hashlib.sha256(repr((contents, recipe.plain())).encode()).hexdigest()[:10]
         own = folder / "runs" / f"{run_folder.safe_name(row.name)}-{digest}"
@@ -117,19 +115,21 @@ def compare(
             log.info("Run %d of %d: %s", number, len(plan), row.name)
             fit(found, row.config, settings, out=own, overwrite=True, trust=trust)
         metrics = json.loads((own / "metrics.json").read_text(encoding="utf-8"))
-        metrics["macro_f1_no_null"] = metrics["without_null"]["macro_f1"]
+        scores |= columns_of(metrics)
         runs.append(
             {
                 "name": row.name,
                 "test": " ".join(recipe.data.test),
                 "seed": recipe.data.seed,
-                **{key: metrics[key] for key in (*SCORES, "parameters", "macs")},
+                **{key: flat(metrics)[key] for key in (*columns_of(metrics), "parameters", "macs")},
                 "run": own.relative_to(folder).as_posix(),
             }
         )
     if found.simulated:
         notes.append(SIMULATED)
-    comparison = Comparison(folder, study.title, _summary(pd.DataFrame(runs)), notes)
+    comparison = Comparison(
+        folder, study.title, _summary(pd.DataFrame(runs), scores), scores, notes
+    )
     facts = {
         "Test people": "; ".join(", ".join(test) for test in tests),
         "Seeds": listing(seeds),
@@ -139,7 +139,8 @@ def compare(
     write_text(folder / "results.csv", run_folder.as_csv(comparison.summary))
     title = f"{study.title}: {found.name}"
     write_text(
-        folder / "report.html", page.comparison(title, facts, notes, comparison.cells(), runs)
+        folder / "report.html",
+        page.comparison(title, facts, notes, comparison.cells(), runs, scores),
     )
     return comparison
 
@@ -149,6 +150,7 @@ def _folds(
 ) -> list[list[str]]:
     """People are dealt out in order of name; the ids of one person stay together."""
     labelled = {recording.subject for recording in dataset.recordings if spans_of(recording)}
+    labelled = labelled or set(dataset.subjects)  # an aligner does without
     labelled -= dataset.ids_of(overrides.get("data.val", ()))
     people = sorted({tuple(sorted(dataset.ids_of([subject]) & labelled)) for subject in labelled})
     count = len(people) if folds == "person" else int(folds or min(DEFAULT_FOLDS, len(people)))
@@ -160,10 +162,10 @@ def _folds(
     return [[subject for ids in people[fold::count] for subject in ids] for fold in range(count)]
 
 
-def _summary(runs: pd.DataFrame) -> pd.DataFrame:
+def _summary(runs: pd.DataFrame, scores: Iterable[str]) -> pd.DataFrame:
     columns = {
         f"{score}{suffix}": (score, how)
-        for score in SCORES
+        for score in scores
         for suffix, how in (("", "mean"), ("_std", "std"))
     }
     costs = {"parameters": ("parameters", "max"), "macs": ("macs", "max"), "runs": ("run", "size")}

@@ -1,17 +1,17 @@
 """Score a checkpoint on labelled recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from harlab.data import corpus
+from harlab.data.captions import Sentences
 from harlab.data.signals import Tracks
 from harlab.errors import HarlabError, listing, unknown
 from harlab.readers import open_dataset
-from harlab.recording import Dataset, Segment
-from harlab.tasks.predictor import Predictor, load
+from harlab.tasks.predictor import load
 from harlab.workflows import run_folder
 from harlab.workflows.results import Results, Run, everything_in
 
@@ -23,6 +23,7 @@ def evaluate(
     streams: Sequence[str] = (),
     *,
     by: str | None = None,
+    sentences: Sentences | None = None,
     dataset: str | Path | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -43,12 +44,15 @@ def evaluate(
     seen = found.ids_of(corpus.trained_on(found, spec, streams)) & set(found.subjects)
     chosen = sorted(subjects or set(found.subjects) - seen or seen)
     found = replace(found, recordings=tuple(r for r in found.recordings if r.subject in chosen))
-    tracks = predictor.read(found.recordings, streams)
-    truth = corpus.read_truth(found, tracks, spec.label_column, spec.excluded_labels)
-    if not any(truth):
-        raise HarlabError(f"{listing(chosen)}: there are no labels to score against.")
+    choices = predictor.choices(sentences)
+    tracks = predictor.read(found.recordings, predictor.streams_for(found.recordings, streams))
+    if not predictor.model.needs.unlabelled:
+        corpus.require_column(found, spec.label_column)
 
-    results = Results(predictor, found, tracks, everything_in(range(len(tracks))), truth)
+    def results_of(given: Sequence[Tracks]) -> Results:
+        return Results(predictor, found, given, everything_in(range(len(given))), choices=choices)
+
+    results = results_of(tracks)
     notes = results.notes()
     if familiar := sorted(seen.intersection(chosen)):
         notes.append(f"The model was trained on {listing(familiar)}: expect less for new people.")
@@ -56,8 +60,8 @@ def evaluate(
         notes.append(f"Left out, as the model was trained on them: {listing(sorted(seen))}.")
     metrics = {"split": "training" if familiar else "test", **results.metrics(), "notes": notes}
     used = [name for name in spec.streams if any(name in own for own in tracks)]
-    if len(used) > 1:
-        metrics["per_stream"] = _per_stream(predictor, found, tracks, truth, used, metrics)
+    if len(used) > 1 and spec.classes:
+        metrics["per_stream"] = _per_stream(results_of, tracks, used, metrics)
     if by:
         groups = results.scores.grouped(lambda case: str(case.attributes.get(by, "(not set)")))
         metrics["by"] = {"attribute": by, "groups": groups}
@@ -70,10 +74,8 @@ def evaluate(
 
 
 def _per_stream(
-    predictor: Predictor,
-    dataset: Dataset,
+    results_of: Callable[[Sequence[Tracks]], Results],
     tracks: Sequence[Tracks],
-    truth: Sequence[list[Segment]],
     streams: list[str],
     together: dict[str, Any],
 ) -> dict[str, Any]:
@@ -82,13 +84,11 @@ def _per_stream(
     @cache
     def given(*names: str) -> dict[str, Any]:
         kept = [{name: own[name] for name in names if name in own} for own in tracks]
-        return Results(
-            predictor, dataset, kept, everything_in(range(len(kept))), truth
-        ).scores.summary()
+        return results_of(kept).scores.summary()
 
-    found = {}
+    found, key = {}, together["headline"]
     for name in streams:
         without = given(*(other for other in streams if other != name))
-        adds = together["macro_f1"] - without["macro_f1"]
-        found[name] = {"alone": given(name), "without": without, "adds_macro_f1": adds}
+        adds = together[key] - without.get(key, 0)
+        found[name] = {"alone": given(name), "without": without, "adds": adds}
     return found

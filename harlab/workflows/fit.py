@@ -12,7 +12,7 @@ from harlab.data.module import WindowDataModule
 from harlab.data.signals import Part
 from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset, clip
-from harlab.tasks.classifier import Classifier
+from harlab.tasks.catalogue import TASKS
 from harlab.tasks.cost import cost_of
 from harlab.tasks.predictor import load
 from harlab.workflows import run_folder
@@ -39,7 +39,7 @@ def fit(
     """
     recipe = resolve(config, overrides)
     seed_everything(recipe.data.seed, verbose=False)
-    model = Classifier(trust=trust, **recipe.model.plain())
+    model = TASKS[recipe.task](trust=trust, **recipe.model.plain())
     module = WindowDataModule(data, dataset, **recipe.data.plain())
     first_process = getattr(rank_zero_only, "rank", 0) == 0
     if first_process:
@@ -66,7 +66,7 @@ def fit(
         return None
 
     predictor = load(folder, trust=True, device=str(trainer.strategy.root_device))
-    results = Results(predictor, module.dataset, module.tracks, scored, module.truth)
+    results = Results(predictor, module.dataset, module.tracks, scored)
     notes = results.notes() + _split_notes(module, people["val"])
     metrics = {
         "split": "test" if split.test else "validation",
@@ -93,7 +93,9 @@ def _scored_parts(module: WindowDataModule) -> list[Part]:
             "There is too little labelled data to hold any out for a score. Add recordings, or "
             "name people with --test or --val."
         )
-    if not any(clip(module.truth[index], start, end) for index, start, end in parts):
+    if module.spec.classes and not any(
+        clip(module.truth[index], start, end) for index, start, end in parts
+    ):
         raise HarlabError(
             f"The test data ({listing(_subjects(module, parts))}) has no labels to score. Leave "
             "--test out, and run `harlab predict` on it afterwards."

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from harlab.data.captions import Sentences
 from harlab.errors import HarlabError
 from harlab.files import write_text
 from harlab.readers import open_dataset
+from harlab.recording import Dataset
+from harlab.report.subtitles import webvtt
 from harlab.tasks.predictor import load
 from harlab.workflows.results import Results, everything_in
 from harlab.workflows.run_folder import as_csv
@@ -21,24 +24,51 @@ def predict(
     dataset: str | Path | None = None,
     out: Path | None = None,
     report: Path | None = None,
+    subtitles: Path | None = None,
+    sentences: Sentences | None = None,
     trust: bool = False,
 ) -> pd.DataFrame:
     for path in filter(None, (out, report)):
         if path.is_dir():
             raise HarlabError(f"{path} is a folder; name a file, such as {path / 'timeline.csv'}.")
-    if out and out.is_file() and out.stat().st_size and not _is_timeline(out):
+    if out and not _is_free(out, b"subject,recording,start,end,"):
         raise HarlabError(f"{out} exists and is not a timeline. Choose another --out.")
     found = open_dataset(data, dataset)
+    tracks_of = _subtitle_files(found, subtitles) if subtitles else {}
     predictor = load(model, trust)
-    tracks = predictor.read(found.recordings, streams)
-    results = Results(predictor, found, tracks, everything_in(range(len(tracks))))
+    choices = predictor.choices(sentences)
+    tracks = predictor.read(found.recordings, predictor.streams_for(found.recordings, streams))
+    parts = everything_in(range(len(tracks)))
+    results = Results(predictor, found, tracks, parts, scored=False, choices=choices)
     if report:
         write_text(report, results.page({"Checkpoint": Path(model).name}, results.notes()))
     if out:
         write_text(out, as_csv(results.timeline))
+    for key, rows in results.timeline.groupby(["subject", "recording"]) if subtitles else ():
+        write_text(tracks_of[key], webvtt(rows.iloc[:, 2:5].itertuples(index=False)))
     return results.timeline
 
 
-def _is_timeline(path: Path) -> bool:
+def _subtitle_files(found: Dataset, place: Path) -> dict[tuple[str, str], Path]:
+    """`place` is a `.vtt` file for one recording, or a folder for `subject/recording.vtt`."""
+    single = place.suffix.casefold() == ".vtt"
+    if single and len(found.recordings) > 1:
+        raise HarlabError(
+            f"{place} can hold one recording, not {len(found.recordings)}. Name a folder."
+        )
+    files = {
+        (own.subject, own.name): place if single else place / own.subject / f"{own.name}.vtt"
+        for own in found.recordings
+    }
+    for path in files.values():
+        if not _is_free(path, b"WEBVTT"):
+            raise HarlabError(f"{path} exists and is not WebVTT. Choose other --subtitles.")
+    return files
+
+
+def _is_free(path: Path, beginning: bytes) -> bool:
+    """Whether nothing but an earlier output would be replaced."""
+    if not path.is_file():
+        return True
     with path.open("rb") as file:
-        return file.readline(100).startswith(b"subject,recording,start,end,")
+        return file.read(len(beginning)) in (beginning, b"")

@@ -1,17 +1,19 @@
 """Recipes: settings for the data, the model and the trainer."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
 from harlab.data.module import DataSettings
 from harlab.errors import HarlabError, unknown
 from harlab.settings import Settings, read_yaml
-from harlab.tasks.classifier import ClassifierSettings
+from harlab.tasks.catalogue import TASKS
 from harlab.tasks.optimisation import DEFAULT_EPOCHS
+from harlab.tasks.task import TaskSettings
 
 
 class TrainerSettings(Settings):
@@ -34,9 +36,19 @@ class TrainerSettings(Settings):
 
 
 class Recipe(Settings):
+    task: str = "classifier"
     data: DataSettings = DataSettings()
-    model: ClassifierSettings = ClassifierSettings()
+    model: TaskSettings
     trainer: TrainerSettings = TrainerSettings()
+
+
+@cache
+def schema_of(task: str) -> type[Recipe]:
+    """The `model` section is the task's own."""
+    if task not in TASKS:
+        raise unknown("task", task, TASKS)
+    settings = TASKS[task].SETTINGS
+    return create_model("Recipe", __base__=Recipe, task=(str, task), model=(settings, settings()))
 
 
 def shipped(kind: Literal["recipe", "study"] = "recipe") -> dict[str, Path]:
@@ -56,7 +68,10 @@ def find_config(config: str | Path, kind: Literal["recipe", "study"] = "recipe")
 
 
 def _values(config: str | Path) -> dict[str, Any]:
-    """A recipe's keys, over those of the shipped recipe that it `extends`."""
+    """A recipe's keys, over those of the shipped recipe that it `extends`.
+
+    Model keys that only another task has are not inherited.
+    """
     values = read_yaml(find_config(config))
     values.pop("run", None)  # a run folder's config.yaml is a recipe too
     if (name := values.pop("extends", None)) is None:
@@ -64,18 +79,22 @@ def _values(config: str | Path) -> dict[str, Any]:
     if str(name) not in shipped():
         raise HarlabError(f"{config}, extends: {unknown('recipe', str(name), shipped())}")
     base = _values(shipped()[name])
-    return base | {
-        section: base.get(section, {}) | own if isinstance(own, dict) else own
-        for section, own in values.items()
-    }
+    for section, own in values.items():
+        base[section] = base.get(section, {}) | own if isinstance(own, dict) else own
+    if "task" in values and values["task"] != _values(shipped()[name]).get("task", "classifier"):
+        known = schema_of(str(values["task"])).model_validate({}).model.plain()
+        own = values.get("model") or {}
+        base["model"] = {k: v for k, v in base.get("model", {}).items() if k in known or k in own}
+    return base
 
 
 def resolve(config: str | Path = "default", overrides: Mapping[str, Any] | None = None) -> Recipe:
     """`config` is a shipped name or a file; `overrides` has dotted keys, such as `model.lr`."""
     values = _values(config)
+    schema = schema_of(str(values.get("task", "classifier")))
     for dotted, value in (overrides or {}).items():
         *path, last = dotted.split(".")
-        section, defaults = values, Recipe().plain()
+        section, defaults = values, schema.model_validate({}).plain()
         for key in path:
             defaults = (defaults.get(key) if isinstance(defaults, dict) else None) or {}
             if isinstance(section.get(key), str):
@@ -84,4 +103,4 @@ def resolve(config: str | Path = "default", overrides: Mapping[str, Any] | None 
                 section[key] = {"name": defaults["name"]} if "name" in defaults else {}
             section = section[key]
         section[last] = value
-    return Recipe.parse(values, f"Recipe {config}")
+    return schema.parse(values, f"Recipe {config}")

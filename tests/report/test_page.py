@@ -49,9 +49,7 @@ def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
 def test_labels_stay_text_in_the_page(tmp_path):
     segments = [Segment(i, i + 1, (label,)) for i, label in enumerate(AWKWARD)]
     page = tmp_path / "page.html"
-    page.write_text(
-        render(AWKWARD[0], {}, [], AWKWARD, [View(AWKWARD[1], segments)]), encoding="utf-8"
-    )
+    page.write_text(render(AWKWARD[0], {}, [], [View(AWKWARD[1], segments)]), encoding="utf-8")
     body = shown(page, tmp_path)
     assert set(AWKWARD) <= {html.unescape(text) for text in re.findall(r">([^<]+)</text>", body)}
     assert "<img" not in re.sub(r'"[^"]*"', "", body)

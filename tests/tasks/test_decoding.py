@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harlab.tasks.decoding import adapt, best_path
+from harlab.tasks.decoding import Decoding, Outputs, adapt, best_path, nearest
 
 
 @given(st.integers(0, 1000), st.integers(1, 6), st.floats(0, 3))
@@ -34,3 +34,13 @@ def test_adapting_removes_a_standing_offset():
 def test_adapting_leaves_a_day_of_one_activity_as_it_is(others):
     truth = np.repeat([0, 1, 0], [500, others, 500])
     assert (best_path(adapt(noisy(truth, 1.5), 2, 1), 2) == truth).mean() > 0.995
+
+
+def test_a_long_list_of_captions_gives_the_same_rows_as_a_short_one():
+    candidates = np.random.default_rng(0).normal(size=(400, 64)) / 8
+    truth = np.repeat(np.arange(30), 70)
+    points = Outputs(np.arange(2100), candidates[truth], 1.0, [(0.5, 2099.5)])
+    names = [str(index) for index in range(400)]
+    long, short = (nearest(points, candidates[:n], names[:n], Decoding()) for n in (400, 30))
+    assert [row[:3] for row in long] == [row[:3] for row in short]
+    assert [row.name for row in long] == names[:30]

@@ -45,7 +45,7 @@ def test_fusion_learns_what_no_stream_knows_and_evaluate_says_what_each_adds(
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert list(metrics["per_stream"]) == ["wrist", "chest", "room"]
     for own in metrics["per_stream"].values():
-        assert own["adds_macro_f1"] > 0.05
+        assert own["adds"] > 0.05
         assert 0.2 < own["alone"]["macro_f1"] < metrics["macro_f1"] - 0.05
     assert sum(own["seconds"] for own in metrics["by"]["groups"].values()) == metrics["seconds"]
     assert set(metrics["by"]["groups"]) <= {"brisk", "steady"}
@@ -93,14 +93,14 @@ def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, 
     assert set(timeline.query("start <= 15.5 < end").label) == {"hold", "turn"}
 
 
-@pytest.mark.parametrize(("study", "rows"), list(zip(shipped("study"), (2, 4, 7), strict=True)))
+@pytest.mark.parametrize(
+    ("study", "rows"), list(zip(shipped("study"), (2, 4, 4, 7, 7, 7), strict=True))
+)
 def test_every_shipped_study_writes_its_table(
-    harlab_cli, tiny, vit, encodec_folder, tmp_path, monkeypatch, study, rows
+    harlab_cli, tiny, vit, encodec_folder, tmp_path, language_weights, study, rows
 ):
     # As on a site without internet: the recipes' weights are found by name in one folder.
-    monkeypatch.setenv(
-        "HARLAB_WEIGHTS", str(shutil.copytree(encodec_folder, tmp_path / "encodec").parent)
-    )
+    shutil.copytree(encodec_folder, language_weights / "encodec", dirs_exist_ok=True)
     split = ["--test", "p02", "--val", "p03", "--data.video.backbone", vit]
     data = shutil.copytree(tiny, tmp_path / "data")
     shutil.copytree(data / "p01", data / "p03")

@@ -1,0 +1,6 @@
+# OpenMarcie's captioner (section 12): late fusion, with plain MSE on GTR-T5's embedding.
+extends: late-fusion
+task: captioner
+model:
+  text_encoder: sentence-transformers/gtr-t5-base
+  whitening: 0

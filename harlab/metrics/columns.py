@@ -1,0 +1,72 @@
+"""The scores that tables show for each task, under their headings. The first is the headline."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_COLUMNS = {
+    "classifier": {
+        "macro_f1": "macro F1",
+        "macro_f1_no_null": "macro F1, no null",
+        "accuracy": "accuracy",
+        "segment_f1_50": "segment F1@50",
+        "edit_score": "edit",
+        "span_accuracy": "per span",
+    },
+    "captioner": {
+        "cosine": "cosine",
+        "cosine_no_null": "cosine, no null",
+        "cosine_of_mean": "always the mean",
+        "cosine_of_caption": "cosine of caption",
+        "accuracy": "accuracy",
+        "span_accuracy": "per span",
+    },
+    "aligner": {
+        "recall_at_1": "R@1",
+        "recall_at_5": "R@5",
+        "gallery": "gallery",
+        "chance_at_1": "chance@1",
+        "top_1": "Top-1",
+        "span_accuracy": "per span",
+    },
+}
+
+
+def flat(scores: Mapping[str, Any]) -> dict[str, Any]:
+    without = scores.get("without_null", {})
+    return {**scores, **{f"{name}_no_null": value for name, value in without.items()}}
+
+
+def columns_of(metrics: Mapping[str, Any]) -> dict[str, str]:
+    has = flat(metrics)
+    return {key: heading for key, heading in _COLUMNS[metrics["task"]].items() if key in has}
+
+
+def tables_of(metrics: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
+    """By title, each with its header: what the terminal and the report show alike."""
+    columns = columns_of(metrics)
+
+    def table(first: str, rows: Mapping[str, Mapping[str, Any]]) -> list[list[Any]]:
+        cells = ([name, *map(flat(own).get, columns)] for name, own in rows.items())
+        return [[first, *columns.values()], *cells]
+
+    tables = {"Per person": table(metrics["split"], metrics["per_subject"])}
+    tables["Per person"] += table("", {"all": metrics})[1:]
+    if by := metrics.get("by"):
+        tables[f"By {by['attribute']}"] = table(f"by {by['attribute']}", by["groups"])
+    if streams := metrics.get("per_stream"):
+        key = metrics["headline"]
+        tables["Per stream"] = [["stream", f"{columns[key]} alone", "without it", "adds"]] + [
+            [name, own["alone"].get(key), own["without"].get(key), f"{own['adds']:+.3f}"]
+            for name, own in streams.items()
+        ]
+    if pairs := metrics.get("retrieval"):
+        keys = ["from", "to", "recall_at_1", "recall_at_5", "gallery", "chance_at_1", "chance_at_5"]
+        header = ["from", "to", "R@1", "R@5", "gallery", "chance@1", "chance@5"]
+        tables["Retrieval"] = [header, *([pair[key] for key in keys] for pair in pairs)]
+    return tables
+
+
+def as_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.3f}" if abs(cell) <= 1.5 else f"{cell:.0f}"
+    return "" if cell is None else str(cell)

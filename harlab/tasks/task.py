@@ -1,0 +1,172 @@
+"""What every task shares: a network that is built for its data, one training loop, one format."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from harlab.data.batches import Batch
+from harlab.data.module import WindowDataModule
+from harlab.data.spec import Needs, Spec
+from harlab.errors import HarlabError
+from harlab.nn.network import Encoding, initialise_as_openmarcie
+from harlab.tasks import checkpoint
+from harlab.tasks.architecture import Architecture, build_network, set_moments
+from harlab.tasks.decoding import Decoding, Outputs, Row
+from harlab.tasks.optimisation import DEFAULT_EPOCHS, Optimisation, optimiser_for
+
+_LIGHTNINGS_EPOCHS_WHEN_UNSET = 1000
+_LEAST_RELIABILITY = 0.2
+
+
+class TaskSettings(Decoding, Optimisation, Architecture):
+    pass
+
+
+class Task(LightningModule):
+    """`settings` are the `model` keys of a recipe (docs/recipes.md), such as `encoder` and `lr`.
+
+    Without a `spec`, the network is built when training starts, for the `WindowDataModule`.
+    """
+
+    NAME: ClassVar[str]
+    SETTINGS: ClassVar[type[TaskSettings]]
+    COLUMN: ClassVar[str] = "label"
+    """Of its timeline."""
+
+    settings: TaskSettings
+    size: int
+    """Of the output for one window."""
+    reliability: Tensor
+    """By branch, its say in the answer."""
+
+    def __init__(
+        self, spec: Spec | Mapping[str, Any] | None = None, trust: bool = False, **settings: Any
+    ) -> None:
+        super().__init__()
+        self.settings = self.SETTINGS.parse(settings, "model")
+        self._trust = trust
+        self._sums: dict[str, Tensor] = {}
+        if spec is not None:
+            self._build(spec if isinstance(spec, Spec) else Spec.parse(spec, "spec"))
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    def answer(self, encoding: Encoding) -> Tensor:
+        """`[batch, window, size]`. Outputs of overlapping runs are averaged."""
+        raise NotImplementedError
+
+    def losses(self, batch: Batch) -> Tensor:
+        """Their sum is minimised, and the first is reported."""
+        raise NotImplementedError
+
+    def measure(self, batch: Batch) -> dict[str, Tensor]:
+        """Scores of held-out data, each as a sum and a count. `errors` has them by branch."""
+        raise NotImplementedError
+
+    def rows(
+        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
+    ) -> list[list[Row]]:
+        """Each recording's timeline; `choices` are the user's sentences by name."""
+        raise NotImplementedError
+
+    def _add_heads(self) -> None:
+        raise NotImplementedError
+
+    def _spec_for(self, data: WindowDataModule) -> Spec:
+        return data.spec
+
+    def _attach(self, data: WindowDataModule, new: bool) -> None:
+        """Takes what training needs of `data`; a `new` model also fits its statistics."""
+
+    def _build(self, spec: Spec) -> None:
+        self.spec = spec
+        self.network = build_network(self.settings, spec, self._trust)
+        self._add_heads()
+        self.register_buffer("reliability", torch.ones(len(self.network.branches)))
+        if self.settings.init == "openmarcie":
+            initialise_as_openmarcie(self)
+        self._set_hparams({"spec": spec.plain(), **self.settings.plain()})
+
+    def build_for(self, data: WindowDataModule) -> None:
+        data.prepare(self.needs)
+        if new := not hasattr(self, "spec"):
+            self._build(self._spec_for(data))
+            set_moments(self.network, data.moments)
+        elif (self.spec.inputs, self.spec.classes) != (data.spec.inputs, data.spec.classes):
+            raise HarlabError(
+                "This model was built for other streams or classes than the data has."
+            )
+        self._attach(data, new)
+
+    def setup(self, stage: str) -> None:
+        if data := self._data():
+            self.build_for(data)
+        elif not hasattr(self, "spec"):
+            raise HarlabError(f"Fit a {self.NAME} on a WindowDataModule, or give it a spec.")
+        # The rate anneals over the whole run, so the run needs an end that is meant.
+        if self.trainer.max_epochs == _LIGHTNINGS_EPOCHS_WHEN_UNSET and self.trainer.max_steps < 0:
+            self.trainer.fit_loop.max_epochs = DEFAULT_EPOCHS
+
+    def _data(self) -> WindowDataModule | None:
+        data = getattr(self.trainer, "datamodule", None)
+        return data if isinstance(data, WindowDataModule) else None
+
+    def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        return self.answer(self.network(inputs, present))
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        losses = self.losses(batch)
+        self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
+        return losses.sum()
+
+    def on_train_epoch_start(self) -> None:
+        if (data := self._data()) and data.validation_is_trained_on():
+            self.trainer.limit_val_batches = 0
+
+    def on_train_epoch_end(self) -> None:
+        if not self.trainer.callback_metrics["train/loss"].isfinite():
+            raise HarlabError(
+                f"The loss is not finite in epoch {self.current_epoch + 1}. Lower --model.lr."
+            )
+
+    def validation_step(self, batch: Batch, index: int) -> None:
+        for name, value in self.measure(batch).items():
+            self._sums[name] = self._sums.get(name, 0) + value.double()
+
+    test_step = validation_step
+
+    def on_validation_epoch_end(self) -> None:
+        if "errors" in self._sums and not self.trainer.sanity_checking:
+            # A stream that errs three times as much as the best gets a third of its say.
+            wrong, counted = self._sums["errors"]
+            rates = (wrong + 1) / (counted + 2)
+            self.reliability.copy_((rates.min() / rates).clamp(min=_LEAST_RELIABILITY))
+        self._log_scores("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test")
+
+    def _scores(self) -> dict[str, float]:
+        self._sums.pop("errors", None)
+        return {name: float(own[0] / own[1].clamp(min=1)) for name, own in self._sums.items()}
+
+    def _log_scores(self, stage: str) -> None:
+        for name, value in self._scores().items():
+            self.log(f"{stage}/{name}", value, prog_bar=name != "loss", sync_dist=True)
+        self._sums.clear()
+
+    def configure_optimizers(self) -> Any:
+        return optimiser_for(self, self.settings)
+
+    def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
+        checkpoint.stamp(contents, self.NAME)
+
+
+def tally(values: Tensor, counted: Tensor) -> Tensor:
+    """The sum of `values` where `counted`, and their number, over batch and window."""
+    return torch.stack([(values * counted).sum((0, 1)), counted.sum((0, 1))])

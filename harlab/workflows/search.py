@@ -1,0 +1,130 @@
+"""The moments of a set of recordings that best match a sentence, or another moment."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from harlab.data.cache import Entry, Facts, write_rows
+from harlab.errors import HarlabError, unknown
+from harlab.progress import with_progress
+from harlab.readers import open_dataset
+from harlab.recording import Dataset, Recording
+from harlab.tasks.predictor import Predictor, load
+from harlab.tasks.text import TextTask
+
+_RECORDINGS_AT_ONCE = 32
+_CORE, _FLANKS = 0.75, 0.5
+"""A moment lasts while its score stays this far up from the usual one towards its peak. Its flanks
+reach down to the second share, and are no moments of their own."""
+
+
+class Index:
+    """Embeds every window once per model, through the cache. Labels are never read."""
+
+    def __init__(
+        self,
+        model: str | Path | Predictor,
+        data: str | Path | Dataset,
+        streams: Sequence[str] = (),
+        dataset: str | Path | None = None,
+        trust: bool = False,
+    ) -> None:
+        predictor = model if isinstance(model, Predictor) else load(model, trust)
+        if not isinstance(predictor.model, TextTask):
+            raise HarlabError("search needs an aligner or a captioner: train --config align.")
+        self._model, self._hop = predictor.model, predictor.spec.hop
+        found = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
+        names = predictor.streams_for(found, streams)
+        self.recordings = [own for own in found if any(name in own.streams for name in names)]
+        points, steps = zip(*self._embedded(predictor, names), strict=True)
+        self.points, self.steps = np.concatenate(points), np.concatenate(steps)
+        self.owners = np.repeat(np.arange(len(steps)), [len(own) for own in steps])
+
+    def _embedded(
+        self, predictor: Predictor, names: list[str]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        digest = hashlib.sha256(repr(self._model.hparams).encode())
+        for tensor in self._model.state_dict().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+
+        def build(group: Sequence[Recording], ready: dict, place: int, file: BinaryIO) -> Facts:
+            if place not in ready:  # short recordings share batches, so a miss embeds the rest
+                tracks = [{}] * place + predictor.read(group[place:], names)
+                ready.update(predictor.outputs(group, tracks))
+            outputs = ready.pop(place)
+            points = self._model.points(outputs)
+            write_rows(file, points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9))
+            runs = np.split(outputs.steps, np.flatnonzero(np.diff(outputs.steps) > 1) + 1)
+            spans = [(int(own[0]), int(own[-1]) + 1) for own in runs]
+            return {"width": points.shape[1], "steps": spans, "covered": outputs.covered}
+
+        found, self._covered = [], []
+        for first in with_progress(range(0, len(self.recordings), _RECORDINGS_AT_ONCE), "Indexing"):
+            group = self.recordings[first : first + _RECORDINGS_AT_ONCE]
+            ready: dict = {}
+            for place, own in enumerate(group):
+                keys = [(name, own.streams[name].key) for name in names if name in own.streams]
+                entry = Entry(
+                    ("points", digest.digest(), keys), partial(build, group, ready, place)
+                )
+                steps = np.concatenate([np.arange(*span) for span in entry.facts["steps"]])
+                found.append((np.array(entry.rows(entry.facts["width"])), steps))
+                self._covered.append((entry.facts["covered"][0][0], entry.facts["covered"][-1][1]))
+        return found
+
+    def search(self, sentence: str, top: int = 10) -> pd.DataFrame:
+        if not self._model.spec.text_encoder:
+            raise HarlabError("This aligner was trained without text; search with --like instead.")
+        if not sentence.strip():
+            raise HarlabError("The sentence to search for is empty.")
+        [query] = self._model.directions(self._model.embed([sentence]))
+        return self._moments(self.points @ query, np.zeros(len(self.steps), bool), top)
+
+    def like(self, recording: str, start: float, end: float, top: int = 10) -> pd.DataFrame:
+        """`recording` is `subject/recording`. The moment itself is left out."""
+        names = [str(own) for own in self.recordings]
+        if recording not in names:
+            raise unknown("recording", recording, names)
+        own = (self.owners == (owner := names.index(recording))) & (start < end)
+        own &= (self.steps * self._hop < end) & ((self.steps + 1) * self._hop > start)
+        if not own.any():
+            first, last = self._covered[owner]
+            raise HarlabError(
+                f"{recording} has no signal from {start:g} to {end:g} s; it runs from {first:g} to "
+                f"{last:g} s."
+            )
+        query = self.points[own].mean(0)
+        return self._moments(self.points @ (query / np.linalg.norm(query)), own, top)
+
+    def _moments(self, scores: np.ndarray, taken: np.ndarray, top: int) -> pd.DataFrame:
+        usual, rows = np.median(scores), []
+        joined = (np.diff(self.owners) == 0) & (np.diff(self.steps) == 1)
+        left = np.where(taken, -np.inf, scores)
+
+        def around(peak: int, share: float) -> slice:
+            level, first, last = scores[peak] - (1 - share) * abs(scores[peak] - usual), peak, peak
+            while first and joined[first - 1] and left[first - 1] >= level:
+                first -= 1
+            while last < len(joined) and joined[last] and left[last + 1] >= level:
+                last += 1
+            return slice(first, last + 1)
+
+        if taken.any():
+            left = scores.copy()
+            left[around(int(np.where(taken, scores, -np.inf).argmax()), _FLANKS)] = -np.inf
+            left[taken] = -np.inf
+        while len(rows) < top and left[peak := int(left.argmax())] > -np.inf:
+            steps, owner = self.steps[around(peak, _CORE)], self.owners[peak]
+            times = np.clip(
+                [steps[0] * self._hop, (steps[-1] + 1) * self._hop], *self._covered[owner]
+            )
+            recording = self.recordings[owner]
+            rows.append((recording.subject, recording.name, *times, float(scores[peak])))
+            left[around(peak, _FLANKS)] = -np.inf
+        columns = ["subject", "recording", "start", "end", "score"]
+        return pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "score": 4})

@@ -1,0 +1,39 @@
+"""Tracks, thinned for a page."""
+
+import math
+
+import numpy as np
+
+from harlab.data.signals import Part
+from harlab.data.tracks import Track
+from harlab.report.figures import Trace
+
+
+def _telling(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """What to draw: a sensor's first channels, the liveliest joints, or one summary of features."""
+    if track.kind == "sensor":
+        return list(track.channels[:3]), rows[:, :3]
+    if track.kind == "skeleton":
+        liveliest = np.argsort(rows[:: len(rows) // 1000 + 1].std(0))[-3:]
+        return [track.channels[i] for i in liveliest], rows[:, liveliest]
+    moving = [name.startswith("motion") for name in track.channels]
+    if any(moving):
+        return ["motion"], rows[:, moving.index(True) :].mean(1, keepdims=True)
+    return ["mean of the features"], rows.mean(1, keepdims=True)
+
+
+def thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
+    """The lowest and highest value of each block in turn, which keeps peaks visible."""
+    times = (track.first + np.arange(track.length)) / track.rate
+    first, stop = np.searchsorted(times, [part.start, part.end])
+    if stop - first < 2:
+        return None
+    times = times[first:stop]
+    channels, values = _telling(track, track.entry.rows(len(track.channels))[first:stop])
+    if (block := math.ceil(2 * len(times) / points)) > 2:
+        starts = np.arange(0, len(times), block)
+        extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
+        values = np.stack(extremes, 1).reshape(-1, values.shape[1])
+        times = times[0] + (np.arange(len(values)) + 0.5) * block / 2 / track.rate
+    gaps = np.searchsorted(np.ravel(track.covered), times, side="right") % 2 == 0
+    return Trace(name, channels, times, np.where(gaps[:, None], np.nan, values))
