@@ -10,13 +10,16 @@ _HOMES = {
     "Classifier": "harlab.tasks.classifier",
     "HarlabError": "harlab.errors",
     "Index": "harlab.workflows.search",
+    "Live": "harlab.tasks.live",
     "Predictor": "harlab.tasks.predictor",
     "WindowDataModule": "harlab.data.module",
     "compare": "harlab.workflows.compare",
     "evaluate": "harlab.workflows.evaluate",
+    "finetune": "harlab.workflows.finetune",
     "fit": "harlab.workflows.fit",
     "load": "harlab.tasks.predictor",
     "open_dataset": "harlab.readers",
+    "resume": "harlab.workflows.fit",
 }
 __all__ = list(_HOMES)
 

@@ -6,7 +6,7 @@ import pytest
 import timm
 import tiny_models
 import torch
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from harlab import HarlabError
 from harlab.cli import main
@@ -19,9 +19,15 @@ settings.register_profile(
     deadline=None,
     database=None,
     max_examples=40,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a failure would take minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("there is no NVIDIA card")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,6 +35,7 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HARLAB_WEIGHTS", str(tmp_path_factory.mktemp("weights")))
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 

@@ -57,6 +57,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--out": {"metavar": "RUN", "help": "the run folder (default: a new one in checkpoints/)"},
     "--overwrite": {"action": "store_true", "help": "replace the run that --out holds"},
     "--trust": {"action": "store_true", "help": "allow an encoder that is named by import path"},
+    "--wandb": {"metavar": "PROJECT", "help": "log to this project, or ENTITY/PROJECT, on wandb"},
     "--print_config": {"action": "store_true", "help": "print the resolved recipe and stop"},
 }
 DATA_OPTIONS = (
@@ -94,14 +95,26 @@ def parser() -> ArgumentParser:
     inspect = command("inspect", "show what data or a model holds", "--dataset")
     inspect.add_argument("path", metavar="DATA_OR_FILE_OR_MODEL")
     inspect.add_argument("--json", action="store_true", help="print everything, as JSON")
+    training = (
+        "--streams --test --val --labelled --exclude-labels --train-until --seed --label-column "
+        "--dataset --out --overwrite --trust --wandb --print_config"
+    )
     fit = command(
-        "fit",
-        "train a model, then score the test people",
-        "--config --streams --test --val --labelled --exclude-labels --train-until --seed "
-        "--label-column --dataset --out --overwrite --trust --print_config",
-        _DOTTED,
+        "fit", "train a model, then score the test people", f"--config {training}", _DOTTED
     )
     fit.add_argument("data", nargs="?", **_OPTIONS["data"])
+    fit.add_argument("--resume", metavar="RUN", help="go on with a run that was stopped")
+    finetune = command(
+        "finetune", "as fit, starting from a model", f"model data {training}", _DOTTED
+    )
+    finetune.add_argument(
+        "--config", metavar="RECIPE", help="default: the model's task and settings"
+    )
+    finetune.add_argument(
+        "--tuning",
+        choices=["full", "head", "thaw"],
+        help="what was kept learns at a lower rate (default), not at all, or after a frozen start",
+    )
     command(
         "evaluate",
         "score a checkpoint on labelled recordings",
@@ -141,7 +154,7 @@ def parser() -> ArgumentParser:
     compare = command(
         "compare",
         "recipes, stream subsets, folds and seeds in one table",
-        "data --test --val --labelled --label-column --exclude-labels --dataset --trust",
+        "data --test --val --labelled --label-column --exclude-labels --dataset --trust --wandb",
         _DOTTED + " Run the same command again to go on after an interruption.",
     )
     rows = compare.add_mutually_exclusive_group()
@@ -163,6 +176,16 @@ def parser() -> ArgumentParser:
     )
     compare.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
     compare.add_argument("--out", metavar="DIR", help="default: checkpoints/<data>-comparison")
+    export = command("export", "write a model as ONNX, or bundle it for a site", "model --trust")
+    export.add_argument("--out", type=Path, required=True, metavar="FILE_OR_DIR")
+    export.add_argument(
+        "--bundle", action="store_true", help="a folder with the checkpoint and its frozen weights"
+    )
+    command(
+        "stream",
+        "CSV rows on standard input to one JSON line a window",
+        "model --streams --dataset --trust",
+    )
     _add_labels(command("labels", "make labels from narration, with a language model", ""))
     return root
 
@@ -220,8 +243,12 @@ def parse(argv: Sequence[str] | None) -> Namespace:
             rest.append(word)
     root = parser()
     arguments = root.parse_args(rest, Namespace(dotted=dotted))
-    if dotted and arguments.command not in ("demo", "fit", "compare"):
+    if dotted and arguments.command not in ("demo", "fit", "finetune", "compare"):
         root.error(f"{arguments.command} takes no recipe keys such as --{next(iter(dotted))}")
-    if arguments.command == "fit" and not arguments.data and not arguments.print_config:
+    if getattr(arguments, "resume", None):
+        fixed = (*DATA_OPTIONS, "out", "wandb", "dotted", "overwrite", "print_config")
+        if arguments.config != "default" or any(getattr(arguments, name) for name in fixed):
+            root.error("--resume takes its settings from the run; only DATA and --dataset may move")
+    elif arguments.command == "fit" and not arguments.data and not arguments.print_config:
         root.error("fit needs DATA, the data folder")
     return arguments

@@ -1,5 +1,6 @@
 """Arguments to workflows, one function a command."""
 
+import io
 import json
 import logging
 import re
@@ -12,11 +13,13 @@ import yaml
 
 from harlab.cli import display
 from harlab.cli.arguments import DATA_OPTIONS
-from harlab.settings import parse_yaml
+from harlab.errors import HarlabError
+from harlab.settings import Settings, parse_yaml
 
 
 def _overrides(arguments: Namespace) -> dict[str, Any]:
     short = {f"data.{name}": getattr(arguments, name, None) for name in DATA_OPTIONS}
+    short["model.tuning"] = getattr(arguments, "tuning", None)
     return {
         **{key: parse_yaml(value, f"--{key}") for key, value in arguments.dotted.items()},
         **{key: value for key, value in short.items() if value is not None},
@@ -51,26 +54,70 @@ def inspect(arguments: Namespace) -> None:
         display.contents(found)
 
 
+def _run_options(arguments: Namespace) -> dict[str, Any]:
+    names = ("dataset", "out", "overwrite", "trust", "wandb")
+    return {name: getattr(arguments, name) for name in names}
+
+
+def _print_config(recipe: Settings) -> None:
+    print(yaml.safe_dump(recipe.plain(), sort_keys=False), end="")
+
+
 def fit(arguments: Namespace) -> None:
-    from harlab.workflows.fit import fit
+    from harlab.workflows.fit import fit, resume
     from harlab.workflows.recipe import resolve
 
     if arguments.print_config:
-        recipe = resolve(arguments.config, _overrides(arguments))
-        print(yaml.safe_dump(recipe.plain(), sort_keys=False), end="")
-        return
+        return _print_config(resolve(arguments.config, _overrides(arguments)))
     _quiet_lightning()
-    run = fit(
-        arguments.data,
-        arguments.config,
-        _overrides(arguments),
-        dataset=arguments.dataset,
-        out=arguments.out,
-        overwrite=arguments.overwrite,
-        trust=arguments.trust,
-    )
+    if arguments.resume:
+        run = resume(
+            arguments.resume, arguments.data, dataset=arguments.dataset, trust=arguments.trust
+        )
+    else:
+        run = fit(
+            arguments.data, arguments.config, _overrides(arguments), **_run_options(arguments)
+        )
     if run:
         display.scores(run.metrics, run.folder)
+
+
+def finetune(arguments: Namespace) -> None:
+    from harlab.tasks.catalogue import load_model
+    from harlab.workflows.finetune import finetune, recipe_from
+
+    settings = arguments.config, _overrides(arguments)
+    if arguments.print_config:
+        return _print_config(recipe_from(load_model(arguments.model, arguments.trust), *settings))
+    _quiet_lightning()
+    if run := finetune(arguments.model, arguments.data, *settings, **_run_options(arguments)):
+        display.scores(run.metrics, run.folder)
+
+
+def export(arguments: Namespace) -> None:
+    from harlab.tasks import bundle, checkpoint
+    from harlab.tasks.catalogue import load_model
+    from harlab.tasks.export import export_onnx
+
+    if (arguments.out.suffix.casefold() == ".onnx") == arguments.bundle:
+        raise HarlabError("--out names a .onnx file or, with --bundle, a new folder.")
+    model = load_model(arguments.model, arguments.trust)
+    if arguments.bundle:
+        bundle.write(checkpoint.file_of(arguments.model), model.spec, arguments.out)
+        print(f"Wrote {arguments.out}. Copy the folder, and give it as MODEL.")
+    else:
+        worst = export_onnx(model, arguments.out)
+        print(f"Wrote {arguments.out}, which is within {worst:.0e} of torch under onnxruntime.")
+
+
+def stream(arguments: Namespace) -> None:
+    from harlab.workflows.stream import stream
+
+    lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8", "replace")
+    for decision in stream(
+        arguments.model, lines, arguments.streams or (), arguments.dataset, arguments.trust
+    ):
+        print(json.dumps(decision), flush=True)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -164,5 +211,6 @@ def compare(arguments: Namespace) -> None:
         out=arguments.out,
         streams=[name for subset in subsets for name in subset] if arguments.study else (),
         trust=arguments.trust,
+        wandb=arguments.wandb,
     )
     display.comparison(found.title, found.cells(), found.notes, found.folder)

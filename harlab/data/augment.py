@@ -1,7 +1,7 @@
 """Batch-level augmentation: what another worker, wearing the sensor another way, would give."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,6 +42,14 @@ def _vectors(spec: InputSpec) -> list[Vector]:
     return vectors(spec.name, spec.channels)
 
 
+class Change(NamedTuple):
+    """One batch's random choices. They are drawn on the host, and applied on the device."""
+
+    maps: dict[str, Tensor]
+    """By stream, `[2, run, channel, channel]`: a map of the signal, and one of its slow part."""
+    seed: int
+
+
 class Physics:
     """Changes to sensor values. Times are changed where the windows are cut."""
 
@@ -55,35 +63,37 @@ class Physics:
 
         Gravity, the local mean of acceleration, stays as it is.
         """
-        return self._moved(values, pace, NO_AUGMENTATION, np.random.default_rng(0))
+        return self.apply(values, self.draw(pace, NO_AUGMENTATION, np.random.default_rng(0)), {})
 
-    def augment(
-        self,
-        values: Mapping[str, Tensor],
-        pace: np.ndarray,
-        deviations: Mapping[str, Tensor],
-        settings: Augmentation,
-        random: np.random.Generator,
+    def apply(
+        self, values: Mapping[str, Tensor], change: Change, noise: Mapping[str, Tensor]
     ) -> dict[str, Tensor]:
-        changed = self._moved(values, pace, settings, random)
-        generator = torch.Generator().manual_seed(int(random.integers(2**63)))
-        for spec in self._inputs if settings.noise else []:
-            x, scale = changed[spec.name], settings.noise * deviations[spec.name]
-            level = torch.rand(len(x), 1, 1, 1, generator=generator) * scale
-            offset = torch.randn(len(x), 1, 1, x.shape[-1], generator=generator) * scale
-            changed[spec.name] = x + offset + torch.randn(x.shape, generator=generator) * level
+        """`noise` is its largest deviation, by stream and channel."""
+        changed, device = dict(values), next(iter(values.values())).device
+        generator = torch.Generator(device if device.type == "cuda" else "cpu")
+        luck: Any = {"generator": generator.manual_seed(change.seed), "device": device}
+        for spec in self._inputs:
+            x = values[spec.name]
+            if spec.name in change.maps:
+                whole, slow = change.maps[spec.name]
+                mean = local_mean(x, spec.rate).flatten(1, 2)
+                x = (x.flatten(1, 2) @ whole).baddbmm_(mean, slow).view_as(x)
+            if spec.name in noise:
+                level = torch.rand(len(x), 1, 1, 1, **luck) * noise[spec.name]
+                offset = torch.randn(len(x), 1, 1, x.shape[-1], **luck) * noise[spec.name]
+                x = x + offset + torch.randn(x.shape, **luck) * level
+            changed[spec.name] = x
         return changed
 
-    def _moved(
-        self,
-        values: Mapping[str, Tensor],
-        pace: np.ndarray,
-        settings: Augmentation,
-        random: np.random.Generator,
+    def draw(self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator) -> Change:
+        moves = settings.rotation or settings.amplitude or (pace != 1).any()
+        maps = self._maps(pace, settings, random) if moves else {}
+        return Change(maps, int(random.integers(2**63)))
+
+    def _maps(
+        self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator
     ) -> dict[str, Tensor]:
-        changed = dict(values)
-        if not settings.rotation and not settings.amplitude and (pace == 1).all():
-            return changed
+        maps = {}
         runs, pace = len(pace), pace.reshape(-1, 1, 1)
         # A skeleton is upright and faces forwards already, so it turns by only a third.
         spread = np.radians(settings.rotation) / np.sqrt(3)
@@ -112,10 +122,5 @@ class Physics:
                     fast[block] = turn * gain * pace**2
                 elif vector.quantity == "position":
                     fast[block] = turn * gain
-            x = values[spec.name]
-            moved = x.flatten(1, 2) @ torch.from_numpy(fast).float()
-            mean = local_mean(x, spec.rate).flatten(1, 2)
-            changed[spec.name] = moved.baddbmm_(
-                mean, torch.from_numpy(slow - fast).float()
-            ).view_as(x)
-        return changed
+            maps[spec.name] = torch.from_numpy(np.stack([fast, slow - fast])).float()
+        return maps

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harlab.data.augment import Augmentation
-from harlab.data.signals import Part, Runs, Signals
+from harlab.data.augment import Augmentation, Change
+from harlab.data.signals import Located, Part, Runs
 from harlab.data.spec import Spec
 from harlab.data.targets import Targets
 from harlab.dsp.timing import grid_range
@@ -39,12 +39,22 @@ class Batches:
         return self._epoch()
 
 
-def batch_of(runs: Runs, signals: Signals, targets: Targets, spec: Spec) -> Batch:
-    inputs, present = signals.cut(runs)
-    ids = np.stack(
-        [runs.recording, ((runs.start + spec.window / 2) // spec.hop).astype(np.int64)], -1
-    )
-    return Batch(inputs, present, targets.of(runs), torch.from_numpy(ids))
+class Order(NamedTuple):
+    """What the host prepares of a batch."""
+
+    located: Located
+    present: dict[str, Tensor]
+    target: Tensor
+    ids: Tensor
+    change: Change | None = None
+
+    @classmethod
+    def of(cls, runs: Runs, targets: Targets, spec: Spec) -> "Order":
+        steps = ((runs.start + spec.window / 2) // spec.hop).astype(np.int64)
+        ids = torch.from_numpy(np.stack([runs.recording, steps], -1))
+        return cls(
+            targets.signals.locate(runs), targets.signals.presence(runs), targets.of(runs), ids
+        )
 
 
 def window_starts(part: Part, window: float, hop: float) -> np.ndarray:

@@ -5,38 +5,58 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import get_active_backend
+
 from harlab.data.signals import Part, Tracks, covered_by, extent_of
 from harlab.data.spec import InputSpec, Preparation, Spec
-from harlab.data.tracks import Track, track_of
+from harlab.data.tracks import track_of
 from harlab.data.truth import segments_of, spans_of
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
-from harlab.recording import Dataset, Recording, Segment, label_key
+from harlab.recording import Dataset, Recording, Segment, Stream, label_key
 
 log = logging.getLogger(__name__)
+
+MOST_THREADS = 8
+"""Each holds a whole table."""
 
 
 def read_tracks(
     recordings: Sequence[Recording], preparations: Mapping[str, Preparation]
 ) -> list[Tracks]:
+    """Tables are read in joblib's threads, or on the back end that `parallel_config` names.
+
+    Video and sound follow one by one, since a backbone takes every core by itself.
+    """
+    wanted = [
+        {name: _stream(own, name, how) for name, how in preparations.items() if name in own.streams}
+        for own in recordings
+    ]
+    tables = [[s for s in own.values() if s.medium == "table"] for own in wanted]
+    jobs = (delayed(_tracks)(own, preparations) for own in tables)
+    workers = (
+        None if get_active_backend()[1] else min(MOST_THREADS, cpu_count(), len(recordings) or 1)
+    )
+    read = Parallel(workers, prefer="threads", return_as="generator")(jobs)
     return [
-        {
-            name: _track(recording, name, preparation)
-            for name, preparation in preparations.items()
-            if name in recording.streams
-        }
-        for recording in with_progress(recordings, "Reading")
+        {name: found.get(name) or track_of(own[name], preparations[name]) for name in own}
+        for own, found in zip(with_progress(wanted, "Reading"), read, strict=True)
     ]
 
 
-def _track(recording: Recording, name: str, preparation: Preparation) -> Track:
+def _tracks(streams: Sequence[Stream], preparations: Mapping[str, Preparation]) -> Tracks:
+    return {stream.name: track_of(stream, preparations[stream.name]) for stream in streams}
+
+
+def _stream(recording: Recording, name: str, preparation: Preparation) -> Stream:
     stream = recording.streams[name]
     if stream.medium != preparation.medium:
         raise HarlabError(
             f"{recording}: the stream {name} should be {preparation.medium}, but is "
             f"{stream.medium}. Rename its file."
         )
-    return track_of(stream, preparation)
+    return stream
 
 
 def whole_parts(tracks: Sequence[Tracks]) -> list[Part]:

@@ -5,22 +5,23 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+import torch
 from lightning import LightningDataModule
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from harlab.data import corpus
-from harlab.data.augment import NO_AUGMENTATION, Augmentation, Physics
-from harlab.data.batches import Batch, Batches, Sampler, batch_of, tile
+from harlab.data.augment import NO_AUGMENTATION, Physics
+from harlab.data.batches import Batch, Batches, Order, Sampler, tile
 from harlab.data.captions import describe_classes
+from harlab.data.device import delivered, room_on
+from harlab.data.inheritance import inherited
+from harlab.data.settings import DataSettings
 from harlab.data.signals import Part, Runs, Signals, covered_by
 from harlab.data.spec import Needs, Preparation, Spec
 from harlab.data.split import Request, Split, split, without
 from harlab.data.streams import (
-    AudioSettings,
-    VideoSettings,
     default_streams,
     named_streams,
     preparation_for,
@@ -30,42 +31,11 @@ from harlab.data.truth import class_names, excluded_time, overlap_much
 from harlab.errors import HarlabError, listing
 from harlab.readers import open_dataset
 from harlab.recording import Dataset, Segment, clip, label_key
-from harlab.settings import Settings
 
 log = logging.getLogger(__name__)
 
 SHORTEST_GAP = 5.0
 """Seconds between training and held-out time within one recording."""
-
-
-class DataSettings(Settings):
-    streams: tuple[str, ...] = ()
-    channels: tuple[str, ...] = ()
-    label_column: str | None = None
-    concurrent: Literal["auto"] | bool = "auto"
-    exclude_labels: tuple[str, ...] = ()
-    test: tuple[str, ...] = ()
-    val: tuple[str, ...] = ()
-    labelled: tuple[str, ...] = ()
-    train_until: PositiveFloat | None = None
-    window: float = Field(default=1.0, ge=0.01, le=600)
-    hop: PositiveFloat | None = None
-    rate: float = Field(default=48.0, gt=0, le=2000)
-    video: VideoSettings = VideoSettings()
-    audio: AudioSettings = AudioSettings()
-    run: int = Field(default=32, ge=1, le=1024)
-    batch_size: PositiveInt = 256
-    epoch: Literal["auto", "pass"] | PositiveInt = "auto"
-    balance: float = Field(default=0.5, ge=0, le=1)
-    refit: float = Field(default=0.6, ge=0, lt=1)
-    augment: Augmentation | None = Augmentation()
-    seed: NonNegativeInt = 0
-
-    @model_validator(mode="after")
-    def _windows_leave_no_holes(self) -> "DataSettings":
-        if self.hop and self.hop > self.window:
-            raise ValueError("hop may not be longer than window")
-        return self
 
 
 class WindowDataModule(LightningDataModule):
@@ -82,17 +52,20 @@ class WindowDataModule(LightningDataModule):
         self._streams = named_streams(self.dataset, given.streams)
         self._epochs = 0
         self._needs: Needs | None = None
+        self._device = torch.device("cpu")
 
     def setup(self, stage: str | None = None) -> None:
         model = self.trainer.lightning_module if self.trainer else None
         self.prepare(getattr(model, "needs", self._needs or Needs()))
+        if self.trainer and self.trainer.strategy.root_device.type == "cuda":
+            self.use(self.trainer.strategy.root_device)
 
     def prepare(self, needs: Needs) -> None:
         if needs == self._needs:
             return
         given, dataset = self.settings, self.dataset
         column = given.label_column or ("label" if needs.targets == "classes" else "text")
-        preparations = self._preparations(column if needs.targets == "classes" else "label")
+        preparations = self._preparations(column if needs.targets == "classes" else "label", needs)
         labelled = needs.targets is not None
         if labelled and needs.unlabelled and not given.label_column:
             labelled = column in corpus.columns_of(dataset.recordings)
@@ -110,6 +83,7 @@ class WindowDataModule(LightningDataModule):
 
         # From here on, whatever is fitted sees the training people alone.
         spec = self._describe(preparations, needs, column)
+        own_classes, spec = spec.classes, inherited(spec, needs.start) if needs.start else spec
         self.signals = Signals(dataset.recordings, self.tracks, spec.inputs, spec.window)
         known = set(map(label_key, spec.classes))
         held_out = class_names(segment for own in self.truth for segment in own)
@@ -129,11 +103,18 @@ class WindowDataModule(LightningDataModule):
                 "--data.window."
             )
         thin = [name for name, count in zip(spec.classes, self.counts, strict=True) if not count]
+        thin = [name for name in thin if name in own_classes]
         if thin and needs.targets == "classes":
             log.warning(
                 "No window is mostly %s; a lower --data.window may find some.", listing(thin)
             )
-        self.spec, self._needs = spec, needs
+        self.spec, self._needs, self._device = spec, needs, torch.device("cpu")
+
+    def use(self, device: torch.device, room: float | None = None) -> None:
+        """Batches are built on `device`, from signals that stay there while they fit in `room`."""
+        if device != self._device:
+            self.signals.move_to(device, room_on(device) if room is None else room)
+            self._device = device
 
     def _may_read_labels(self, recording: int) -> bool:
         given = self.settings
@@ -160,19 +141,31 @@ class WindowDataModule(LightningDataModule):
             return without(found, holes, given.window)
         return found
 
-    def _preparations(self, column: str) -> dict[str, Preparation]:
+    def _preparations(self, column: str, needs: Needs) -> dict[str, Preparation]:
         given, recordings = self.settings, self.dataset.recordings
         held_out = self.dataset.ids_of([*given.test, *given.val])
         training = [recording for recording in recordings if recording.subject not in held_out]
-        names = self._streams or default_streams(self.dataset, training, column)
-        media = {
-            name: next(r.streams[name].medium for r in recordings if name in r.streams)
-            for name in names
-        }
-        return {
-            name: preparation_for(medium, given.rate, given.window, given.video, given.audio)
-            for name, medium in media.items()
-        }
+        known = {own.name: own for own in needs.start.inputs} if needs.start else {}
+        found = {}
+        for name in self._streams or default_streams(self.dataset, training, column):
+            medium = next(r.streams[name].medium for r in recordings if name in r.streams)
+            if needs.causal and medium != "table":
+                if self._streams:
+                    raise HarlabError(
+                        f"A causal model reads sensors alone, and {name} is {medium}."
+                    )
+            elif medium != "table" and name in known and known[name].medium == medium:
+                found[name] = Preparation(
+                    **known[name].model_dump(include={*Preparation.model_fields})
+                )
+            else:
+                own = preparation_for(medium, given.rate, given.window, given.video, given.audio)
+                found[name] = own.model_copy(update={"causal": needs.causal})
+        if not found:
+            raise HarlabError(
+                f"A causal model reads sensors alone, and {self.dataset.name} has none."
+            )
+        return found
 
     def _describe(self, preparations: dict[str, Preparation], needs: Needs, column: str) -> Spec:
         given, parts = self.settings, self.split.train
@@ -241,8 +234,8 @@ class WindowDataModule(LightningDataModule):
             return math.ceil(windows / (self.runs_per_batch * self.spec.run * processes))
         if epoch == "auto":
             kinds = len(self.spec.classes)
-            if self._needs != Needs():  # captions may each be unique, or there may be none
-                kinds = min(max(kinds, 10), 50)
+            if self._needs and self._needs.targets != "classes":
+                kinds = min(max(kinds, 10), 50)  # captions may be all different, or absent
             return math.ceil(0.5 * math.sqrt(windows * kinds) / processes)
         return epoch
 
@@ -271,12 +264,22 @@ class WindowDataModule(LightningDataModule):
         )
         random = np.random.default_rng([self.settings.seed, epoch, 1 + rank])
         augment, physics = self.settings.augment or NO_AUGMENTATION, Physics(self.spec.inputs)
-        deviations = {name: deviation for name, (_, deviation) in self.moments.items()}
-        for own in anchors.reshape(shape)[:, rank]:
-            runs = sampler.runs(own, augment, random)
-            batch = batch_of(runs, self.signals, self.targets, self.spec)
-            inputs = physics.augment(batch.inputs, runs.pace, deviations, augment, random)
-            yield batch._replace(inputs=inputs)
+        noise = {
+            name: (augment.noise * deviation).to(self._device)
+            for name, (_, deviation) in self.moments.items()
+            if augment.noise
+        }
+
+        def orders() -> Iterator[Order]:
+            for own in anchors.reshape(shape)[:, rank]:
+                runs = sampler.runs(own, augment, random)
+                order = Order.of(runs, self.targets, self.spec)
+                yield order._replace(change=physics.draw(runs.pace, augment, random))
+
+        for located, present, target, ids, change in delivered(orders(), self._device):
+            assert change
+            inputs = physics.apply(self.signals.gather(located), change, noise)
+            yield Batch(inputs, present, target, ids)
 
     def _tiled(self, parts: Sequence[Part]) -> Batches:
         """Every process reads all of these, so that scores do not depend on their number."""
@@ -285,10 +288,14 @@ class WindowDataModule(LightningDataModule):
         owners, starts = tile(parts, self.spec, self.spec.run)
         size = self.runs_per_batch
 
-        def epoch() -> Iterator[Batch]:
+        def orders() -> Iterator[Order]:
             for first in range(0, len(starts), size):
                 own = slice(first, first + size)
                 runs = Runs.inside(owners[own], starts[own], np.ones((1, 1)))
-                yield batch_of(runs, self.signals, self.targets, self.spec)
+                yield Order.of(runs, self.targets, self.spec)
+
+        def epoch() -> Iterator[Batch]:
+            for located, present, target, ids, _ in delivered(orders(), self._device):
+                yield Batch(self.signals.gather(located), present, target, ids)
 
         return Batches(math.ceil(len(starts) / size), epoch)

@@ -1,6 +1,6 @@
 """The tracks of many recordings, from which a batch of windows is cut in one indexing step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
@@ -15,12 +15,14 @@ from harlab.data.tracks import Track
 from harlab.dsp.timing import grid_range, sample_position
 from harlab.recording import Interval, Recording, merge_intervals
 
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 _VALUES_AT_ONCE = 2**21
 _MOST_IN_MEMORY = 2**23
 
 Tracks = Mapping[str, Track]
 """The tracks that one recording has, by stream."""
+Located = dict[str, tuple[Tensor, ...]]
+"""By stream, its values or, where it is on the device, the rows and weights that give them."""
 
 
 class Part(NamedTuple):
@@ -56,7 +58,7 @@ class Runs:
     def instants(self, offsets: np.ndarray) -> np.ndarray:
         """`[batch, window, offset]`: seconds into each window, held at the edges of its part."""
         times = self.start[..., None] + self.pace[..., None] * offsets
-        return times.clip(self.low[..., None], self.high[..., None] - _TOLERANCE)
+        return times.clip(self.low[..., None], self.high[..., None] - TOLERANCE)
 
 
 def covered_by(tracks: Tracks) -> list[Interval]:
@@ -92,14 +94,27 @@ class Signals:
 
     def cut(self, runs: Runs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """By stream: values `[batch, window, sample, channel]` and presence `[batch, window]`."""
-        values = {name: pack.cut(runs, self.window) for name, pack in self._packs.items()}
-        return values, self.presence(runs)
+        return self.gather(self.locate(runs)), self.presence(runs)
+
+    def move_to(self, device: torch.device, room: float) -> None:
+        """The smallest streams first, while they fit into `room` bytes. The rest stay mapped."""
+        for pack in sorted(self._packs.values(), key=lambda own: own.rows.nbytes):
+            room -= pack.rows.nbytes
+            pack.resident = pack.rows.to(device) if room >= 0 else None
+
+    def locate(self, runs: Runs) -> Located:
+        """The host's share of `cut`."""
+        return {name: pack.locate(runs, self.window) for name, pack in self._packs.items()}
+
+    def gather(self, located: Located) -> dict[str, Tensor]:
+        """The device's share of `cut`."""
+        return {name: pack.gather(located[name]) for name, pack in self._packs.items()}
 
     def presence(self, runs: Runs) -> dict[str, Tensor]:
         """A stream is present in a window if it has signal in any part of it."""
         shift = self.shift[runs.recording]
-        start = np.maximum(runs.start, runs.low) + shift + _TOLERANCE / 2
-        end = np.minimum(runs.start + runs.pace * self.window, runs.high) + shift - _TOLERANCE / 2
+        start = np.maximum(runs.start, runs.low) + shift + TOLERANCE / 2
+        end = np.minimum(runs.start + runs.pace * self.window, runs.high) + shift - TOLERANCE / 2
         present = {}
         for name, pack in self._packs.items():
             begun = np.searchsorted(pack.covered[:, 0], end)
@@ -123,6 +138,11 @@ class Signals:
                     mean += (centre - mean) * share
                     count += len(block)
         return mean.float(), (squares / max(count, 1)).sqrt().float()
+
+
+def _between(rows: Tensor, pair: Tensor, weight: Tensor) -> Tensor:
+    before, after = embedding(pair, rows)
+    return before.lerp_(after, weight)
 
 
 class _Pack:
@@ -151,12 +171,12 @@ class _Pack:
             ]
         ).reshape(-1, 2)
 
-        blocks = (block for i, track in held for block in track.blocks(spec, recordings[i]))
+        def blocks() -> Iterator[np.ndarray]:
+            return (block for i, track in held for block in track.blocks(spec, recordings[i]))
 
         def build(file: BinaryIO) -> Facts:
-            for i, track in held:
-                for block in track.blocks(spec, recordings[i]):
-                    write_rows(file, block)
+            for block in blocks():
+                write_rows(file, block)
             return {}
 
         if not held:
@@ -165,17 +185,21 @@ class _Pack:
             key = ("pack", [track.entry.digest for _, track in held], spec.channels, spec.units)
             rows = Entry(key, build).rows(len(spec.channels))
         else:
-            rows = np.ascontiguousarray(np.concatenate(list(blocks)))
+            rows = np.ascontiguousarray(np.concatenate(list(blocks())))
         self.rows = torch.from_numpy(rows)
+        self.resident: Tensor | None = None
 
-    def cut(self, runs: Runs, window: float) -> Tensor:
+    def locate(self, runs: Runs, window: float) -> tuple[Tensor, ...]:
         times = runs.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
         own = runs.recording[..., None]
         position = (sample_position(times, self.rate) - self.first[own]).clip(0, self.last[own])
         below = position.astype(np.int64)
         pair = np.stack([below, np.minimum(below + 1, self.last[own])]) + self.offset[own]
-        before, after = embedding(torch.from_numpy(pair), self.rows)
-        return before.lerp_(after, torch.from_numpy((position - below)[..., None]).float())
+        found = torch.from_numpy(pair), torch.from_numpy((position - below)[..., None]).float()
+        return (_between(self.rows, *found),) if self.resident is None else found
+
+    def gather(self, located: tuple[Tensor, ...]) -> Tensor:
+        return located[0] if self.resident is None else _between(self.resident, *located)
 
     def slices(self, part: Part) -> list[Tensor]:
         track = self.tracks[part.recording]

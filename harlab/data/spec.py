@@ -18,6 +18,7 @@ class Preparation(Settings):
     sha256: str | None = None
     """Of the backbone's weights, which a checkpoint does not hold."""
     motion: bool = False
+    causal: bool = False
 
 
 class InputSpec(Preparation):
@@ -61,6 +62,8 @@ class Spec(Settings):
     """A sentence for each class of the column `label`, in a model that learnt from captions."""
     text_encoder: Weights | None = None
     language_model: Writing | None = None
+    inherited: tuple[str, ...] = ()
+    """The parts of the model whose weights began as those of another."""
     trained_on: dict[str, tuple[str, ...]] = {}
     """By subject, marks of the recordings trained on, by which `evaluate` knows these people."""
 
@@ -75,3 +78,6 @@ class Needs(NamedTuple):
     targets: Literal["classes", "captions"] | None = "classes"
     unlabelled: bool = False
     """It learns from time without labels too, and does without targets where there are none."""
+    causal: bool = False
+    start: Spec | None = None
+    """Of the model that it is fine-tuned from."""

@@ -11,6 +11,7 @@ import numpy as np
 from harlab.data import features
 from harlab.data.cache import Entry, Facts, write_rows
 from harlab.data.spec import InputSpec, Preparation
+from harlab.dsp import causal
 from harlab.dsp.channels import conversion
 from harlab.dsp.resample import resample
 from harlab.dsp.timing import covered, grid_range, sample_position
@@ -75,10 +76,13 @@ class Track:
 
 def track_of(stream: Stream, preparation: Preparation) -> Track:
     # A backbone counts by its weights, wherever they lie.
-    key = ("track", stream.key, preparation.rate, preparation.sha256, preparation.motion)
+    key: tuple = ("track", stream.key, preparation.rate, preparation.sha256, preparation.motion)
+    key += ("causal",) * preparation.causal
 
     def build(file: BinaryIO) -> Facts:
         loaded = stream.load()
+        if isinstance(loaded, Signal) and preparation.causal:
+            return _write_causally(file, loaded, preparation.rate, stream.name)
         if isinstance(loaded, Signal):
             return _write_signal(file, loaded, preparation.rate)
         return _write_features(file, loaded, preparation, key)
@@ -116,11 +120,34 @@ def _write_signal(file: BinaryIO, signal: Signal, model_rate: float) -> Facts:
         )
         grid = grid_range(stretches[0][0], stretches[-1][1], rate)
         write_rows(file, resample(signal.times, signal.values, grid, rate, model_rate / 2))
+    return _facts(signal, model_rate, grid, stretches)
+
+
+def _write_causally(file: BinaryIO, signal: Signal, model_rate: float, name: str) -> Facts:
+    if signal.kind != "sensor" or signal.events:
+        raise HarlabError(
+            f"A causal model reads sampled sensors alone. Leave {name} out of --streams."
+        )
+    times, values = causal.completed(signal.times, signal.values, signal.values[0])
+    rate, stretches = model_rate * OVERSAMPLING, causal.covered(times, 1 / model_rate)
+    # The rows go on until the filter has settled, as they would if more samples were to come.
+    own, side = (
+        grid_range(times[0], stretches[-1][1], rate),
+        causal.margin(rate, model_rate / 2) + 1,
+    )
+    grid = range(own.start - side, own.stop + side)
+    for first in grid[:: 2**16]:
+        block = range(first, min(first + 2**16, grid.stop))
+        write_rows(file, causal.resample(times, values, block, rate, model_rate / 2))
+    return _facts(signal, model_rate, grid, stretches)
+
+
+def _facts(signal: Signal, model_rate: float, grid: range, stretches: list[Interval]) -> Facts:
     return {
         "kind": signal.kind,
         "channels": signal.channels,
         "units": signal.units,
-        "rate": rate,
+        "rate": model_rate * OVERSAMPLING,
         "model_rate": model_rate,
         "grid": (grid.start, grid.stop),
         "covered": stretches,

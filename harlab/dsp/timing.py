@@ -70,7 +70,9 @@ def _spread_bursts(times: np.ndarray) -> np.ndarray:
     if not regular.any():
         return times
     usual = room[regular].sum() / sizes[regular].sum()
-    period = np.where(room < 2 * usual * sizes, room / sizes, usual)
+    # A burst before a gap keeps the spacing of the one before it.
+    latest = np.maximum.accumulate((room < 2 * usual * sizes) * np.arange(1, len(room) + 1))
+    period = np.append(usual, room / sizes)[latest]
     place = np.arange(len(times)) - np.repeat(first, sizes)
     return np.repeat(times[first], sizes) + place * np.repeat(period, sizes)
 

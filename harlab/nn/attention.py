@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 
 
-def sinusoids(steps: int, width: int) -> Tensor:
-    angles = torch.arange(steps)[:, None] * 10_000 ** (-torch.arange(0, width, 2) / width)
+def sinusoids(steps: int, width: int, device: torch.device | None = None) -> Tensor:
+    rates = 10_000 ** (-torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(steps, device=device)[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width]
 
 

@@ -64,6 +64,11 @@ class Vision(Backbone):
         overlay = {**described.get("pretrained_cfg", {}), "file": str(path), "custom_load": False}
         return described.get("architecture", path.stem), {"pretrained_cfg_overlay": overlay}
 
+    def save(self, folder: Path) -> None:
+        from timm.models import save_for_hf
+
+        save_for_hf(self.model, folder, safe_serialization=True)
+
     def forward(self, frames: Tensor) -> Tensor:
         # Without hardware for it, reduced precision is slower, not faster.
         on_gpu = frames.is_cuda
@@ -137,7 +142,10 @@ class Encodec(Listener):
                 "Set --data.audio.backbone to a folder that holds encodec_24khz-d7cc33bc.th, or to "
                 "log-mel, which needs no weights.",
             ) from None
-        self.encoder = model.encoder
+        self.encoder, self._published = model.encoder, model.state_dict()
+
+    def save(self, folder: Path) -> None:
+        torch.save(self._published, folder / "encodec_24khz.th")
 
     def forward(self, sound: Tensor) -> Tensor:
         return self.encoder(sound[None, None])[0].mT.unflatten(0, (-1, 3)).mean(1)

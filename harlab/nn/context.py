@@ -1,7 +1,10 @@
 """Context, across the windows of a run: `[batch, window, width]` to the same shape."""
 
+import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
+
+from harlab.nn.encoders.base import in_full_precision
 
 
 class NoContext(nn.Module):
@@ -28,7 +31,7 @@ class Bidirectional(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.dropout(self.lstm(self.dropout(x))[0])
+        return self.dropout(in_full_precision(self.lstm, self.dropout(x)))
 
 
 class Nearby(nn.Module):
@@ -44,4 +47,25 @@ class Nearby(nn.Module):
         return x + self.mix(x.mT).mT
 
 
-CONTEXTS = {"none": NoContext, "nearby": Nearby, "bidirectional": Bidirectional}
+class Causal(nn.Module):
+    """Dilated convolutions over a window and the `2**layers - 1` before it."""
+
+    def __init__(self, width: int, layers: PositiveInt = 4, dropout: float = 0.2) -> None:
+        super().__init__()
+        self.reach = 2**layers - 1
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.LayerNorm(2 * width), nn.Dropout(dropout), nn.Linear(2 * width, width), nn.GELU()
+            )
+            for _ in range(layers)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = nn.functional.pad(x, (0, 0, self.reach, 0))  # as windows without signal are
+        for level, block in enumerate(self.blocks):
+            earlier, x = x[:, : -(2**level)], x[:, 2**level :]
+            x = x + block(torch.cat([earlier, x], -1))
+        return x
+
+
+CONTEXTS = {"causal": Causal, "none": NoContext, "nearby": Nearby, "bidirectional": Bidirectional}

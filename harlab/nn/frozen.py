@@ -35,6 +35,10 @@ class Frozen(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
 
+    def save(self, folder: Path) -> None:
+        """So that the folder's path builds it again."""
+        raise NotImplementedError
+
     def freeze(self) -> Self:
         sha256 = hashlib.sha256()
         for tensor in self.state_dict().values():

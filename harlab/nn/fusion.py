@@ -36,7 +36,7 @@ class _Marked(nn.Module):
         """Tokens `[batch * window, token, width]`, and which of them to ignore."""
         rows, absent = [self.first.expand(present[..., 0].numel(), 1, -1)], []
         for stream, own in enumerate(tokens):
-            places = 0.1 * sinusoids(*own.shape[2:]).to(own.device)
+            places = 0.1 * sinusoids(own.shape[2], own.shape[3], own.device)
             rows.append(own.flatten(0, 1) + self.streams[stream] + places)
             absent.append(~present[..., stream].reshape(-1, 1).expand(-1, own.shape[2]))
         return torch.cat(rows, 1), torch.cat([torch.zeros_like(absent[0][:, :1]), *absent], 1)
@@ -75,7 +75,7 @@ class _CrossAttention(nn.Module):
         )
 
     def forward(self, queries: Tensor, source: Tensor, absent: Tensor | None = None) -> Tensor:
-        queries, source = queries.expand(len(source), -1, -1), self.norm_source(source)
+        queries, source = queries.expand(source.shape[0], -1, -1), self.norm_source(source)
         read, _ = self.attention(self.norm_queries(queries), source, source, absent, False)
         return queries + read + self.feedforward(queries + read)
 

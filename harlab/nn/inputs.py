@@ -16,7 +16,7 @@ def local_mean(x: Tensor, rate: float, present: Tensor | None = None) -> Tensor:
         share = local_mean(present.to(x.dtype).expand_as(x[..., :1]), rate)
         return local_mean(x * present, rate) / share.clamp(min=1e-3)
     line = rearrange(x, "b w t c -> b c 1 (w t)")
-    block = (1, min(max(1, round(rate)), line.shape[-1]))
+    block = (1, max(1, round(rate)))
     means = functional.avg_pool2d(line, block, ceil_mode=True)
     smooth = functional.interpolate(means, line.shape[-2:], mode="bilinear")
     return rearrange(smooth, "b c 1 (w t) -> b w t c", t=x.shape[2])
@@ -38,6 +38,10 @@ class Standardise(nn.Module):
         self.features = channels
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("deviation", torch.ones(channels))
+
+    def sources(self) -> list[tuple[str, int]]:
+        """For each feature, what it is and the channel that it comes from."""
+        return [("scaled", channel) for channel in range(len(self.mean))]
 
     def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
         constant = deviation <= 1e-6 * mean.abs() + 1e-12
@@ -96,6 +100,15 @@ class MotionFeatures(Standardise):
         self.register_buffer("steady", steady, persistent=False)
         self.register_buffer("members", members, persistent=False)
         self.register_buffer("upright", upright, persistent=False)
+
+    def sources(self) -> list[tuple[str, int]]:
+        firsts = self.members.argmax(0).tolist()
+        moving = [("moving", channel) for channel in range(len(self.mean))]
+        return [
+            *super().sources(),
+            *moving,
+            *((k, c) for k in ("length", "vertical") for c in firsts),
+        ]
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         scale = (self.deviation.square() @ self.pooled).sqrt()

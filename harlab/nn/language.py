@@ -1,6 +1,7 @@
 """Frozen transformers: sentence encoders and language models."""
 
 import json
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,11 @@ class Transformer(Frozen):
     def _loader(self, config: Any) -> str:
         """The name of the class in transformers that loads it."""
         raise NotImplementedError
+
+    def save(self, folder: Path) -> None:
+        shutil.copytree(
+            self.folder, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True
+        )
 
     def _complete(self) -> None:
         """Reads whatever else the folder holds."""

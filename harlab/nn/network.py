@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from harlab.nn.context import Causal
+from harlab.nn.encoders.base import exactly
 from harlab.nn.inputs import Standardise
 
 
@@ -22,7 +24,7 @@ class Branch(nn.Module):
         self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         # Scaling stays in full precision: a barometer's signal is in its sixth digit.
-        with torch.autocast(inputs[self.streams[0]].device.type, enabled=False):
+        with exactly(inputs[self.streams[0]]):
             features = [
                 stage(inputs[name], present[name][..., None, None])
                 for name, stage in zip(self.streams, self.stages, strict=True)
@@ -56,8 +58,17 @@ class Network(nn.Module):
         self.stream_dropout = stream_dropout
 
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Encoding:
+        shape = next(iter(present.values())).shape
+        if isinstance(self.context, Causal):  # as runs of one, no window can read its neighbours
+            inputs, present = (
+                {name: x.flatten(0, 1)[:, None] for name, x in own.items()}
+                for own in (inputs, present)
+            )
         tokens, seen = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
-        return Encoding(list(tokens), torch.stack(seen, -1))
+        return Encoding(
+            [own.reshape(*shape, *own.shape[2:]) for own in tokens],
+            torch.stack(seen, -1).reshape(*shape, len(seen)),
+        )
 
     def together(self, encoding: Encoding) -> Tensor:
         """`[batch, window, width]`, after fusion and context."""

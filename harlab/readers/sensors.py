@@ -1,6 +1,6 @@
 """A table with a time column and channels, to samples on the device's own clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -53,6 +53,11 @@ def _time_rank(name: str) -> int | None:
     return min(ranks, default=len(_TIME_WORDS) if spelled_out else None)
 
 
+def time_column(names: Iterable[str]) -> str | None:
+    ranks = {name: rank for name in names if (rank := _time_rank(name)) is not None}
+    return min(ranks, key=ranks.__getitem__, default=None)
+
+
 def read_sensor_table(
     path: Path, stream: str, given: StreamDescription, timezone: str | None
 ) -> Samples:
@@ -73,13 +78,12 @@ def read_sensor_table(
         else "time column. Call one `time`, or name it in dataset.yaml: "
         f"{section.format('time: NAME')}; for evenly spaced rows, {section.format('rate: 50')}.",
     )
-    ranks = {name: rank for name in table.cells if (rank := _time_rank(name)) is not None}
-    time = stated or min(ranks, key=ranks.__getitem__, default=None)
+    time = stated or time_column(table.cells)
     if time:
         table = _without_unit_row(table, time)
     if table.cells.empty:
         raise HarlabError(f"{path} has a header but no samples. Remove it or export it again.")
-    if time == "time" and "date" in ranks and ":" in table.text("time").iloc[0]:
+    if time == "time" and "date" in table.cells and ":" in table.text("time").iloc[0]:
         cells = table.cells.assign(time=table.text("date") + " " + table.text("time"))
         table = replace(table, cells=cells)
     if time:
@@ -92,7 +96,9 @@ def read_sensor_table(
         for name in set(names) - set(table.cells):
             raise HarlabError(f"{path}: {unknown('column', name, table.cells)}")
     else:
-        names = [n for n in table.cells if n != time and n not in ranks and n not in _NOT_SIGNAL]
+        names = [
+            n for n in table.cells if n != time and _time_rank(n) is None and n not in _NOT_SIGNAL
+        ]
     columns = {
         name: numbers.to_numpy(np.float32, na_value=np.nan)
         for name in names

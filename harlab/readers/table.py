@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
@@ -21,8 +20,8 @@ SUFFIXES = (".csv", ".tsv", ".parquet")
 MAX_BYTES = 4 * 2**30
 MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
-_SEPARATORS = ",;\t|"
-_NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
+SEPARATORS = ",;\t|"
+NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
 
 
 def split_header(cell: str) -> tuple[str, str | None]:
@@ -56,7 +55,7 @@ class Table:
         if pd.api.types.is_numeric_dtype(cells):
             return cells
         text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
-        filled = ~text.isin(_NO_VALUE)
+        filled = ~text.isin(NO_VALUE)
         if not text[filled].head(100).str.fullmatch(r"[-+]?[\d.,' \xa0\u202f]+([eE].+)?").any():
             return None
         text = text.str.replace("[' \xa0\u202f]", "", regex=True)
@@ -107,7 +106,7 @@ def read_table(
             content = _as_utf8(path)
             skipped, separator, header = _find_header(path, content, is_header, wanted)
             cells = _read_rows(content, skipped, separator, len(header), as_text)
-    except (ValueError, csv.Error, pyarrow.ArrowException, pd.errors.ParserWarning) as error:
+    except (ValueError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
     named = [split_header(cell) for cell in header]
     kept = [i for i, (name, _) in enumerate(named) if name and not name.startswith("unnamed_")]
@@ -135,7 +134,7 @@ def _find_header(
     found = []
     widest: list[str] = []
     for number, line in enumerate(lines):
-        separator = max(_SEPARATORS, key=line.count)
+        separator = max(SEPARATORS, key=line.count)
         if line.count(separator) > MAX_COLUMNS:
             raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
         cells = next(csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True), [])
@@ -165,21 +164,21 @@ def _read_rows(
     rows = io.BytesIO(content)
     for _ in range(skipped + 1):
         rows.readline()
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        cells = pd.read_csv(
-            rows,
-            sep=separator,
-            names=range(width + 1),  # one spare, for a trailing separator
-            index_col=False,
-            dtype="str" if as_text else None,
-            dtype_backend="numpy_nullable",  # an empty row must not turn nanoseconds into floats
-            keep_default_na=False,
-            na_values=[""] if as_text else _NO_VALUE,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+    cells = pd.read_csv(
+        rows,
+        sep=separator,
+        names=range(width + 1),  # one spare, for a trailing separator
+        dtype="str" if as_text else None,
+        dtype_backend="numpy_nullable",  # an empty row must not turn nanoseconds into floats
+        keep_default_na=False,
+        na_values=[""] if as_text else NO_VALUE,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    if len(cells) and not isinstance(cells.index, pd.RangeIndex):
+        # pandas takes the surplus cells of the first row for an index.
+        raise ValueError(f"line {skipped + 2} has more cells than the header has names.")
     cells.index += skipped + 2
     if (line := cells.pop(width).first_valid_index()) is not None:
         raise ValueError(f"line {line} has more cells than the header has names.")

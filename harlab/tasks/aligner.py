@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from harlab.data.batches import Batch
 from harlab.data.spec import Needs
 from harlab.errors import HarlabError, listing
 from harlab.nn.contrastive import info_nce, negatives
+from harlab.nn.encoders.base import exactly
 from harlab.nn.network import Encoding
 from harlab.nn.parts import Choice
 from harlab.tasks.decoding import Outputs, Row
@@ -48,7 +50,8 @@ class Aligner(TextTask):
 
     @property
     def needs(self) -> Needs:
-        return Needs("captions" if self.settings.text_encoder else None, unlabelled=True)
+        targets: Any = "captions" if self.settings.text_encoder else None
+        return super().needs._replace(targets=targets, unlabelled=True)
 
     @property
     def views(self) -> list[str]:
@@ -89,7 +92,7 @@ class Aligner(TextTask):
         return negatives(ids, target, math.ceil(OVERLAP * self.spec.window / self.spec.hop))
 
     def _loss(self, points: Tensor, present: Tensor, apart: Tensor) -> Tensor:
-        with torch.autocast(points.device.type, enabled=False):
+        with exactly(points):
             return info_nce(points, present, apart, self.settings.temperature)
 
     def losses(self, batch: Batch) -> Tensor:

@@ -14,6 +14,7 @@ from harlab.data.captions import NULL_SENTENCE
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import Needs, Spec, Writing
 from harlab.nn import frozen
+from harlab.nn.encoders.base import exactly
 from harlab.nn.language import CausalModel
 from harlab.nn.network import Encoding
 from harlab.nn.writer import Writer, tokenise
@@ -77,7 +78,7 @@ class Captioner(TextTask, PanelTask):
 
     @property
     def needs(self) -> Needs:
-        return Needs("captions")
+        return super().needs._replace(targets="captions")
 
     def _spec_for(self, data: WindowDataModule) -> Spec:
         spec, name = super()._spec_for(data), self.settings.language_model
@@ -141,7 +142,7 @@ class Captioner(TextTask, PanelTask):
         return torch.cat([losses, torch.stack(means)])
 
     def _losses(self, opinions: Tensor, target: Tensor) -> Tensor:
-        with torch.autocast(target.device.type, enabled=False):
+        with exactly(target):
             return (opinions - self.space(self.targets[target])[:, :, None]).square().sum(-1)
 
     _errors = _losses

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from harlab.data.spec import Spec
 from harlab.errors import HarlabError, unknown
-from harlab.tasks import checkpoint
+from harlab.tasks import bundle, checkpoint
 from harlab.tasks.aligner import Aligner
 from harlab.tasks.captioner import Captioner
 from harlab.tasks.classifier import Classifier
@@ -16,7 +17,11 @@ def load_model(path: str | Path, trust: bool = False) -> Task:
     contents = checkpoint.read(path)
     if (name := str(contents["harlab"].get("task"))) not in TASKS:
         raise HarlabError(f"{path}: {unknown('task', name, TASKS)} Upgrade harlab.")
-    model = TASKS[name](**{**contents["hyper_parameters"], "trust": trust})
+    settings = dict(contents["hyper_parameters"])
+    spec = bundle.located(
+        Spec.parse(settings.pop("spec", {}), path), checkpoint.file_of(path).parent
+    )
+    model = TASKS[name](**{**settings, "spec": spec, "trust": trust})
     try:
         model.load_state_dict(contents["state_dict"])
     except (RuntimeError, AttributeError) as error:

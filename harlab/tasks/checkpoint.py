@@ -4,6 +4,7 @@
 """
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +19,31 @@ def stamp(contents: dict[str, Any], task: str) -> None:
     contents["harlab"] = {"format": FORMAT, "task": task}
 
 
+def file_of(path: str | Path) -> Path:
+    return Path(path) / "model.ckpt" if Path(path).is_dir() else Path(path)
+
+
 def read(path: str | Path) -> dict[str, Any]:
     """`path` is a checkpoint or the run folder that holds one. No code in it is ever run."""
-    file = Path(path) / "model.ckpt" if Path(path).is_dir() else Path(path)
+    file = file_of(path)
     if not file.is_file():
         raise HarlabError(f"{file}: no such checkpoint.")
     try:
+        with zipfile.ZipFile(file) as archive:  # torch does not look at the checksums
+            if sum(own.file_size for own in archive.infolist()) > 2 * file.stat().st_size:
+                raise ValueError("it is compressed, which checkpoints never are")
+            if archive.testzip():
+                raise ValueError("its checksums do not match")
         contents = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise HarlabError(
-            f"{file} is not a harlab checkpoint: it is damaged, or holds more than tensors and "
-            "plain values."
+            f"{file} is not a harlab checkpoint: it holds more than tensors and plain values, and "
+            "harlab runs no pickled code."
         ) from None
     except Exception as error:  # torch reports a damaged file in many ways
-        raise HarlabError(f"{file} is damaged or not a checkpoint: {error}"[:300]) from None
+        raise HarlabError(
+            f"{file} is damaged, or not a harlab checkpoint: {error}."[:300]
+        ) from None
     mark = contents.get("harlab") if isinstance(contents, dict) else None
     if not isinstance(mark, dict) or not {"state_dict", "hyper_parameters"} <= contents.keys():
         raise HarlabError(f"{file} is a checkpoint, but not one of harlab's.")

@@ -27,6 +27,10 @@ class Decoding(Settings):
     adapt: bool = True
     switch_cost: NonNegativeFloat = 2.0
 
+    @property
+    def causal(self) -> bool:
+        return False
+
 
 class Outputs(NamedTuple):
     """What a model gives for one recording. Row `i` of `values` labels step `steps[i]`."""
@@ -53,6 +57,28 @@ class Row(NamedTuple):
     confidence: float
 
 
+def _carried(totals: np.ndarray, switch_cost: float) -> np.ndarray:
+    return np.maximum(totals - totals.max(-1, keepdims=True), -switch_cost)
+
+
+class Follower:
+    """The last step of the best path so far: a decision that no later window changes."""
+
+    def __init__(self, classes: int, switch_cost: float, concurrent: bool) -> None:
+        self._cost, self._concurrent = switch_cost, concurrent
+        self._totals, self._off_and_on = np.zeros(classes), np.zeros((classes, 2))
+
+    def step(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As a row of `one_at_a_time` or `concurrently`."""
+        self._totals = _carried(self._totals, self._cost) + logits
+        likeliest = np.arange(len(logits)) == self._totals.argmax()
+        if not self._concurrent:
+            return likeliest, softmax(logits)
+        self._off_and_on = _carried(self._off_and_on, self._cost) + logits[:, None] * (0, 1)
+        on = self._off_and_on.argmax(1) == 1
+        return on if on.any() else likeliest, expit(logits)
+
+
 def best_path(logits: np.ndarray, switch_cost: float) -> np.ndarray:
     """The classes with the largest sum of logits, where every change costs `switch_cost`.
 
@@ -62,7 +88,7 @@ def best_path(logits: np.ndarray, switch_cost: float) -> np.ndarray:
         return logits.argmax(1)
     totals = logits.astype(np.float64)
     for before, now in pairwise(totals):
-        now += np.maximum(before - before.max(), -switch_cost)
+        now += _carried(before, switch_cost)
     leaders = totals.argmax(1).tolist()
     stays = totals >= totals.max(1, keepdims=True) - switch_cost
     path = leaders.copy()
@@ -113,7 +139,11 @@ def decode(
     cost, values = settings.switch_cost / logits.hop, logits.values
     if settings.adapt and not concurrent and len(names) > 1:
         values = adapt(values, cost, logits.hop)
-    on, probabilities = (concurrently if concurrent else one_at_a_time)(values, cost)
+    if settings.causal:
+        steps = map(Follower(len(names), cost, concurrent).step, values)
+        on, probabilities = map(np.array, zip(*steps, strict=True))
+    else:
+        on, probabilities = (concurrently if concurrent else one_at_a_time)(values, cost)
     rows = []
     for start, end in logits.covered:
         own = logits.during(start, end)

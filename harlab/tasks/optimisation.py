@@ -1,18 +1,22 @@
 """Optimiser and schedule."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
 
 import torch
 from lightning import LightningModule
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import nn
 from torch.optim import lr_scheduler
 
 from harlab.settings import Settings
 
 DEFAULT_EPOCHS = 15
 WARM_UP = 0.15
+FROZEN_SHARE = 0.3
+"""Of the epochs, before `thaw` lets the inherited parts learn."""
 
 
 class Optimisation(Settings):
@@ -21,6 +25,9 @@ class Optimisation(Settings):
     schedule: Literal["one-cycle", "cosine", "plateau"] = "one-cycle"
     patience: PositiveInt | None = None
     """Stop after this many epochs without a better validation loss, and keep the best."""
+    tuning: Literal["full", "head", "thaw"] = "full"
+    inherited_lr: float = Field(default=0.3, gt=0, le=1)
+    """The share of `lr` at which the parts from an earlier model learn."""
 
 
 def _cosine(steps: int, warm_up: float, step: int) -> float:
@@ -30,9 +37,20 @@ def _cosine(steps: int, warm_up: float, step: int) -> float:
     return (1 + math.cos(math.pi * min(1, (step - rising) / max(1, steps - rising)))) / 2
 
 
-def optimiser_for(module: LightningModule, settings: Optimisation) -> Any:
+def optimiser_for(
+    module: LightningModule, settings: Optimisation, inherited: Sequence[nn.Module]
+) -> Any:
+    old = [parameter for part in inherited for parameter in part.parameters()]
+    known = set(map(id, old))
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in module.parameters() if id(p) not in known]}
+    ]
+    if old:
+        groups.append({"params": old, "lr": settings.lr * settings.inherited_lr})
+    # A fused step unscales float16 gradients by itself, which is too late for clipping them.
+    fused = not (module.trainer.precision == "16-mixed" and module.trainer.gradient_clip_val)
     optimiser = torch.optim.AdamW(
-        module.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
+        groups, settings.lr, weight_decay=settings.weight_decay, fused=fused or None
     )
     if settings.schedule == "plateau":
         halving = lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=5)

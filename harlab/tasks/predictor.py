@@ -14,6 +14,7 @@ from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
+from harlab.nn.context import Causal
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
 from harlab.recording import Dataset, Interval, Recording
@@ -23,6 +24,7 @@ from harlab.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
+_CAUSAL_RUN = 48
 _SAMPLES_AT_ONCE = 25_000
 _SECONDS_AT_ONCE = 600
 """Short recordings are joined up to this length, so that they share batches."""
@@ -138,23 +140,29 @@ class Predictor:
     def _curves(self, signals: Signals, pace: float) -> list[_Curve]:
         """Slide runs over each recording played at `pace`, and blend them where they overlap."""
         spec, step = self.spec, self.spec.hop * pace
+        length, blend = spec.run, np.hanning(spec.run + 2)[1:-1]
+        if isinstance(context := self.model.network.context, Causal):
+            length = context.reach + _CAUSAL_RUN  # only a window with its whole past counts
+            blend = 1.0 * (np.arange(length) >= context.reach)
         parts, firsts = [], []
         for recording, extent in enumerate(signals.extents):
             grid = grid_range(extent[0], extent[1], 1 / step)
-            spare = len(grid) - spec.run
-            own = [*range(0, spare, max(1, spec.run // 2)), spare] if spare > 0 else [spare // 2]
+            spare = len(grid) - length
+            own = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
+            if isinstance(context, Causal):
+                own = [first - context.reach for first in range(0, len(grid), _CAUSAL_RUN)]
             parts += [Part(recording, *extent)] * len(own)
             firsts += [grid.start + first for first in own]
-        owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(spec.run)
+        owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(length)
         runs = Runs.inside(
             owners, (index + 0.5) * step - spec.window * pace / 2, np.full((len(index), 1), pace)
         )
-        weights = signals.any_present(runs) * np.hanning(spec.run + 2)[1:-1]
+        weights = signals.any_present(runs) * blend
 
         # A window's key sorts by recording, then by time.
         keys, place = np.unique(runs.recording * 2**40 + index + 2**39, return_inverse=True)
         totals = np.zeros((len(keys), self.model.size), np.float32)
-        samples = spec.run * max(stream.samples(spec.window) for stream in spec.inputs)
+        samples = length * max(stream.samples(spec.window) for stream in spec.inputs)
         useful = np.flatnonzero(weights.any(1))
         for batch in np.array_split(
             useful, min(len(useful), len(useful) * samples // _SAMPLES_AT_ONCE + 1)

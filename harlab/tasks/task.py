@@ -1,11 +1,12 @@
 """What every task shares: a network that is built for its data, one training loop, one format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 from lightning import LightningModule
-from torch import Tensor
+from pydantic import model_validator
+from torch import Tensor, nn
 
 from harlab.data.batches import Batch
 from harlab.data.module import WindowDataModule
@@ -15,14 +16,22 @@ from harlab.nn.network import Encoding, initialise_as_openmarcie
 from harlab.tasks import checkpoint
 from harlab.tasks.architecture import Architecture, build_network, set_moments
 from harlab.tasks.decoding import Decoding, Outputs, Row
-from harlab.tasks.optimisation import DEFAULT_EPOCHS, Optimisation, optimiser_for
+from harlab.tasks.optimisation import DEFAULT_EPOCHS, FROZEN_SHARE, Optimisation, optimiser_for
 
 _LIGHTNINGS_EPOCHS_WHEN_UNSET = 1000
 _LEAST_RELIABILITY = 0.2
 
 
 class TaskSettings(Decoding, Optimisation, Architecture):
-    pass
+    @property
+    def causal(self) -> bool:
+        return self.context["name"] == "causal"
+
+    @model_validator(mode="after")
+    def _causal_never_looks_ahead(self) -> "TaskSettings":
+        if self.causal and (self.adapt or self.paces != (1,)):
+            raise ValueError("a causal context needs `adapt: false` and `paces: [1]`, as in `live`")
+        return self
 
 
 class Task(LightningModule):
@@ -49,12 +58,14 @@ class Task(LightningModule):
         self.settings = self.SETTINGS.parse(settings, "model")
         self._trust = trust
         self._sums: dict[str, Tensor] = {}
+        self._start: Spec | None = None
+        self._compiled: Callable[[Batch], Tensor] | None = None
         if spec is not None:
             self._build(spec if isinstance(spec, Spec) else Spec.parse(spec, "spec"))
 
     @property
     def needs(self) -> Needs:
-        return Needs()
+        return Needs(causal=self.settings.causal, start=self._start)
 
     def answer(self, encoding: Encoding) -> Tensor:
         """`[batch, window, size]`. Outputs of overlapping runs are averaged."""
@@ -90,7 +101,15 @@ class Task(LightningModule):
         self.register_buffer("reliability", torch.ones(len(self.network.branches)))
         if self.settings.init == "openmarcie":
             initialise_as_openmarcie(self)
+        self.describe(spec)
+
+    def describe(self, spec: Spec) -> None:
+        self.spec = spec
         self._set_hparams({"spec": spec.plain(), **self.settings.plain()})
+
+    def follow(self, start: Spec) -> None:
+        """Has the data prepared in the streams, units and classes of an earlier model."""
+        self._start = start
 
     def build_for(self, data: WindowDataModule) -> None:
         data.prepare(self.needs)
@@ -111,6 +130,32 @@ class Task(LightningModule):
         # The rate anneals over the whole run, so the run needs an end that is meant.
         if self.trainer.max_epochs == _LIGHTNINGS_EPOCHS_WHEN_UNSET and self.trainer.max_steps < 0:
             self.trainer.fit_loop.max_epochs = DEFAULT_EPOCHS
+        for part in self._inherited() if self.settings.tuning == "head" else ():
+            part.requires_grad_(False)
+
+    def _inherited(self) -> list[nn.Module]:
+        return [self.get_submodule(name) for name in self.spec.inherited]
+
+    def _is_frozen(self) -> bool:
+        settings, epochs = self.settings, self.trainer.max_epochs or 1
+        thawed = self.current_epoch >= max(1, round(FROZEN_SHARE * epochs))
+        return settings.tuning == "head" or (settings.tuning == "thaw" and not thawed)
+
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        for part in self._inherited() if self._is_frozen() else ():
+            part.zero_grad()  # an optimiser passes over what has no gradient
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: Any,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: Any = None,
+    ) -> None:
+        # Lightning refuses to clip for a fused optimiser under bfloat16, where nothing is scaled.
+        if gradient_clip_val and gradient_clip_algorithm == "value":
+            nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
+        elif gradient_clip_val:
+            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
 
     def _data(self) -> WindowDataModule | None:
         data = getattr(self.trainer, "datamodule", None)
@@ -119,14 +164,29 @@ class Task(LightningModule):
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
         return self.answer(self.network(inputs, present))
 
+    def compile_losses(self, cuda_graphs: bool, backend: str = "inductor") -> None:
+        """Batches have one shape, so this compiles once. What fails to compile runs as it is."""
+        mode = "reduce-overhead" if cuda_graphs else None
+        compiled = torch.compile(self.losses, dynamic=False, mode=mode, backend=backend)
+
+        def losses(batch: Batch) -> Tensor:
+            torch.compiler.cudagraph_mark_step_begin()
+            with torch._dynamo.config.patch(suppress_errors=True):
+                return compiled(batch)
+
+        self._compiled = losses
+
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        losses = self.losses(batch)
+        losses = (self._compiled or self.losses)(batch)
         self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
         return losses.sum()
 
     def on_train_epoch_start(self) -> None:
         if (data := self._data()) and data.validation_is_trained_on():
             self.trainer.limit_val_batches = 0
+        for norm in (own for part in self._inherited() for own in part.modules()):
+            if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
+                norm.train(not self._is_frozen())
 
     def on_train_epoch_end(self) -> None:
         if not self.trainer.callback_metrics["train/loss"].isfinite():
@@ -161,7 +221,7 @@ class Task(LightningModule):
         self._sums.clear()
 
     def configure_optimizers(self) -> Any:
-        return optimiser_for(self, self.settings)
+        return optimiser_for(self, self.settings, self._inherited())
 
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
         checkpoint.stamp(contents, self.NAME)

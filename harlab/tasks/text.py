@@ -18,7 +18,7 @@ from harlab.tasks.task import Task, TaskSettings
 
 class TextSettings(TaskSettings):
     text_encoder: str | None = "sentence-transformers/all-MiniLM-L6-v2"
-    whitening: float = Field(default=0.75, ge=0, le=1)
+    whitening: float = Field(default=0.3, ge=0, le=1)
 
 
 class TextTask(Task):

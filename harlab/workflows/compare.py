@@ -20,7 +20,7 @@ from harlab.readers import open_dataset
 from harlab.recording import Dataset
 from harlab.report import page
 from harlab.workflows import run_folder
-from harlab.workflows.fit import fit
+from harlab.workflows.fit import fit, resume
 from harlab.workflows.recipe import resolve
 from harlab.workflows.results import SIMULATED
 from harlab.workflows.study import Study, streams_of
@@ -68,6 +68,7 @@ def compare(
     out: str | Path | None = None,
     streams: Sequence[str] = (),
     trust: bool = False,
+    wandb: str | None = None,
 ) -> Comparison:
     """Calling it again goes on where it stopped: a run is kept by its data and settings.
 
@@ -113,7 +114,11 @@ def compare(
         own = folder / "runs" / f"{run_folder.safe_name(row.name)}-{digest}"
         if not (own / "metrics.json").exists():
             log.info("Run %d of %d: %s", number, len(plan), row.name)
-            fit(found, row.config, settings, out=own, overwrite=True, trust=trust)
+            if (own / "last.ckpt").exists():
+                resume(own, found, trust=trust)
+            else:
+                tracking: Any = {"wandb": wandb, "group": folder.resolve().name}
+                fit(found, row.config, settings, out=own, overwrite=True, trust=trust, **tracking)
         metrics = json.loads((own / "metrics.json").read_text(encoding="utf-8"))
         scores |= columns_of(metrics)
         runs.append(

@@ -1,7 +1,7 @@
 """Train a recipe, then score the people that it never saw."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,48 @@ from harlab.data.module import WindowDataModule
 from harlab.data.signals import Part
 from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset, clip
-from harlab.tasks.catalogue import TASKS
+from harlab.settings import Settings, read_yaml
+from harlab.tasks import checkpoint
+from harlab.tasks.catalogue import TASKS, load_model
 from harlab.tasks.cost import cost_of
 from harlab.tasks.predictor import load
+from harlab.tasks.task import Task
 from harlab.workflows import run_folder
-from harlab.workflows.recipe import resolve
+from harlab.workflows.recipe import Recipe, resolve
 from harlab.workflows.results import Results, Run, everything_in
-from harlab.workflows.training import trainer_for
+from harlab.workflows.tracking import Destination, Tracker
+from harlab.workflows.training import Training
 
 log = logging.getLogger(__name__)
+
+
+class Origin(Settings):
+    """The `run` section of `config.yaml`: with the recipe, all that resuming needs."""
+
+    name: str
+    data: str | None = None
+    dataset: str | None = None
+    wandb: Destination | None = None
+    seed: int = 0
+    split: dict[str, list[str]] = {}
+    blocks: dict[str, list[str]] = {}
+    transfer: list[str] = []
+
+    @classmethod
+    def of(
+        cls,
+        data: str | Path | Dataset,
+        dataset: str | Path | None,
+        name: str,
+        wandb: str | None,
+        group: str | None = None,
+    ) -> "Origin":
+        return cls(
+            name=name,
+            data=None if isinstance(data, Dataset) else str(Path(data).absolute()),
+            dataset=str(Path(dataset).absolute()) if dataset else None,
+            wandb=Destination.new(wandb, group) if wandb else None,
+        )
 
 
 def fit(
@@ -32,54 +65,137 @@ def fit(
     out: str | Path | None = None,
     overwrite: bool = False,
     trust: bool = False,
+    wandb: str | None = None,
+    group: str | None = None,
 ) -> Run | None:
     """`overrides` has dotted keys, such as `{"data.test": ["p07"], "model.lr": 1e-3}`.
 
-    Under DDP, every process but the first returns None.
+    `wandb` names a project, and `group` a group in it. Under DDP, every process but the first
+    returns None.
     """
     recipe = resolve(config, overrides)
     seed_everything(recipe.data.seed, verbose=False)
     model = TASKS[recipe.task](trust=trust, **recipe.model.plain())
     module = WindowDataModule(data, dataset, **recipe.data.plain())
-    first_process = getattr(rank_zero_only, "rank", 0) == 0
-    if first_process:
-        run_folder.check_free(out, overwrite)
+    origin = Origin.of(data, dataset, Path(config).stem, wandb, group)
+    return train(recipe, model, module, origin, out, overwrite, lambda: model.build_for(module))
+
+
+def resume(
+    run: str | Path,
+    data: str | Path | Dataset | None = None,
+    *,
+    dataset: str | Path | None = None,
+    trust: bool = False,
+) -> Run | None:
+    """Goes on with a stopped `fit` or `finetune`. `data` is for a folder that has moved."""
+    folder = Path(run)
+    if (folder / "metrics.json").exists():
+        raise HarlabError(f"{folder} is finished. To train it further, use `harlab finetune`.")
+    if not (folder / "last.ckpt").exists():
+        raise HarlabError(
+            f"{folder} holds no last.ckpt to go on from. Start again with --overwrite."
+        )
+    recipe, config = resolve(folder / "config.yaml"), folder / "config.yaml"
+    origin = Origin.parse(read_yaml(config).get("run", {}), config)
+    if not (data := data or origin.data):
+        raise HarlabError(f"{config} does not say where the data is; name it.")
+    seed_everything(recipe.data.seed, verbose=False)
+    model = load_model(folder / "last.ckpt", trust)
+    if origin.transfer:
+        model.follow(model.spec)
+    module = WindowDataModule(data, dataset or origin.dataset, **recipe.data.plain())
     model.build_for(module)
-    split = module.split
-    scored = _scored_parts(module)
-    trainer, recorder = trainer_for(recipe, validates=bool(split.val))
+    if module.spec.trained_on != model.spec.trained_on or _people(module) != origin.split:
+        raise HarlabError(f"The recordings have changed since {folder} began, so it cannot go on.")
+    _scored_parts(module)
+    last = checkpoint.read(folder / "last.ckpt")
+    return _run(Training(recipe, model, module), recipe, module, origin, folder, last)
+
+
+def train(
+    recipe: Recipe,
+    model: Task,
+    module: WindowDataModule,
+    origin: Origin,
+    out: str | Path | None,
+    overwrite: bool,
+    build: Callable[[], list[str] | None],
+) -> Run | None:
+    """`build` fits the model to the data, and says what it took over from another."""
+    if _is_first_process():
+        run_folder.check_free(out, overwrite)
+    lines = build() or []
+    _scored_parts(module)
+    training = Training(recipe, model, module)
 
     # Every refusal is behind us; only now is anything written.
-    people = {name: _subjects(module, getattr(split, name)) for name in ("train", "val", "test")}
-    recorder.folder = folder = Path()
-    if first_process:
-        recorder.folder = folder = run_folder.create(
-            out, f"{module.dataset.name}-{Path(config).stem}"
-        )
-        record = {"seed": recipe.data.seed, "split": people, "blocks": _blocks(module)}
+    facts = {"seed": recipe.data.seed, "split": _people(module), "blocks": _blocks(module)}
+    origin, folder = origin.model_copy(update={**facts, "transfer": lines}), Path()
+    if _is_first_process():
+        folder = run_folder.create(out, f"{module.dataset.name}-{origin.name}")
         resolved = recipe.plain()
         resolved["data"]["streams"] = module.spec.streams
-        run_folder.write_config(folder, {**resolved, "run": record})
-        log.info("Training on %s, into %s", listing(people["train"], 6), folder)
-    trainer.fit(model, module)
-    if not trainer.is_global_zero:
-        return None
+        run_folder.write_config(folder, {**resolved, "run": origin.plain()})
+        for line in [*lines, f"Training on {listing(origin.split['train'], 6)}, into {folder}"]:
+            log.info("%s", line)
+    return _run(training, recipe, module, origin, folder, None)
 
-    predictor = load(folder, trust=True, device=str(trainer.strategy.root_device))
-    results = Results(predictor, module.dataset, module.tracks, scored)
-    notes = results.notes() + _split_notes(module, people["val"])
+
+def _is_first_process() -> bool:
+    return getattr(rank_zero_only, "rank", 0) == 0
+
+
+def _run(
+    training: Training,
+    recipe: Recipe,
+    module: WindowDataModule,
+    origin: Origin,
+    folder: Path,
+    last: dict[str, Any] | None,
+) -> Run | None:
+    tracker, run = None, None
+    if origin.wandb and _is_first_process():
+        tracker = Tracker(origin.wandb, folder, {**recipe.plain(), "split": origin.split})
+        training.recorder.listeners.append(tracker.epoch)
+    try:
+        training.run(folder, last)
+        if _is_first_process():
+            run, results = _score(training, module, origin, folder)
+            if tracker:
+                tracker.results(run.metrics, results.views(), folder / "model.ckpt")
+    finally:
+        if tracker:
+            tracker.close(failed=run is None)
+    return run
+
+
+def _score(
+    training: Training, module: WindowDataModule, origin: Origin, folder: Path
+) -> tuple[Run, Results]:
+    predictor = load(folder, trust=True, device=str(training.trainer.strategy.root_device))
+    results = Results(predictor, module.dataset, module.tracks, _scored_parts(module))
+    notes = results.notes() + _split_notes(module, origin.split["val"])
     metrics = {
-        "split": "test" if split.test else "validation",
+        "split": "test" if module.split.test else "validation",
         **results.metrics(),
         **cost_of(predictor.model),
         "notes": notes,
-        "history": recorder.history,
+        "history": training.recorder.history,
     }
-    facts = {"Recipe": f"{Path(config).stem}, seed {recipe.data.seed}"}
     names = {"train": "Trained on", "val": "Validated on", "test": "Tested on"}
-    facts |= {names[role]: ", ".join(own) for role, own in people.items() if own}
+    facts = {"Recipe": f"{origin.name}, seed {origin.seed}"}
+    facts |= {names[role]: ", ".join(own) for role, own in origin.split.items() if own}
+    if origin.transfer:
+        metrics["transfer"], facts["Fine-tuning"] = origin.transfer, " ".join(origin.transfer)
     run_folder.write_results(folder, results.timeline, results.page(facts, notes, metrics), metrics)
-    return Run(folder, metrics, results.timeline)
+    return Run(folder, metrics, results.timeline), results
+
+
+def _people(module: WindowDataModule) -> dict[str, list[str]]:
+    return {
+        role: _subjects(module, getattr(module.split, role)) for role in ("train", "val", "test")
+    }
 
 
 def _scored_parts(module: WindowDataModule) -> list[Part]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
-from harlab.data.module import DataSettings
+from harlab.data.settings import DataSettings
 from harlab.errors import HarlabError, unknown
 from harlab.settings import Settings, read_yaml
 from harlab.tasks.catalogue import TASKS
@@ -26,7 +26,8 @@ class TrainerSettings(Settings):
     devices: int | list[int] | Literal["auto"] = 1
     num_nodes: PositiveInt = 1
     strategy: str = "auto"
-    precision: str = "32-true"
+    precision: str = "auto"
+    compile: Literal["auto"] | bool = "auto"
     gradient_clip_val: NonNegativeFloat | None = 1.0
     accumulate_grad_batches: PositiveInt = 1
     limit_train_batches: int | float | None = None
@@ -79,18 +80,29 @@ def _values(config: str | Path) -> dict[str, Any]:
     if str(name) not in shipped():
         raise HarlabError(f"{config}, extends: {unknown('recipe', str(name), shipped())}")
     base = _values(shipped()[name])
-    for section, own in values.items():
-        base[section] = base.get(section, {}) | own if isinstance(own, dict) else own
-    if "task" in values and values["task"] != _values(shipped()[name]).get("task", "classifier"):
+    if values.get("task", base.get("task")) != base.get("task"):
         known = schema_of(str(values["task"])).model_validate({}).model.plain()
-        own = values.get("model") or {}
-        base["model"] = {k: v for k, v in base.get("model", {}).items() if k in known or k in own}
-    return base
+        base["model"] = {key: own for key, own in base.get("model", {}).items() if key in known}
+    return _over(base, values)
 
 
-def resolve(config: str | Path = "default", overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """`config` is a shipped name or a file; `overrides` has dotted keys, such as `model.lr`."""
-    values = _values(config)
+def _over(base: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    return base | {
+        section: base.get(section, {}) | own if isinstance(own, dict) else own
+        for section, own in values.items()
+    }
+
+
+def resolve(
+    config: str | Path = "default",
+    overrides: Mapping[str, Any] | None = None,
+    base: dict[str, Any] | None = None,
+) -> Recipe:
+    """`config` is a shipped name or a file; `overrides` has dotted keys, such as `model.lr`.
+
+    `base` takes the place of the defaults.
+    """
+    values = _over(base or {}, _values(config))
     schema = schema_of(str(values.get("task", "classifier")))
     for dotted, value in (overrides or {}).items():
         *path, last = dotted.split(".")

@@ -13,10 +13,11 @@ def stream(name, channels=IMU):
 
 
 def augment(specs, values, **settings):
-    deviations = {name: torch.ones(x.shape[-1]) for name, x in values.items()}
     chosen = NO_AUGMENTATION.model_copy(update=settings)
-    return Physics(specs).augment(
-        values, np.ones((4, 1)), deviations, chosen, np.random.default_rng(0)
+    levels = {name: torch.tensor(chosen.noise) for name in values}
+    physics = Physics(specs)
+    return physics.apply(
+        values, physics.draw(np.ones((4, 1)), chosen, np.random.default_rng(0)), levels
     )
 
 

@@ -121,3 +121,12 @@ def test_a_checkpoint_that_is_not_ours_is_refused(run, tmp_path, change, message
     torch.save(change(torch.load(run / "model.ckpt")), tmp_path / "other.ckpt")
     with pytest.raises(harlab.HarlabError, match=message):
         harlab.load(tmp_path / "other.ckpt")
+
+
+@pytest.mark.parametrize("damage", ["cut", "flipped"])
+def test_a_damaged_checkpoint_is_refused(run, tmp_path, damage):
+    content = bytearray((run / "model.ckpt").read_bytes())
+    content[len(content) // 2] ^= 1
+    write(tmp_path / "model.ckpt", bytes(content[:-99] if damage == "cut" else content))
+    with pytest.raises(harlab.HarlabError, match="is damaged"):
+        harlab.load(tmp_path)

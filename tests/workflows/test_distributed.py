@@ -20,3 +20,52 @@ def test_two_processes_write_one_run_whose_scores_are_those_of_one(harlab_cli, w
         json.loads((tmp_path / name / "metrics.json").read_text()) for name in ("two", "one")
     )
     assert two["confusion"] == one["confusion"]
+
+
+GATHERED = """
+import sys, lightning as L, torch, harlab
+from lightning_utilities import apply_to_collection
+
+class Compare(L.Callback):
+    def on_train_batch_start(self, trainer, model, batch, index):
+        model.eval()  # dropout and batch statistics belong to one process
+        gather = lambda x: model.all_gather(x).flatten(0, 1)
+        self.whole = apply_to_collection(batch, torch.Tensor, gather)
+
+    def on_before_backward(self, trainer, model, loss):
+        self.loss = loss
+
+    def on_before_optimizer_step(self, trainer, model, optimiser):
+        alone = harlab.Aligner(model.spec, **model.settings.plain()).eval()
+        alone.load_state_dict(model.state_dict())
+        alone.targets = model.targets
+        (loss := alone.losses(self.whole).sum()).backward()
+        torch.testing.assert_close(self.loss, loss)
+        for one, other in zip(model.parameters(), alone.parameters()):
+            torch.testing.assert_close(one.grad, other.grad, atol=1e-5, rtol=1e-3)
+        print("equal", len(self.whole.target))
+
+L.seed_everything(0)
+data = harlab.WindowDataModule(sys.argv[1], run=8, batch_size=24)
+options = dict(accelerator="cpu", devices=2, max_steps=1, limit_val_batches=0, barebones=True)
+L.Trainer(callbacks=[Compare()], **options).fit(harlab.Aligner(), data)
+"""
+
+
+def test_under_torchrun_negatives_are_gathered_as_in_one_large_batch(
+    workshop, language_weights, tmp_path
+):
+    (script := tmp_path / "gathered.py").write_text(GATHERED)
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+        "--nproc-per-node",
+        "2",
+    ]
+    done = subprocess.run(
+        [sys.executable, *launcher, script, workshop], capture_output=True, text=True, timeout=200
+    )
+    assert (done.returncode, done.stdout.count("equal 6")) == (0, 2), done.stderr[-3000:]

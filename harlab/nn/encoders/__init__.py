@@ -1,7 +1,9 @@
 """Encoders, one per stream.
 
 Each takes windows `[batch, window, sample, feature]` and their presence `[batch, window]`, and
-gives tokens `[batch, window, token, width]`.
+gives tokens `[batch, window, token, width]`. Its `FIRST` lists the weights that are tied to the
+input features, beginning with the layer that has a column for each. The others carry over to new
+channels.
 """
 
 from harlab.nn.encoders.adapter import Adapter

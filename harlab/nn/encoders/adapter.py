@@ -11,6 +11,8 @@ from harlab.nn.encoders.base import Shape, near_mean, run_dropout
 class Adapter(nn.Module):
     """Two tokens: a convolution along the steps, and a linear read-out of the nearest windows."""
 
+    FIRST = ("embed.0.weight", "read_out.")
+
     def __init__(self, shape: Shape, hidden: PositiveInt = 64, dropout: float = 0.3) -> None:
         super().__init__()
         self.dropout = dropout

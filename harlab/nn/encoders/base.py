@@ -1,5 +1,6 @@
 """What encoders are built for, and the pieces that they share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -31,6 +32,18 @@ class PerWindow(nn.Module):
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         tokens = self.project(self.module(x.flatten(0, 1)))
         return tokens.reshape(*x.shape[:2], -1, tokens.shape[-1])
+
+
+def in_full_precision(lstm: nn.LSTM, x: Tensor) -> Tensor:
+    """Its states. Under autocast, cuDNN may run it in float16 even where bfloat16 was asked for."""
+    with exactly(x):
+        return lstm(x.float())[0]
+
+
+def exactly(x: Tensor) -> AbstractContextManager:
+    """Turns autocast off on the device of `x`."""
+    mixed = torch.amp.is_autocast_available(x.device.type)
+    return torch.autocast(x.device.type, enabled=False) if mixed else nullcontext()
 
 
 def near_mean(x: Tensor, present: Tensor) -> Tensor:

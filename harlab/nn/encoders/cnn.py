@@ -15,6 +15,8 @@ from harlab.nn.encoders.base import Shape, near_mean, run_dropout
 class Cnn(nn.Module):
     """A small CNN that reads across the borders of windows, with a `KernelBank` beside it."""
 
+    FIRST = ("layers.0.weight", "bank.")
+
     def __init__(
         self,
         shape: Shape,
@@ -65,6 +67,8 @@ class KernelBank(nn.Module):
 
     DILATIONS = (1, 2, 3, 5, 8)
     TAPS = 9
+    STEEPNESS = 10
+    """A kernel fires along a ramp. With a step, rounding would tell one runtime from another."""
     STEPS = 24
     """Steps a window, whatever the rate; every third one is evaluated."""
     MOST_CHANNELS = 12
@@ -93,8 +97,10 @@ class KernelBank(nn.Module):
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         with torch.no_grad():
-            line = rearrange(x[..., : self.channels], "b w t c -> b c (w t)")
-            line = functional.adaptive_avg_pool1d(line, x.shape[1] * self.STEPS)
+            steps = functional.adaptive_avg_pool2d(
+                x[..., : self.channels].mT, (self.channels, self.STEPS)
+            )
+            line = rearrange(steps, "b w c t -> b c (w t)")
             shares = []
             for dilation, mixture, weights, thresholds in zip(
                 self.DILATIONS,
@@ -108,8 +114,11 @@ class KernelBank(nn.Module):
                 patches = rearrange(
                     patches[..., ::dilation], "b c (w t) k -> t b w (c k)", w=x.shape[1]
                 )
-                response = patches.contiguous() @ weights
-                shares += [(response - level).sign_().sum(0) / len(patches) for level in thresholds]
+                response = patches.contiguous() @ (self.STEEPNESS * weights)
+                shares += [
+                    (response - level).clamp_(-1, 1).sum(0) / len(patches)
+                    for level in self.STEEPNESS * thresholds
+                ]
             pooled = near_mean(torch.cat(shares, -1), present)
             features = self.norm(pooled.flatten(0, 1)).view_as(pooled)
             features = run_dropout(features, 0.3, self.training)

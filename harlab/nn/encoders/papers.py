@@ -9,11 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harlab.nn.attention import sinusoids, transformer
-from harlab.nn.encoders.base import Shape
+from harlab.nn.encoders.base import Shape, in_full_precision
 
 
 class DeepConvLstm(nn.Module):
     """OpenMarcie's IMU encoder: two convolutions, then an LSTM whose last state is the token."""
+
+    FIRST = ("convolutions.0.weight",)
 
     def __init__(
         self,
@@ -34,7 +36,8 @@ class DeepConvLstm(nn.Module):
         self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(hidden, shape.width))
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        states, _ = self.lstm(self.convolutions(rearrange(x, "b w t c -> (b w) c t")).mT)
+        steps = self.convolutions(rearrange(x, "b w t c -> (b w) c t")).mT
+        states = in_full_precision(self.lstm, steps)
         return rearrange(self.project(states[:, -1]), "(b w) d -> b w 1 d", b=len(x))
 
 
@@ -43,6 +46,8 @@ class HarTransformer(nn.Module):
 
     `pool` joins that many steps into one token, which makes attention cheaper by its square.
     """
+
+    FIRST = ("embed.weight",)
 
     positions: Tensor
 
@@ -66,12 +71,14 @@ class HarTransformer(nn.Module):
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         padded = functional.pad(x, (0, 0, 0, -x.shape[2] % self.pool))
         steps = self.embed(rearrange(padded, "b w (t p) c -> (b w) t (p c)", p=self.pool))
-        tokens = torch.cat([self.token.expand(len(steps), 1, -1), steps + self.positions], 1)
+        tokens = torch.cat([self.token.expand(steps.shape[0], 1, -1), steps + self.positions], 1)
         return rearrange(self.blocks(tokens)[:, 0], "(b w) d -> b w 1 d", b=len(x))
 
 
 class Mlp(nn.Module):
     """OpenMarcie's head on frozen features: one token for each of `tokens` parts of a window."""
+
+    FIRST = ("layers.0.weight",)
 
     def __init__(
         self, shape: Shape, hidden: PositiveInt = 512, tokens: PositiveInt = 3, dropout: float = 0.3

@@ -1,0 +1,64 @@
+"""What a checkpoint is worth to a new worker, and an aligner to a site with few labels.
+
+HARLAB_DATA=DIR python benchmarks/finetuning.py [worker] [labels] [--seeds N...]
+"""
+
+import argparse
+import json
+import os
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+from accuracy import PROTOCOLS, harlab
+
+DATA = Path(os.environ["HARLAB_DATA"])
+
+
+def run(folder: Path, *words: object) -> dict:
+    if not (folder / "metrics.json").exists():
+        harlab(*words, "--out", folder, "--overwrite")
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def worker(seed: int, out: Path) -> list[tuple[str, float]]:
+    """OpenPack: three minutes of the other worker are trained on, and the rest is scored."""
+    found, data = [], DATA / "openpack"
+    for new in PROTOCOLS["openpack"].folds:
+        common = [data, "--streams", "atr01", "atr02", "--seed", seed]
+        run(start := out / f"openpack-default-{new}-{seed}", "fit", *common, "--test", new)
+        minutes = [*common, "--labelled", new, "--train-until", 180]
+        for name, command in (("fine-tuned", ["finetune", start]), ("alone", ["fit"])):
+            scores = run(out / f"openpack-{name}-{new}-{seed}", *command, *minutes)
+            found.append((f"OpenPack, {name}, macro F1", scores["macro_f1"]))
+    return found
+
+
+def labels(seed: int, out: Path) -> list[tuple[str, float]]:
+    """UTD-MHAD: the aligner sees the training people unlabelled; the classifier, labels of s1."""
+    common = [DATA / "utd-mhad", "--test", *PROTOCOLS["utd-mhad"].folds[0].split(), "--seed", seed]
+    aligner = ["--config", "align", "--model.text_encoder", "null", "--streams", "imu", "skeleton"]
+    run(start := out / f"utd-mhad-label-free-{seed}", "fit", *common, *aligner)
+    few = [*common, "--config", "default", "--streams", "imu", "--labelled", "s1"]
+    return [
+        (
+            f"UTD-MHAD, {name}, accuracy per clip",
+            run(out / f"utd-mhad-s1-{name}-{seed}", *command, *few)["span_accuracy"],
+        )
+        for name, command in (("from-aligner", ["finetune", start]), ("from-scratch", ["fit"]))
+    ]
+
+
+if __name__ == "__main__":
+    parts = {"worker": worker, "labels": labels}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
+    options, scores = parser.parse_args(), defaultdict(list)
+    for part in options.parts:
+        for seed in options.seeds:
+            for name, score in parts[part](seed, options.out):
+                scores[name].append(score)
+    for name, own in scores.items():
+        print(f"{name}: {statistics.mean(own):.3f} ({' '.join(f'{one:.3f}' for one in own)})")

@@ -1,0 +1,39 @@
+"""The `data` section of a recipe."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from harlab.data.augment import Augmentation
+from harlab.data.streams import AudioSettings, VideoSettings
+from harlab.settings import Settings
+
+
+class DataSettings(Settings):
+    streams: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+    label_column: str | None = None
+    concurrent: Literal["auto"] | bool = "auto"
+    exclude_labels: tuple[str, ...] = ()
+    test: tuple[str, ...] = ()
+    val: tuple[str, ...] = ()
+    labelled: tuple[str, ...] = ()
+    train_until: PositiveFloat | None = None
+    window: float = Field(default=1.0, ge=0.01, le=600)
+    hop: PositiveFloat | None = None
+    rate: float = Field(default=48.0, gt=0, le=2000)
+    video: VideoSettings = VideoSettings()
+    audio: AudioSettings = AudioSettings()
+    run: int = Field(default=32, ge=1, le=1024)
+    batch_size: PositiveInt = 256
+    epoch: Literal["auto", "pass"] | PositiveInt = "auto"
+    balance: float = Field(default=0.5, ge=0, le=1)
+    refit: float = Field(default=0.6, ge=0, lt=1)
+    augment: Augmentation | None = Augmentation()
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _windows_leave_no_holes(self) -> "DataSettings":
+        if self.hop and self.hop > self.window:
+            raise ValueError("hop may not be longer than window")
+        return self
