@@ -155,7 +155,8 @@ peak = 0
 def watch():
     global peak
     while True:
-        peak = max(peak, int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]))
+        status = Path("/proc/self/status").read_text()
+        peak = max(peak, int(status.split("RssAnon:")[1].split()[0]))
         time.sleep(0.02)
 data = harlab.WindowDataModule(sys.argv[1], epoch=50)
 threading.Thread(target=watch, daemon=True).start()
@@ -173,9 +174,7 @@ def scale(scratch: Path, options: argparse.Namespace) -> None:
     for hours in (6, 60):
         command = [sys.executable, "-c", PREPARE, write_hours(scratch / str(hours), hours)]
         seconds, megabytes = map(float, subprocess.check_output(command).split())
-        print(
-            f"{hours} hours: prepared in {seconds:.1f} s, with {megabytes:,.0f} MB of private memory"
-        )
+        print(f"{hours} hours: prepared in {seconds:.1f} s, with {megabytes:,.0f} MB private")
 
 
 def memory(scratch: Path, options: argparse.Namespace) -> None:

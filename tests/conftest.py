@@ -13,6 +13,8 @@ from harlab.cli import main
 from harlab.nn import frozen
 from harlab.simulation import write_workshop
 
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests share the cores among themselves
+torch.set_num_threads(1)
 settings.register_profile(
     "seeded",
     derandomize=True,

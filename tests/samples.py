@@ -59,3 +59,15 @@ def write_video(path, times, brightness, clicks=None, **options):
             frame.time_base = Fraction(1, 22_050)
             container.mux(audio.encode(frame) + audio.encode())
     return path
+
+
+def write_waves(root):
+    """Three people, whose wrist swings about one axis after another."""
+    time = np.arange(1500) / 50
+    for person in (1, 2, 3):
+        swings = [np.sin((5 + person) * time) * (time // 10 == axis) for axis in range(3)]
+        channels = dict(zip(IMU, [swings[0], swings[1], 1 + swings[2], *swings], strict=True))
+        write(root / f"p{person}/r/wrist.csv", {"time": time, **channels})
+        labels = "start,end,label,text\n0,10,saw,sawing\n10,20,sand,sanding\n20,30,tap,tapping\n"
+        write(root / f"p{person}/r/labels.csv", labels)
+    return root

@@ -55,7 +55,7 @@ def describe_classes(
     dataset: Dataset, parts: Sequence[Part], column: str, excluded: Collection[str]
 ) -> dict[str, str]:
     """What `dataset.yaml` says of a class; else its usual caption in `parts`; else its name."""
-    dropped, names = set(map(label_key, excluded)), {}
+    dropped, names = set(map(label_key, excluded)), dict[str, str]()
     captions: dict[str, Counter[str]] = defaultdict(Counter)
     for index, start, end in parts:
         for span in spans_of(dataset.recordings[index]):

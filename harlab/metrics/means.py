@@ -20,10 +20,9 @@ def texts_at(segments: Sequence[Segment], instants: np.ndarray) -> np.ndarray:
 
 def agreement(case: Case, step: float) -> tuple[np.ndarray, np.ndarray]:
     """Whether the prediction is the truth, at each labelled instant and for each span of work."""
-    ticks = np.arange(case.true[0].start // step, case.true[-1].end / step) if case.true else []
-    true, said = (
-        texts_at(own, (np.array(ticks) + 0.5) * step) for own in (case.true, case.predicted)
-    )
+    first, last = (case.true[0].start, case.true[-1].end) if case.true else (0, 0)
+    instants = (np.arange(first // step, last / step) + 0.5) * step
+    true, said = texts_at(case.true, instants), texts_at(case.predicted, instants)
     right = [
         label_key(one) == label_key(other) for one, other in zip(true, said, strict=True) if one
     ]

@@ -67,7 +67,7 @@ class Vision(Backbone):
     def save(self, folder: Path) -> None:
         from timm.models import save_for_hf
 
-        save_for_hf(self.model, folder, safe_serialization=True)
+        save_for_hf(self.model, str(folder), safe_serialization=True)
 
     def forward(self, frames: Tensor) -> Tensor:
         # Without hardware for it, reduced precision is slower, not faster.

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Hashable
 from functools import lru_cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -59,7 +60,8 @@ def load(kind: type[Kind], name: str, sha256: str | None = None) -> Kind:
     """Loaded once per process, and again when its local files change."""
     path = local(name)
     files = [] if path is None else sorted(path.iterdir()) if path.is_dir() else [path]
-    found = _load(kind, name, tuple((str(file), file.stat().st_mtime_ns) for file in files))
+    version = tuple((str(file), file.stat().st_mtime_ns) for file in files)
+    found = _load(cast(Hashable, kind), name, version)
     assert isinstance(found, kind)
     if sha256 and found.sha256 != sha256:
         raise HarlabError(
@@ -71,7 +73,7 @@ def load(kind: type[Kind], name: str, sha256: str | None = None) -> Kind:
 
 
 @lru_cache(maxsize=6)
-def _load(kind: type, name: str, version: object) -> Frozen:
+def _load(kind: Any, name: str, version: object) -> Frozen:
     # Building a network draws random numbers; a run must not depend on whether this one was cached.
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
         return kind(name).freeze()

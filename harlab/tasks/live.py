@@ -62,8 +62,10 @@ class _Buffer:
 
     def _factors(self) -> np.ndarray:
         if None in self._units or self._given.units:
+            # The first window may be all there is to tell gravity from, so its rows are repeated.
+            rows = np.tile(self._values, (1 + 32 // len(self._values), 1))
             samples = Samples(
-                Instants(self._times, "elapsed"), self._values, self.spec.channels, self._units
+                Instants(self._times, "elapsed"), rows, self.spec.channels, self._units
             )
             self._units = settle_units(self.spec.name, samples, self._given)
         factors = list(map(conversion, self._units, self.spec.units))

@@ -1,5 +1,6 @@
 """What every task shares: a network that is built for its data, one training loop, one format."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -189,7 +190,7 @@ class Task(LightningModule):
                 norm.train(not self._is_frozen())
 
     def on_train_epoch_end(self) -> None:
-        if not self.trainer.callback_metrics["train/loss"].isfinite():
+        if not math.isfinite(self.trainer.callback_metrics.get("train/loss", 0)):
             raise HarlabError(
                 f"The loss is not finite in epoch {self.current_epoch + 1}. Lower --model.lr."
             )

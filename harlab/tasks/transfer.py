@@ -96,6 +96,7 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
         for place, key in enumerate(keys)
         if key[:2] not in clashing
     }
+    theirs: list[tuple[str, tuple]]
     theirs, ours = (
         [
             (kind, keys[place])

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from harlab.data.cache import Entry, Facts, write_rows
+from harlab.data.tracks import Track
 from harlab.errors import HarlabError, unknown
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
@@ -54,7 +55,7 @@ class Index:
 
         def build(group: Sequence[Recording], ready: dict, place: int, file: BinaryIO) -> Facts:
             if place not in ready:  # short recordings share batches, so a miss embeds the rest
-                tracks = [{}] * place + predictor.read(group[place:], names)
+                tracks = [dict[str, Track]()] * place + predictor.read(group[place:], names)
                 ready.update(predictor.outputs(group, tracks))
             outputs = ready.pop(place)
             points = self._model.points(outputs)
@@ -102,7 +103,7 @@ class Index:
         return self._moments(self.points @ (query / np.linalg.norm(query)), own, top)
 
     def _moments(self, scores: np.ndarray, taken: np.ndarray, top: int) -> pd.DataFrame:
-        usual, rows = np.median(scores), []
+        usual, rows = np.median(scores), list[tuple]()
         joined = (np.diff(self.owners) == 0) & (np.diff(self.steps) == 1)
         left = np.where(taken, -np.inf, scores)
 

@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -121,6 +122,13 @@ def test_bad_rows_are_named(live, text, message):
     header = ",".join(["time", *(f"wrist.{name}" for name in IMU)])
     with pytest.raises(harlab.HarlabError, match=message):
         list(stream(live.folder, text.format(header=header).splitlines()))
+
+
+def test_the_example_of_the_manual_runs(live):
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
+    code = page.split("```python")[1].split("```")[0].replace('"live"', repr(str(live.folder)))
+    exec(code, names := {"harlab": harlab})
+    assert [own["start"] for own in names["decisions"]] == list(range(11))
 
 
 def test_a_model_that_looks_ahead_is_refused(run):
