@@ -161,7 +161,7 @@ class WindowDataModule(LightningDataModule):
             else:
                 own = preparation_for(medium, given.rate, given.window, given.video, given.audio)
                 found[name] = own.model_copy(update={"causal": needs.causal})
-        if not found:
+        if needs.causal and not found:
             raise HarlabError(
                 f"A causal model reads sensors alone, and {self.dataset.name} has none."
             )

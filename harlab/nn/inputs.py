@@ -116,7 +116,9 @@ class MotionFeatures(Standardise):
         moving = (x - slow * self.steady) * (3 / scale)
         up = slow @ self.upright
         length = (moving.square() @ self.members).sqrt()
-        vertical = (moving * up) @ self.members * (up.square() @ self.members + 1e-12).rsqrt()
+        vertical = (
+            (moving * up) @ self.members * (up.square() @ self.members).clamp(min=1e-12).rsqrt()
+        )
         scaled = ((x - self.mean) / scale).clamp(-8, 8)
         features = [scaled, _compress(moving), length.log1p() - 1, _compress(vertical)]
         return torch.cat(features, -1) * present

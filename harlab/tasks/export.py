@@ -79,6 +79,7 @@ def example(model: Task, windows: int) -> dict[str, Tensor]:
         shape = (windows, own.samples(model.spec.window), len(own.channels))
         found[own.name] = mean + deviation * torch.randn(shape, generator=generator)
         found[f"{own.name}:present"] = torch.rand(windows, generator=generator) < 0.9
+        found[f"{own.name}:present"][10:20] = False
     return found
 
 

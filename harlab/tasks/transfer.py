@@ -110,7 +110,7 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
     if not shared:
         return False, "encoder reset, as no channel has the model's name, unit and rate"
     whole = theirs == ours and len(shared) == len(ours)
-    first = getattr(new.encoder, "FIRST", ())
+    first: tuple[str, ...] = getattr(new.encoder, "FIRST", ())
     if not ((whole or first) and _copy(old.encoder, new.encoder, () if whole else first)):
         return False, "encoder reset, as it is built differently"
     for stage, _, keys in _channels(new, after):

@@ -15,7 +15,7 @@ from harlab.tasks.cost import cost_of
 PARTS = [
     *({"encoder": name} for name in ENCODERS),
     *({"fusion": name} for name in FUSIONS),
-    *({"context": name} for name in CONTEXTS),
+    *({"context": name, "adapt": False, "paces": [1]} for name in CONTEXTS),
     {"join_sensors": True},
 ]
 

@@ -24,6 +24,8 @@ def test_fit_beats_chance_and_its_score_is_that_of_its_timeline(
         "data.test": test,
         "data.epoch": 40,
         "trainer.max_epochs": 2,
+        "data.batch_size": 128,
+        "model.paces": [1],
     }
     run = harlab.fit(real_data / name, overrides=settings, out=tmp_path)
     timeline = pd.read_csv(tmp_path / "timeline.csv")
