@@ -19,7 +19,8 @@ _PALETTE = (
 _GREY = "#c9ced6"
 _LAYOUT = {
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
-    "margin": {"l": 60, "r": 16, "t": 30, "b": 44},
+    "margin": {"l": 60, "r": 36, "t": 30, "b": 44},
+    "modebar": {"orientation": "v"},
 }
 
 
