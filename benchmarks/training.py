@@ -183,7 +183,8 @@ def memory(scratch: Path, options: argparse.Namespace) -> None:
     A frozen language model is left out.
     """
     for name in shipped():
-        recipe = resolve(name)
+        if (recipe := resolve(name)).task == "forest":
+            continue
         widths = {"left": 6, "right": 6, "video": 768, "audio": 128}
         rates = {"video": recipe.data.video.frames / recipe.data.window, "audio": 25}
         inputs = [

@@ -17,6 +17,8 @@ _HOMES = {
     "evaluate": "harlab.workflows.evaluate",
     "finetune": "harlab.workflows.finetune",
     "fit": "harlab.workflows.fit",
+    "load_generator": "harlab.tasks.generators",
+    "synthesize": "harlab.workflows.synthesize",
     "load": "harlab.tasks.predictor",
     "open_dataset": "harlab.readers",
     "resume": "harlab.workflows.fit",

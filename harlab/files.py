@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -24,3 +26,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe; label readers drop it."""
+    guarded = table.copy()
+    for column in table.select_dtypes(exclude="number"):
+        guarded[column] = (
+            table[column].astype("str").str.replace(r"^('*[-=+@\t\r])", r"'\1", regex=True)
+        )
+    return guarded.to_csv(index=False, lineterminator="\n")

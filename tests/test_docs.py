@@ -58,7 +58,7 @@ def test_the_reference_names_every_recipe_key():
     keys = {
         key
         for task in TASKS
-        for section in ("data", "model", "trainer")
+        for section in ("data", "synthesis", "model", "trainer")
         for key in schema_of(task)().plain()[section]
     }
     assert {key for key in keys if not re.search(f"`{key}[`.]", text)} == set()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-_SECTIONS = ("--data.", "--model.", "--trainer.")
+_SECTIONS = ("--data.", "--synthesis.", "--model.", "--trainer.")
 _DOTTED = "Any recipe key can follow, such as --model.lr 1e-3 or --trainer.max_epochs 40."
 
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -57,6 +57,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--out": {"metavar": "RUN", "help": "the run folder (default: a new one in checkpoints/)"},
     "--overwrite": {"action": "store_true", "help": "replace the run that --out holds"},
     "--trust": {"action": "store_true", "help": "allow an encoder that is named by import path"},
+    "--synthetic": {"nargs": "+", "metavar": "DIR", "help": "train on these synthetic folders too"},
     "--wandb": {"metavar": "PROJECT", "help": "log to this project, or ENTITY/PROJECT, on wandb"},
     "--print_config": {"action": "store_true", "help": "print the resolved recipe and stop"},
 }
@@ -65,6 +66,7 @@ DATA_OPTIONS = (
     "test",
     "val",
     "labelled",
+    "synthetic",
     "label_column",
     "exclude_labels",
     "train_until",
@@ -97,7 +99,7 @@ def parser() -> ArgumentParser:
     inspect.add_argument("--json", action="store_true", help="print everything, as JSON")
     training = (
         "--streams --test --val --labelled --exclude-labels --train-until --seed --label-column "
-        "--dataset --out --overwrite --trust --wandb --print_config"
+        "--dataset --out --overwrite --trust --wandb --print_config --synthetic"
     )
     fit = command(
         "fit", "train a model, then score the test people", f"--config {training}", _DOTTED
@@ -176,6 +178,18 @@ def parser() -> ArgumentParser:
     )
     compare.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
     compare.add_argument("--out", metavar="DIR", help="default: checkpoints/<data>-comparison")
+    synthesize = command(
+        "synthesize",
+        "write synthetic recordings, and score what they are worth",
+        "data --streams --test --val --labelled --label-column --exclude-labels --seed "
+        "--dataset --wandb",
+        _DOTTED,
+    )
+    synthesize.add_argument(
+        "--config", default="ctgan", metavar="RECIPE", help="ctgan, aae, gan or a file"
+    )
+    synthesize.add_argument("--order", choices=["rs", "as", "rdss"], help="default: rs")
+    synthesize.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     export = command("export", "write a model as ONNX, or bundle it for a site", "model --trust")
     export.add_argument("--out", type=Path, required=True, metavar="FILE_OR_DIR")
     export.add_argument(
@@ -243,7 +257,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
             rest.append(word)
     root = parser()
     arguments = root.parse_args(rest, Namespace(dotted=dotted))
-    if dotted and arguments.command not in ("demo", "fit", "finetune", "compare"):
+    if dotted and arguments.command not in ("demo", "fit", "finetune", "compare", "synthesize"):
         root.error(f"{arguments.command} takes no recipe keys such as --{next(iter(dotted))}")
     if getattr(arguments, "resume", None):
         fixed = (*DATA_OPTIONS, "out", "wandb", "dotted", "overwrite", "print_config")

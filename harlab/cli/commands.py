@@ -20,6 +20,7 @@ from harlab.settings import Settings, parse_yaml
 def _overrides(arguments: Namespace) -> dict[str, Any]:
     short = {f"data.{name}": getattr(arguments, name, None) for name in DATA_OPTIONS}
     short["model.tuning"] = getattr(arguments, "tuning", None)
+    short["synthesis.order"] = getattr(arguments, "order", None)
     return {
         **{key: parse_yaml(value, f"--{key}") for key, value in arguments.dotted.items()},
         **{key: value for key, value in short.items() if value is not None},
@@ -83,30 +84,39 @@ def fit(arguments: Namespace) -> None:
 
 
 def finetune(arguments: Namespace) -> None:
-    from harlab.tasks.catalogue import load_model
+    from harlab.tasks.catalogue import load_network
     from harlab.workflows.finetune import finetune, recipe_from
 
     settings = arguments.config, _overrides(arguments)
     if arguments.print_config:
-        return _print_config(recipe_from(load_model(arguments.model, arguments.trust), *settings))
+        return _print_config(recipe_from(load_network(arguments.model, arguments.trust), *settings))
     _quiet_lightning()
     if run := finetune(arguments.model, arguments.data, *settings, **_run_options(arguments)):
         display.scores(run.metrics, run.folder)
 
 
+def synthesize(arguments: Namespace) -> None:
+    from harlab.workflows.synthesize import synthesize
+
+    _quiet_lightning()
+    given = arguments.data, arguments.out, arguments.config, _overrides(arguments)
+    found = synthesize(*given, dataset=arguments.dataset, wandb=arguments.wandb)
+    display.tables(found["tables"], *found["notes"], f"Report: {arguments.out / 'report.html'}")
+
+
 def export(arguments: Namespace) -> None:
     from harlab.tasks import bundle, checkpoint
-    from harlab.tasks.catalogue import load_model
+    from harlab.tasks.catalogue import load_model, load_network
     from harlab.tasks.export import export_onnx
 
     if (arguments.out.suffix.casefold() == ".onnx") == arguments.bundle:
         raise HarlabError("--out names a .onnx file or, with --bundle, a new folder.")
-    model = load_model(arguments.model, arguments.trust)
     if arguments.bundle:
+        model = load_model(arguments.model, arguments.trust)
         bundle.write(checkpoint.file_of(arguments.model), model.spec, arguments.out)
         print(f"Wrote {arguments.out}. Copy the folder, and give it as MODEL.")
     else:
-        worst = export_onnx(model, arguments.out)
+        worst = export_onnx(load_network(arguments.model, arguments.trust), arguments.out)
         print(f"Wrote {arguments.out}, which is within {worst:.0e} of torch under onnxruntime.")
 
 
@@ -139,8 +149,8 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
+    from harlab.files import as_csv
     from harlab.workflows.predict import predict
-    from harlab.workflows.run_folder import as_csv
 
     beside = (arguments.out or Path("report")).with_suffix(".html")
     report = None if arguments.report is None else Path(arguments.report or beside)
@@ -162,7 +172,7 @@ def predict(arguments: Namespace) -> None:
 
 
 def search(arguments: Namespace) -> None:
-    from harlab.workflows.run_folder import as_csv
+    from harlab.files import as_csv
     from harlab.workflows.search import Index
 
     index = Index(

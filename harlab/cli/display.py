@@ -28,8 +28,12 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return table
 
 
+def tables(found: Mapping[str, list[list[Any]]], *lines: str) -> None:
+    _print(*(_table(cells[0], cells[1:]) for cells in found.values()), *lines)
+
+
 def scores(metrics: Mapping[str, Any], folder: Path) -> None:
-    _print(*(_table(cells[0], cells[1:]) for cells in tables_of(metrics).values()))
+    tables(tables_of(metrics))
     if "official_macro_f1" in metrics:
         _print(f"Official macro F1: {metrics['official_macro_f1']:.3f}")
     _print(*metrics["notes"], f"Report: {folder / 'report.html'}")
@@ -63,6 +67,8 @@ def contents(found: Mapping[str, Any]) -> None:
             else f"Classes: {listing(found['classes'], 1000)}",
         )
         return
+    if "columns" in found:
+        return pairs(found)
     several = "recordings" in found
     _print(
         f"{len(found['subjects'])} subjects, {len(found['recordings'])} recordings: "

@@ -30,7 +30,7 @@ from harlab.data.targets import Targets
 from harlab.data.truth import class_names, excluded_time, overlap_much
 from harlab.errors import HarlabError, listing
 from harlab.readers import open_dataset
-from harlab.recording import Dataset, Segment, clip, label_key
+from harlab.recording import Dataset, Recording, Segment, clip, label_key
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +47,24 @@ class WindowDataModule(LightningDataModule):
         super().__init__()
         given = self.settings = DataSettings.parse(settings, "data")
         self.dataset = root if isinstance(root, Dataset) else open_dataset(root, dataset)
+        for folder in given.synthetic:
+            if not all(own.origin_people for own in open_dataset(folder).recordings):
+                raise HarlabError(f"--synthetic {folder} holds recordings that are not synthetic.")
+            self._extend(open_dataset(folder).recordings)
         self._request = Request(given.test, given.val, given.labelled, given.train_until)
         self._request.check(self.dataset)
         self._streams = named_streams(self.dataset, given.streams)
         self._epochs = 0
         self._needs: Needs | None = None
         self._device = torch.device("cpu")
+
+    def _extend(self, recordings: Sequence[Recording]) -> None:
+        self.dataset = replace(self.dataset, recordings=(*self.dataset.recordings, *recordings))
+
+    def add_from_fold(self, recordings: Sequence[Recording]) -> None:
+        """Synthetic recordings made from this split's training parts. The split stays as it is."""
+        self._extend(recordings)
+        self._needs = None
 
     def setup(self, stage: str | None = None) -> None:
         model = self.trainer.lightning_module if self.trainer else None
@@ -89,7 +101,8 @@ class WindowDataModule(LightningDataModule):
         held_out = class_names(segment for own in self.truth for segment in own)
         further = [text for text in held_out if label_key(text) not in known]
         names = [*spec.classes, *(further if needs.targets == "captions" else ())]
-        self.targets = Targets(self.truth, self.signals, spec, names)
+        shuffled = any(own.origin_people for own in dataset.recordings)
+        self.targets = Targets(self.truth, self.signals, spec, names, shuffled)
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
         self._sampler, self._final_sampler = (
             Sampler(parts, self.targets, spec, given.balance, needs.unlabelled)
@@ -119,7 +132,8 @@ class WindowDataModule(LightningDataModule):
     def _may_read_labels(self, recording: int) -> bool:
         given = self.settings
         named = (*given.labelled, *given.val, *given.test)
-        return not given.labelled or self.dataset.recordings[recording].subject in named
+        own = self.dataset.recordings[recording]
+        return not given.labelled or own.subject in named or bool(own.origin_people)
 
     def _split(self, needs: Needs, column: str) -> Split:
         given, request, usable = self.settings, self._request, self.truth
@@ -182,7 +196,10 @@ class WindowDataModule(LightningDataModule):
         for part in learnt:
             recording = self.dataset.recordings[part.recording]
             own = corpus.marks_of(recording, self.tracks[part.recording])
-            marks[recording.subject] = (*marks.get(recording.subject, ()), *own)
+            for subject, more in (
+                recording.origin_people or {recording.subject: tuple(own)}
+            ).items():
+                marks[subject] = tuple(dict.fromkeys([*marks.get(subject, ()), *more]))
         concurrent, descriptions = False, {}
         if needs.targets == "classes":
             concurrent = overlap_much(truth) if given.concurrent == "auto" else given.concurrent
@@ -245,11 +262,11 @@ class WindowDataModule(LightningDataModule):
 
     def val_dataloader(self) -> Batches:
         self.setup()
-        return self._tiled(self.split.val)
+        return self.windows_of(self.split.val)
 
     def test_dataloader(self) -> Batches:
         self.setup()
-        return self._tiled(self.split.test)
+        return self.windows_of(self.split.test)
 
     def _training_epoch(self) -> Iterator[Batch]:
         """Seeded by epoch and process, so that a run repeats whatever else draws random numbers."""
@@ -281,8 +298,8 @@ class WindowDataModule(LightningDataModule):
             inputs = physics.apply(self.signals.gather(located), change, noise)
             yield Batch(inputs, present, target, ids)
 
-    def _tiled(self, parts: Sequence[Part]) -> Batches:
-        """Every process reads all of these, so that scores do not depend on their number."""
+    def windows_of(self, parts: Sequence[Part]) -> Batches:
+        """Each once and unchanged. Every process reads all, so their number changes no score."""
         if not parts:
             return Batches(0, lambda: iter(()))
         owners, starts = tile(parts, self.spec, self.spec.run)

@@ -17,6 +17,7 @@ class DataSettings(Settings):
     exclude_labels: tuple[str, ...] = ()
     test: tuple[str, ...] = ()
     val: tuple[str, ...] = ()
+    synthetic: tuple[str, ...] = ()
     labelled: tuple[str, ...] = ()
     train_until: PositiveFloat | None = None
     window: float = Field(default=1.0, ge=0.01, le=600)

@@ -45,6 +45,18 @@ class Request:
             raise HarlabError(
                 f"{listing(sorted(both))} cannot be in --val: the same person is in --test."
             )
+        held_out = dataset.ids_of([*self.test, *self.val])
+        if self.train_until is not None and not self.test:
+            held_out |= dataset.ids_of(self.labelled or dataset.subjects)
+        for recording in filter(lambda own: own.origin_people, dataset.recordings):
+            if recording.subject in (*self.test, *self.val):
+                raise HarlabError(f"{recording} is synthetic, so it cannot be in --test or --val.")
+            if both := held_out & recording.origin_people.keys():
+                raise HarlabError(
+                    f"{recording} was synthesized from {listing(sorted(both))}, who would be "
+                    "scored. Synthesize without them, or let the recipe's `synthesis` do it in "
+                    "the fold."
+                )
 
 
 def split(
@@ -55,8 +67,26 @@ def split(
     gap: float,
     seed: int,
 ) -> Split:
-    """`whole` has one part per recording. Parts of one recording stay `gap` seconds apart."""
+    """`whole` has one part per recording. Parts of one recording stay `gap` seconds apart.
 
+    Synthetic recordings are trained on, and the people they were made from never validate.
+    """
+    made = [part for part in whole if dataset.recordings[part.recording].origin_people]
+    sources = dataset.ids_of(name for own in dataset.recordings for name in own.origin_people)
+    real = sorted(set(whole) - set(made))
+    found = _split_real(dataset, real, truth, request, sources, gap, seed)
+    return replace(found, train=found.train + made, development=found.development + made)
+
+
+def _split_real(
+    dataset: Dataset,
+    whole: Sequence[Part],
+    truth: Sequence[list[Segment]],
+    request: Request,
+    sources: set[str],
+    gap: float,
+    seed: int,
+) -> Split:
     def subject(part: Part) -> str:
         return dataset.recordings[part.recording].subject
 
@@ -97,7 +127,10 @@ def split(
     people: dict[str, list[Part]] = {}
     for part in pool:
         people.setdefault(min(dataset.ids_of([subject(part)])), []).append(part)
-    if len(people) >= FEWEST_PEOPLE and (chosen := _choose(list(people.values()), classes, seed)):
+    barred = [own for name, own in people.items() if name in sources]
+    if len(people) >= FEWEST_PEOPLE and (
+        chosen := _choose([*people.values()], classes, seed, barred)
+    ):
         val = sorted(part for parts in chosen for part in parts)
         return Split(sorted(set(pool) - set(val)), val, test, pool, False, test_by_time)
     train, val = _split_time(pool, lambda block: classes([block]), gap, seed)
@@ -124,7 +157,10 @@ def without(found: Split, holes: Sequence[list[Interval]], shortest: float) -> S
 
 
 def _choose(
-    groups: list[Group], classes: Callable[[Group], Counter[str]], seed: int
+    groups: list[Group],
+    classes: Callable[[Group], Counter[str]],
+    seed: int,
+    barred: Sequence[Group] = (),
 ) -> list[Group]:
     """A random share of `groups` whose removal takes no class away from the rest."""
     counted = [(group, classes(group)) for group in groups]
@@ -133,7 +169,12 @@ def _choose(
     chosen: list[Group] = []
     for group, own in counted:
         wanted = len(chosen) < max(1, round(VALIDATION_SHARE * len(groups)))
-        if wanted and own and all(left[name] > count for name, count in own.items()):
+        if (
+            wanted
+            and own
+            and group not in barred
+            and all(left[name] > count for name, count in own.items())
+        ):
             chosen.append(group)
             left -= own
     return chosen

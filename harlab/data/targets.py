@@ -13,15 +13,22 @@ from harlab.recording import Segment, clip, label_key
 UNLABELLED = -1
 # Votes are taken at these shares of a window, from the middle outwards.
 _PROBES = np.array([0.5, 0.3, 0.7, 0.1, 0.9])
+_MANY_PROBES = np.array(sorted((np.arange(45) + 0.5) / 45, key=lambda share: abs(share - 0.5)))
 
 
 class Targets:
     """Each set of classes that occurs has a number; 0 is the empty set."""
 
     def __init__(
-        self, truth: Sequence[list[Segment]], signals: Signals, spec: Spec, names: Sequence[str]
+        self,
+        truth: Sequence[list[Segment]],
+        signals: Signals,
+        spec: Spec,
+        names: Sequence[str],
+        shuffled: bool = False,
     ) -> None:
-        """A target is an index into `names`."""
+        """A target is an index into `names`. Labels that are `shuffled` by row need more votes."""
+        self._probes = _MANY_PROBES if shuffled else _PROBES
         self.signals, self.names, self._window = signals, names, spec.window
         index = {label_key(name): i for i, name in enumerate(names)}
         sets: dict[frozenset[int], int] = {frozenset(): 0}
@@ -48,7 +55,9 @@ class Targets:
 
         A window without any signal has no class.
         """
-        times = runs.instants(_PROBES * self._window) + self.signals.shift[runs.recording, None]
+        times = (
+            runs.instants(self._probes * self._window) + self.signals.shift[runs.recording, None]
+        )
         votes = self._numbers[np.searchsorted(self._edges, times, side="right")]
         winner = np.equal(votes[..., None], votes[..., None, :]).sum(-1).argmax(-1)
         chosen = np.take_along_axis(votes, winner[..., None], -1)[..., 0]

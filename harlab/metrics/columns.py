@@ -31,6 +31,9 @@ _COLUMNS = {
 }
 
 
+_COLUMNS["forest"] = _COLUMNS["classifier"] | {"frame_split_accuracy": "frame split: accuracy"}
+
+
 def flat(scores: Mapping[str, Any]) -> dict[str, Any]:
     without = scores.get("without_null", {})
     return {**scores, **{f"{name}_no_null": value for name, value in without.items()}}
@@ -59,6 +62,9 @@ def tables_of(metrics: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
             [name, own["alone"].get(key), own["without"].get(key), f"{own['adds']:+.3f}"]
             for name, own in streams.items()
         ]
+    if stages := metrics.get("class_counts"):
+        rows = ([name, *(own[name] for own in stages.values())] for name in stages["real"])
+        tables["Training rows after each stage"] = [["class", *stages], *rows]
     if pairs := metrics.get("retrieval"):
         keys = ["from", "to", "recall_at_1", "recall_at_5", "gallery", "chance_at_1", "chance_at_5"]
         header = ["from", "to", "R@1", "R@5", "gallery", "chance@1", "chance@5"]

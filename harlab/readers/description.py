@@ -12,6 +12,7 @@ from harlab.recording import Attribute
 from harlab.settings import Settings, read_yaml
 
 FILE_NAME = "dataset.yaml"
+ORIGIN_FILE = "synthetic.yaml"
 VERSION = 1
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -38,6 +39,12 @@ class ClockDescription(Settings):
 class RecordingDescription(Settings):
     clocks: dict[str, ClockDescription] = {}
     attributes: dict[str, Attribute] = {}
+
+
+class Origin(Settings):
+    """It lies in a synthetic recording's own folder, so that it moves with it."""
+
+    people: dict[str, tuple[str, ...]] = Field(min_length=1)
 
 
 class Description(Settings):

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from harlab.errors import HarlabError, listing
 from harlab.readers import media, table
-from harlab.readers.description import FILE_NAME
+from harlab.readers.description import FILE_NAME, ORIGIN_FILE, Origin
 from harlab.readers.labels import read_label_table
 from harlab.readers.sensors import read_sensor_table
 from harlab.readers.sources import FoundRecording, LabelSource, Layout, MediaSource, SensorSource
 from harlab.recording import Dataset
+from harlab.settings import read_yaml
 
 log = logging.getLogger(__name__)
 
@@ -95,11 +96,13 @@ def _recording(folder: Path) -> FoundRecording | None:
         raise HarlabError(f"{folder} has labels but no stream. Add its signals or move it away.")
     if not files:
         return None
+    origin = folder / ORIGIN_FILE
     return FoundRecording(
         folder.parent.name,
         folder.name,
         {name: _source(name, path) for name, path in files.items()},
         LabelSource((labels,), partial(read_label_table, labels)) if labels else None,
+        origin_people=Origin.parse(read_yaml(origin), origin).people if origin.exists() else {},
     )
 
 

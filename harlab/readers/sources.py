@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -51,6 +51,7 @@ class FoundRecording:
     streams: Mapping[str, SensorSource | MediaSource]
     labels: LabelSource | None = None
     zero_from: tuple[str, ...] = ()
+    origin_people: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def sound_tracks(self) -> dict[str, MediaSource]:
@@ -182,6 +183,7 @@ def assemble(found: FoundRecording, description: Description) -> Recording:
         ),
         lambda: clock.origin,
         {**description.subjects.get(found.subject, {}), **own.attributes},
+        found.origin_people,
     )
 
 

@@ -17,7 +17,7 @@ _PALETTE = (
     *("#ee7733", "#332288", "#44aa99", "#882255", "#997700", "#eeaacc"),
 )
 _GREY = "#c9ced6"
-_LAYOUT = {
+LAYOUT = {
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
     "margin": {"l": 60, "r": 36, "t": 30, "b": 44},
     "modebar": {"orientation": "v"},
@@ -42,7 +42,7 @@ class View:
     traces: list[Trace] = field(default_factory=list)
 
 
-def _text(name: str) -> str:
+def as_plain(name: str) -> str:
     """Plotly reads tags and `%{...}` in text, and a user's label is neither."""
     return html.escape(name, quote=False).replace("%", "&#37;")
 
@@ -76,13 +76,14 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
         {
             "type": "bar",
             "orientation": "h",
-            "name": _text(own[0][0]),
+            "name": as_plain(own[0][0]),
             "y": [lane for _, lane, _, _ in own],
             "base": [round(start, 3) for _, _, start, _ in own],
             "x": [round(end - start, 3) for _, _, start, end in own],
             "customdata": [round(end, 1) for _, _, _, end in own],
             "marker": {"color": colour[key], "line": {"width": 0}},
-            "hovertemplate": _text(own[0][0]) + "<br>%{base:.1f} to %{customdata} s<extra></extra>",
+            "hovertemplate": as_plain(own[0][0])
+            + "<br>%{base:.1f} to %{customdata} s<extra></extra>",
         }
         for key, own in sorted(bars.items())
     ]
@@ -90,7 +91,7 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
     lane_height, trace_height = 36 * max(1, len(lanes)), 120
     height = lane_height + trace_height * len(view.traces)
     layout: dict[str, Any] = {
-        **_LAYOUT,
+        **LAYOUT,
         "height": height + 130 + 18 * legend_lines * (legend_lines <= 6),
         "barmode": "overlay",
         "bargap": 0.15,
@@ -107,14 +108,14 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
     for row, trace in enumerate(reversed(view.traces)):
         layout[f"yaxis{row + 2}"] = {
             "domain": [row * trace_height / height, ((row + 1) * trace_height - 14) / height],
-            "title": {"text": _text(trace.stream)},
+            "title": {"text": as_plain(trace.stream)},
             "fixedrange": True,
             "zeroline": False,
         }
         data += [
             {
                 "mode": "lines",
-                "name": _text(channel),
+                "name": as_plain(channel),
                 "x0": float(trace.times[0]),
                 "dx": float(np.ptp(trace.times) / max(1, len(trace.times) - 1)),
                 "y": [float(f"{value:.4g}") if value == value else None for value in values],
@@ -133,7 +134,7 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
 
 
 def confusion(classes: Sequence[str], seconds: Sequence[Sequence[float]]) -> Figure:
-    matrix, names = np.array(seconds), [_text(name) for name in classes]
+    matrix, names = np.array(seconds), [as_plain(name) for name in classes]
     occurs = matrix.sum(1) > 0
     shares = 100 * matrix[occurs] / matrix[occurs].sum(1, keepdims=True)
     heatmap = {
@@ -151,7 +152,7 @@ def confusion(classes: Sequence[str], seconds: Sequence[Sequence[float]]) -> Fig
     }
     axis = {"type": "category", "automargin": True, "dtick": 1}
     layout = {
-        **_LAYOUT,
+        **LAYOUT,
         "height": 220 + 24 * len(names),
         "xaxis": {**axis, "title": {"text": "predicted"}},
         "yaxis": {**axis, "title": {"text": "true", "standoff": 16}, "autorange": "reversed"},
@@ -166,14 +167,14 @@ def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
             "type": "bar",
             "orientation": "h",
             "name": series,
-            "y": [_text(name) for name in own],
+            "y": [as_plain(name) for name in own],
             "x": [round(value / 60, 2) for value in own.values()],
             "marker": {"color": shade},
         }
         for (series, own), shade in zip(seconds.items(), ("#1d4f91", "#9aa5b1"), strict=False)
     ]
     layout = {
-        **_LAYOUT,
+        **LAYOUT,
         "height": 130 + 30 * max(map(len, seconds.values())),
         "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
         "xaxis": {"title": {"text": "minutes"}},
@@ -197,7 +198,7 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
         for name, shade in shades.items()
     ]
     layout = {
-        **_LAYOUT,
+        **LAYOUT,
         "height": 340,
         "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
         "xaxis": {"title": {"text": "epoch"}},
@@ -220,14 +221,43 @@ def runs(rows: Sequence[Mapping[str, Any]], score: str, heading: str) -> Figure:
     dots = {
         "mode": "markers",
         "x": [row.get(score) for row in rows],
-        "y": [_text(row["name"]) for row in rows],
-        "text": [_text(f"{row['test']}, seed {row['seed']}") for row in rows],
+        "y": [as_plain(f"{row['name']} {row['column']}") for row in rows],
+        "text": [as_plain(f"{row['test']}, seed {row['seed']}") for row in rows],
         "marker": {"color": "#1d4f91", "size": 10, "opacity": 0.6},
     }
     layout = {
-        **_LAYOUT,
-        "height": 110 + 34 * len({row["name"] for row in rows}),
+        **LAYOUT,
+        "height": 110 + 34 * len({(row["name"], row["column"]) for row in rows}),
         "xaxis": {"title": {"text": heading}},
         "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
     }
     return {"data": [dots], "layout": layout}
+
+
+def attention(maps: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Figure:
+    """By model and then by epoch, `[query, key]`."""
+    columns = max(map(len, maps.values()))
+    layout = {**LAYOUT, "height": 60 + 250 * len(maps)}
+    layout["grid"] = {"rows": len(maps), "columns": columns, "pattern": "independent", "ygap": 0.3}
+    data = []
+    for row, (name, periods) in enumerate(maps.items()):
+        for column, (epoch, weights) in enumerate(periods.items()):
+            place = row * columns + column + 1
+            axes = {"xaxis": f"x{place}", "yaxis": f"y{place}"}
+            data.append(
+                {
+                    "type": "heatmap",
+                    "z": weights,
+                    "colorscale": "Viridis",
+                    "showscale": False,
+                    **axes,
+                }
+            )
+            layout[f"xaxis{place}"] = {"title": {"text": f"key, {epoch}", "standoff": 0}}
+            title = "" if column else f"{as_plain(name)}<br>query"
+            layout[f"yaxis{place}"] = {
+                "title": {"text": title},
+                "autorange": "reversed",
+                "automargin": True,
+            }
+    return {"data": data, "layout": layout}

@@ -31,6 +31,8 @@ def render(
         seconds["true"] = _seconds((view.true for view in views), names)
         if "confusion" in metrics:
             drawn["confusion"] = figures.confusion(**metrics["confusion"])
+        if metrics.get("attention"):
+            drawn["attention"] = figures.attention({"": metrics["attention"]})
         if metrics.get("history"):
             drawn["curves"] = figures.curves(metrics["history"])
     if names:
@@ -60,17 +62,17 @@ def names_in(views: Sequence[View]) -> dict[str, str]:
     return dict(sorted({label_key(label): label for label in found}.items()))
 
 
-def comparison(
+def sections(
     title: str,
     facts: Mapping[str, str],
     notes: Sequence[str],
-    cells: Sequence[Sequence[str]],
-    runs: Sequence[Mapping[str, Any]],
-    scores: Mapping[str, str],
+    tables: Mapping[str, Sequence[Sequence[object]]],
+    drawn: Mapping[str, figures.Figure],
 ) -> str:
-    drawn = {"runs": figures.runs(runs, *next(iter(scores.items())))}
-    return _template("comparison.html").render(
-        title=title, facts=facts, notes=notes, cells=cells, figures=drawn
+    """A page of tables and then figures, each under its heading."""
+    numbered = {f"figure{number}": own for number, own in enumerate(drawn.values(), 1)}
+    return _template("sections.html").render(
+        title=title, facts=facts, notes=notes, tables=tables, headings=[*drawn], figures=numbered
     )
 
 

@@ -8,14 +8,20 @@ from harlab.tasks import bundle, checkpoint
 from harlab.tasks.aligner import Aligner
 from harlab.tasks.captioner import Captioner
 from harlab.tasks.classifier import Classifier
+from harlab.tasks.forest import Forest
+from harlab.tasks.generators import GENERATORS
+from harlab.tasks.recogniser import Recogniser
 from harlab.tasks.task import Task
 
-TASKS: dict[str, type[Task]] = {task.NAME: task for task in (Classifier, Captioner, Aligner)}
+_KINDS: tuple[type[Recogniser], ...] = (Classifier, Captioner, Aligner, Forest)
+TASKS = {kind.NAME: kind for kind in _KINDS}
 
 
-def load_model(path: str | Path, trust: bool = False) -> Task:
+def load_model(path: str | Path, trust: bool = False) -> Recogniser:
     contents = checkpoint.read(path)
-    if (name := str(contents["harlab"].get("task"))) not in TASKS:
+    if (name := str(contents["harlab"].get("task"))) in GENERATORS:
+        raise HarlabError(f"{path} is a generator of rows ({name}); it recognises nothing.")
+    if name not in TASKS:
         raise HarlabError(f"{path}: {unknown('task', name, TASKS)} Upgrade harlab.")
     settings = dict(contents["hyper_parameters"])
     spec = bundle.located(
@@ -26,4 +32,10 @@ def load_model(path: str | Path, trust: bool = False) -> Task:
         model.load_state_dict(contents["state_dict"])
     except (RuntimeError, AttributeError) as error:
         raise HarlabError(f"{path}: its weights do not fit its spec. {error}"[:400]) from None
+    return model
+
+
+def load_network(path: str | Path, trust: bool = False) -> Task:
+    if not isinstance(model := load_model(path, trust), Task):
+        raise HarlabError(f"{path} is a {model.NAME}, and this needs a neural network.")
     return model

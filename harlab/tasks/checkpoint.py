@@ -3,20 +3,37 @@
 `harlab` holds the format version and the task; `hyper_parameters` the spec and model settings.
 """
 
+import io
 import pickle
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import lightning
 import torch
+from lightning import LightningModule
 
 from harlab.errors import HarlabError
+from harlab.files import replacing
 
 FORMAT = 1
 
 
 def stamp(contents: dict[str, Any], task: str) -> None:
     contents["harlab"] = {"format": FORMAT, "task": task}
+
+
+def write(contents: dict[str, Any], path: Path) -> None:
+    torch.save(contents, content := io.BytesIO())  # torch hides why a write to a file fails
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
+
+
+def save(model: LightningModule, path: Path) -> None:
+    """For a model that no `Trainer` has fitted."""
+    contents = {"state_dict": model.state_dict(), "hyper_parameters": dict(model.hparams)}
+    model.on_save_checkpoint(contents)
+    write({**contents, "pytorch-lightning_version": lightning.__version__}, path)
 
 
 def file_of(path: str | Path) -> Path:

@@ -4,10 +4,10 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from harlab.tasks.task import Task
+from harlab.tasks.recogniser import Recogniser
 
 
-def cost_of(model: Task) -> dict[str, int]:
+def cost_of(model: Recogniser) -> dict[str, int]:
     """Trainable parameters, and multiply-accumulate operations per window."""
     spec, device = model.spec, model.device
     inputs = {

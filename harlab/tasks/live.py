@@ -16,7 +16,6 @@ from harlab.dsp import causal
 from harlab.dsp.channels import canonical_unit, conversion
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, tidy
 from harlab.errors import HarlabError, listing, unknown
-from harlab.nn.context import Causal
 from harlab.nn.network import Encoding
 from harlab.readers.description import StreamDescription, read_description
 from harlab.readers.sensors import Samples, settle_units
@@ -99,13 +98,13 @@ class Live:
         dataset: str | Path | None = None,
         trust: bool = False,
     ) -> None:
-        self._model = load_model(model, trust).eval()
-        spec, context = self._model.spec, self._model.network.context
-        if not isinstance(context, Causal) or not isinstance(self._model, Classifier):
+        loaded = load_model(model, trust).eval()
+        if not isinstance(loaded, Classifier) or loaded.reach is None:
             raise HarlabError(f"{model} is not a causal classifier. Train one with --config live.")
+        self._model, spec = loaded, loaded.spec
         described = read_description(Path(), dataset).streams if dataset else {}
         self._buffers = self._buffers_for(columns, [name.casefold() for name in streams], described)
-        self._width, self._past = len(columns), deque[Encoding](maxlen=context.reach + 1)
+        self._width, self._past = len(columns), deque[Encoding](maxlen=loaded.reach + 1)
         cost = self._model.settings.switch_cost / spec.hop
         self._follower = Follower(len(spec.classes), cost, spec.concurrent)
         self._reach = max(own.reach for own in self._buffers)

@@ -14,13 +14,12 @@ from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
-from harlab.nn.context import Causal
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
 from harlab.recording import Dataset, Interval, Recording
 from harlab.tasks.catalogue import load_model
 from harlab.tasks.decoding import Outputs
-from harlab.tasks.task import Task
+from harlab.tasks.recogniser import Recogniser
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ def load(path: str | Path, trust: bool = False, device: str | None = None) -> "P
 
 
 class Predictor:
-    def __init__(self, model: Task) -> None:
+    def __init__(self, model: Recogniser) -> None:
         self.model = model
         self.spec = model.spec
         self._physics = Physics(self.spec.inputs)
@@ -141,16 +140,16 @@ class Predictor:
         """Slide runs over each recording played at `pace`, and blend them where they overlap."""
         spec, step = self.spec, self.spec.hop * pace
         length, blend = spec.run, np.hanning(spec.run + 2)[1:-1]
-        if isinstance(context := self.model.network.context, Causal):
-            length = context.reach + _CAUSAL_RUN  # only a window with its whole past counts
-            blend = 1.0 * (np.arange(length) >= context.reach)
+        if (reach := self.model.reach) is not None:
+            length = reach + _CAUSAL_RUN  # only a window with its whole past counts
+            blend = np.repeat([0.0, 1.0], [reach, _CAUSAL_RUN])
         parts, firsts = [], []
         for recording, extent in enumerate(signals.extents):
             grid = grid_range(extent[0], extent[1], 1 / step)
             spare = len(grid) - length
             own = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
-            if isinstance(context, Causal):
-                own = [first - context.reach for first in range(0, len(grid), _CAUSAL_RUN)]
+            if reach is not None:
+                own = [first - reach for first in range(0, len(grid), _CAUSAL_RUN)]
             parts += [Part(recording, *extent)] * len(own)
             firsts += [grid.start + first for first in own]
         owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(length)

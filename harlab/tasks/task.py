@@ -1,23 +1,24 @@
-"""What every task shares: a network that is built for its data, one training loop, one format."""
+"""What the three neural tasks share: one shape of network, and one training loop."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
-from lightning import LightningModule
 from pydantic import model_validator
 from torch import Tensor, nn
 
 from harlab.data.batches import Batch
 from harlab.data.module import WindowDataModule
-from harlab.data.spec import Needs, Spec
+from harlab.data.spec import Spec
 from harlab.errors import HarlabError
+from harlab.nn.context import Causal
 from harlab.nn.network import Encoding, initialise_as_openmarcie
-from harlab.tasks import checkpoint
 from harlab.tasks.architecture import Architecture, build_network, set_moments
-from harlab.tasks.decoding import Decoding, Outputs, Row
+from harlab.tasks.cost import cost_of
+from harlab.tasks.decoding import Decoding
 from harlab.tasks.optimisation import DEFAULT_EPOCHS, FROZEN_SHARE, Optimisation, optimiser_for
+from harlab.tasks.recogniser import Recogniser
 
 _LIGHTNINGS_EPOCHS_WHEN_UNSET = 1000
 _LEAST_RELIABILITY = 0.2
@@ -35,38 +36,16 @@ class TaskSettings(Decoding, Optimisation, Architecture):
         return self
 
 
-class Task(LightningModule):
-    """`settings` are the `model` keys of a recipe (docs/recipes.md), such as `encoder` and `lr`.
-
-    Without a `spec`, the network is built when training starts, for the `WindowDataModule`.
-    """
-
-    NAME: ClassVar[str]
-    SETTINGS: ClassVar[type[TaskSettings]]
-    COLUMN: ClassVar[str] = "label"
-    """Of its timeline."""
+class Task(Recogniser):
+    """A network of encoders, fusion and context, with the heads and losses of its subclass."""
 
     settings: TaskSettings
-    size: int
-    """Of the output for one window."""
     reliability: Tensor
     """By branch, its say in the answer."""
 
-    def __init__(
-        self, spec: Spec | Mapping[str, Any] | None = None, trust: bool = False, **settings: Any
-    ) -> None:
-        super().__init__()
-        self.settings = self.SETTINGS.parse(settings, "model")
-        self._trust = trust
-        self._sums: dict[str, Tensor] = {}
-        self._start: Spec | None = None
-        self._compiled: Callable[[Batch], Tensor] | None = None
-        if spec is not None:
-            self._build(spec if isinstance(spec, Spec) else Spec.parse(spec, "spec"))
-
     @property
-    def needs(self) -> Needs:
-        return Needs(causal=self.settings.causal, start=self._start)
+    def reach(self) -> int | None:
+        return self.network.context.reach if isinstance(self.network.context, Causal) else None
 
     def answer(self, encoding: Encoding) -> Tensor:
         """`[batch, window, size]`. Outputs of overlapping runs are averaged."""
@@ -80,48 +59,25 @@ class Task(LightningModule):
         """Scores of held-out data, each as a sum and a count. `errors` has them by branch."""
         raise NotImplementedError
 
-    def rows(
-        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
-        """Each recording's timeline; `choices` are the user's sentences by name."""
-        raise NotImplementedError
-
     def _add_heads(self) -> None:
         raise NotImplementedError
 
-    def _spec_for(self, data: WindowDataModule) -> Spec:
-        return data.spec
-
-    def _attach(self, data: WindowDataModule, new: bool) -> None:
-        """Takes what training needs of `data`; a `new` model also fits its statistics."""
-
     def _build(self, spec: Spec) -> None:
-        self.spec = spec
+        self.describe(spec)
+        self._sums: dict[str, Tensor] = {}
+        self._compiled: Callable[[Batch], Tensor] | None = None
         self.network = build_network(self.settings, spec, self._trust)
         self._add_heads()
         self.register_buffer("reliability", torch.ones(len(self.network.branches)))
         if self.settings.init == "openmarcie":
             initialise_as_openmarcie(self)
-        self.describe(spec)
 
-    def describe(self, spec: Spec) -> None:
-        self.spec = spec
-        self._set_hparams({"spec": spec.plain(), **self.settings.plain()})
-
-    def follow(self, start: Spec) -> None:
-        """Has the data prepared in the streams, units and classes of an earlier model."""
-        self._start = start
-
-    def build_for(self, data: WindowDataModule) -> None:
-        data.prepare(self.needs)
-        if new := not hasattr(self, "spec"):
-            self._build(self._spec_for(data))
+    def _attach(self, data: WindowDataModule, new: bool) -> None:
+        if new:
             set_moments(self.network, data.moments)
-        elif (self.spec.inputs, self.spec.classes) != (data.spec.inputs, data.spec.classes):
-            raise HarlabError(
-                "This model was built for other streams or classes than the data has."
-            )
-        self._attach(data, new)
+
+    def cost(self) -> dict[str, int]:
+        return cost_of(self)
 
     def setup(self, stage: str) -> None:
         if data := self._data():
@@ -223,9 +179,6 @@ class Task(LightningModule):
 
     def configure_optimizers(self) -> Any:
         return optimiser_for(self, self.settings, self._inherited())
-
-    def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
-        checkpoint.stamp(contents, self.NAME)
 
 
 def tally(values: Tensor, counted: Tensor) -> Tensor:

@@ -48,6 +48,7 @@ class TextTask(Task):
         return data.spec.model_copy(update={"text_encoder": weights})
 
     def _attach(self, data: WindowDataModule, new: bool) -> None:
+        super()._attach(data, new)
         if not self.spec.text_encoder:
             return
         self.targets = self.embed(data.targets.names)

@@ -14,11 +14,11 @@ import pandas as pd
 from harlab.data.streams import default_streams, named_streams
 from harlab.data.truth import spans_of
 from harlab.errors import HarlabError, listing
-from harlab.files import write_text
+from harlab.files import as_csv, write_text
 from harlab.metrics.columns import as_text, columns_of, flat
 from harlab.readers import open_dataset
 from harlab.recording import Dataset
-from harlab.report import page
+from harlab.report import figures, page
 from harlab.workflows import run_folder
 from harlab.workflows.fit import fit, resume
 from harlab.workflows.recipe import resolve
@@ -47,12 +47,24 @@ class Comparison:
             both = (row[score], row[f"{score}_std"])
             return " ± ".join(as_text(float(value)) for value in both if not pd.isna(value))
 
+        rows = self.summary.to_dict("records")
+        if columns := list(dict.fromkeys(filter(None, self.summary["column"]))):
+            found = {(row["name"], row["column"]): row for row in rows}
+            return [["", "score", *columns]] + [
+                [
+                    name,
+                    heading,
+                    *(spread(found[name, c], score) if (name, c) in found else "" for c in columns),
+                ]
+                for name in dict.fromkeys(self.summary["name"])
+                for score, heading in self.scores.items()
+            ]
         return [
             ["model", *self.scores.values(), "parameters", "MACs", "runs"],
             *(
                 [row["name"], *(spread(row, score) for score in self.scores)]
                 + [f"{row[count]:,}" for count in ("parameters", "macs", "runs")]
-                for row in self.summary.to_dict("records")
+                for row in rows
             ),
         ]
 
@@ -85,13 +97,13 @@ def compare(
     usable = named_streams(found, streams) or default_streams(
         found, found.recordings, overrides.get("data.label_column") or "label"
     )
-    plan, notes = [], []
+    plan, notes = [], [study.note] if study.note else []
     for row in study.rows:
         if (chosen := streams_of(row, found, usable)) is None:
-            notes.append(f"{row.name} is left out: the data lacks one of {listing(row.streams)}.")
+            notes.append(f"{row.label} is left out: the data lacks one of {listing(row.streams)}.")
             continue
         for test, seed in product(tests, dict.fromkeys(seeds)):
-            settings = {**row.set, **overrides, "data.test": test, "data.seed": seed}
+            settings = {**study.set, **row.set, **overrides, "data.test": test, "data.seed": seed}
             if chosen or streams:
                 settings["data.streams"] = chosen or usable
             plan.append((row, settings, resolve(row.config, settings)))
@@ -109,24 +121,31 @@ def compare(
     ]
     runs: list[dict[str, Any]] = []
     scores: dict[str, str] = {}
+    maps: dict[str, Any] = {}
     for number, (row, settings, recipe) in enumerate(plan, 1):
         digest = hashlib.sha256(repr((contents, recipe.plain())).encode()).hexdigest()[:10]
-        own = folder / "runs" / f"{run_folder.safe_name(row.name)}-{digest}"
+        own = folder / "runs" / f"{run_folder.safe_name(row.label)}-{digest}"
         if not (own / "metrics.json").exists():
-            log.info("Run %d of %d: %s", number, len(plan), row.name)
+            log.info("Run %d of %d: %s", number, len(plan), row.label)
             if (own / "last.ckpt").exists():
                 resume(own, found, trust=trust)
             else:
                 tracking: Any = {"wandb": wandb, "group": folder.resolve().name}
                 fit(found, row.config, settings, out=own, overwrite=True, trust=trust, **tracking)
         metrics = json.loads((own / "metrics.json").read_text(encoding="utf-8"))
-        scores |= columns_of(metrics)
+        shown = {k: own for k, own in study.scores.items() if k in flat(metrics)} or columns_of(
+            metrics
+        )
+        scores |= shown
+        if metrics.get("attention"):
+            maps.setdefault(row.label, metrics["attention"])
         runs.append(
             {
                 "name": row.name,
+                "column": row.column or "",
                 "test": " ".join(recipe.data.test),
                 "seed": recipe.data.seed,
-                **{key: flat(metrics)[key] for key in (*columns_of(metrics), "parameters", "macs")},
+                **{key: flat(metrics)[key] for key in (*shown, "parameters", "macs")},
                 "run": own.relative_to(folder).as_posix(),
             }
         )
@@ -140,13 +159,14 @@ def compare(
         "Seeds": listing(seeds),
         "Scores": "mean ± standard deviation over folds and seeds; costs without frozen backbones",
     }
-    write_text(folder / "runs.csv", run_folder.as_csv(pd.DataFrame(runs)))
-    write_text(folder / "results.csv", run_folder.as_csv(comparison.summary))
+    write_text(folder / "runs.csv", as_csv(pd.DataFrame(runs)))
+    write_text(folder / "results.csv", as_csv(comparison.summary))
     title = f"{study.title}: {found.name}"
-    write_text(
-        folder / "report.html",
-        page.comparison(title, facts, notes, comparison.cells(), runs, scores),
-    )
+    drawn = {"Every fold and seed": figures.runs(runs, *next(iter(scores.items())))}
+    if maps:
+        drawn["Attention of the last layer, in the first run of each"] = figures.attention(maps)
+    tables = {"Scores": comparison.cells()}
+    write_text(folder / "report.html", page.sections(title, facts, notes, tables, drawn))
     return comparison
 
 
@@ -154,7 +174,11 @@ def _folds(
     dataset: Dataset, folds: int | str | None, overrides: Mapping[str, Any]
 ) -> list[list[str]]:
     """People are dealt out in order of name; the ids of one person stay together."""
-    labelled = {recording.subject for recording in dataset.recordings if spans_of(recording)}
+    labelled = {
+        recording.subject
+        for recording in dataset.recordings
+        if spans_of(recording) and not recording.origin_people
+    }
     labelled = labelled or set(dataset.subjects)  # an aligner does without
     labelled -= dataset.ids_of(overrides.get("data.val", ()))
     people = sorted({tuple(sorted(dataset.ids_of([subject]) & labelled)) for subject in labelled})
@@ -174,4 +198,6 @@ def _summary(runs: pd.DataFrame, scores: Iterable[str]) -> pd.DataFrame:
         for suffix, how in (("", "mean"), ("_std", "std"))
     }
     costs = {"parameters": ("parameters", "max"), "macs": ("macs", "max"), "runs": ("run", "size")}
-    return runs.groupby("name", sort=False).agg(**columns, **costs).round(4).reset_index()
+    return (
+        runs.groupby(["name", "column"], sort=False).agg(**columns, **costs).round(4).reset_index()
+    )

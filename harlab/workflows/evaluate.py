@@ -35,6 +35,9 @@ def evaluate(
     """
     run_folder.check_free(out, overwrite)
     found = open_dataset(data, dataset)
+    found = replace(found, recordings=tuple(r for r in found.recordings if not r.origin_people))
+    if not found.recordings:
+        raise HarlabError(f"{data} is synthetic, and only real recordings are scored.")
     found.require_subjects(subjects)
     attributes = {name for recording in found.recordings for name in recording.attributes}
     if by and by not in attributes:

@@ -11,7 +11,7 @@ from harlab.data.module import WindowDataModule
 from harlab.dsp.channels import conversion
 from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset
-from harlab.tasks.catalogue import TASKS, load_model
+from harlab.tasks.catalogue import TASKS, load_network
 from harlab.tasks.task import Task
 from harlab.tasks.transfer import transfer
 from harlab.workflows.fit import Origin, train
@@ -52,10 +52,14 @@ def finetune(
     wandb: str | None = None,
 ) -> Run | None:
     """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics."""
-    source = load_model(model, trust)
+    source = load_network(model, trust)
     recipe = recipe_from(source, config, overrides)
     seed_everything(recipe.data.seed, verbose=False)
     new = TASKS[recipe.task](trust=trust, **recipe.model.plain())
+    if not isinstance(new, Task):
+        raise HarlabError(
+            f"A {recipe.task} has no encoders to start from a model; use `harlab fit`."
+        )
     new.follow(source.spec)
     module = WindowDataModule(data, dataset, **recipe.data.plain())
 

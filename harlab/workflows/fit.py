@@ -14,11 +14,14 @@ from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset, clip
 from harlab.settings import Settings, read_yaml
 from harlab.tasks import checkpoint
-from harlab.tasks.catalogue import TASKS, load_model
-from harlab.tasks.cost import cost_of
+from harlab.tasks.catalogue import TASKS, load_network
+from harlab.tasks.forest import Forest
 from harlab.tasks.predictor import load
+from harlab.tasks.recogniser import Recogniser
 from harlab.tasks.task import Task
 from harlab.workflows import run_folder
+from harlab.workflows.forest_training import ForestTraining
+from harlab.workflows.generation import add_synthetic
 from harlab.workflows.recipe import Recipe, resolve
 from harlab.workflows.results import Results, Run, everything_in
 from harlab.workflows.tracking import Destination, Tracker
@@ -38,6 +41,7 @@ class Origin(Settings):
     split: dict[str, list[str]] = {}
     blocks: dict[str, list[str]] = {}
     transfer: list[str] = []
+    notes: list[str] = []
 
     @classmethod
     def of(
@@ -101,10 +105,11 @@ def resume(
     if not (data := data or origin.data):
         raise HarlabError(f"{config} does not say where the data is; name it.")
     seed_everything(recipe.data.seed, verbose=False)
-    model = load_model(folder / "last.ckpt", trust)
+    model = load_network(folder / "last.ckpt", trust)
     if origin.transfer:
         model.follow(model.spec)
     module = WindowDataModule(data, dataset or origin.dataset, **recipe.data.plain())
+    add_synthetic(module, recipe, model.needs)
     model.build_for(module)
     if module.spec.trained_on != model.spec.trained_on or _people(module) != origin.split:
         raise HarlabError(f"The recordings have changed since {folder} began, so it cannot go on.")
@@ -115,7 +120,7 @@ def resume(
 
 def train(
     recipe: Recipe,
-    model: Task,
+    model: Recogniser,
     module: WindowDataModule,
     origin: Origin,
     out: str | Path | None,
@@ -125,13 +130,19 @@ def train(
     """`build` fits the model to the data, and says what it took over from another."""
     if _is_first_process():
         run_folder.check_free(out, overwrite)
+    notes = add_synthetic(module, recipe, model.needs)
     lines = build() or []
     _scored_parts(module)
-    training = Training(recipe, model, module)
+    training: Training | ForestTraining
+    if isinstance(model, Forest):
+        training = ForestTraining(recipe, model, module)
+    else:
+        assert isinstance(model, Task)
+        training = Training(recipe, model, module)
 
     # Every refusal is behind us; only now is anything written.
     facts = {"seed": recipe.data.seed, "split": _people(module), "blocks": _blocks(module)}
-    origin, folder = origin.model_copy(update={**facts, "transfer": lines}), Path()
+    origin, folder = origin.model_copy(update={**facts, "transfer": lines, "notes": notes}), Path()
     if _is_first_process():
         folder = run_folder.create(out, f"{module.dataset.name}-{origin.name}")
         resolved = recipe.plain()
@@ -147,7 +158,7 @@ def _is_first_process() -> bool:
 
 
 def _run(
-    training: Training,
+    training: Training | ForestTraining,
     recipe: Recipe,
     module: WindowDataModule,
     origin: Origin,
@@ -157,7 +168,7 @@ def _run(
     tracker, run = None, None
     if origin.wandb and _is_first_process():
         tracker = Tracker(origin.wandb, folder, {**recipe.plain(), "split": origin.split})
-        training.recorder.listeners.append(tracker.epoch)
+        training.listeners.append(tracker.epoch)
     try:
         training.run(folder, last)
         if _is_first_process():
@@ -171,17 +182,19 @@ def _run(
 
 
 def _score(
-    training: Training, module: WindowDataModule, origin: Origin, folder: Path
+    training: Training | ForestTraining, module: WindowDataModule, origin: Origin, folder: Path
 ) -> tuple[Run, Results]:
-    predictor = load(folder, trust=True, device=str(training.trainer.strategy.root_device))
+    predictor = load(folder, trust=True, device=training.device)
     results = Results(predictor, module.dataset, module.tracks, _scored_parts(module))
-    notes = results.notes() + _split_notes(module, origin.split["val"])
+    notes = (
+        results.notes() + _split_notes(module, origin.split["val"]) + origin.notes + training.notes
+    )
     metrics = {
         "split": "test" if module.split.test else "validation",
         **results.metrics(),
-        **cost_of(predictor.model),
+        **predictor.model.cost(),
         "notes": notes,
-        "history": training.recorder.history,
+        **training.findings,
     }
     names = {"train": "Trained on", "val": "Validated on", "test": "Tested on"}
     facts = {"Recipe": f"{origin.name}, seed {origin.seed}"}
@@ -254,8 +267,8 @@ def _split_notes(module: WindowDataModule, val: list[str]) -> list[str]:
             "gap, from the training people. Validation scores do not hold for new people."
         )
     if module.refits and split.val:
+        when = f" for the last {module.settings.refit:.0%} of the epochs, so its curves end there"
         notes.append(
-            f"The validation data ({listing(val)}) joined training for the last "
-            f"{module.settings.refit:.0%} of the epochs, so its curves end there."
+            f"The validation data ({listing(val)}) joined training{when * bool(module.trainer)}."
         )
     return notes

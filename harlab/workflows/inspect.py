@@ -43,6 +43,8 @@ def _model(path: str | Path) -> dict[str, Any]:
 
     contents = checkpoint.read(path)
     settings = dict(contents["hyper_parameters"])
+    if "spec" not in settings:  # a generator
+        return {**contents["harlab"], **settings}
     spec = Spec.parse(settings.pop("spec", {}), path).plain()
     spec["trained_on"] = list(spec["trained_on"])
     return {**contents["harlab"], "streams": spec.pop("inputs"), **spec, "model": settings}

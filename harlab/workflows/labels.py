@@ -14,7 +14,7 @@ from harlab.data.captions import Sentences, read_sentences
 from harlab.data.streams import named_streams
 from harlab.data.truth import spans_of
 from harlab.errors import HarlabError, listing
-from harlab.files import write_text
+from harlab.files import as_csv, write_text
 from harlab.labelling import contact, speech, translation
 from harlab.labelling.assistant import Model
 from harlab.labelling.local import LocalModel
@@ -169,7 +169,7 @@ class Labeller:
             "sentences": [*counts.values()],
             MODEL_LABELLED: self.model.name,
         }
-        write_text(folder / "classes.csv", run_folder.as_csv(pd.DataFrame(rows)))
+        write_text(folder / "classes.csv", as_csv(pd.DataFrame(rows)))
         write_text(folder / "classes.txt", "".join(f"{name}\n" for name in counts))
         return folder, counts
 
@@ -243,4 +243,4 @@ def _as_csv(spans: Sequence[Span], basis: str) -> str:
         )
     values = pd.DataFrame([span.values for span in spans]).fillna("")
     last = sorted(values, key=lambda name: name == MODEL_LABELLED)
-    return run_folder.as_csv(times.join(values[last]))
+    return as_csv(times.join(values[last]))

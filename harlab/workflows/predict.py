@@ -7,13 +7,12 @@ import pandas as pd
 
 from harlab.data.captions import Sentences
 from harlab.errors import HarlabError
-from harlab.files import write_text
+from harlab.files import as_csv, write_text
 from harlab.readers import open_dataset
 from harlab.recording import Dataset
 from harlab.report.subtitles import webvtt
 from harlab.tasks.predictor import load
 from harlab.workflows.results import Results, everything_in
-from harlab.workflows.run_folder import as_csv
 
 
 def predict(

@@ -11,9 +11,10 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 from harlab.data.settings import DataSettings
 from harlab.errors import HarlabError, unknown
 from harlab.settings import Settings, read_yaml
+from harlab.synthesis.settings import Synthesis
 from harlab.tasks.catalogue import TASKS
+from harlab.tasks.decoding import Decoding
 from harlab.tasks.optimisation import DEFAULT_EPOCHS
-from harlab.tasks.task import TaskSettings
 
 
 class TrainerSettings(Settings):
@@ -39,7 +40,8 @@ class TrainerSettings(Settings):
 class Recipe(Settings):
     task: str = "classifier"
     data: DataSettings = DataSettings()
-    model: TaskSettings
+    synthesis: Synthesis = Synthesis()
+    model: Decoding
     trainer: TrainerSettings = TrainerSettings()
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 
 from harlab.errors import HarlabError
-from harlab.files import write_text
+from harlab.files import as_csv, write_text
 
 HOME = Path("checkpoints")
 FILES = ("metrics.json", "model.ckpt", "last.ckpt", "config.yaml", "timeline.csv", "report.html")
@@ -52,16 +52,6 @@ def create(out: str | Path | None, name: str, replaced: tuple[str, ...] = FILES)
             continue
         break
     return folder
-
-
-def as_csv(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe; label readers drop it."""
-    guarded = table.copy()
-    for column in table.select_dtypes(exclude="number"):
-        guarded[column] = (
-            table[column].astype("str").str.replace(r"^('*[-=+@\t\r])", r"'\1", regex=True)
-        )
-    return guarded.to_csv(index=False, lineterminator="\n")
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:

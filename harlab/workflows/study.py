@@ -8,27 +8,47 @@ from pydantic import Field
 
 from harlab.data.streams import named_streams
 from harlab.dsp.channels import vectors
+from harlab.errors import unknown
 from harlab.recording import Dataset, Signal
 from harlab.settings import Settings, read_yaml
-from harlab.workflows.recipe import find_config
+from harlab.workflows.recipe import find_config, shipped
 
 
 class Row(Settings):
     name: str
+    column: str | None = None
+    """Rows that differ in this are laid out side by side."""
     config: str = "default"
     streams: tuple[str, ...] = ()
     """Names, or `@imu`, `@sensor`, `@skeleton`, `@video` and `@audio` for all streams of a kind."""
     set: dict[str, Any] = {}
     """Dotted recipe keys."""
 
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.name, self.column)))
+
 
 class Study(Settings):
     title: str = "Comparison"
     rows: tuple[Row, ...] = Field(min_length=1)
+    set: dict[str, Any] = {}
+    """Dotted recipe keys for every row."""
+    scores: dict[str, str] = {}
+    """The keys of `metrics.json` to show, with their headings; by default the task's usual ones."""
+    note: str | None = None
 
 
 def read_study(name: str | Path) -> Study:
-    return Study.parse(read_yaml(find_config(name, "study")), f"Study {name}")
+    """One that `extends` a shipped study takes its keys, and adds to its `set`."""
+    values = read_yaml(find_config(name, "study"))
+    if (base := values.pop("extends", None)) is not None:
+        if str(base) not in shipped("study"):
+            raise unknown("study", str(base), shipped("study"))
+        first = read_study(shipped("study")[base]).plain()
+        more = values.get("set", {})
+        values = first | values | {"set": first["set"] | more if isinstance(more, dict) else more}
+    return Study.parse(values, f"Study {name}")
 
 
 def grid(configs: Sequence[str], subsets: Sequence[Sequence[str]]) -> Study:

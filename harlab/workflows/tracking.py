@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ class Tracker:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
+        folder.mkdir(exist_ok=True)
         entity, _, project = where.project.rpartition("/")
         options: dict[str, Any] = {
             "entity": entity or None,
@@ -73,7 +75,7 @@ class Tracker:
         import wandb
         from plotly.graph_objects import Figure
 
-        tables = {name.lower().replace(" ", "_"): own for name, own in tables_of(metrics).items()}
+        tables = tables_of(metrics)
         if examples := metrics.get("examples"):
             tables["examples"] = [list(examples[0]), *([*own.values()] for own in examples)]
         view = max(views, key=lambda own: len(own.predicted))
@@ -81,12 +83,23 @@ class Tracker:
         if "confusion" in metrics:
             drawn["confusion"] = figures.confusion(**metrics["confusion"])
         logged: dict[str, Any] = {name: wandb.Plotly(Figure(own)) for name, own in drawn.items()}
-        logged |= {name: wandb.Table(columns=own[0], data=own[1:]) for name, own in tables.items()}
         scores = {name: own for name, own in flat(metrics).items() if isinstance(own, float)}
-        self._run.log(logged | {f"{metrics['split']}/{name}": own for name, own in scores.items()})
-        artifact = wandb.Artifact(f"model-{self._run.id}", "model", metadata=scores)
-        artifact.add_file(str(checkpoint))
-        self._run.log_artifact(artifact)
+        logged |= {f"{metrics['split']}/{name}": own for name, own in scores.items()}
+        self.files(tables, checkpoint, logged)
+
+    def files(
+        self, tables: Mapping[str, list], checkpoint: Path | None, more: Mapping[str, Any] = {}
+    ) -> None:
+        import wandb
+
+        named = {re.sub(r"\W+", "_", name.lower()): own for name, own in tables.items()}
+        self._run.log(
+            {**more, **{k: wandb.Table(columns=own[0], data=own[1:]) for k, own in named.items()}}
+        )
+        if checkpoint:
+            artifact = wandb.Artifact(f"model-{self._run.id}", "model")
+            artifact.add_file(str(checkpoint))
+            self._run.log_artifact(artifact)
 
     def close(self, failed: bool) -> None:
         self._run.finish(int(failed))

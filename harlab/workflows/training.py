@@ -1,12 +1,12 @@
 """Lightning's `Trainer`, set up to write into a run folder."""
 
-import io
 import math
 import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,20 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from harlab.data.module import WindowDataModule
 from harlab.errors import HarlabError
-from harlab.files import replacing
+from harlab.nn.encoders.papers import HarTransformer
+from harlab.tasks import checkpoint
+from harlab.tasks.generators import Generator
 from harlab.tasks.task import Task
 from harlab.workflows import hardware
-from harlab.workflows.recipe import Recipe
+from harlab.workflows.attention import AttentionMaps
+from harlab.workflows.recipe import Recipe, TrainerSettings
+
+History = list[dict[str, float]]
 
 
 class _AtomicSaves(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        torch.save(checkpoint, content := io.BytesIO())  # torch hides why a write to a file fails
-        with replacing(Path(path)) as scratch:
-            scratch.write_bytes(content.getbuffer())
+    def save_checkpoint(self, contents: Any, path: Any, storage_options: Any = None) -> None:
+        checkpoint.write(contents, Path(path))
 
 
 class RunRecorder(Callback):
@@ -40,9 +43,9 @@ class RunRecorder(Callback):
 
     folder: Path
 
-    def __init__(self, by_validation: bool, print_epochs: bool) -> None:
-        self._by_validation, self._print_epochs = by_validation, print_epochs
-        self.history: list[dict[str, float]] = []
+    def __init__(self, by_validation: bool) -> None:
+        self._by_validation, self.print_epochs = by_validation, False
+        self.history: History = []
         self.listeners: list[Callable[[dict[str, float]], None]] = []
         self._random: dict[str, torch.Tensor] = {}
         self._finished = False
@@ -84,7 +87,8 @@ class RunRecorder(Callback):
         self, trainer: Trainer, module: LightningModule, batch: Any, *_: Any
     ) -> None:
         self._waited += time.perf_counter() - self._idle_since
-        self._windows += batch.ids.numel() // 2 * trainer.world_size
+        count = len(batch) if isinstance(batch, torch.Tensor) else batch.ids.numel() // 2
+        self._windows += count * trainer.world_size
 
     def on_train_batch_end(self, *_: Any) -> None:
         self._idle_since = time.perf_counter()
@@ -116,7 +120,7 @@ class RunRecorder(Callback):
             trainer.save_checkpoint(self.folder / "model.ckpt", weights_only=True)
         for listener in self.listeners:
             listener(self.history[-1])
-        if self._print_epochs and trainer.is_global_zero:
+        if self.print_epochs and trainer.is_global_zero:
             scores = "  ".join(f"{name} {value:.3f}" for name, value in sorted(row.items()))
             print(f"Epoch {len(self.history)}/{trainer.max_epochs}  {scores}", file=sys.stderr)
 
@@ -128,70 +132,114 @@ class RunRecorder(Callback):
         self._finished = state_dict["finished"]
 
 
+def _trainer(
+    settings: TrainerSettings, recorder: RunRecorder, further: list[Callback], **arguments: Any
+) -> Trainer:
+    bar = settings.enable_progress_bar and sys.stderr.isatty()
+    recorder.print_epochs = settings.enable_progress_bar and not bar
+    plugins: list[Any] = [_AtomicSaves()]
+    if SLURMEnvironment.detect():  # its own checkpoints would bypass the run folder
+        plugins.append(SLURMEnvironment(auto_requeue=False))
+    warnings.filterwarnings("ignore", module="lightning")
+    bars = [RichProgressBar(console_kwargs={"stderr": True})] if bar else []
+    try:
+        return Trainer(
+            **arguments,
+            callbacks=[recorder, *further, *bars],
+            plugins=plugins,
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=bar,
+            num_sanity_val_steps=0,
+            use_distributed_sampler=False,
+        )
+    except (MisconfigurationException, ValueError) as error:
+        raise HarlabError(f"trainer: {error}") from None
+
+
+@contextmanager
+def _stoppable(way_on: str) -> Iterator[None]:
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit:  # how Lightning reports Ctrl-C and SIGTERM
+        signal.signal(signal.SIGINT, on_interrupt)
+        raise HarlabError(f"Stopped. To go on: {way_on}") from None
+
+
+def train_generator(
+    generator: Generator,
+    epochs: int,
+    settings: TrainerSettings,
+    folder: Path,
+    listener: Callable[[dict[str, float]], None] | None,
+) -> History:
+    """On one device and in float32, which a gradient penalty needs."""
+    recorder = RunRecorder(by_validation=False)
+    recorder.folder, recorder.listeners = folder, [listener] if listener else []
+    trainer = _trainer(
+        settings, recorder, [], accelerator=settings.accelerator, devices=1, max_epochs=epochs
+    )
+    last = folder / "last.ckpt"
+    with _stoppable("run the same command again"):
+        trainer.fit(generator, ckpt_path=last if last.exists() else None, weights_only=True)
+    return recorder.history
+
+
 class Training:
+    """After `run`, `findings` has what it adds to the run's metrics, and `notes` to its notes."""
+
     def __init__(self, recipe: Recipe, model: Task, data: WindowDataModule) -> None:
-        self._recipe, self._model, self._data = recipe, model, data
-        arguments, validates = recipe.trainer.plain(), bool(data.split.val)
-        progress, wanted = arguments.pop("enable_progress_bar"), arguments.pop("compile")
-        cuda, bar = hardware.uses_cuda(arguments["accelerator"]), progress and sys.stderr.isatty()
+        self._model, self._data = model, data
+        arguments = recipe.trainer.model_dump(exclude={"enable_progress_bar", "compile"})
+        cuda = hardware.uses_cuda(arguments["accelerator"])
         arguments["precision"] = hardware.precision_for(arguments["precision"], cuda)
         # A CUDA graph keeps one step's memory: no accumulation, other process or language model.
-        plain = (
-            arguments["accumulate_grad_batches"]
-            == arguments["devices"]
-            == arguments["num_nodes"]
-            == 1
+        plain = all(
+            arguments[key] == 1 for key in ("accumulate_grad_batches", "devices", "num_nodes")
         )
         graphs = cuda and plain and not model.spec.language_model
         steps = data.steps_per_epoch * arguments["max_epochs"]
-        if hardware.compiles(wanted, cuda, steps * graphs):
+        if hardware.compiles(recipe.trainer.compile, cuda, steps * graphs):
             model.compile_losses(graphs)
-        patience = (
-            recipe.model.patience if validates and arguments["limit_val_batches"] != 0 else None
-        )
-        self.recorder = RunRecorder(bool(patience), print_epochs=progress and not bar)
-        callbacks: list[Callback] = [self.recorder]
-        if patience:
-            callbacks.append(EarlyStopping("val/loss", patience=patience, strict=False))
-        if bar:
-            callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
-        if not validates:
+        if not data.split.val:
             arguments["limit_val_batches"] = 0
-        plugins: list[Any] = [_AtomicSaves()]
-        if SLURMEnvironment.detect():  # its own checkpoints would bypass the run folder
-            plugins.append(SLURMEnvironment(auto_requeue=False))
-        warnings.filterwarnings("ignore", module="lightning")
-        try:
-            self.trainer = Trainer(
-                **arguments,
-                callbacks=callbacks,
-                plugins=plugins,
-                logger=False,
-                enable_checkpointing=False,
-                enable_model_summary=False,
-                enable_progress_bar=bar,
-                num_sanity_val_steps=0,
-                use_distributed_sampler=False,
-            )
-        except (MisconfigurationException, ValueError) as error:
-            raise HarlabError(f"trainer: {error}") from None
+        patience = model.settings.patience if arguments["limit_val_batches"] != 0 else None
+        self._recorder = RunRecorder(by_validation=bool(patience))
+        encoders = [own for own in model.modules() if isinstance(own, HarTransformer)]
+        self._attention = [AttentionMaps(own, data) for own in encoders[:1]]
+        further: list[Callback] = [*self._attention]
+        if patience:
+            further.append(EarlyStopping("val/loss", patience=patience, strict=False))
+        self._trainer = _trainer(recipe.trainer, self._recorder, further, **arguments)
+        self.listeners, self.device = (
+            self._recorder.listeners,
+            str(self._trainer.strategy.root_device),
+        )
+        self.findings: dict[str, Any] = {}
+        self.notes: list[str] = []
 
     def run(self, folder: Path, last: dict[str, Any] | None) -> None:
         """`last` is what `last.ckpt` holds, for a run that goes on."""
-        self.recorder.folder, on_interrupt = folder, signal.getsignal(signal.SIGINT)
-        if last and (state := last["callbacks"][self.recorder.state_key])["finished"]:
-            self.recorder.load_state_dict(state)
-            return
+        self._recorder.folder = folder
+        if last and last["callbacks"][self._recorder.state_key]["finished"]:
+            for callback in (self._recorder, *self._attention):
+                callback.load_state_dict(last["callbacks"][callback.state_key])
+        else:
+            self._fit(folder, folder / "last.ckpt" if last else None)
+        self.findings["history"] = self._recorder.history
+        for maps in self._attention:
+            self.findings["attention"] = maps.periods()
+
+    def _fit(self, folder: Path, start: Path | None) -> None:
         try:
-            start = last and folder / "last.ckpt"
-            self.trainer.fit(self._model, self._data, ckpt_path=start or None, weights_only=True)
-        except SystemExit:  # how Lightning reports Ctrl-C and SIGTERM
-            signal.signal(signal.SIGINT, on_interrupt)
-            raise HarlabError(f"Stopped. To go on: harlab fit --resume {folder}") from None
+            with _stoppable(f"harlab fit --resume {folder}"):
+                self._trainer.fit(self._model, self._data, ckpt_path=start, weights_only=True)
         except torch.OutOfMemoryError:
             also = " and --model.sentences_per_step" * bool(self._model.spec.language_model)
             raise HarlabError(
                 f"The GPU ran out of memory. Lower --data.batch_size (now "
-                f"{self._recipe.data.batch_size}){also}; --trainer.accumulate_grad_batches makes "
+                f"{self._data.settings.batch_size}){also}; --trainer.accumulate_grad_batches makes "
                 "up for it."
             ) from None

@@ -44,7 +44,8 @@ def test_fit_learns_an_unseen_worker_and_writes_the_run_folder(run):
 
 @pytest.mark.parametrize("recipe", shipped())
 def test_every_shipped_recipe_runs(harlab_cli, workshop, tmp_path, language_weights, recipe):
-    small = ["--data.batch_size", 4, "--labelled", "p01", "--val", "p02"]
+    small = ["--data.batch_size", 4, "--labelled", "p01", "--val", "p02", "--synthesis.epochs", 1]
+    small += ["--model.gan_epochs", 1, "--model.trees", 2] * ("forest" in recipe)
     status, out, _ = harlab_cli(
         "fit", workshop, "--config", recipe, "--out", tmp_path, *small, *BRIEF
     )

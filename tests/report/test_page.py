@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from samples import recording_of
 
+from harlab.files import as_csv
 from harlab.recording import Segment
 from harlab.report.figures import View
 from harlab.report.page import render
-from harlab.workflows.run_folder import as_csv
 
 AWKWARD = [
     "</script><img src=x>",

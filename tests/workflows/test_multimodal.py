@@ -94,9 +94,12 @@ def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, 
 
 
 @pytest.mark.parametrize(
-    ("study", "rows"), list(zip(shipped("study"), (2, 4, 4, 7, 7, 7), strict=True))
+    ("study", "rows"),
+    list(
+        zip([own for own in shipped("study") if "marcie" in own], (2, 4, 4, 7, 7, 7), strict=True)
+    ),
 )
-def test_every_shipped_study_writes_its_table(
+def test_every_openmarcie_study_writes_its_table(
     harlab_cli, tiny, vit, encodec_folder, tmp_path, language_weights, study, rows
 ):
     # As on a site without internet: the recipes' weights are found by name in one folder.

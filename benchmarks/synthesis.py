@@ -1,0 +1,175 @@
+"""Generators, window features, the forest and the SOS study.
+
+    HARLAB_DATA=DIR python benchmarks/synthesis.py PART... [--seeds N...]
+
+`ctgan` needs the package of that name: pip install --no-deps ctgan rdt Faker.
+"""
+
+import argparse
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from accuracy import PROTOCOLS, harlab, measure
+
+from harlab import WindowDataModule
+from harlab.dsp.features import window_features
+from harlab.synthesis import quality
+from harlab.synthesis.rows import rows_of
+from harlab.workflows.generation import fitted
+from harlab.workflows.recipe import resolve
+
+DATA = Path(os.environ["HARLAB_DATA"])
+
+
+def ctgan(options: argparse.Namespace) -> None:
+    """40,000 rows of HAPT's training people; the score is on its validation people."""
+    from ctgan import CTGAN
+
+    data = WindowDataModule(DATA / "hapt", test=PROTOCOLS["hapt"].folds[0].split())
+    data.setup()
+    rows, held_out = rows_of(data, data.split.train), rows_of(data, data.split.val)
+    for seed in options.seeds:
+        real = rows.take(np.random.default_rng(seed).permutation(len(rows.labels))[:40_000])
+        table, peer = pd.DataFrame(real.values, columns=real.columns), CTGAN(epochs=3)
+        peer.set_random_state(seed)
+        started = time.process_time()
+        peer.fit(table.assign(label=real.labels), ["label"])
+        theirs, made = time.process_time() - started, peer.sample(len(table))
+        with tempfile.TemporaryDirectory() as empty:
+            os.environ["HARLAB_CACHE"] = empty
+            recipe = resolve("ctgan", {"data.seed": seed, "trainer.enable_progress_bar": False})
+            started = time.process_time()
+            own = fitted("ctgan", real.values, real.labels, (real.columns, real.classes), 3, recipe)
+            ours = time.process_time() - started
+        del os.environ["HARLAB_CACHE"]
+        samples = {
+            "ctgan package": (theirs, np.float32(made[real.columns]), made.label.to_numpy()),
+            "harlab": (ours, own.generator.sample(real.labels), real.labels),
+        }
+        for name, (seconds, values, labels) in samples.items():
+            synthetic = replace(real, values=values, labels=labels)
+            distance = np.mean([*quality.distances(real, synthetic).values()])
+            score = quality.usefulness(real, synthetic, held_out, 1)
+            print(
+                f"{name}, seed {seed}: {seconds:.1f} CPU seconds, distance {distance:.3f}, "
+                f"macro F1 {score['synthetic']:.3f} (trained on real rows: {score['real']:.3f})",
+                flush=True,
+            )
+
+
+def memory(options: argparse.Namespace) -> None:
+    for amount in (1, 20):
+        with tempfile.TemporaryDirectory() as scratch:
+            words = f"--streams atr01 --test U0209 --data.rate 15 --synthesis.amount {amount}"
+            cost = harlab(
+                "synthesize", DATA / "openpack", *words.split(), "--out", f"{scratch}/out"
+            )
+        print(f"synthesize, {amount} times the real rows: {cost['gigabytes']:.2f} GB")
+
+
+def features(options: argparse.Namespace) -> None:
+    import tsfel
+
+    names = ["Max", "Min", "Mean", "Median", "Variance"] + [
+        "Standard deviation",
+        "Interquartile range",
+    ]
+    names += ["Median frequency", "Spectral centroid", "Spectral entropy"]
+    chosen = {
+        domain: {name: own for name, own in known.items() if name in names}
+        for domain, known in tsfel.get_features_by_domain().items()
+    }
+    windows = np.random.default_rng(0).normal(size=(1000, 150, 6)).cumsum(1)
+    started = time.process_time()
+    table = tsfel.time_series_features_extractor(
+        chosen, list(windows), fs=100, verbose=0, n_jobs=None
+    )
+    middle = time.process_time()
+    found = window_features(windows, 100)
+    ours, theirs = time.process_time() - middle, middle - started
+    expected = (
+        table[[f"{c}_{name}" for c in range(6) for name in names]].to_numpy().reshape(found.shape)
+    )
+    worst = (np.abs(found - expected) / np.abs(expected).clip(min=1e-9)).max()
+    print(f"features: {theirs / ours:.0f} times TSFEL's speed; relative difference {worst:.0e}")
+
+
+def forest(options: argparse.Namespace) -> None:
+    [test] = PROTOCOLS["hapt"].folds
+    runs = [
+        measure("hapt", "forest", "--config forest", test, seed, options) for seed in options.seeds
+    ]
+    print("forest on HAPT:", pd.DataFrame(runs).round(3).to_dict("list"))
+
+
+def _compare(name: str, out: Path, *words: object) -> None:
+    split = (
+        ["--folds", "person"]
+        if name == "openpack"
+        else ["--test", *PROTOCOLS[name].folds[0].split()]
+    )
+    command = ["compare", DATA / name, *split, *words, "--out", out]
+    subprocess.run([sys.executable, "-m", "harlab", *map(str, command)], check=True)
+
+
+def sos(options: argparse.Namespace) -> None:
+    for name in options.only:
+        words = ["--study", "sos-reduced", "--streams", "+".join(PROTOCOLS[name].streams.split())]
+        words += ["--trainer.max_epochs", 4] * (name == "hapt")  # it has twelve times the windows
+        _compare(name, options.out / f"sos-{name}", *words, "--seeds", *options.seeds)
+
+
+def augmented(options: argparse.Namespace) -> None:
+    """`default` with the setting that did best in `sos` on OpenPack, the development set."""
+    results = pd.read_csv(options.out / "sos-openpack/results.csv").query("column != 'WDA'")
+    generator, order = results.column[results.macro_f1.idxmax()].lower().split()
+    words = f"--synthesis.generator {generator} --synthesis.order {order} --synthesis.people 2"
+    for name in options.only:
+        for case, more in (
+            ("default", ""),
+            (f"{generator}-{order}", f"{words} --synthesis.epochs 3"),
+        ):
+            scores = [
+                measure(name, case, more, test, seed, options)["score"]
+                for test in PROTOCOLS[name].folds
+                for seed in options.seeds
+            ]
+            print(f"{name}, {case}: {np.mean(scores):.3f} {np.round(scores, 3)}", flush=True)
+
+
+def upskilling(options: argparse.Namespace) -> None:
+    words = (
+        "--streams skeleton --data.rate 10 --data.window 0.1 --model.trees 30 --model.gan_epochs 20"
+    )
+    for study in ("table4", "table5", "stages"):
+        _compare(
+            "utd-mhad",
+            options.out / f"upskilling-{study}",
+            "--study",
+            f"upskilling-{study}",
+            *words.split(),
+        )
+
+
+if __name__ == "__main__":
+    parts = {
+        own.__name__: own for own in (ctgan, memory, features, forest, sos, augmented, upskilling)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--only", nargs="+", default=["openpack", "hapt"], help="data sets")
+    parser.add_argument("--scorer", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
+    options = parser.parse_args()
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    for part in options.parts:
+        parts[part](options)

@@ -1,0 +1,1 @@
+"""Synthetic training data: the orders of SOS, and the balancing of DigitalUpSkilling."""
