@@ -54,7 +54,9 @@ def test_the_yaml_examples_are_valid(page, schema):
 
 
 def test_the_reference_names_every_recipe_key():
-    text = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    text = "".join(
+        (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("recipes", "synthesis")
+    )
     keys = {
         key
         for task in TASKS

@@ -124,7 +124,7 @@ class Ctgan(Generator):
 
     NAME, EPOCHS, BY_CLASS = "ctgan", 3, False
     NOISE, MODES, PACK, PENALTY, TEMPERATURE = 128, 10, 10, 10.0, 0.2
-    MIXTURE_ROWS, LR = 2000, 2e-4
+    MIXTURE_ROWS = 2000
 
     modes: Tensor
     usual: Tensor
@@ -214,7 +214,7 @@ class Ctgan(Generator):
     def configure_optimizers(self) -> Any:
         options: Any = {"betas": (0.5, 0.9), "weight_decay": 1e-6, "fused": True}
         return [
-            torch.optim.Adam(own.parameters(), self.LR, **options)
+            torch.optim.Adam(own.parameters(), 2e-4, **options)
             for own in (self.generator, self.critic)
         ]
 

@@ -32,13 +32,13 @@ def prepared(name):
     return generator
 
 
-@pytest.mark.parametrize(("name", "epochs"), [("ctgan", 50), ("aae", 50), ("gan", 15)])
+@pytest.mark.parametrize(("name", "epochs"), [("ctgan", 45), ("aae", 50), ("gan", 15)])
 def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_path, name, epochs):
     trainer, labels = L.Trainer(max_epochs=epochs, **QUIET), np.repeat([0, 1], 500)
     generator = prepared(name)
     if name == "ctgan":  # without its head start, it has to learn the classes from the critic
         generator.usual[:] = generator.usual.amax(0)
-        generator.LR = 2e-3
+        generator.BATCH = 100
     trainer.fit(generator)
     trainer.save_checkpoint(tmp_path / "g.ckpt")
     samples = []
