@@ -32,14 +32,14 @@ def prepared(name):
     return generator
 
 
-@pytest.mark.parametrize(("name", "epochs"), [("ctgan", 45), ("aae", 50), ("gan", 15)])
+@pytest.mark.parametrize(("name", "epochs"), [("ctgan", 20), ("aae", 50), ("gan", 15)])
 def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_path, name, epochs):
     trainer, labels = L.Trainer(max_epochs=epochs, **QUIET), np.repeat([0, 1], 500)
     generator = prepared(name)
-    if name == "ctgan":  # without its head start, it has to learn the classes from the critic
-        generator.usual[:] = generator.usual.amax(0)
-        generator.BATCH = 100
-    trainer.fit(generator)
+    if name == "ctgan":  # it starts well, so give the critic something to correct
+        generator.generator.out.bias.data[0] = 2
+        assert generator.sample(labels)[:500, 0].mean() > 102
+    trainer.fit(generator.train())
     trainer.save_checkpoint(tmp_path / "g.ckpt")
     samples = []
     for own in (generator, harlab.load_generator(tmp_path / "g.ckpt")):
@@ -47,7 +47,7 @@ def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_p
         samples.append(own.sample(labels))
     np.testing.assert_array_equal(*samples)
     rows = samples[0]
-    assert [rows[:500, 0].mean(), rows[500:, 0].mean()] == pytest.approx([100, 112], abs=2)
+    assert [rows[:500, 0].mean(), rows[500:, 0].mean()] == pytest.approx([100, 112], abs=1.5)
     assert (rows[:, 2] == np.float32(9.8)).all()
     if name == "ctgan":
         assert (np.abs(rows[:, 1]) < 1.5).mean() < 0.05 < 0.3 < (rows[:, 1] > 0).mean() < 0.7
