@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import islice
@@ -16,6 +17,7 @@ from harlab.readers.table import MAX_TITLE_LINES, NO_VALUE, SEPARATORS, Table, s
 from harlab.readers.times import NS, parse_times
 
 _SOURCE = Path("standard input")
+_LIKE_A_NUMBER = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 
 
 class Rows:
@@ -67,12 +69,14 @@ class Rows:
             for place, value in enumerate(values):
                 if not math.isnan(value):
                     numeric.add(place)
-                elif place in numeric and cells[place] not in NO_VALUE:
+                elif cells[place] not in NO_VALUE and (
+                    place in numeric or _LIKE_A_NUMBER.fullmatch(cells[place])
+                ):
                     raise HarlabError(
                         f"{_SOURCE}, line {line}: {cells[place][:60]!r} is not a number."
                     )
             # One row shows the unit of a number, and the others need only a multiplication.
-            cell, time = cells[self._time].replace(",", "."), values[self._time]
+            cell, time = _plain(cells[self._time]), values[self._time]
             if scale and math.isfinite(time):
                 ns = round(Decimal(cell) * scale)
             else:
@@ -82,8 +86,12 @@ class Rows:
             yield (ns - (zero or 0)) / NS, values
 
 
+def _plain(cell: str) -> str:
+    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+
+
 def _number(cell: str) -> float:
     try:
-        return float(cell.replace(",", "."))
+        return float(_plain(cell))
     except ValueError:
         return math.nan

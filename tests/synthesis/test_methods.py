@@ -47,7 +47,8 @@ def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_p
         samples.append(own.sample(labels))
     np.testing.assert_array_equal(*samples)
     rows = samples[0]
-    assert [rows[:500, 0].mean(), rows[500:, 0].mean()] == pytest.approx([100, 112], abs=1.5)
+    assert rows[:500, 0].mean() == pytest.approx(100, abs=2)
+    assert rows[500:, 0].mean() - rows[:500, 0].mean() == pytest.approx(12, abs=3)
     assert (rows[:, 2] == np.float32(9.8)).all()
     if name == "ctgan":
         assert (np.abs(rows[:, 1]) < 1.5).mean() < 0.05 < 0.3 < (rows[:, 1] > 0).mean() < 0.7

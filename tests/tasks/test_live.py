@@ -114,6 +114,7 @@ def test_a_decision_comes_after_the_stated_delay_and_memory_stays_bounded(live):
         ("time,a,b\n", "hold none of waist, wrist"),
         ("time,wrist.acc_x\n", "one column each for acc_y"),
         ("{header}\n0,1,1,1,1,1,1\n0.1,1,oops,1,1,1,1\n", "line 3: 'oops' is not a number"),
+        ("{header}\n0,1,2.5-,1,1,1,1\n", "line 2: '2.5-' is not a number"),
         ("{header}\n0,1,1\n", "line 2: the header has 7 cells"),
         ("{header}\n90,1,1,1,1,1,1\n2,1,1,1,1,1,1\n", "went back from 90 to 2 s"),
     ],
