@@ -135,6 +135,8 @@ def train(
     _scored_parts(module)
     training: Training | ForestTraining
     if isinstance(model, Forest):
+        if not _is_first_process():
+            return None
         training = ForestTraining(recipe, model, module)
     else:
         assert isinstance(model, Task)
