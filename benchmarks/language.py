@@ -31,7 +31,7 @@ DATA = Path(os.environ["HARLAB_DATA"])
 [TEST] = PROTOCOLS["utd-mhad"].folds
 UNSEEN = ["swipe_right", "clap", "draw_triangle", "tennis_swing", "push", "pickup_throw"]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-BRIEF_WRITING = "--model.sentences_per_step 2 --trainer.max_epochs 6"
+BRIEF_WRITING = "--model.sentences_per_step 1 --trainer.max_epochs 5"
 
 
 def fitted(name: str, words: str, seed: int, options: argparse.Namespace) -> Path:
@@ -98,7 +98,7 @@ def narrations() -> pd.DataFrame:
     return pd.read_csv(DATA / "formats/narrations/EPIC_100_validation.csv")
 
 
-def inversion(options: argparse.Namespace, steps: int = 1500, through_model: int = 200) -> None:
+def inversion(options: argparse.Namespace, steps: int = 800, through_model: int = 60) -> None:
     """Every fourth participant is held out. Only the last steps pay for the language model."""
     torch.manual_seed(0)
     table, settings = narrations(), CaptionerSettings()

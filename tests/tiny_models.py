@@ -14,7 +14,9 @@ SENTENCES = [
     "The worker is driving screws.",
     "Nothing is happening.",
 ]
-WORDS = "Text: polishing tools sand tighten fetch drive other yes no " + " ".join(SENTENCES)
+WORDS = "Repeat exactly: polishing tools sand tighten fetch drive other yes no " + " ".join(
+    SENTENCES
+)
 
 
 def tokenizer():
@@ -79,7 +81,7 @@ def write_llama(folder):
     """Taught to say each of `SENTENCES` twice, as a real language model would."""
     config = transformers.LlamaConfig(**sizes(intermediate_size=32, eos_token_id=1))
     model = transformers.LlamaForCausalLM(config)
-    texts = [f"Text: {own}\nText: {own}\n" for own in SENTENCES]
+    texts = [f"Repeat exactly: {own}\nRepeat exactly: {own}\n" for own in SENTENCES]
     batch = tokenizer()(texts, padding=True, return_tensors="pt")["input_ids"]
     optimiser = torch.optim.Adam(model.parameters(), 1e-2)
     for _ in range(80):

@@ -10,7 +10,8 @@ from harlab.nn.language import CausalModel
 
 MOST_TOKENS = 32
 PAD = -1
-_CUE, _END = "Text:", "\n"
+_CUE, _END = "Repeat exactly:", "\n"
+"""Given a sentence between two of these cues, even a small model says it again."""
 
 
 def tokenise(language: CausalModel, sentences: Sequence[str], slots: int | None = None) -> Tensor:
