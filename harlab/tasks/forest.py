@@ -25,6 +25,8 @@ class ForestSettings(Decoding):
     trees: PositiveInt = 100
     quantities: tuple[Quantity, ...] = Field(default=("channels", "magnitude"), min_length=1)
     statistics: tuple[Feature, ...] = Field(default=FEATURES, min_length=1)
+    parts: PositiveInt = 1
+    """Statistics ignore order, so each of this many parts adds its own mean and deviation."""
     group: Literal["right-hand", "left-hand", "both-hands", "full-body"] = "full-body"
     most_rows: PositiveInt = 100_000
     gan_share: NonNegativeFloat = 0.0
@@ -76,7 +78,15 @@ class Forest(Recogniser):
                 continue
             if samples > 1:
                 absent = np.isnan(derived).any(2)[..., None]
-                stats = window_features(np.nan_to_num(derived), rate, settings.statistics)
+                known = np.nan_to_num(derived)
+                parts = np.array_split(known, min(settings.parts, samples), 2) * (
+                    settings.parts > 1
+                )
+                stats = np.concatenate(
+                    [window_features(known, rate, settings.statistics)]
+                    + [window_features(own, rate, ("mean", "deviation")) for own in parts],
+                    -1,
+                )
                 derived = np.where(absent, np.nan, stats).reshape(*derived.shape[:2], -1)
             found.append(derived)
         if not found:
