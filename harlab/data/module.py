@@ -101,7 +101,7 @@ class WindowDataModule(LightningDataModule):
         held_out = class_names(segment for own in self.truth for segment in own)
         further = [text for text in held_out if label_key(text) not in known]
         names = [*spec.classes, *(further if needs.targets == "captions" else ())]
-        shuffled = any(own.origin_people for own in dataset.recordings)
+        shuffled = [index for index, own in enumerate(dataset.recordings) if own.origin_people]
         self.targets = Targets(self.truth, self.signals, spec, names, shuffled)
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
         self._sampler, self._final_sampler = (

@@ -25,10 +25,10 @@ class Targets:
         signals: Signals,
         spec: Spec,
         names: Sequence[str],
-        shuffled: bool = False,
+        shuffled: Sequence[int] = (),
     ) -> None:
-        """A target is an index into `names`. Labels that are `shuffled` by row need more votes."""
-        self._probes = _MANY_PROBES if shuffled else _PROBES
+        """A target is an index into `names`. The `shuffled` recordings get more votes."""
+        self._shuffled = shuffled
         self.signals, self.names, self._window = signals, names, spec.window
         index = {label_key(name): i for i, name in enumerate(names)}
         sets: dict[frozenset[int], int] = {frozenset(): 0}
@@ -55,13 +55,16 @@ class Targets:
 
         A window without any signal has no class.
         """
-        times = (
-            runs.instants(self._probes * self._window) + self.signals.shift[runs.recording, None]
-        )
+        chosen = self._majority(runs, _PROBES)
+        if (shuffled := np.isin(runs.recording, self._shuffled)).any():
+            chosen = np.where(shuffled, self._majority(runs, _MANY_PROBES), chosen)
+        return chosen * self.signals.any_present(runs)
+
+    def _majority(self, runs: Runs, probes: np.ndarray) -> np.ndarray:
+        times = runs.instants(probes * self._window) + self.signals.shift[runs.recording, None]
         votes = self._numbers[np.searchsorted(self._edges, times, side="right")]
         winner = np.equal(votes[..., None], votes[..., None, :]).sum(-1).argmax(-1)
-        chosen = np.take_along_axis(votes, winner[..., None], -1)[..., 0]
-        return chosen * self.signals.any_present(runs)
+        return np.take_along_axis(votes, winner[..., None], -1)[..., 0]
 
     def of(self, runs: Runs) -> Tensor:
         return torch.from_numpy(self._targets[self.numbers(runs)])

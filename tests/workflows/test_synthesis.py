@@ -97,6 +97,14 @@ def test_a_copy_among_the_real_data_is_refused_when_its_people_are_scored(
     assert message in harlab_cli("fit", data, *arguments.split())[2]
 
 
+def test_synthetic_recordings_change_no_target_of_a_real_window(ramps, made):
+    def targets(**more):
+        data = harlab.WindowDataModule(ramps, val=["p4"], window=11, hop=0.7, **more)
+        return torch.cat([batch.target for batch in data.val_dataloader()])
+
+    assert torch.equal(targets(synthetic=[str(made)]), targets())
+
+
 def test_evaluate_knows_the_people_behind_synthetic_rows(ramps, made, tmp_path):
     settings = {"data.synthetic": [str(made)], "data.labelled": ["p3"], "data.val": ["p4"]}
     harlab.fit(ramps, overrides=BRIEF | settings, out=tmp_path / "run")
