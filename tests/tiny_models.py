@@ -84,7 +84,7 @@ def write_llama(folder):
     texts = [f"Repeat exactly: {own}\nRepeat exactly: {own}\n" for own in SENTENCES]
     batch = tokenizer()(texts, padding=True, return_tensors="pt")["input_ids"]
     optimiser = torch.optim.Adam(model.parameters(), 1e-2)
-    for _ in range(80):
+    for _ in range(250):
         optimiser.zero_grad()
         model(batch, labels=batch).loss.backward()
         optimiser.step()

@@ -99,7 +99,7 @@ def test_a_copy_among_the_real_data_is_refused_when_its_people_are_scored(
 
 def test_synthetic_recordings_change_no_target_of_a_real_window(ramps, made):
     def targets(**more):
-        data = harlab.WindowDataModule(ramps, val=["p4"], window=11, hop=0.7, **more)
+        data = harlab.WindowDataModule(ramps, val=["p4"], window=11, hop=0.7, run=8, **more)
         return torch.cat([batch.target for batch in data.val_dataloader()])
 
     assert torch.equal(targets(synthetic=[str(made)]), targets())
