@@ -13,6 +13,7 @@ _HOMES = {
     "Live": "harlab.tasks.live",
     "Predictor": "harlab.tasks.predictor",
     "WindowDataModule": "harlab.data.module",
+    "cluster": "harlab.workflows.cluster",
     "compare": "harlab.workflows.compare",
     "evaluate": "harlab.workflows.evaluate",
     "finetune": "harlab.workflows.finetune",
@@ -21,6 +22,9 @@ _HOMES = {
     "synthesize": "harlab.workflows.synthesize",
     "load": "harlab.tasks.predictor",
     "open_dataset": "harlab.readers",
+    "segment": "harlab.workflows.segment",
+    "assess_skill": "harlab.workflows.skill",
+    "sync": "harlab.workflows.sync",
     "resume": "harlab.workflows.fit",
 }
 __all__ = list(_HOMES)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from harlab.errors import HarlabError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -21,6 +23,16 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_replaceable(path: Path | None, beginning: bytes, what: str) -> None:
+    """Refuses to replace anything but an earlier output, which is known by its `beginning`."""
+    if path and path.is_dir():
+        raise HarlabError(f"{path} is a folder; name a file for {what}.")
+    if path and path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(beginning)) not in (beginning, b""):
+                raise HarlabError(f"{path} exists and is not {what}. Choose another name.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -56,6 +56,10 @@ class Signal:
     events: bool = False
     """The rows are occurrences, such as scans, and nothing is missing between them."""
     up: str | None = None
+    scale: float | None = None
+    """Metres in a skeleton's unit, where `dataset.yaml` states it."""
+    dated: bool = False
+    """The file has dates or epoch times, so these times move with the recording's zero."""
 
 
 class Picture(Protocol):
@@ -94,6 +98,8 @@ class Stream:
     """Changes whenever what `load` returns may have changed."""
     load: Callable[[], Signal | Video | Audio]
     medium: Medium = "table"
+    extra: bool = False
+    """Another view of a motion capture, such as its orientations: used only where it is named."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,8 @@ class Dataset:
     simulated: bool = False
     description: Mapping[str, object] = field(default_factory=dict)
     """What `dataset.yaml` states."""
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    """The files that are not read, each with the reason."""
 
     @property
     def subjects(self) -> list[str]:

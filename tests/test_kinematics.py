@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from harlab.kinematics import body_centred
+from harlab.kinematics.centred import body_centred
 from harlab.readers.sensors import kind_of
 from harlab.recording import Signal
 

@@ -3,12 +3,19 @@
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 _SECTIONS = ("--data.", "--synthesis.", "--model.", "--trainer.")
 _DOTTED = "Any recipe key can follow, such as --model.lr 1e-3 or --trainer.max_epochs 40."
+
+
+def _seed(word: str) -> int:
+    if not 0 <= (number := int(word)) < 2**32:
+        raise ArgumentTypeError("it should be a whole number from 0")
+    return number
+
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "data": {"metavar": "DATA", "help": "a data folder, or one subject or recording of it"},
@@ -52,7 +59,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SECONDS",
         "help": "train on the start of each recording; without --test, score the rest",
     },
-    "--seed": {"type": int, "metavar": "N", "help": "default: 0"},
+    "--seed": {"type": _seed, "metavar": "N", "help": "default: 0"},
     "--dataset": {"metavar": "FILE", "help": "a dataset.yaml kept outside the data folder"},
     "--out": {"metavar": "RUN", "help": "the run folder (default: a new one in checkpoints/)"},
     "--overwrite": {"action": "store_true", "help": "replace the run that --out holds"},
@@ -190,6 +197,7 @@ def parser() -> ArgumentParser:
     )
     synthesize.add_argument("--order", choices=["rs", "as", "rdss"], help="default: rs")
     synthesize.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    _add_unlabelled(command)
     export = command("export", "write a model as ONNX, or bundle it for a site", "model --trust")
     export.add_argument("--out", type=Path, required=True, metavar="FILE_OR_DIR")
     export.add_argument(
@@ -202,6 +210,56 @@ def parser() -> ArgumentParser:
     )
     _add_labels(command("labels", "make labels from narration, with a language model", ""))
     return root
+
+
+def _add_unlabelled(command: Callable[[str, str, str], ArgumentParser]) -> None:
+    sync = command("sync", "find each stream's clock offset and drift", "data --streams --dataset")
+    sync.add_argument(
+        "--reference", metavar="STREAM", help="default: the one that most others agree with"
+    )
+    sync.add_argument(
+        "--search",
+        type=_positive,
+        default=120,
+        metavar="SECONDS",
+        help="the largest offset (default: 120)",
+    )
+    sync.add_argument("--out", type=Path, metavar="PAGE", help="default: in checkpoints/")
+    segment = command(
+        "segment", "cut recordings into tasks, as spans to edit", "data --dataset --overwrite"
+    )
+    segment.add_argument(
+        "--method",
+        choices=["onsets", "jumps"],
+        default="onsets",
+        help="tasks are movement between rests (default), or the time between jumps",
+    )
+    segment.add_argument("--stream", help="default: the first with an accelerometer")
+    segment.add_argument(
+        "--shortest", type=_positive, default=15, metavar="SECONDS", help="of a task (default: 15)"
+    )
+    segment.add_argument(
+        "--threshold",
+        type=_positive,
+        help="a share of the peak for onsets (0.01); m/s^2 for jumps (7)",
+    )
+    segment.add_argument("--out", metavar="DIR", help="also write a label table for each recording")
+    cluster = command(
+        "cluster",
+        "find each person's activities without labels",
+        "data --streams --seed --dataset --out --overwrite --trust",
+    )
+    cluster.add_argument("--clusters", type=int, metavar="K", help="default: proposed")
+    cluster.add_argument("--model", metavar="MODEL", help="cluster this checkpoint's embeddings")
+    cluster.add_argument(
+        "--study", choices=["imbalance"], help="the office paper's study, which needs labels"
+    )
+    cluster.add_argument(
+        "--activities",
+        nargs="+",
+        metavar="LABEL",
+        help="of the study (default: sitting standing walking)",
+    )
 
 
 def _add_labels(labels: ArgumentParser) -> None:
@@ -240,6 +298,12 @@ def _moment(word: str) -> tuple[str, float, float]:
     return found[1], float(found[2]), float(found[3])
 
 
+def _positive(word: str) -> float:
+    if not 0 < (number := float(word)) < 1e6:
+        raise ArgumentTypeError("it should be a number above 0")
+    return number
+
+
 def _folds(word: str) -> int | str:
     return word if word == "person" else int(word)
 
@@ -265,4 +329,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
             root.error("--resume takes its settings from the run; only DATA and --dataset may move")
     elif arguments.command == "fit" and not arguments.data and not arguments.print_config:
         root.error("fit needs DATA, the data folder")
+    if arguments.command == "cluster":
+        if arguments.study and (arguments.clusters or arguments.model):
+            root.error("--study has its own features, and as many clusters as --activities")
+        if arguments.activities and not arguments.study:
+            root.error("--activities belongs to --study")
     return arguments

@@ -55,9 +55,14 @@ def inspect(arguments: Namespace) -> None:
         display.contents(found)
 
 
+def _among(arguments: Namespace, names: str) -> dict[str, Any]:
+    """The options that were given, so that a workflow's own defaults hold for the others."""
+    given = {name: getattr(arguments, name, None) for name in names.split()}
+    return {name: value for name, value in given.items() if value is not None}
+
+
 def _run_options(arguments: Namespace) -> dict[str, Any]:
-    names = ("dataset", "out", "overwrite", "trust", "wandb")
-    return {name: getattr(arguments, name) for name in names}
+    return _among(arguments, "dataset out overwrite trust wandb")
 
 
 def _print_config(recipe: Settings) -> None:
@@ -101,7 +106,7 @@ def synthesize(arguments: Namespace) -> None:
     _quiet_lightning()
     given = arguments.data, arguments.out, arguments.config, _overrides(arguments)
     found = synthesize(*given, dataset=arguments.dataset, wandb=arguments.wandb)
-    display.tables(found["tables"], *found["notes"], f"Report: {arguments.out / 'report.html'}")
+    display.report(found["tables"].values(), found["notes"], arguments.out)
 
 
 def export(arguments: Namespace) -> None:
@@ -188,21 +193,49 @@ def search(arguments: Namespace) -> None:
 def labels(arguments: Namespace) -> None:
     from harlab.workflows.labels import Labeller
 
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    if "classes" in given:
-        given["classes"] = _sentences(given["classes"])
-
-    def among(names: str) -> dict[str, Any]:
-        return {name: given[name] for name in names.split() if name in given}
-
-    labeller = Labeller(**among("data out model server dataset overwrite"))
-    folder = getattr(labeller, arguments.step)(**among("classes column stream language"))
+    arguments.classes = _sentences(getattr(arguments, "classes", None))
+    labeller = Labeller(**_among(arguments, "data out model server dataset overwrite"))
+    step = getattr(labeller, arguments.step)
+    folder = step(**_among(arguments, "classes column stream language"))
     if isinstance(folder, tuple):
         folder, found = folder
         display.pairs(found)
     print(f"Model-labelled output: {folder}")
     if (folder / "dataset.yaml").exists():
         print(f"Use it with --dataset {folder / 'dataset.yaml'}")
+
+
+def sync(arguments: Namespace) -> None:
+    from harlab.workflows.sync import sync
+
+    found = sync(**_among(arguments, "data reference streams search dataset out"))
+    print(found.yaml(), end="")
+    print(f"Wrote {found.report}", file=sys.stderr)
+
+
+def segment(arguments: Namespace) -> None:
+    from harlab.files import as_csv
+    from harlab.workflows.segment import segment
+
+    options = "data method stream shortest threshold dataset out overwrite"
+    sys.stdout.write(as_csv(segment(**_among(arguments, options))))
+    if arguments.out:
+        description = Path(arguments.out) / "dataset.yaml"
+        print(f"Edit the tables, then use them with --dataset {description}", file=sys.stderr)
+
+
+def cluster(arguments: Namespace) -> None:
+    from harlab.workflows.cluster import cluster
+    from harlab.workflows.cluster_report import cells
+    from harlab.workflows.imbalance import imbalance_study
+
+    common = _among(arguments, "data streams seed dataset out overwrite")
+    if arguments.study:
+        study = imbalance_study(**common, **_among(arguments, "activities"))
+        return display.report([study.cells], study.notes, study.folder)
+    run = cluster(**common, **_among(arguments, "clusters model trust"))
+    naming = f"Name the clusters in {run.folder / 'dataset.yaml'}, and pass it to fit as --dataset."
+    display.report([cells(run.metrics["clusters"])], [*run.metrics["notes"], naming], run.folder)
 
 
 def compare(arguments: Namespace) -> None:
@@ -223,4 +256,5 @@ def compare(arguments: Namespace) -> None:
         trust=arguments.trust,
         wandb=arguments.wandb,
     )
-    display.comparison(found.title, found.cells(), found.notes, found.folder)
+    print(found.title)
+    display.report([found.cells()], found.notes, found.folder)

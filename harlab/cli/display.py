@@ -28,24 +28,23 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return table
 
 
-def tables(found: Mapping[str, list[list[Any]]], *lines: str) -> None:
-    _print(*(_table(cells[0], cells[1:]) for cells in found.values()), *lines)
+def report(tables: Iterable[Sequence[Sequence[Any]]], notes: Sequence[str], folder: Path) -> None:
+    shown = (_table(cells[0], cells[1:]) for cells in tables)
+    _print(*shown, *notes, f"Report: {folder / 'report.html'}")
 
 
 def scores(metrics: Mapping[str, Any], folder: Path) -> None:
-    tables(tables_of(metrics))
-    if "official_macro_f1" in metrics:
-        _print(f"Official macro F1: {metrics['official_macro_f1']:.3f}")
-    _print(*metrics["notes"], f"Report: {folder / 'report.html'}")
+    official = [
+        f"Official macro F1: {own:.3f}"
+        for key, own in metrics.items()
+        if key == "official_macro_f1"
+    ]
+    report(tables_of(metrics).values(), [*official, *metrics["notes"]], folder)
 
 
 def pairs(found: Mapping[str, object]) -> None:
     shown = (f"{value:.3f}" if isinstance(value, float) else value for value in found.values())
     _print(*(f"{name}: {value}" for name, value in zip(found, shown, strict=True)))
-
-
-def comparison(title: str, cells: list[list[str]], notes: Sequence[str], folder: Path) -> None:
-    _print(title, _table(cells[0], cells[1:]), *notes, f"Report: {folder / 'report.html'}")
 
 
 def _channels(stream: Mapping[str, Any]) -> str:

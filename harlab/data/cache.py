@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 from harlab.files import replacing
 
 # Raise this with any change to what readers or preprocessing produce.
-REVISION = 1
+REVISION = 2
 
 Facts = dict[str, Any]
 _FOOTER = 8

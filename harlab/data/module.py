@@ -174,7 +174,12 @@ class WindowDataModule(LightningDataModule):
                 )
             else:
                 own = preparation_for(medium, given.rate, given.window, given.video, given.audio)
-                found[name] = own.model_copy(update={"causal": needs.causal})
+                found[name] = own.model_copy(
+                    update={
+                        "causal": needs.causal,
+                        "filters": given.filters if medium == "table" else None,
+                    }
+                )
         if needs.causal and not found:
             raise HarlabError(
                 f"A causal model reads sensors alone, and {self.dataset.name} has none."

@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from harlab.data.spec import InputSpec
 from harlab.dsp.channels import triples, vectors
 from harlab.errors import HarlabError, listing
-from harlab.kinematics import centre_of_mass
+from harlab.kinematics.mass import centre_of_mass
 
 Quantity = Literal[
     "channels",

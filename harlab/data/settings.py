@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from harlab.data.augment import Augmentation
 from harlab.data.streams import AudioSettings, VideoSettings
+from harlab.dsp.filters import Filters
 from harlab.settings import Settings
 
 
@@ -23,6 +24,7 @@ class DataSettings(Settings):
     window: float = Field(default=1.0, ge=0.01, le=600)
     hop: PositiveFloat | None = None
     rate: float = Field(default=48.0, gt=0, le=2000)
+    filters: Filters | None = None
     video: VideoSettings = VideoSettings()
     audio: AudioSettings = AudioSettings()
     run: int = Field(default=32, ge=1, le=1024)

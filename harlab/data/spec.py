@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
+from harlab.dsp.filters import Filters
 from harlab.dsp.timing import sample_position
 from harlab.recording import Kind, Medium
 from harlab.settings import Settings
@@ -19,6 +20,7 @@ class Preparation(Settings):
     """Of the backbone's weights, which a checkpoint does not hold."""
     motion: bool = False
     causal: bool = False
+    filters: Filters | None = None
 
 
 class InputSpec(Preparation):

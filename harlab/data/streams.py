@@ -44,7 +44,9 @@ def named_streams(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
 def default_streams(dataset: Dataset, training: Sequence[Recording], column: str) -> list[str]:
     """Every stream of the training people, but for one whose presence gives the class away."""
     training = [recording for recording in training if not recording.origin_people]
-    names = sorted({name for recording in training for name in recording.streams})
+    names = sorted(
+        {name for recording in training for name, own in recording.streams.items() if not own.extra}
+    )
     kept = []
     for name in [name for name in names if name in (dataset.default_streams or names)]:
         if _betrays_class(name, training, column):

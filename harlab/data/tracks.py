@@ -13,10 +13,11 @@ from harlab.data.cache import Entry, Facts, write_rows
 from harlab.data.spec import InputSpec, Preparation
 from harlab.dsp import causal
 from harlab.dsp.channels import conversion
-from harlab.dsp.resample import resample
+from harlab.dsp.filters import accelerations_in, filtered
+from harlab.dsp.resample import resampled_blocks
 from harlab.dsp.timing import covered, grid_range, sample_position
 from harlab.errors import HarlabError, listing
-from harlab.kinematics import body_centred
+from harlab.kinematics.centred import body_centred
 from harlab.progress import with_progress
 from harlab.recording import (
     Audio,
@@ -77,13 +78,15 @@ class Track:
 def track_of(stream: Stream, preparation: Preparation) -> Track:
     # A backbone counts by its weights, wherever they lie.
     key: tuple = ("track", stream.key, preparation.rate, preparation.sha256, preparation.motion)
-    key += ("causal",) * preparation.causal
+    key += ("causal",) * preparation.causal + (preparation.filters,) * bool(preparation.filters)
 
     def build(file: BinaryIO) -> Facts:
         loaded = stream.load()
         if isinstance(loaded, Signal) and preparation.causal:
-            return _write_causally(file, loaded, preparation.rate, stream.name)
+            return _write_causally(file, loaded, preparation, stream.name)
         if isinstance(loaded, Signal):
+            if preparation.filters and not loaded.events:
+                loaded = filtered(stream.name, loaded, preparation.filters)
             return _write_signal(file, loaded, preparation.rate)
         return _write_features(file, loaded, preparation, key)
 
@@ -119,11 +122,13 @@ def _write_signal(file: BinaryIO, signal: Signal, model_rate: float) -> Facts:
             own for filled in patterns for own in covered(signal.times[filled])
         )
         grid = grid_range(stretches[0][0], stretches[-1][1], rate)
-        write_rows(file, resample(signal.times, signal.values, grid, rate, model_rate / 2))
+        for block in resampled_blocks(signal.times, signal.values, grid, rate, model_rate / 2):
+            write_rows(file, block)
     return _facts(signal, model_rate, grid, stretches)
 
 
-def _write_causally(file: BinaryIO, signal: Signal, model_rate: float, name: str) -> Facts:
+def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, name: str) -> Facts:
+    model_rate, filters = preparation.rate, preparation.filters
     if signal.kind != "sensor" or signal.events:
         raise HarlabError(
             f"A causal model reads sampled sensors alone. Leave {name} out of --streams."
@@ -136,9 +141,14 @@ def _write_causally(file: BinaryIO, signal: Signal, model_rate: float, name: str
         causal.margin(rate, model_rate / 2) + 1,
     )
     grid = range(own.start - side, own.stop + side)
+    moving = accelerations_in(name, signal.channels)
+    if filters:
+        filters.check(name, rate)
     for first in grid[:: 2**16]:
         block = range(first, min(first + 2**16, grid.stop))
-        write_rows(file, causal.resample(times, values, block, rate, model_rate / 2))
+        write_rows(
+            file, causal.resample(times, values, block, rate, model_rate / 2, filters, moving)
+        )
     return _facts(signal, model_rate, grid, stretches)
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.signal import firwin, upfirdn
 
+from harlab.dsp.filters import Filters
 from harlab.dsp.resample import FILTER_HALF_WIDTH
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP
 from harlab.recording import Interval
@@ -42,9 +43,19 @@ def _taps(rate: float, bandwidth: float) -> np.ndarray:
 
 
 def resample(
-    times: np.ndarray, values: np.ndarray, grid: range, rate: float, bandwidth: float
+    times: np.ndarray,
+    values: np.ndarray,
+    grid: range,
+    rate: float,
+    bandwidth: float,
+    filters: Filters | None,
+    accelerations: list[int],
 ) -> np.ndarray:
     """As `dsp.resample`, but the sample before a gap holds until the one after it."""
+    if filters:
+        longer = range(grid.start - filters.past(rate), grid.stop)
+        rows = resample(times, values, longer, rate, bandwidth, None, [])
+        return filters.causally(rows, rate, accelerations)
     side = margin(rate, bandwidth)
     instants = np.arange((grid.start - side) * FINER, (grid.stop + side) * FINER) / (rate * FINER)
     place = np.interp(instants, times, np.arange(len(times)))

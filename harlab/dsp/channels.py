@@ -14,7 +14,7 @@ _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
     "rotation": re.compile(r"(body)?gyro?(scope)?\d*|rotationrate|ang(ular)?vel\w*|omega|g|w"),
     "direction": re.compile(r"mag(n\w*)?\d*|grav(ity)?|compass|m"),
 }
-_QUALIFIERS = {"linear", "lin", "free", "user", "raw", "field", "uncalibrated", "axis"}
+_QUALIFIERS = {"linear", "lin", "free", "user", "raw", "field", "uncalibrated", "axis", "ln", "wr"}
 
 # Each spelling: its canonical name, and its size in the SI unit of its dimension.
 _UNITS = {

@@ -1,14 +1,18 @@
 """Irregular samples onto an exact grid."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from scipy.signal import firwin, upfirdn
 
-from harlab.dsp.timing import covered, measured_rate
+from harlab.dsp.timing import covered, measured_rate, sample_position
+from harlab.recording import Signal
 
 FILTER_HALF_WIDTH = 8
 """In periods of the band-limited signal."""
+_VALUES_AT_ONCE = 2**22
 
 
 def resample(
@@ -18,21 +22,34 @@ def resample(
 
     Nothing is interpolated across a gap: the nearest sample is held there, for callers to mask.
     """
-    out = np.empty((len(grid), values.shape[1]), np.float32)
-    empty = np.isnan(values)
-    shared = None if empty.any() else _Plan(times, grid, rate, bandwidth)
-    for channel, filled in enumerate(~empty.T):
-        plan = shared or _Plan(times[filled], grid, rate, bandwidth)
-        out[:, channel] = plan.apply(values[filled, channel])
-    return out
+    return np.concatenate(list(resampled_blocks(times, values, grid, rate, bandwidth)))
+
+
+def resampled_blocks(
+    times: np.ndarray, values: np.ndarray, grid: range, rate: float, bandwidth: float
+) -> Iterator[np.ndarray]:
+    """The rows of `resample`, in memory that does not grow with the grid."""
+    plans: dict[bytes, _Plan] = {}
+    each = []
+    for filled in ~np.isnan(values).T:
+        if (key := filled.tobytes()) not in plans:
+            plans[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth)
+        each.append(plans[key])
+    size = _VALUES_AT_ONCE // max(len(each), *(plan.factor for plan in each)) + 1
+    for first in grid[::size]:
+        block = range(first, min(first + size, grid.stop))
+        out = np.empty((len(block), len(each)), np.float32)
+        for channel, plan in enumerate(each):
+            out[:, channel] = plan.apply(values[:, channel], block)
+        yield out
 
 
 class _Plan:
     """Interpolate onto a multiple of the rate, then filter and decimate with no delay."""
 
-    def __init__(self, times: np.ndarray, grid: range, rate: float, bandwidth: float) -> None:
-        source_rate = measured_rate(times)
-        self.length = len(grid)
+    def __init__(self, times: np.ndarray, rows: np.ndarray, rate: float, bandwidth: float) -> None:
+        times = times[rows]
+        source_rate, self.rate = measured_rate(times), rate
         self.factor, self.margin, self.taps = 1, 0, np.ones(1)
         if source_rate > 2.2 * bandwidth:
             self.factor = math.ceil(source_rate / rate - 0.1) or 1
@@ -42,19 +59,48 @@ class _Plan:
                 self.taps = firwin(2 * self.margin * self.factor + 1, bandwidth, fs=fine_rate)
             else:
                 self.margin = 0
-        fine = np.arange(
-            (grid.start - self.margin) * self.factor, (grid.stop + self.margin) * self.factor
-        )
         # Two extra knots in the middle of each gap turn the ramp across it into a step.
         after_gap = np.searchsorted(times, [start for start, _ in covered(times)[1:]]).astype(int)
         middle = (times[after_gap - 1] + times[after_gap]) / 2
         where = np.repeat(after_gap, 2)
-        self.rows = np.insert(
-            np.arange(len(times)), where, np.ravel([after_gap - 1, after_gap], "F")
-        )
+        self.rows = np.insert(rows, where, rows[np.ravel([after_gap - 1, after_gap], "F")])
         self.knots = np.insert(times, where, np.ravel([middle - 1e-9, middle], "F"))
-        self.instants = fine / (rate * self.factor)
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        fine = np.interp(self.instants, self.knots, values[self.rows])
-        return upfirdn(self.taps, fine, down=self.factor)[2 * self.margin :][: self.length]
+    def apply(self, values: np.ndarray, grid: range) -> np.ndarray:
+        first, stop = grid.start - self.margin, grid.stop + self.margin
+        low, high = np.searchsorted(self.knots, [first / self.rate, stop / self.rate])
+        near = slice(max(0, low - 1), high + 1)
+        known = values[self.rows[near]]
+        if known.min() == known.max():  # as in a long gap
+            return np.full(len(grid), known[0])
+        instants = np.arange(first * self.factor, stop * self.factor) / (self.rate * self.factor)
+        fine = np.interp(instants, self.knots[near], known)
+        return upfirdn(self.taps, fine, down=self.factor)[2 * self.margin :][: len(grid)]
+
+
+def on_common_grid(signals: Sequence[Signal], rate: float) -> Iterator[tuple[range, np.ndarray]]:
+    """The office paper's alignment: quadratic interpolation where every signal has samples.
+
+    Yields each such stretch, with the channels of all signals side by side.
+    """
+    columns = [(own.times[~np.isnan(x)], x[~np.isnan(x)]) for own in signals for x in own.values.T]
+    shared = [(-np.inf, np.inf)]
+    for times, _ in columns:
+        firsts = np.searchsorted(times, [start for start, _ in covered(times)])
+        own = list(zip(times[firsts], times[np.append(firsts[1:], 0) - 1], strict=True))
+        shared = [
+            (max(a, c), min(b, d)) for a, b in shared for c, d in own if max(a, c) < min(b, d)
+        ]
+    for start, end in shared:
+        grid = range(
+            math.ceil(sample_position(start, rate)), math.floor(sample_position(end, rate)) + 1
+        )
+        rows = []
+        for times, values in columns:
+            near = slice(
+                np.searchsorted(times, start, "right") - 1, np.searchsorted(times, end) + 1
+            )
+            spline = make_interp_spline(times[near], values[near], min(2, len(times[near]) - 1))
+            rows.append(spline(np.arange(grid.start, grid.stop) / rate))
+        if len(grid):
+            yield grid, np.column_stack(rows)

@@ -2,11 +2,12 @@
 
 import logging
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from harlab.errors import HarlabError
 from harlab.readers import folder, hapt, openmarcie, openpack
-from harlab.readers.description import FILE_NAME, read_description
+from harlab.readers.description import FILE_NAME, Description, read_description
 from harlab.readers.sources import assemble
 from harlab.recording import Dataset
 
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 PUBLIC_LAYOUTS = (hapt.find, openpack.find, openmarcie.find)
 
 
-def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset:
+def open_dataset(path: str | Path, dataset: str | Path | Description | None = None) -> Dataset:
     """List a data folder, a subject, a recording or one file; signals are read on demand.
 
     `dataset` names a `dataset.yaml` to use in place of the folder's own.
@@ -26,14 +27,16 @@ def open_dataset(path: str | Path, dataset: str | Path | None = None) -> Dataset
     place = Path(path).absolute()
     place = place.resolve() if ".." in place.parts else place
     layout = next(filter(None, (find(place) for find in PUBLIC_LAYOUTS)), None)
-    layout = layout or folder.find(place)
-    description = read_description(layout.root, dataset)
+    describe = cache(partial(read_description, given=dataset))
+    layout = layout or folder.find(place, describe)
+    description = describe(layout.root)
     if place == layout.root:
         names = {f"{r.subject}/{r.name}": [*r.streams, *r.sound_tracks] for r in layout.recordings}
         for problem in description.unknown_names(names):
             if dataset is None:
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
-            log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
+            if not isinstance(dataset, Description):
+                log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
     return replace(
         layout.dataset,
         recordings=tuple(assemble(found, description) for found in layout.recordings),

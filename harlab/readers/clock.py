@@ -11,7 +11,7 @@ import numpy as np
 
 from harlab.errors import HarlabError
 from harlab.readers.description import ClockDescription
-from harlab.readers.times import NS, Basis, Instants
+from harlab.readers.times import NS, Basis, Instants, Uptime
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +26,12 @@ class Extent:
     first: int
     last: int
     basis: Basis
+    uptime: Uptime | None = None
 
     @classmethod
     def of(cls, path: Path, instants: Instants) -> "Extent":
-        extent = cls(path, int(instants.ns.min()), int(instants.ns.max()), instants.basis)
+        ns = instants.ns
+        extent = cls(path, int(ns.min()), int(ns.max()), instants.basis, instants.uptime)
         if extent.last - extent.first > MAX_DAYS * 86400 * NS:
             raise HarlabError(
                 f"{path} runs {extent}, past the limit of {MAX_DAYS} days. Remove the stray "
@@ -59,7 +61,7 @@ def _zone_hint(one: Extent, other: Extent) -> str:
 
 
 class Clock:
-    """Elapsed times stay as they are. For dates, zero is the earliest sample of any stream."""
+    """Elapsed times stay as they are. For dates and uptimes, zero is the earliest sample."""
 
     def __init__(
         self,
@@ -96,12 +98,24 @@ class Clock:
 
     def stream_seconds(self, stream: str, path: Path, instants: Instants) -> np.ndarray:
         self._extents[stream] = Extent.of(path, instants)
-        return self._corrected(stream, instants.ns)
+        return self.corrected(stream, instants.ns)
 
-    def _corrected(self, stream: str, ns: np.ndarray) -> np.ndarray:
-        extent = self._extents[stream]
+    def _session_start(self, extent: Extent) -> int:
+        """The first sample of the streams that ran on the same uptime, at the same time."""
+        assert extent.uptime
+        leads, period = [0], extent.uptime.period
+        for other in map(self._extent, self._zero_from):
+            lead = extent.first - other.first
+            lead = (lead + period // 2) % period - period // 2 if period else lead
+            if other.uptime == extent.uptime and lead <= other.last - other.first:
+                leads.append(lead)
+        return extent.first - max(leads)
+
+    def corrected(self, stream: str, ns: np.ndarray) -> np.ndarray:
+        extent = self._extent(stream)
         # Subtract in integers first: a float cannot hold epoch nanoseconds.
         zero = 0 if extent.basis == "elapsed" else self.origin or extent.first
+        zero = self._session_start(extent) if extent.uptime else zero
         correction = self._corrections.get(stream, ClockDescription())
         drift = (ns - extent.first) / NS * correction.drift_ppm * 1e-6
         return (ns - zero) / NS + correction.offset + drift
@@ -123,7 +137,7 @@ class Clock:
         for stream in sorted(self._measure, key=lambda name: name not in self._extents):
             extent = self._extent(stream)
             bases.add(extent.basis)
-            low, high = self._corrected(stream, np.array([extent.first, extent.last]))
+            low, high = self.corrected(stream, np.array([extent.first, extent.last]))
             first, last = min(first, low), max(last, high)
             overlap = (np.minimum(end, last + 1) - np.maximum(start, first - 1)).clip(min=0)
             inside = overlap.sum() / (end - start).sum() if (end > start).any() else 1.0

@@ -29,6 +29,10 @@ class StreamDescription(TimeDescription):
     columns: tuple[str, ...] | None = None
     units: dict[str, str] = {}
     up: Literal["x", "y", "z"] | None = None
+    scale: PositiveFloat | None = None
+    """Metres in a skeleton's unit of length."""
+    files: str | None = None
+    """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
 
 
 class ClockDescription(Settings):
@@ -55,6 +59,7 @@ class Description(Settings):
     streams: dict[str, StreamDescription] = {}
     labels: TimeDescription = TimeDescription()
     label_folder: str | None = None
+    rename: dict[str, str | None] = {}
     classes: dict[str, str] = {}
     same_person: tuple[tuple[str, ...], ...] = ()
     subjects: dict[str, dict[str, Attribute]] = {}
@@ -87,7 +92,9 @@ class Description(Settings):
         ]
 
 
-def read_description(root: Path, given: str | Path | None) -> Description:
+def read_description(root: Path, given: str | Path | Description | None) -> Description:
+    if isinstance(given, Description):
+        return given
     path = root / FILE_NAME if given is None else Path(given)
     if given is None and not path.exists():
         return Description()

@@ -1,113 +1,88 @@
 """harlab's own layout: `subject/recording/stream.csv`."""
 
-import logging
-from functools import partial
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
-from harlab.errors import HarlabError, listing
-from harlab.readers import media, table
-from harlab.readers.description import FILE_NAME, ORIGIN_FILE, Origin
-from harlab.readers.labels import read_label_table
-from harlab.readers.sensors import read_sensor_table
-from harlab.readers.sources import FoundRecording, LabelSource, Layout, MediaSource, SensorSource
+from harlab.errors import HarlabError
+from harlab.readers import long_table
+from harlab.readers.contents import Contents, has_column, is_timed, subfolders
+from harlab.readers.description import FILE_NAME, Description
+from harlab.readers.sensors import SUBJECTS
+from harlab.readers.sources import FoundRecording, Layout
 from harlab.recording import Dataset
-from harlab.settings import read_yaml
-
-log = logging.getLogger(__name__)
-
-_UNREAD = (".xlsx", ".xls", ".gz", ".zip", ".eaf")
-_SUFFIXES = (*table.SUFFIXES, *media.VIDEO_SUFFIXES, *media.AUDIO_SUFFIXES)
-_LABEL_FILES = ("labels", "label", "annotations")
-_RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
 
 
-def find(path: Path) -> Layout:
-    """`path` is a data folder, one of its subjects or recordings, or one file."""
+def find(path: Path, describe: Callable[[Path], Description]) -> Layout:
+    """`path` is a data folder, one of its subjects or recordings, or one file.
+
+    `describe` reads the description of a root.
+    """
     if path.is_file():
-        return _one_file(path)
+        contents = Contents.of(path.parent, only=path)
+        if contents.streams and (found := _layout(path, [contents], 0, describe)):
+            return found
+        reason = contents.passed_over.get(path, "it holds labels" if contents.labels else "empty")
+        raise HarlabError(f"{path} is not a stream ({reason}). Name a recording's folder.")
+    own_files = cache(Contents.of)
+
+    def is_part_of_parent(folder: Path) -> bool:
+        if folder == path or not own_files(folder).is_export:
+            return False
+        parent = own_files(folder.parent)
+        return bool(parent.labels) or any(map(is_timed, parent.streams))
+
     # The deepest reading wins, so that a list of participants beside the subjects does no harm.
     for depth in (2, 1, 0):
         folders = [path]
         for _ in range(depth):
-            folders = [child for folder in folders for child in _children(folder) if child.is_dir()]
-        if recordings := [found for folder in folders if (found := _recording(folder))]:
-            _check_nothing_is_lost(path, recordings, depth)
-            root = path if depth == 2 else path.parent if depth == 1 else path.parent.parent
-            # A folder that stands alone may carry its own description.
-            root = path if (path / FILE_NAME).exists() else root
-            return Layout(root, recordings, Dataset(path.name, ()))
+            folders = [child for folder in folders for child in subfolders(folder)]
+        held = [own_files(own).with_exports() for own in folders if not is_part_of_parent(own)]
+        if any(own.files for own in held) and (found := _layout(path, held, depth, describe)):
+            subjects = {recording.subject for recording in found.recordings}
+            for folder in subfolders(path) if depth == 2 else ():
+                if (
+                    folder.name not in subjects
+                    and own_files(folder).streams
+                    and own_files(folder).labels
+                ):
+                    raise HarlabError(
+                        f"{folder} holds its files directly. Move them into a folder for the "
+                        "recording, as the other subjects have."
+                    )
+            return found
     raise HarlabError(
         f"{path} holds no recordings. Arrange the files as SUBJECT/RECORDING/STREAM.csv, with a "
         "labels.csv beside the streams."
     )
 
 
-def _one_file(path: Path) -> Layout:
-    name = path.stem.casefold()
-    if path.suffix.casefold() not in _SUFFIXES or name in _LABEL_FILES:
-        raise HarlabError(
-            f"{path} is not a stream. Name a recording's folder, or a file that ends in "
-            f"{listing(_SUFFIXES, 20)}."
-        )
-    found = FoundRecording(path.parent.parent.name, path.parent.name, {name: _source(name, path)})
-    return Layout(path.parent.parent.parent, [found], Dataset(path.name, ()))
+def _layout(
+    path: Path, held: list[Contents], depth: int, describe: Callable[[Path], Description]
+) -> Layout | None:
+    place = held[0].folder if depth == 0 else path
+    root = place if depth == 2 else place.parent if depth == 1 else place.parent.parent
+    # A folder that stands alone may carry its own description.
+    root = place if (place / FILE_NAME).exists() else root
+    description = describe(root)
+    recordings = [found for own in held if (found := own.recording(description))]
+    if depth == 0 and recordings and (people := _people(held[0], recordings[0], description)):
+        recordings = people
+    passed_over = {
+        file.relative_to(place).as_posix(): reason
+        for own in held
+        for file, reason in own.passed_over.items()
+    }
+    dataset = Dataset(path.name, (), passed_over=dict(sorted(passed_over.items())))
+    return Layout(root, recordings, dataset) if recordings else None
 
 
-def _check_nothing_is_lost(path: Path, recordings: list[FoundRecording], depth: int) -> None:
-    subjects = {recording.subject for recording in recordings}
-    for folder in _children(path) if depth == 2 else []:
-        if (
-            folder.is_dir()
-            and folder.name not in subjects
-            and (own := _recording(folder))
-            and own.labels
-        ):
-            raise HarlabError(
-                f"{folder} holds its files directly. Move them into a folder for the recording, as "
-                "the other subjects have."
-            )
-    folders = {source.paths[0].parent for found in recordings for source in found.streams.values()}
-    unread = [
-        p for folder in sorted(folders) for p in _children(folder) if p.suffix.casefold() in _UNREAD
-    ]
-    if unread:
-        log.warning(
-            "Not read, as harlab takes tables as CSV, TSV or Parquet: %s.", listing(unread, 3)
-        )
-
-
-def _children(folder: Path) -> list[Path]:
-    children = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$", "__")))
-    return [] if _RUN_FILES & {child.name for child in children} else children
-
-
-def _recording(folder: Path) -> FoundRecording | None:
-    files: dict[str, Path] = {}
-    for path in _children(folder):
-        name = path.stem.casefold()
-        if path.is_dir() or path.suffix.casefold() not in _SUFFIXES or name == "timeline":
-            continue
-        name = "labels" if name in _LABEL_FILES else name
-        if name in files:
-            raise HarlabError(f"{files[name]} and {path.name} are both {name!r}; rename one.")
-        files[name] = path
-    labels = files.pop("labels", None)
-    if labels and not files:
-        raise HarlabError(f"{folder} has labels but no stream. Add its signals or move it away.")
-    if not files:
-        return None
-    origin = folder / ORIGIN_FILE
-    return FoundRecording(
-        folder.parent.name,
-        folder.name,
-        {name: _source(name, path) for name, path in files.items()},
-        LabelSource((labels,), partial(read_label_table, labels)) if labels else None,
-        origin_people=Origin.parse(read_yaml(origin), origin).people if origin.exists() else {},
+def _people(
+    contents: Contents, whole: FoundRecording, description: Description
+) -> list[FoundRecording]:
+    files = [file for file in contents.streams if file.path not in contents.passed_over]
+    if len(files) > 1 or not has_column(files[0], SUBJECTS):
+        return []
+    return long_table.recordings_in(
+        files[0], whole.labels if contents.labels else None, description
     )
-
-
-def _source(name: str, path: Path) -> SensorSource | MediaSource:
-    suffix = path.suffix.casefold()
-    if suffix in table.SUFFIXES:
-        return SensorSource((path,), partial(read_sensor_table, path, name))
-    return MediaSource((path,), "video" if suffix in media.VIDEO_SUFFIXES else "audio")

@@ -9,7 +9,7 @@ import numpy as np
 
 from harlab.errors import HarlabError
 from harlab.readers.description import StreamDescription, TimeDescription
-from harlab.readers.labels import Labels, read_label_table
+from harlab.readers.labels import Labels, read_labels
 from harlab.readers.sensors import Samples, read_sensor_table
 from harlab.readers.sources import FoundRecording, LabelSource, Layout, MediaSource, SensorSource
 from harlab.readers.times import Instants
@@ -92,7 +92,7 @@ def _read_labels(paths: tuple[Path, ...], given: TimeDescription, timezone: str 
     """A row with several verbs or numbers becomes one span for each."""
     starts, ends, values = [], [], []
     for path in paths:
-        table = read_label_table(path, given, timezone)
+        table = read_labels(path, given, timezone)
         for start, end, row in zip(table.starts.ns, table.ends.ns, table.values, strict=True):
             if "sentence" in row:
                 row = {"text": row["sentence"]}

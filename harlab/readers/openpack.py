@@ -6,16 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.readers.description import StreamDescription, TimeDescription
-from harlab.readers.labels import NO_LABELS, Labels, read_label_table
+from harlab.readers.labels import NO_LABELS, Labels, labels_of_rows, read_labels
 from harlab.readers.sensors import Samples, read_sensor_table
 from harlab.readers.sources import FoundRecording, LabelSource, Layout, SensorSource
 from harlab.readers.table import read_table
-from harlab.readers.times import NS, Instants, parse_times
+from harlab.readers.times import parse_times
 from harlab.recording import NULL, Dataset
 
 OPERATIONS = {
@@ -140,7 +139,7 @@ def _operation(path: Path, number: str) -> dict[str, str]:
 
 
 def _read_intervals(path: Path, given: TimeDescription, timezone: str | None) -> Labels:
-    labels = read_label_table(path, given, timezone)
+    labels = read_labels(path, given, timezone)
     return replace(labels, values=[_operation(path, row.get("id", "")) for row in labels.values])
 
 
@@ -151,18 +150,9 @@ def _read_steps(path: Path, given: TimeDescription, timezone: str | None) -> Lab
         lambda names: bool({"unixtime", "timestamp"} & {*names} and {"id", "operation"} & {*names}),
         "time and operation columns.",
     )
+    time = "unixtime" if "unixtime" in table.cells else "timestamp"
     if table.cells.empty:
         return NO_LABELS
-    time = "unixtime" if "unixtime" in table.cells else "timestamp"
-    ns = parse_times(table, time, given, timezone, "`labels: {{{}}}`").ns
-    ids = table.text("operation" if "operation" in table.cells else "id").to_numpy()
-    steps = np.diff(ns)
-    jumps = np.append(steps > 1.5 * NS, True)
-    ends = np.where(jumps, ns + (int(np.median(steps)) if len(steps) else NS), np.roll(ns, -1))
-    last = np.flatnonzero(jumps | (ids != np.roll(ids, -1)))
-    first = np.append(0, last[:-1] + 1)
-    return Labels(
-        Instants(ns[first], "epoch"),
-        Instants(ends[last], "epoch"),
-        [_operation(path, number) for number in ids[first]],
-    )
+    instants = parse_times(table, time, given, timezone, "`labels: {{{}}}`")
+    labels = labels_of_rows(table, instants, "operation" if "operation" in table.cells else "id")
+    return replace(labels, values=[_operation(path, row["label"]) for row in labels.values])

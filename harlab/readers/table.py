@@ -1,32 +1,37 @@
-"""CSV, TSV and Parquet as people save them, to a table with tidy column names."""
+"""CSV, TSV, Excel and Parquet as people save them, to a table with tidy column names."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.parquet
 from charset_normalizer import from_bytes
 
 from harlab.errors import HarlabError, listing
+from harlab.readers import archives, workbooks
 
-SUFFIXES = (".csv", ".tsv", ".parquet")
-MAX_BYTES = 4 * 2**30
+SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", ".xlsx")
+MAX_PARQUET_CELLS = 500_000_000
+MAX_LINE = 2**20
 MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
 SEPARATORS = ",;\t|"
 NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
+_WORDS = re.compile(r"[^\W\d_eE]")
 
 
 def split_header(cell: str) -> tuple[str, str | None]:
     """`" Acc X (m/s^2)"` gives `("acc_x", "m/s^2")`."""
-    found = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip())
+    found = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip()[:500])
     name, unit = found.groups() if found else (cell, None)
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold())), unit
 
@@ -87,26 +92,36 @@ class Table:
 
 
 def read_table(
-    path: Path, is_header: Callable[[list[str]], bool], wanted: str, *, as_text: bool = False
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    wanted: str,
+    *,
+    as_text: bool | Collection[str] = False,
+    header: Sequence[str] | None = None,
+    ends_only: bool = False,
 ) -> Table:
-    """Read from the first line whose tidy names satisfy `is_header`; `wanted` describes those."""
-    if path.stat().st_size > MAX_BYTES:
-        raise HarlabError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB; split it.")
+    """Read from the first line whose tidy names satisfy `is_header`; `wanted` describes those.
+
+    `as_text` is for all columns or for those it names. With `header`, the file has none of its
+    own, and `#` lines come first. With `ends_only`, the middle of a long file may be left out.
+    """
     separator = ""
     try:
-        if path.suffix.casefold() == ".parquet":
-            cells = pd.read_parquet(path)
-            timed = cells.index.name or isinstance(cells.index, pd.DatetimeIndex)
-            cells = cells.reset_index(names=cells.index.name or "time", drop=not timed)
-            cells.index += 1
+        if archives.suffix_of(path) == ".parquet":
+            cells = _read_parquet(path)
             header = [str(name) for name in cells.columns]
             if not is_header([split_header(cell)[0] for cell in header]):
                 raise _no_header(path, wanted, header)
         else:
-            content = _as_utf8(path)
-            skipped, separator, header = _find_header(path, content, is_header, wanted)
-            cells = _read_rows(content, skipped, separator, len(header), as_text)
-    except (ValueError, csv.Error, pyarrow.ArrowException) as error:
+            content, skipped, separator, header = _located(
+                path, is_header, wanted, header, ends_only
+            )
+            texts = [
+                as_text if isinstance(as_text, bool) else split_header(cell)[0] in as_text
+                for cell in header
+            ]
+            cells = _read_rows(content, skipped, separator, texts)
+    except (ValueError, OverflowError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
     named = [split_header(cell) for cell in header]
     kept = [i for i, (name, _) in enumerate(named) if name and not name.startswith("unnamed_")]
@@ -118,37 +133,100 @@ def read_table(
     return Table(path, cells, dict(named[i] for i in kept), separator == ",")
 
 
-def _as_utf8(path: Path) -> bytes:
+def _parquet(path: Path) -> pyarrow.parquet.ParquetFile:
+    source = io.BytesIO(archives.read_bytes(path)) if archives.is_packed(path) else path
+    try:
+        return pyarrow.parquet.ParquetFile(source)
+    except (OSError, ValueError, pyarrow.ArrowException) as error:
+        raise HarlabError(f"{path} cannot be read as a table: {error}") from None
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    facts = (file := _parquet(path)).metadata
+    if facts.num_rows * facts.num_columns > MAX_PARQUET_CELLS or facts.num_columns > MAX_COLUMNS:
+        raise HarlabError(
+            f"{path} has more than the limit of {MAX_PARQUET_CELLS:,} cells or {MAX_COLUMNS} "
+            "columns; split it."
+        )
+    cells = file.read().to_pandas()
+    timed = cells.index.name or isinstance(cells.index, pd.DatetimeIndex)
+    cells = cells.reset_index(names=cells.index.name or "time", drop=not timed)
+    cells.index += 1
+    return cells
+
+
+def head_of(path: Path) -> str:
+    """The first lines of a table in any of its formats."""
+    if archives.suffix_of(path) == ".parquet":
+        return ",".join(_parquet(path).schema_arrow.names)
+    if archives.suffix_of(path) == ".xlsx":
+        return _workbook_head(path, archives.version_of(path))
+    return archives.head_of(path)
+
+
+@lru_cache(maxsize=4096)
+def _workbook_head(path: Path, version: object) -> str:
+    sheets = (workbooks.rows_of(path, name) for name in workbooks.sheet_names(path)[:4])
+    rows = (row for sheet in sheets for row in islice(sheet, MAX_TITLE_LINES // 4))
+    return "\n".join("\t".join(map(workbooks.as_text, row)) for row in rows)
+
+
+def headers_in(head: str) -> Iterator[list[str]]:
+    """The tidy names of each line that could be a header."""
+    for line in head.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]:
+        if _WORDS.search(line):
+            cells = line.lstrip("#").split(max(SEPARATORS, key=line.count))
+            yield [name for cell in cells if (name := split_header(cell.strip('" ')[:200])[0])]
+
+
+def read_text(path: Path, most: int = archives.MAX_BYTES) -> str:
+    return _decoded(path, archives.read_bytes(path, most))
+
+
+def _decoded(path: Path, content: bytes) -> str:
     encodings = ["ascii", "utf_8", "utf_16", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    text = from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
     if text is None:
         raise HarlabError(f"{path} is not text. Save it as CSV in UTF-8.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n").encode()
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _find_header(
-    path: Path, content: bytes, is_header: Callable[[list[str]], bool], wanted: str
-) -> tuple[int, str, list[str]]:
-    """Lines before the header, the separator and the header's cells."""
-    lines = [line.decode() for line in islice(io.BytesIO(content), MAX_TITLE_LINES)]
-    found = []
+def _located(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    wanted: str,
+    header: Sequence[str] | None,
+    ends_only: bool,
+) -> tuple[bytes, int, str, Sequence[str]]:
+    """The text in UTF-8, the lines before its first row, its separator and its header."""
+    if archives.suffix_of(path) == ".xlsx":
+        texts = workbooks.sheets_as_tsv(path)
+    else:
+        read = archives.both_ends if ends_only else archives.read_bytes
+        texts = iter([_decoded(path, read(path)).encode()])
     widest: list[str] = []
-    for number, line in enumerate(lines):
-        separator = max(SEPARATORS, key=line.count)
-        if line.count(separator) > MAX_COLUMNS:
-            raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
-        cells = next(csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True), [])
-        widest = max(widest, cells, key=len)
-        if not re.search(r"[^\W\d_eE]", line):
-            continue
-        names = [name for cell in cells if (name := split_header(cell)[0])]
-        if is_header(names):
-            found.append((len(names), -number, separator, cells))
-    if not found:
-        raise _no_header(path, wanted, widest)
-    # A title line such as `Time,10:30` can look like a header, but the real one is wider.
-    _, before, separator, cells = max(found)
-    return -before, separator, cells
+    for content in texts:  # the first sheet that has such a table
+        lines = [own[: MAX_LINE + 1] for own in islice(io.BytesIO(content), MAX_TITLE_LINES)]
+        if any(len(line) > MAX_LINE or b"\0" in line for line in lines):
+            raise HarlabError(f"{path} is not text in lines. Save it as CSV in UTF-8.")
+        if header is not None:
+            return content, sum(line.startswith(b"#") for line in lines), "\t", header
+        found = []
+        for number, line in enumerate(own.decode() for own in lines):
+            separator = max(SEPARATORS, key=line.count)
+            if line.count(separator) > MAX_COLUMNS:
+                raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
+            reader = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
+            widest = max(widest, cells := next(reader, []), key=len)
+            names = [
+                name for cell in cells if _WORDS.search(line) and (name := split_header(cell)[0])
+            ]
+            if names and is_header(names):
+                found.append((len(names), -number, separator, cells))
+        if found:  # A title line such as `Time,10:30` can look like a header, but is narrower.
+            _, before, separator, cells = max(found)
+            return content, 1 - before, separator, cells
+    raise _no_header(path, wanted, widest)
 
 
 def _no_header(path: Path, wanted: str, cells: list[str]) -> HarlabError:
@@ -158,28 +236,30 @@ def _no_header(path: Path, wanted: str, cells: list[str]) -> HarlabError:
     return HarlabError(f"{path} (columns: {found}) has no {wanted}")
 
 
-def _read_rows(
-    content: bytes, skipped: int, separator: str, width: int, as_text: bool
-) -> pd.DataFrame:
-    rows = io.BytesIO(content)
-    for _ in range(skipped + 1):
+def _read_rows(content: bytes, skipped: int, separator: str, texts: list[bool]) -> pd.DataFrame:
+    """`texts` says for each column whether it stays text."""
+    rows, width = io.BytesIO(content), len(texts)
+    for _ in range(skipped):
         rows.readline()
+    if b"\0" in content:  # as a power cut leaves them; pandas would end a cell there in silence
+        line = content.count(b"\n", 0, content.index(b"\0")) + 1
+        raise ValueError(f"line {line} holds zero bytes. Remove them.")
     cells = pd.read_csv(
         rows,
         sep=separator,
         names=range(width + 1),  # one spare, for a trailing separator
-        dtype="str" if as_text else None,
+        dtype={place: "str" for place, text in enumerate(texts) if text},
         dtype_backend="numpy_nullable",  # an empty row must not turn nanoseconds into floats
         keep_default_na=False,
-        na_values=[""] if as_text else NO_VALUE,
+        na_values={n: [""] if text else NO_VALUE for n, text in enumerate([*texts, False])},
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
     )
     if len(cells) and not isinstance(cells.index, pd.RangeIndex):
         # pandas takes the surplus cells of the first row for an index.
-        raise ValueError(f"line {skipped + 2} has more cells than the header has names.")
-    cells.index += skipped + 2
+        raise ValueError(f"line {skipped + 1} has more cells than the header has names.")
+    cells.index += skipped + 1
     if (line := cells.pop(width).first_valid_index()) is not None:
         raise ValueError(f"line {line} has more cells than the header has names.")
     return cells

@@ -1,8 +1,8 @@
 """Time columns in any spelling, to integer nanoseconds."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from harlab.readers.description import TimeDescription
 from harlab.readers.table import Table
 
 NS = 10**9
-_UNIT_NS = {"s": NS, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * NS, "h": 3600 * NS}
+UNIT_NS = {"s": NS, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * NS, "h": 3600 * NS}
 _UNIT_WORDS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec millis milliseconds",
@@ -29,6 +29,14 @@ _ZONE = r"\d:\d\d(?:[.,]\d+)?\s*(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
 Basis = Literal["elapsed", "epoch", "local"]
 
 
+class Uptime(NamedTuple):
+    """A device's own clock, whose zero means nothing."""
+
+    device: str
+    period: int | None
+    """Nanoseconds after which it starts again."""
+
+
 @dataclass(frozen=True)
 class Instants:
     """`local` times are dates whose zone nobody stated; they are counted as if in UTC."""
@@ -36,6 +44,7 @@ class Instants:
     ns: np.ndarray
     basis: Basis
     unit_assumed: bool = False
+    uptime: Uptime | None = None
 
 
 def parse_times(
@@ -58,6 +67,32 @@ def parse_times(
     return _from_dates(table, column, dates, timezone)
 
 
+def without_unit_row(table: Table, time: str) -> Table:
+    if table.cells.empty or str(table.cells[time].iloc[0]).strip("[]() ") not in UNIT_OF_WORD:
+        return table
+    first = replace(table, cells=table.cells.iloc[:1])
+    units = {name: first.text(name).iloc[0].strip("[] ") for name in table.cells}
+    units = {name: re.sub(r"^\((.*)\)$", r"\1", unit) for name, unit in units.items()}
+    stated = {name: unit or table.units[name] for name, unit in units.items()}
+    return replace(table, cells=table.cells.iloc[1:], units=stated)
+
+
+def from_counter(table: Table, column: str, tick: float, wraps: int | None) -> np.ndarray:
+    """Nanoseconds of a counter that may start again, at `wraps` or else at a power of two."""
+    numbers = table.numbers(column)
+    rough = np.full(len(table.cells), np.nan)
+    rough = rough if numbers is None else numbers.to_numpy(np.float64, na_value=np.nan)
+    if (wrong := ~(np.abs(rough) < 2**53) | (rough != rough.round())).any():
+        raise table.error(column, wrong, "is not a count. Correct or remove the row.")
+    counts = rough.astype(np.int64)
+    wraps = wraps or 1 << int(counts.max()).bit_length()
+    steps = (np.diff(counts) + wraps // 64) % wraps - wraps // 64  # a packet may come late
+    ns = (counts[0] + np.append(0, np.cumsum(steps, dtype=np.float64))) * tick
+    if not (np.abs(ns) < 4.6e18).all():
+        raise table.error(column, ~(np.abs(ns) < 4.6e18), "is too large for a time.")
+    return ns.round().astype(np.int64)
+
+
 def _from_numbers(
     table: Table, column: str, numbers: pd.Series, unit: str | None, section: str
 ) -> Instants:
@@ -68,7 +103,7 @@ def _from_numbers(
     unit = unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None)
     typical = float(np.median(rough))
     low, high = _EPOCH_SECONDS
-    as_epoch = [u for u in ("s", "ms", "us", "ns") if low < typical * _UNIT_NS[u] / NS < high]
+    as_epoch = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / NS < high]
     if unit is None and not as_epoch and abs(typical) > _LONGEST_ELAPSED:
         fix = section.format("time_unit: ms")
         raise table.error(
@@ -78,7 +113,7 @@ def _from_numbers(
         )
     assumed = unit is None and not as_epoch
     unit = unit or (as_epoch[0] if as_epoch else "s")
-    scale = _UNIT_NS[unit]
+    scale = UNIT_NS[unit]
     if (huge := np.abs(rough) * scale > 4.6e18).any():
         raise table.error(column, huge, "is too large for a time. Correct or remove the row.")
     if pd.api.types.is_integer_dtype(numbers):

@@ -17,6 +17,9 @@ _PALETTE = (
     *("#ee7733", "#332288", "#44aa99", "#882255", "#997700", "#eeaacc"),
 )
 _GREY = "#c9ced6"
+SHADES = ("#33475b", "#7d93ab", "#c08a55")
+"""Of a trace's channels."""
+LEGEND = {"orientation": "h", "y": 1.01, "yanchor": "bottom"}
 LAYOUT = {
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
     "margin": {"l": 60, "r": 36, "t": 30, "b": 44},
@@ -47,6 +50,17 @@ def as_plain(name: str) -> str:
     return html.escape(name, quote=False).replace("%", "&#37;")
 
 
+def numbers(values: np.ndarray) -> list[float | None]:
+    """Short enough for a page, with gaps where they are NaN."""
+    return [float(f"{own:.4g}") if own == own else None for own in np.asarray(values).tolist()]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s" if seconds else "0"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
 def colours(names: Sequence[str]) -> dict[str, str]:
     keys = [key for key in dict.fromkeys(map(label_key, names)) if key != NULL]
     if len(keys) <= len(_PALETTE):
@@ -56,11 +70,13 @@ def colours(names: Sequence[str]) -> dict[str, str]:
     return {NULL: _GREY, **dict(zip(keys, hexes, strict=True))}
 
 
-def _lanes(view: View) -> tuple[list[str], dict[str, list[tuple[str, str, float, float]]]]:
+def _lanes(
+    view: View, first: str
+) -> tuple[list[str], dict[str, list[tuple[str, str, float, float]]]]:
     """Lane names from the bottom up, and bars by class. Concurrent classes take further lanes."""
     lanes: list[str] = []
     bars: dict[str, list[tuple[str, str, float, float]]] = {}
-    for name, segments in (("predicted", view.predicted), ("true", view.true)):
+    for name, segments in ((first, view.predicted), ("true", view.true)):
         depth = max((len(segment.labels) for segment in segments), default=0)
         own = [name, *(f"{name} {level + 1}" for level in range(1, depth))][:depth]
         lanes += reversed(own)
@@ -70,8 +86,8 @@ def _lanes(view: View) -> tuple[list[str], dict[str, list[tuple[str, str, float,
     return lanes, bars
 
 
-def timeline(view: View, colour: Mapping[str, str]) -> Figure:
-    lanes, bars = _lanes(view)
+def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> Figure:
+    lanes, bars = _lanes(view, lane)
     data: list[dict[str, Any]] = [
         {
             "type": "bar",
@@ -96,7 +112,7 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
         "barmode": "overlay",
         "bargap": 0.15,
         "showlegend": legend_lines <= 6,
-        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "legend": LEGEND,
         "xaxis": {"title": {"text": "seconds"}, "anchor": "free", "position": 0, "zeroline": False},
         "yaxis": {
             "domain": [1 - lane_height / height, 1],
@@ -118,15 +134,15 @@ def timeline(view: View, colour: Mapping[str, str]) -> Figure:
                 "name": as_plain(channel),
                 "x0": float(trace.times[0]),
                 "dx": float(np.ptp(trace.times) / max(1, len(trace.times) - 1)),
-                "y": [float(f"{value:.4g}") if value == value else None for value in values],
+                "y": numbers(values),
                 "yaxis": f"y{row + 2}",
                 "line": {"width": 1, "color": shade},
                 "showlegend": False,
             }
             for channel, values, shade in zip(
                 trace.channels,
-                trace.values.T.tolist(),
-                ("#33475b", "#7d93ab", "#c08a55"),
+                trace.values.T,
+                SHADES,
                 strict=False,
             )
         ]
@@ -176,7 +192,7 @@ def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
     layout = {
         **LAYOUT,
         "height": 130 + 30 * max(map(len, seconds.values())),
-        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "legend": LEGEND,
         "xaxis": {"title": {"text": "minutes"}},
         "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
     }
@@ -200,7 +216,7 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
     layout = {
         **LAYOUT,
         "height": 340,
-        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "legend": LEGEND,
         "xaxis": {"title": {"text": "epoch"}},
         "yaxis": {"title": {"text": "loss"}, "rangemode": "tozero"},
         "yaxis2": {

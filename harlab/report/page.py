@@ -13,6 +13,7 @@ from harlab.report import figures
 from harlab.report.figures import View
 
 MOST_BARS = 40
+BEGINNING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">'
 
 
 def render(
@@ -62,18 +63,32 @@ def names_in(views: Sequence[View]) -> dict[str, str]:
     return dict(sorted({label_key(label): label for label in found}.items()))
 
 
+class Choices(dict[str, figures.Figure]):
+    """Figures of which a menu shows one at a time."""
+
+
 def sections(
     title: str,
     facts: Mapping[str, str],
     notes: Sequence[str],
-    tables: Mapping[str, Sequence[Sequence[object]]],
-    drawn: Mapping[str, figures.Figure],
+    parts: Mapping[str, Any],
+    hints: Mapping[str, str] | None = None,
+    template: str = "sections.html",
+    **further: Any,
 ) -> str:
-    """A page of tables and then figures, each under its heading."""
-    numbered = {f"figure{number}": own for number, own in enumerate(drawn.values(), 1)}
-    return _template("sections.html").render(
-        title=title, facts=facts, notes=notes, tables=tables, headings=[*drawn], figures=numbered
-    )
+    """`parts` are by heading: a table as rows below a header, a figure, or `Choices`."""
+    numbered = {f"part{number}": own for number, own in enumerate(parts.values(), 1)}
+    choices = {key: [*own.values()] for key, own in numbered.items() if isinstance(own, Choices)}
+    drawn = {
+        key: own for key, own in numbered.items() if isinstance(own, dict) and key not in choices
+    }
+    shown = {"parts": parts, "hints": hints or {}, "figures": drawn, "choices": choices}
+    return _template(template).render(title=title, facts=facts, notes=notes, **shown, **further)
+
+
+def _wordy_columns(cells: Sequence[Sequence[object]]) -> set[int]:
+    texts = (enumerate(map(as_text, row)) for row in cells[1:])
+    return {place for row in texts for place, text in row if text[:1].isalpha() or len(text) > 30}
 
 
 def _template(name: str) -> Any:
@@ -81,6 +96,8 @@ def _template(name: str) -> Any:
         loader=PackageLoader("harlab.report", "."), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["score"] = as_text
+    environment.globals["wordy_columns"] = _wordy_columns
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name, globals={"plotly": get_plotlyjs()})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from harlab.report.figures import LAYOUT, Figure, as_plain
+from harlab.report.figures import LAYOUT, LEGEND, Figure, as_plain
 
 SHADES = {"real": "#1d4f91", "synthetic": "#ee7733"}
 SHOWN_ROWS, SHOWN_COLUMNS = 1000, 6
@@ -16,7 +16,7 @@ def _grid(data: list[dict], rows: int, columns: int, height: int, titles: Sequen
         **LAYOUT,
         "height": 90 + rows * height,
         "grid": {"rows": rows, "columns": columns, "pattern": "independent"},
-        "legend": {"orientation": "h", "y": 1.01, "yanchor": "bottom"},
+        "legend": LEGEND,
         "boxmode": "group",
     }
     for place, title in enumerate(titles):

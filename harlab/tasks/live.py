@@ -14,6 +14,7 @@ from harlab.data.spec import InputSpec
 from harlab.data.tracks import OVERSAMPLING
 from harlab.dsp import causal
 from harlab.dsp.channels import canonical_unit, conversion
+from harlab.dsp.filters import accelerations_in
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, tidy
 from harlab.errors import HarlabError, listing, unknown
 from harlab.nn.network import Encoding
@@ -40,6 +41,8 @@ class _Buffer:
         self.spec, self.columns, self._units, self._given = spec, columns, tuple(units), given
         self.rate = spec.rate * OVERSAMPLING
         self.reach = causal.margin(self.rate, spec.rate / 2) / self.rate + 2 / self.rate
+        self._moving = accelerations_in(spec.name, spec.channels)
+        self.history = HISTORY + (spec.filters.past(self.rate) / self.rate if spec.filters else 0)
         self.raw: deque[tuple[float, np.ndarray]] = deque()
         self._before = np.full(len(columns), np.nan, np.float32)
         self.covered: list[Interval] = []
@@ -78,7 +81,15 @@ class _Buffer:
     def window(self, instants: np.ndarray) -> np.ndarray:
         position = sample_position(instants, self.rate)
         grid = range(math.floor(position[0]), math.floor(position[-1]) + 2)
-        rows = causal.resample(self._times, self._values, grid, self.rate, self.spec.rate / 2)
+        rows = causal.resample(
+            self._times,
+            self._values,
+            grid,
+            self.rate,
+            self.spec.rate / 2,
+            self.spec.filters,
+            self._moving,
+        )
         below = np.floor(position).astype(int) - grid.start
         share = (position % 1)[:, None].astype(np.float32)
         return (rows[below] + share * (rows[below + 1] - rows[below])) * self._factors()
@@ -180,7 +191,7 @@ class Live:
         while (self._step + 1) * spec.hop <= until:
             start = (self._step + 0.5) * spec.hop - spec.window / 2
             for own in self._buffers:
-                own.settle(start - self._reach - HISTORY)
+                own.settle(start - self._reach - own.history)
             self._past.append(self._encode(start))
             found += self._decision(self._step)
             self._step += 1

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from harlab.data import corpus
 from harlab.data.augment import Physics
@@ -18,8 +19,10 @@ from harlab.progress import with_progress
 from harlab.readers import open_dataset
 from harlab.recording import Dataset, Interval, Recording
 from harlab.tasks.catalogue import load_model
+from harlab.tasks.classifier import Classifier
 from harlab.tasks.decoding import Outputs
 from harlab.tasks.recogniser import Recogniser
+from harlab.tasks.text import TextTask
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ class Predictor:
     def __init__(self, model: Recogniser) -> None:
         self.model = model
         self.spec = model.spec
-        self._physics = Physics(self.spec.inputs)
+        self._physics, self._size = Physics(self.spec.inputs), model.size
 
     def predict(
         self,
@@ -160,7 +163,7 @@ class Predictor:
 
         # A window's key sorts by recording, then by time.
         keys, place = np.unique(runs.recording * 2**40 + index + 2**39, return_inverse=True)
-        totals = np.zeros((len(keys), self.model.size), np.float32)
+        totals = np.zeros((len(keys), self._size), np.float32)
         samples = length * max(stream.samples(spec.window) for stream in spec.inputs)
         useful = np.flatnonzero(weights.any(1))
         for batch in np.array_split(
@@ -178,9 +181,36 @@ class Predictor:
     @torch.inference_mode()
     def _forward(self, signals: Signals, runs: Runs) -> np.ndarray:
         inputs, present = signals.cut(runs)
-        device = self.model.device
-        values = self.model.eval()(
+        device = self.model.eval().device
+        values = self._answer(
             {name: x.to(device) for name, x in self._physics.at_pace(inputs, runs.pace).items()},
             {name: mask.to(device) for name, mask in present.items()},
         )
         return values.float().cpu().numpy()
+
+    def _answer(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        return self.model(inputs, present)
+
+
+class Embedder(Predictor):
+    """A classifier's windows before its head, or their points in a text or shared space."""
+
+    def __init__(self, model: Recogniser) -> None:
+        super().__init__(model)
+        if isinstance(model, Classifier):
+            self._size = model.settings.width
+        elif not isinstance(model, TextTask):
+            raise HarlabError(f"A {model.NAME} has no embeddings; this needs a neural network.")
+
+    def _answer(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        if isinstance(self.model, Classifier):
+            return self.model.network.together(self.model.network(inputs, present))
+        return super()._answer(inputs, present)
+
+    def embeddings(
+        self, recordings: Sequence[Recording], tracks: Sequence[Tracks]
+    ) -> list[Outputs]:
+        found = list(self.outputs(recordings, tracks).values())
+        if isinstance(self.model, TextTask):
+            return [own._replace(values=self.model.points(own)) for own in found]
+        return found

@@ -165,8 +165,8 @@ def compare(
     drawn = {"Every fold and seed": figures.runs(runs, *next(iter(scores.items())))}
     if maps:
         drawn["Attention of the last layer, in the first run of each"] = figures.attention(maps)
-    tables = {"Scores": comparison.cells()}
-    write_text(folder / "report.html", page.sections(title, facts, notes, tables, drawn))
+    tables: dict[str, Any] = {"Scores": comparison.cells()}
+    write_text(folder / "report.html", page.sections(title, facts, notes, tables | drawn))
     return comparison
 
 

@@ -29,6 +29,8 @@ def recipe_from(
     data: dict[str, Any] = {"window": spec.window, "hop": spec.hop}
     if rates := [own.rate for own in spec.inputs if own.medium == "table"]:
         data["rate"] = max(rates)
+    if filters := next((own.filters for own in spec.inputs if own.filters), None):
+        data["filters"] = filters.plain()
     if config:
         return resolve(
             config, overrides, {"data": data, "model": {k: settings[k] for k in _ENCODERS}}

@@ -2,13 +2,12 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
 from harlab.data.captions import Sentences, read_sentences
 from harlab.data.streams import named_streams
@@ -20,18 +19,17 @@ from harlab.labelling.assistant import Model
 from harlab.labelling.local import LocalModel
 from harlab.labelling.server import ServerModel
 from harlab.labelling.spans import filled, sticky
-from harlab.readers import open_dataset, table
-from harlab.readers.description import FILE_NAME, read_description
-from harlab.readers.labels import read_label_table
+from harlab.readers import archives, open_dataset, table
+from harlab.readers.description import read_description
+from harlab.readers.labels import read_labels
 from harlab.readers.times import NS
 from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
-from harlab.workflows import run_folder
+from harlab.workflows import label_folder
 
 log = logging.getLogger(__name__)
 
 LANGUAGE_MODEL = "google/flan-t5-base"
 SPEECH_MODEL = "openai/whisper-small"
-_MARK = "written-by-harlab-labels"
 
 
 class Labeller:
@@ -52,32 +50,22 @@ class Labeller:
         if server and not model:
             raise HarlabError("--server needs --model, the name that the server knows it by.")
         self._data, self._out, self._name, self._server = Path(data), out, model, server
-        if out is not None:
-            self._check_free(Path(out), overwrite)
+        label_folder.check_free(out, data, overwrite)
         self.dataset: Dataset | None = None
-        if self._data.is_file() and self._data.suffix.casefold() in table.SUFFIXES:
+        if self._data.is_file() and archives.suffix_of(self._data) in (
+            *table.SUFFIXES,
+            ".eaf",
+            ".json",
+        ):
             self.spans = self._read_table(dataset)
         else:
             self.dataset = open_dataset(data, dataset)
             self.spans = {str(own): spans_of(own) for own in self.dataset.recordings}
 
-    def _check_free(self, out: Path, overwrite: bool) -> None:
-        if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-            if not (out / _MARK).exists():
-                raise HarlabError(
-                    f"{out} is not empty. Model-made labels need a folder of their own."
-                )
-            if not overwrite:
-                raise HarlabError(
-                    f"{out} already holds labels. Choose another --out, or pass --overwrite."
-                )
-        if self._data.resolve() in out.resolve().parents:
-            raise HarlabError(f"{out} is inside {self._data}, which harlab only reads.")
-
     def _read_table(self, dataset: str | Path | None) -> dict[str, list[Span]]:
         """By recording, where a column names it."""
         given = read_description(self._data.parent, dataset)
-        labels = read_label_table(self._data, given.labels, given.timezone)
+        labels = read_labels(self._data, given.labels, given.timezone)
         self._basis, found = labels.starts.basis, dict[str, list[Span]]()
         for start, end, values in zip(labels.starts.ns, labels.ends.ns, labels.values, strict=True):
             place = [values.get(name, "") for name in ("subject", "recording", "video_id")]
@@ -216,31 +204,13 @@ class Labeller:
         return self._write_spans()
 
     def _folder(self) -> Path:
-        folder = run_folder.create(self._out, f"{self._data.resolve().stem}-labels", replaced=())
-        write_text(folder / _MARK, "The values that a model made are marked as model-labelled.\n")
-        return folder
+        return label_folder.create(self._out, f"{self._data.resolve().stem}-labels")
 
     def _write_spans(self) -> Path:
         folder = self._folder()
         if self.dataset is None:
             spans = [span for own in self.spans.values() for span in own]
-            write_text(folder / "labels.csv", _as_csv(spans, self._basis))
-            return folder
-        for name, spans in self.spans.items():
-            ordered = sorted(spans, key=lambda span: span.start)
-            write_text(folder / name / "labels.csv", _as_csv(ordered, "elapsed"))
-        description = {**self.dataset.description, "label_folder": "."}
-        write_text(folder / FILE_NAME, yaml.safe_dump(description, allow_unicode=True))
+            write_text(folder / "labels.csv", label_folder.spans_as_csv(spans, self._basis))
+        else:
+            label_folder.write(folder, self.dataset, self.spans)
         return folder
-
-
-def _as_csv(spans: Sequence[Span], basis: str) -> str:
-    times = pd.DataFrame([(span.start, span.end) for span in spans], columns=["start", "end"])
-    times = times.round(6)
-    if basis != "elapsed":
-        times = times.apply(
-            lambda own: pd.to_datetime(own, unit="s", utc=basis == "epoch").dt.round("us")
-        )
-    values = pd.DataFrame([span.values for span in spans]).fillna("")
-    last = sorted(values, key=lambda name: name == MODEL_LABELLED)
-    return as_csv(times.join(values[last]))

@@ -7,9 +7,10 @@ import pandas as pd
 
 from harlab.data.captions import Sentences
 from harlab.errors import HarlabError
-from harlab.files import as_csv, write_text
+from harlab.files import as_csv, check_replaceable, write_text
 from harlab.readers import open_dataset
 from harlab.recording import Dataset
+from harlab.report import page
 from harlab.report.subtitles import webvtt
 from harlab.tasks.predictor import load
 from harlab.workflows.results import Results, everything_in
@@ -27,11 +28,8 @@ def predict(
     sentences: Sentences | None = None,
     trust: bool = False,
 ) -> pd.DataFrame:
-    for path in filter(None, (out, report)):
-        if path.is_dir():
-            raise HarlabError(f"{path} is a folder; name a file, such as {path / 'timeline.csv'}.")
-    if out and not _is_free(out, b"subject,recording,start,end,"):
-        raise HarlabError(f"{out} exists and is not a timeline. Choose another --out.")
+    check_replaceable(out, b"subject,recording,start,end,", "a timeline")
+    check_replaceable(report, page.BEGINNING, "a report")
     found = open_dataset(data, dataset)
     tracks_of = _subtitle_files(found, subtitles) if subtitles else {}
     predictor = load(model, trust)
@@ -60,14 +58,5 @@ def _subtitle_files(found: Dataset, place: Path) -> dict[tuple[str, str], Path]:
         for own in found.recordings
     }
     for path in files.values():
-        if not _is_free(path, b"WEBVTT"):
-            raise HarlabError(f"{path} exists and is not WebVTT. Choose other --subtitles.")
+        check_replaceable(path, b"WEBVTT", "WebVTT")
     return files
-
-
-def _is_free(path: Path, beginning: bytes) -> bool:
-    """Whether nothing but an earlier output would be replaced."""
-    if not path.is_file():
-        return True
-    with path.open("rb") as file:
-        return file.read(len(beginning)) in (beginning, b"")

@@ -104,4 +104,4 @@ def _page(title: str, source: Source, written: Rows, scores: Mapping[str, Any]) 
         "Made from": ", ".join(scores["made_from"]),
         "Tested on": ", ".join(scores["tested_on"]),
     }
-    return page.sections(title, facts, scores["notes"], scores["tables"], drawn)
+    return page.sections(title, facts, scores["notes"], scores["tables"] | drawn)

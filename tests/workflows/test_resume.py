@@ -30,6 +30,7 @@ class Killed(BaseException):
 
 def stopped(monkeypatch, step, how, start):
     real = Task.training_step
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
     def training_step(self, *arguments):
         if self.global_step == step:

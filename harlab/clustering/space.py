@@ -1,0 +1,127 @@
+"""Windows as points whose distances do not depend on how much time each activity takes.
+
+Standardising would stretch the variety within the commonest activity until it outweighed a rare
+one. An accelerometer's features are therefore scaled by physics. They are medians, so that a
+window across a change belongs to the side that fills most of it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import fclusterdata
+from scipy.ndimage import median_filter, uniform_filter1d
+from sklearn.decomposition import PCA
+
+from harlab.data.spec import InputSpec
+from harlab.dsp.channels import conversion, vectors
+
+WINDOW, HOP, RATE = 1.0, 0.5, 25.0
+_STILL, _WALKING = 0.06, 0.08
+"""In g: differences in movement fade below the first, and above the second a person is on foot."""
+_TILT = 0.2
+"""Radians from upright at which a posture is simply another one, however far it leans."""
+_SAME_MOUNTING = 0.15
+_VARIANCE = 0.4
+"""Of features without physical scale: about that of sitting, standing and walking."""
+
+
+class Summary(NamedTuple):
+    """One stream's windows, NaN where it is absent."""
+
+    level: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    """By accelerometer where there are any, and otherwise by channel."""
+
+
+class Space(NamedTuple):
+    points: np.ndarray
+    """What clusters are told apart by."""
+    details: np.ndarray
+    """What helps to find the moment of a change."""
+
+
+def accelerometers(stream: InputSpec) -> list[tuple[int, int, int]]:
+    found = vectors(stream.name, stream.channels) if stream.kind == "sensor" else []
+    return [own.columns for own in found if own.quantity == "acceleration"]
+
+
+def summarise(stream: InputSpec, windows: np.ndarray) -> Summary:
+    """`windows` is `[window, sample, channel]`."""
+    if columns := accelerometers(stream):
+        windows = windows[..., columns]
+    level = np.median(windows, 1)
+    away = np.abs(windows - level[:, None])
+    spread = np.median(np.linalg.norm(away, axis=-1) if columns else away, 1)
+    return Summary(level, windows.mean(1), spread)
+
+
+def _unit(x: np.ndarray) -> np.ndarray:
+    return x / np.linalg.norm(x, axis=-1, keepdims=True).clip(min=1e-9)
+
+
+def _uprights(mean: np.ndarray, movement: np.ndarray) -> np.ndarray:
+    """Gravity's direction while on foot: one for each way in which the sensor was worn."""
+    lasting = median_filter(movement, 9)
+    moving = lasting > _WALKING
+    moving = moving if moving.sum() >= 8 else lasting >= np.quantile(lasting, 0.9)
+    blocks = np.array_split(mean[moving], np.clip(moving.sum() // 10, 1, 2000))
+    directions = _unit(np.array([block.mean(0) for block in blocks]))
+    if len(directions) == 1:
+        return directions
+    groups = fclusterdata(directions, _SAME_MOUNTING, "distance", method="average")
+    sizes = np.bincount(groups)
+    return np.array(
+        [directions[groups == own].mean(0) for own in np.flatnonzero(sizes >= sizes.max() / 8)]
+    )
+
+
+def _of_accelerometer(summary: Summary, unit: str | None) -> Space:
+    level, mean, spread = summary
+    gravity = float(np.median(np.linalg.norm(level, axis=1)))
+    if gravity <= 2 * np.median(spread):  # the device has removed it
+        size = (unit and conversion("g", unit)) or np.quantile(spread, 0.9) / 0.2 or 1.0
+        return Space(np.log(spread / size + _STILL)[:, None], np.empty((len(spread), 0)))
+    movement, direction = spread / gravity, _unit(level)
+    uprights = _uprights(mean, movement)
+    lean = direction - uprights[(direction @ uprights.T).argmax(1)]
+    lean /= 1 + (movement[:, None] / _WALKING) ** 2  # a step sways
+    posture = _unit(lean) * np.tanh(np.linalg.norm(lean, axis=1, keepdims=True) / _TILT)
+    points = np.column_stack([np.log(movement + _STILL), posture, 0.3 * direction])
+    return Space(points, 2 * direction)
+
+
+def of_features(rows: np.ndarray) -> Space:
+    """For embeddings, and for sensors whose physics is unknown."""
+    count = min(8, *rows.shape)
+    if not np.ptp(rows, axis=0).any():
+        return Space(np.zeros((len(rows), 1)), np.empty((len(rows), 0)))
+    points = PCA(count, random_state=0).fit(rows[:: len(rows) // 20_000 + 1]).transform(rows)
+    return Space(points * np.sqrt(_VARIANCE / points.var(0).sum()), np.empty((len(rows), 0)))
+
+
+def _of_channels(summary: Summary) -> Space:
+    low, high = np.quantile(summary.level, [0.02, 0.98], axis=0)
+    lively = np.quantile(summary.spread, 0.98, axis=0)
+    size = (high - low + 4 * lively).clip(min=1e-12)
+    movement = np.log(summary.spread / lively.clip(min=1e-12) + 0.2) / 2
+    return of_features(uniform_filter1d(np.hstack([2 * summary.level / size, movement]), 3, axis=0))
+
+
+def space_of(streams: Sequence[InputSpec], summaries: Sequence[Summary]) -> Space:
+    """Where a stream is absent, it takes the values of its most usual window."""
+    parts = []
+    for stream, summary in zip(streams, summaries, strict=True):
+        if not (seen := ~np.isnan(summary.spread).any(1)).any():
+            continue
+        own = Summary(*(values[seen] for values in summary))
+        found = [
+            _of_accelerometer(Summary(*(values[:, n] for values in own)), stream.units[columns[0]])
+            for n, columns in enumerate(accelerometers(stream))
+        ]
+        for part in found or [_of_channels(own)]:
+            filled = [np.tile(np.median(values, 0), (len(seen), 1)) for values in part]
+            filled[0][seen], filled[1][seen] = part
+            parts.append(filled)
+    return Space(*(np.hstack(own) / np.sqrt(len(parts)) for own in zip(*parts, strict=True)))

@@ -1,0 +1,1 @@
+"""Skeletons: names, forward kinematics, joint angles and the centre of mass."""

@@ -1,0 +1,197 @@
+"""The twin: one skeleton model for suits, BVH files and cameras."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from harlab.dsp.channels import conversion, triples
+from harlab.dsp.resample import resample
+from harlab.dsp.timing import covered, grid_range
+from harlab.errors import HarlabError, listing
+from harlab.kinematics.forward import PROPORTIONS, Rig, continuous, inverse, rotate, unit
+from harlab.kinematics.mass import centre_of_mass
+from harlab.kinematics.names import SIDES, bones, canonical, other_side
+from harlab.recording import Attribute, Signal
+
+LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+_TRUNK = (0.25, 0.8)
+"""Metres from the hips to the shoulders, in anyone who works."""
+_LEAST_SEGMENTS = 4
+
+
+def quaternions(channels: Sequence[str]) -> dict[str, list[int]]:
+    """The w, x, y, z columns by segment, from `right_hand_w` or `right_hand_q0`."""
+    found: dict[str, dict[int, int]] = defaultdict(dict)
+    for column, name in enumerate(channels):
+        if own := re.fullmatch(r"(.+?)(?:_quat)?_(?:q?([wxyz])|q([0-3]))", name):
+            found[own[1]]["wxyz".index(own[2]) if own[2] else int(own[3])] = column
+    whole = {name: own for name, own in found.items() if len(own) == 4}
+    columns = ([own[n] for n in range(4)] for own in whole.values())
+    return dict(zip(canonical(list(whole)), columns, strict=True))
+
+
+def is_suit(signal: Signal) -> bool:
+    named = quaternions(signal.channels)
+    return "pelvis" in named and len(named) >= _LEAST_SEGMENTS
+
+
+def on_grid(signal: Signal, grid: range, rate: float, bandwidth: float) -> np.ndarray:
+    """As `resample`, with NaN wherever a channel has no signal."""
+    rows = resample(signal.times, signal.values, grid, rate, bandwidth)
+    instants, seen = np.arange(grid.start, grid.stop) / rate, dict[bytes, np.ndarray]()
+    for column, filled in enumerate(~np.isnan(signal.values).T):
+        if (key := filled.tobytes()) not in seen:
+            edges = np.ravel(covered(signal.times[filled])) - 0.5 / rate
+            seen[key] = np.searchsorted(edges, instants, side="right") % 2 == 0
+        rows[seen[key], column] = np.nan
+    return rows
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """Frame `i` is at `grid[i] / rate` seconds. What was not seen is NaN."""
+
+    grid: range
+    rate: float
+    joints: Mapping[str, np.ndarray]
+    """`[frame, 3]` in metres, with z up, under the names of `kinematics.names`."""
+    orientations: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """`[frame, 4]`, of the segment that each joint moves. A camera's skeleton has none."""
+
+    @classmethod
+    def of(
+        cls,
+        positions: Signal | None,
+        orientations: Signal | None = None,
+        body: Mapping[str, Attribute] | None = None,
+        rate: float = 30.0,
+    ) -> "Skeleton":
+        """Without `positions`, they follow from the orientations and the `body`'s measurements."""
+        first = positions or orientations
+        assert first
+        grid, turned = grid_range(first.times[0], first.times[-1] + 1e-6, rate), {}
+        if orientations:
+            named = quaternions(orientations.channels)
+            steady = continuous(orientations.values[:, list(named.values())])
+            flat = replace(orientations, values=steady.reshape(len(steady), -1))
+            rows = unit(on_grid(flat, grid, rate, rate / 3).reshape(len(grid), -1, 4))
+            turned = dict(zip(named, rows.swapaxes(0, 1), strict=True))
+        if positions is None:
+            return cls(grid, rate, _rig(body or {}).positions(turned), turned)
+        columns, rows = triples(positions.channels), on_grid(positions, grid, rate, rate / 3)
+        names = canonical(list(columns))
+        joints = {name: rows[:, own] for name, own in zip(names, columns.values(), strict=True)}
+        skeleton = cls(grid, rate, joints)._upright(positions)
+        return replace(skeleton, orientations=turned if skeleton._agrees_with(turned) else {})
+
+    def middle(self, joint: str) -> np.ndarray | None:
+        both = [self.joints.get(f"{side}_{joint}") for side in SIDES]
+        return None if both[0] is None or both[1] is None else (both[0] + both[1]) / 2
+
+    def trunk(self) -> np.ndarray | None:
+        """From the hips to the shoulders."""
+        ends = [
+            next((own for own in choices if own is not None), None)
+            for choices in (
+                (self.joints.get("pelvis"), self.middle("hip")),
+                (self.joints.get("neck"), self.middle("shoulder")),
+            )
+        ]
+        return None if ends[0] is None or ends[1] is None else ends[1] - ends[0]
+
+    def across(self, joint: str) -> np.ndarray | None:
+        """From the right joint to the left one."""
+        left, right = (self.joints.get(f"{side}_{joint}") for side in SIDES)
+        return None if left is None or right is None else left - right
+
+    def heading(self) -> np.ndarray:
+        """`[frame, axis, 3]`: forwards, left and up, level with the floor."""
+        left = next(own for own in map(self.across, ("hip", "shoulder")) if own is not None)
+        left = unit(left * np.array([1, 1, 0], np.float32))
+        up = np.broadcast_to(np.array([0, 0, 1], np.float32), left.shape)
+        return np.stack([np.cross(left, up), left, up], 1)
+
+    def centre_of_mass(self) -> np.ndarray:
+        names = sorted({name for bone in bones(self.joints) for name in bone})
+        values = np.concatenate([self.joints[name] for name in names], 1)
+        return centre_of_mass(values, [f"{name}_{axis}" for name in names for axis in "xyz"])
+
+    def mirrored(self) -> "Skeleton":
+        flip = np.array([1, -1, 1, -1], np.float32)
+        return replace(
+            self,
+            joints={other_side(name): own * flip[:3] for name, own in self.joints.items()},
+            orientations={other_side(name): own * flip for name, own in self.orientations.items()},
+        )
+
+    def _upright(self, signal: Signal) -> "Skeleton":
+        """In metres, with z up and right-handed axes."""
+        trunk = self.trunk()
+        if trunk is None or all(self.across(own) is None for own in ("hip", "shoulder")):
+            raise HarlabError(
+                "harlab needs a pelvis or both hips, and a neck or both shoulders, with one of "
+                f"these pairs, but finds the joints {listing(self.joints, 30)}. Name them as "
+                "left_hip, right_shoulder and so on."
+            )
+        if np.isnan(trunk).any(1).all():
+            raise HarlabError("No frame has both the hips and the shoulders.")
+        length, rise = np.nanmedian(np.linalg.norm(trunk, axis=1)), np.nanmedian(unit(trunk), 0)
+        stated = signal.scale or (signal.units[0] and conversion(signal.units[0], "m"))
+        sizes = [stated] if stated else LENGTH_UNITS.values()
+        if not (scale := next((own for own in sizes if _TRUNK[0] < own * length < _TRUNK[1]), 0)):
+            raise HarlabError(
+                f"Its trunk is {length:.3g} units long, which fits no stated or usual unit. State "
+                "the metres in one unit in dataset.yaml, as in `streams: {NAME: {scale: 0.0254}}`."
+            )
+        # Legs stay upright where a trunk bends, so the whole body shows the axis best.
+        feet, top = self.middle("ankle"), self.middle("shoulder")
+        if feet is not None and top is not None and np.isfinite(top - feet).all(1).any():
+            rise = np.nanmedian(unit(top - feet), 0)
+        axis = "xyz".index(signal.up) if signal.up else int(np.abs(rise).argmax())
+        if not signal.up and abs(rise[axis]) < 0.8:
+            raise HarlabError(
+                "The body is upright along no axis. State which is up in dataset.yaml, as in "
+                "`streams: {NAME: {up: y}}`."
+            )
+        sign = -1 if rise[axis] < -0.5 else 1
+        order, factors = (
+            np.roll([0, 1, 2], -axis - 1),
+            np.array([scale, sign * scale, sign * scale], np.float32),
+        )
+        found = replace(self, joints={n: own[:, order] * factors for n, own in self.joints.items()})
+        toes, ankles = found.middle("toe"), found.middle("ankle")
+        if toes is not None and ankles is not None:
+            ahead = (unit(toes - ankles) * found.heading()[:, 0]).sum(1)
+            if (ahead < -0.3).mean() > 0.8:  # left-handed axes, as in game engines
+                flip = np.array([1, -1, 1], np.float32)
+                return replace(found, joints={n: own * flip for n, own in found.joints.items()})
+        return found
+
+    def _agrees_with(self, orientations: Mapping[str, np.ndarray]) -> bool:
+        """Whether they are relative to a T-pose in these axes, as joint angles take them."""
+        for side, out in zip(SIDES, (1, -1), strict=True):
+            names = f"{side}_shoulder", f"{side}_elbow"
+            if names[0] not in orientations or not {*names} <= self.joints.keys():
+                return False
+            arm = unit(self.joints[names[1]] - self.joints[names[0]])
+            if not (rotate(inverse(orientations[names[0]]), arm)[:, 1] * out > 0.9).mean() > 0.5:
+                return False
+        return True
+
+
+def _rig(body: Mapping[str, Attribute]) -> Rig:
+    sizes = {name: body[name] for name in ("height", *PROPORTIONS) if name in body}
+    if "height" not in sizes:
+        raise HarlabError(
+            "It has orientations but no positions, so harlab needs the worker's height. State it "
+            "in dataset.yaml, as in `subjects: {NAME: {height: 1.75}}`."
+        )
+    for name, size in sizes.items():
+        if isinstance(size, str | bool) or not 0.3 < size / (1.7 * PROPORTIONS.get(name, 1)) < 3:
+            raise HarlabError(
+                f"The worker's {name} is {size!r} in dataset.yaml; give it in metres."
+            )
+    return Rig.of_body(**{name: float(size) for name, size in sizes.items()})

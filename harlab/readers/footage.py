@@ -1,0 +1,66 @@
+"""Video or sound on a recording's clock, with its chapters end to end."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from harlab.readers import media
+from harlab.readers.clock import Extent
+from harlab.readers.description import ClockDescription
+from harlab.readers.times import NS, Instants
+from harlab.recording import Audio, Picture, Video
+
+
+class Footage:
+    def __init__(self, paths: Sequence[Path], medium: media.Medium) -> None:
+        self._paths, self._medium = paths, medium
+        self._timings = [media.timing_of(path, medium) for path in paths]
+        # A sound track is joined where its video is, so that the two stay in step.
+        track = medium == "audio" and paths[0].suffix.casefold() in media.VIDEO_SUFFIXES
+        lengths = [
+            (media.timing_of(path, "video") if track else timing).end
+            for path, timing in zip(paths[:-1], self._timings, strict=False)
+        ]
+        self._joints = [0.0, *accumulate(lengths)]
+        self._start, self._end = self._timings[0].start, self._joints[-1] + self._timings[-1].end
+        ends = np.array([self._start, self._end]).clip(max=4e9) * NS
+        self.extent = Extent.of(paths[0], Instants(ends.round().astype(np.int64), "elapsed"))
+
+    def _chapters(self, first: float) -> Iterator[tuple[Path, float, float]]:
+        ends = [*self._joints[1:], np.inf]
+        return (own for own in zip(self._paths, self._joints, ends, strict=True) if own[2] > first)
+
+    def _pictures(self, first: float) -> Iterator[tuple[float, Picture]]:
+        for path, joint, _ in self._chapters(first):
+            yield from ((joint + time, own) for time, own in media.pictures(path, first - joint))
+
+    def _sound(self, first: float, rate: float) -> Iterator[np.ndarray]:
+        written = 0
+        for path, joint, end in self._chapters(first):
+            due = np.inf if end == np.inf else round((end - first) * rate)
+            for block in media.sound(path, first + written / rate - joint, rate):
+                block = block[: int(min(len(block), due - written))]
+                written += len(block)
+                yield block
+            while written < due < np.inf:
+                written += (silent := int(min(due - written, 2**16)))
+                yield np.zeros(silent, np.float32)
+
+    def on_clock(self, correction: ClockDescription) -> Video | Audio:
+        stretch, start = 1 + correction.drift_ppm * 1e-6, self._start + correction.offset
+
+        def corrected(seconds: float) -> float:
+            return start + (seconds - self._start) * stretch
+
+        def in_file(seconds: float) -> float:
+            return self._start + (seconds - start) / stretch
+
+        samples, first = sum(own.samples for own in self._timings), self._timings[0]
+        facts = (self._paths[0], start, corrected(self._end), samples, first.rate, first.channels)
+        if self._medium == "audio":
+            return Audio(*facts, lambda at, rate: self._sound(in_file(at), rate * stretch))
+        return Video(
+            *facts, lambda at: ((corrected(t), own) for t, own in self._pictures(in_file(at)))
+        )

@@ -1,0 +1,64 @@
+"""One table with everyone in it: a subject column, and perhaps a recording and a label column."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from harlab.readers import archives
+from harlab.readers.description import Description, StreamDescription
+from harlab.readers.labels import Labels, labels_of_rows
+from harlab.readers.naming import File, without_stamp
+from harlab.readers.sensors import RECORDINGS, SUBJECTS, SensorTable
+from harlab.readers.sources import FoundRecording, LabelSource, SensorSource
+from harlab.readers.times import NS
+
+_LONGEST_PAUSE = 3600 * NS
+
+
+def recordings_in(
+    file: File, labels: LabelSource | None, description: Description
+) -> list[FoundRecording]:
+    """Empty where the table holds one person."""
+    stream = without_stamp(archives.stem_of(file.path)) or "log"
+    given = description.streams.get(stream, StreamDescription())
+    whole = SensorTable.read(file.path, stream, given)
+    table, found = whole.table, []
+    columns = [
+        name for own in (SUBJECTS, RECORDINGS) for name in [n for n in own if n in table.cells][:1]
+    ]
+    if not columns or columns[0] not in SUBJECTS or table.text(columns[0]).nunique() < 2:
+        return []
+    for name in columns:  # these become the names of folders
+        if (wrong := table.text(name).str.contains(r"^\.*$|[/\\:\x00-\x1f]|.{100}")).any():
+            raise table.error(name, wrong, "cannot be a name. Use letters and digits.")
+    keys = pd.DataFrame({name: table.text(name).to_numpy() for name in columns})
+    for key, rows in sorted(keys.groupby(columns).indices.items()):
+        subject, *named = key if isinstance(key, tuple) else (key,)
+        pieces = _sessions(rows, whole.rows(rows).instants(stream, given, description.timezone).ns)
+        for number, piece in enumerate(pieces, 1):
+            name = "-".join([*named, *[str(number)] * (len(pieces) > 1 or not named)])
+            own = whole.rows(piece)
+            source = SensorSource(
+                (file.path,), partial(own.samples, stream), part=f"{subject}/{name}"
+            )
+            inside = LabelSource((file.path,), partial(_labels, own, stream), stream)
+            found.append(
+                FoundRecording(
+                    subject, name, {stream: source}, labels or inside, shares_labels=True
+                )
+            )
+    return found
+
+
+def _sessions(rows: np.ndarray, ns: np.ndarray) -> list[np.ndarray]:
+    """A new one begins where the time starts again, or after a long pause."""
+    steps = np.diff(ns)
+    if (steps < -NS).mean() > 0.05 if len(steps) else False:  # the rows are in no order of time
+        order = np.argsort(ns, kind="stable")
+        rows, steps = rows[order], np.diff(ns[order])
+    return np.split(rows, np.flatnonzero((steps < -NS) | (steps > _LONGEST_PAUSE)) + 1)
+
+
+def _labels(rows: SensorTable, stream: str, given: StreamDescription, zone: str | None) -> Labels:
+    return labels_of_rows(rows.table, rows.instants(stream, given, zone))

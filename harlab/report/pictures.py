@@ -1,0 +1,20 @@
+"""Video frames inside a page."""
+
+import base64
+import io
+
+from PIL import Image
+
+from harlab.recording import Video
+
+SIDE = 112
+
+
+def thumbnail(video: Video, seconds: float) -> str | None:
+    """The first frame from that time on, as a data address. None outside the video."""
+    frames = video.pictures(seconds) if video.start <= seconds < video.end else ()
+    for time, frame in frames:
+        if time >= seconds - 1 / video.rate:
+            Image.fromarray(frame.square(SIDE, colour=True)).save(file := io.BytesIO(), "JPEG")
+            return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    return None

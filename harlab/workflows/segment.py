@@ -1,0 +1,88 @@
+"""Tasks cut out of unlabelled recordings, as spans to edit."""
+
+import logging
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from harlab.dsp import segmentation
+from harlab.dsp.channels import conversion, vectors
+from harlab.dsp.resample import on_common_grid
+from harlab.errors import HarlabError, listing, unknown
+from harlab.readers import open_dataset
+from harlab.recording import MODEL_LABELLED, Interval, Recording, Signal, Span
+from harlab.workflows import label_folder
+
+log = logging.getLogger(__name__)
+
+RATE = 100
+Method = Literal["onsets", "jumps"]
+
+
+def segment(
+    data: str | Path,
+    method: Method = "onsets",
+    stream: str | None = None,
+    *,
+    shortest: float = 15.0,
+    threshold: float | None = None,
+    dataset: str | Path | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """With `out`, also a label table for each recording, and a `dataset.yaml` that uses them."""
+    label_folder.check_free(out, data, overwrite)
+    found, rows, spans = open_dataset(data, dataset), [], {}
+    for recording in found.recordings:
+        tasks = _tasks(recording, _acceleration(recording, stream), method, shortest, threshold)
+        if not tasks:
+            log.warning("%s: no task was found. Try a lower --threshold or --shortest.", recording)
+        named = [(start, end, f"task {n}") for n, (start, end) in enumerate(tasks, 1)]
+        rows += [(recording.subject, recording.name, *own) for own in named]
+        spans[str(recording)] = [
+            Span(start, end, {"label": label, MODEL_LABELLED: f"label by {method}"})
+            for start, end, label in named
+        ]
+    if out is not None:
+        label_folder.write(label_folder.create(out, "tasks"), found, spans)
+    return pd.DataFrame(rows, columns=["subject", "recording", "start", "end", "label"])
+
+
+def _acceleration(recording: Recording, stream: str | None) -> Signal:
+    """The first accelerometer of `stream`, or of any."""
+    if stream and stream.casefold() not in recording.streams:
+        raise HarlabError(f"{recording}: {unknown('stream', stream, recording.streams)}")
+    names = [stream.casefold()] if stream else list(recording.streams)
+    for name in names:
+        signal = recording.streams[name].load()
+        for own in vectors(name, signal.channels) if isinstance(signal, Signal) else ():
+            if own.quantity == "acceleration" and isinstance(signal, Signal):
+                values, unit = signal.values[:, own.columns], signal.units[own.columns[0]]
+                if not np.nanstd(values, 0).max() > 1e-6 * np.nanmax(np.abs(values)):
+                    raise HarlabError(f"{recording}: {name} is flat. Choose another --stream.")
+                return Signal(signal.times, values, ("x", "y", "z"), (unit,) * 3)
+    raise HarlabError(
+        f"{recording}: segmenting needs an accelerometer, with channels such as acc_x, and "
+        f"{listing(names)} has none."
+    )
+
+
+def _tasks(
+    recording: Recording, signal: Signal, method: Method, shortest: float, threshold: float | None
+) -> list[Interval]:
+    factor = signal.units[0] and conversion(signal.units[0], "m/s^2")
+    if method == "jumps" and not factor and not threshold:
+        raise HarlabError(
+            f"{recording}: the unit of acceleration is unknown. State `units` in dataset.yaml, or "
+            "give --threshold in the file's own unit."
+        )
+    cut, found = segmentation.by_jumps if method == "jumps" else segmentation.by_onsets, []
+    for grid, rows in on_common_grid([signal], RATE):
+        if len(grid) >= shortest * RATE and (up := segmentation.vertical(rows, RATE)).any():
+            spans = cut(up * (factor or 1), RATE, shortest, threshold)
+            found += [
+                (round(a + grid.start / RATE, 2), round(b + grid.start / RATE, 2)) for a, b in spans
+            ]
+    return found
