@@ -6,18 +6,15 @@ Finished runs are kept, so the same command goes on after an interruption. With 
 independent script scores each timeline, and harlab's own score must agree with it.
 """
 
-import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
-import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import DATA, Options, harlab, main, scored_by
 
 from harlab.readers import open_dataset
 
@@ -71,27 +68,14 @@ SUITES = {
 }
 
 
-def harlab(*words: object) -> dict[str, float]:
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "harlab", *map(str, words)], stdout=sys.stderr
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"harlab {words[0]} failed")
-    return {"seconds": time.perf_counter() - started, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
-
-
 def score(run: Path, name: str, test: str, scorer: Path | None, data: Path) -> float:
     per = PROTOCOLS[name].per
     own = json.loads((run / "metrics.json").read_text())
     value = own["span_accuracy" if per == "span" else "macro_f1"]
     if scorer:
         files = [data / "truth" / f"{name}.csv", run / "timeline.csv"]
-        command = [sys.executable, scorer, *files, "--per", per, "--subjects", *test.split()]
-        other = json.loads(subprocess.check_output(command))[
-            "accuracy" if per == "span" else "macro_f1"
-        ]
+        scores = scored_by(scorer, *files, "--per", per, "--subjects", *test.split())
+        other = scores["accuracy" if per == "span" else "macro_f1"]
         if abs(other - value) > 1e-3:
             raise SystemExit(f"{run}: harlab scores {value}, but {scorer} scores {other}")
     return value
@@ -118,9 +102,9 @@ def write_shuffled_hapt(data: Path, folder: Path) -> None:
 
 
 def measure(
-    name: str, case: str, words: str, test: str, seed: int, options: argparse.Namespace
+    name: str, case: str, words: str, test: str, seed: int, options: Options
 ) -> dict[str, float]:
-    data = Path(os.environ["HARLAB_DATA"])
+    data = DATA
     run = options.out / f"{name}-{case}-{test.split()[0]}-{seed}"
     if (record := run / "benchmark.json").exists():
         return json.loads(record.read_text())
@@ -140,15 +124,8 @@ def measure(
     return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--only", nargs="+", default=PROTOCOLS, help="data sets")
-    parser.add_argument("--scorer", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
-    options = parser.parse_args()
-    for name, case, words in SUITES[options.suite]:
+def suite(cases: list[tuple[str, str, str]], options: Options) -> None:
+    for name, case, words in cases:
         if name not in options.only:
             continue
         runs = [
@@ -164,4 +141,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, {name: partial(suite, cases) for name, cases in SUITES.items()})

@@ -3,16 +3,15 @@
 HARLAB_DATA=DIR python benchmarks/finetuning.py [worker] [labels] [--seeds N...]
 """
 
-import argparse
 import json
-import os
 import statistics
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from accuracy import PROTOCOLS, harlab
-
-DATA = Path(os.environ["HARLAB_DATA"])
+from accuracy import PROTOCOLS
+from common import DATA, Options, harlab, main
 
 
 def run(folder: Path, *words: object) -> dict:
@@ -49,16 +48,14 @@ def labels(seed: int, out: Path) -> list[tuple[str, float]]:
     ]
 
 
-if __name__ == "__main__":
-    parts = {"worker": worker, "labels": labels}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
-    options, scores = parser.parse_args(), defaultdict(list)
-    for part in options.parts:
-        for seed in options.seeds:
-            for name, score in parts[part](seed, options.out):
-                scores[name].append(score)
+def over_seeds(part: Callable[[int, Path], list[tuple[str, float]]], options: Options) -> None:
+    scores = defaultdict(list)
+    for seed in options.seeds:
+        for name, score in part(seed, options.out):
+            scores[name].append(score)
     for name, own in scores.items():
         print(f"{name}: {statistics.mean(own):.3f} ({' '.join(f'{one:.3f}' for one in own)})")
+
+
+if __name__ == "__main__":
+    main(__doc__, {own.__name__: partial(over_seeds, own) for own in (worker, labels)})

@@ -3,9 +3,7 @@
 HARLAB_DATA=DIR python benchmarks/language.py PART... [--seeds N...] [--scorer score.py]
 """
 
-import argparse
 import json
-import os
 import statistics
 import time
 from pathlib import Path
@@ -13,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from accuracy import PROTOCOLS, harlab, score
+from accuracy import PROTOCOLS, score
+from common import DATA, Options, harlab, main, named
 
 from harlab import Index, open_dataset
 from harlab.data import captions
@@ -27,14 +26,13 @@ from harlab.nn.writer import Writer, tokenise
 from harlab.tasks.captioner import CaptionerSettings, blurred, writing_for
 from harlab.workflows.labels import LANGUAGE_MODEL
 
-DATA = Path(os.environ["HARLAB_DATA"])
 [TEST] = PROTOCOLS["utd-mhad"].folds
 UNSEEN = ["swipe_right", "clap", "draw_triangle", "tennis_swing", "push", "pickup_throw"]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BRIEF_WRITING = "--model.sentences_per_step 1 --trainer.max_epochs 5"
 
 
-def fitted(name: str, words: str, seed: int, options: argparse.Namespace) -> Path:
+def fitted(name: str, words: str, seed: int, options: Options) -> Path:
     if not ((run := options.out / f"utd-mhad-{name}-{seed}") / "metrics.json").exists():
         common = f"--streams imu skeleton --test {TEST} --seed {seed} --overwrite {words}"
         cost = harlab("fit", DATA / "utd-mhad", "--out", run, *common.split())
@@ -51,17 +49,17 @@ def show(name: str, runs: list[Path], keys: str) -> None:
         )
 
 
-def caption(options: argparse.Namespace) -> None:
+def caption(options: Options) -> None:
     runs = [fitted("caption", "--config caption", seed, options) for seed in options.seeds]
     show("caption", runs, "span_accuracy cosine cosine_of_mean cosine_of_caption")
 
 
-def anymal(options: argparse.Namespace) -> None:
+def anymal(options: Options) -> None:
     runs = [fitted("anymal", f"--config anymal {BRIEF_WRITING}", s, options) for s in options.seeds]
     show("anymal", runs, "span_accuracy cosine cosine_of_mean")
 
 
-def align(options: argparse.Namespace) -> None:
+def align(options: Options) -> None:
     runs = [fitted("align", "--config align", seed, options) for seed in options.seeds]
     for run in runs:
         score(run, "utd-mhad", TEST, options.scorer, DATA)
@@ -69,7 +67,7 @@ def align(options: argparse.Namespace) -> None:
     print(pd.DataFrame(json.loads((runs[0] / "metrics.json").read_text())["retrieval"]).round(3))
 
 
-def zero_shot(options: argparse.Namespace) -> None:
+def zero_shot(options: Options) -> None:
     spans = [own.spans()[0].values for own in open_dataset(DATA / "utd-mhad/s1").recordings]
     described = {own["label"]: own["text"] for own in spans if own["label"] in UNSEEN}
     words, runs = f"--config align --exclude-labels {' '.join(UNSEEN)}", []
@@ -82,7 +80,7 @@ def zero_shot(options: argparse.Namespace) -> None:
     show("zero-shot among six", runs, "span_accuracy")
 
 
-def search(options: argparse.Namespace) -> None:
+def search(options: Options) -> None:
     """One person's real embeddings, repeated up to 100 hours."""
     index = Index(fitted("align", "--config align", 0, options), DATA / "utd-mhad/s2")
     for name in ("points", "steps", "owners"):
@@ -98,7 +96,7 @@ def narrations() -> pd.DataFrame:
     return pd.read_csv(DATA / "formats/narrations/EPIC_100_validation.csv")
 
 
-def inversion(options: argparse.Namespace, steps: int = 800, through_model: int = 60) -> None:
+def inversion(options: Options, steps: int = 800, through_model: int = 60) -> None:
     """Every fourth participant is held out. Only the last steps pay for the language model."""
     torch.manual_seed(0)
     table, settings = narrations(), CaptionerSettings()
@@ -151,7 +149,7 @@ def inversion(options: argparse.Namespace, steps: int = 800, through_model: int 
         )
 
 
-def verbs(options: argparse.Namespace) -> None:
+def verbs(options: Options) -> None:
     """Narration to one of EPIC-KITCHENS' 97 verb classes, and the two round trips."""
     names = pd.read_csv(DATA / "formats/narrations/EPIC_100_verb_classes.csv").key
     sample, model = narrations().sample(150, random_state=0), LocalModel(LANGUAGE_MODEL)
@@ -166,14 +164,4 @@ def verbs(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        own.__name__: own for own in (caption, anymal, align, zero_shot, search, inversion, verbs)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--scorer", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
-    options = parser.parse_args()
-    for part in options.parts:
-        parts[part](options)
+    main(__doc__, named(caption, anymal, align, zero_shot, search, inversion, verbs))

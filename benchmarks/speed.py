@@ -7,14 +7,14 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import av
 import numpy as np
-from accuracy import harlab as run_harlab
+from common import DATA, Options, in_scratch, main, named
+from common import harlab as run_harlab
 
 import harlab
 from harlab.data import corpus, streams
@@ -30,15 +30,15 @@ def timed(job: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def help_(scratch: Path) -> None:
+def help_(scratch: Path, options: Options) -> None:
     command = [sys.executable, "-m", "harlab", "--help"]
     seconds = statistics.median(timed(lambda: subprocess.check_output(command)) for _ in range(5))
     print(f"harlab --help: {seconds:.2f} s")
 
 
-def predict(scratch: Path) -> None:
+def predict(scratch: Path, options: Options) -> None:
     """From raw files with an empty cache. Speed does not depend on how well a model is trained."""
-    data = Path(os.environ["HARLAB_DATA"])
+    data = DATA
     for name, names in (("hapt", ["imu"]), ("openpack", ["atr01", "atr02"]), ("utd-mhad", ["imu"])):
         module = harlab.WindowDataModule(data / name, streams=names)
         model = harlab.Classifier()
@@ -66,7 +66,7 @@ def write_video(path: Path, seconds: int, height: int, width: int, rate: int) ->
         container.mux(stream.encode())
 
 
-def features(scratch: Path) -> None:
+def features(scratch: Path, options: Options) -> None:
     preparation = streams.preparation_for("video", 48, 1, VIDEO, streams.AudioSettings())
     vision = backbone("video", VIDEO.backbone)
     frames = np.zeros((FRAMES_AT_ONCE[vision.device.type], vision.size, vision.size, 3), np.uint8)
@@ -74,7 +74,7 @@ def features(scratch: Path) -> None:
     bare = len(frames) / statistics.median(timed(lambda: vision.features(frames)) for _ in range(7))
     print(f"bare backbone: {bare:.1f} frames a second")
     write_video(scratch / "720p/p/r/depth.mp4", 40, 720, 1280, 30)
-    clips = harlab.open_dataset(Path(os.environ["HARLAB_DATA"]) / "utd-mhad" / "s1").recordings[:20]
+    clips = harlab.open_dataset(DATA / "utd-mhad" / "s1").recordings[:20]
     for name, recordings in (
         ("UTD-MHAD clips", clips),
         ("720p at 30 Hz", harlab.open_dataset(scratch / "720p").recordings),
@@ -88,7 +88,7 @@ def features(scratch: Path) -> None:
             )
 
 
-def memory(scratch: Path) -> None:
+def memory(scratch: Path, options: Options) -> None:
     """Peak memory of extraction. An hour has 10,800 frames, so timm's smallest ViT stands in."""
     code = (
         "import resource, sys, timm, torch, harlab; from harlab.data import corpus, streams as s\n"
@@ -105,14 +105,10 @@ def memory(scratch: Path) -> None:
         print(f"{minutes} minutes of video: {peak:,.0f} MB")
 
 
-def demo(scratch: Path) -> None:
+def demo(scratch: Path, options: Options) -> None:
     cost = run_harlab("demo", "--out", scratch / "demo")
     print(f"harlab demo: {cost['seconds']:.0f} s and {cost['gigabytes']:.2f} GB")
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__.rstrip("_"): job for job in (help_, predict, features, memory, demo)}
-    for name in sys.argv[1:] or jobs:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["HARLAB_CACHE"] = f"{folder}/cache"
-            jobs[name](Path(folder))
+    main(__doc__, named(*map(in_scratch, (help_, predict, features, memory, demo))))

@@ -5,8 +5,6 @@
 `ctgan` needs the package of that name: pip install --no-deps ctgan rdt Faker.
 """
 
-import argparse
-import logging
 import os
 import subprocess
 import sys
@@ -17,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import PROTOCOLS, harlab, measure
+from accuracy import PROTOCOLS, measure
+from common import DATA, Options, harlab, main, named
 
 from harlab import WindowDataModule
 from harlab.dsp.features import window_features
@@ -26,10 +25,8 @@ from harlab.synthesis.rows import rows_of
 from harlab.workflows.generation import fitted
 from harlab.workflows.recipe import resolve
 
-DATA = Path(os.environ["HARLAB_DATA"])
 
-
-def ctgan(options: argparse.Namespace) -> None:
+def ctgan(options: Options) -> None:
     """40,000 rows of HAPT's training people; the score is on its validation people."""
     from ctgan import CTGAN
 
@@ -65,7 +62,7 @@ def ctgan(options: argparse.Namespace) -> None:
             )
 
 
-def memory(options: argparse.Namespace) -> None:
+def memory(options: Options) -> None:
     for amount in (1, 20):
         with tempfile.TemporaryDirectory() as scratch:
             words = f"--streams atr01 --test U0209 --data.rate 15 --synthesis.amount {amount}"
@@ -75,7 +72,7 @@ def memory(options: argparse.Namespace) -> None:
         print(f"synthesize, {amount} times the real rows: {cost['gigabytes']:.2f} GB")
 
 
-def features(options: argparse.Namespace) -> None:
+def features(options: Options) -> None:
     import tsfel
 
     names = ["Max", "Min", "Mean", "Median", "Variance"] + [
@@ -102,7 +99,7 @@ def features(options: argparse.Namespace) -> None:
     print(f"features: {theirs / ours:.0f} times TSFEL's speed; relative difference {worst:.0e}")
 
 
-def forest(options: argparse.Namespace) -> None:
+def forest(options: Options) -> None:
     [test] = PROTOCOLS["hapt"].folds
     runs = [
         measure("hapt", "forest", "--config forest", test, seed, options) for seed in options.seeds
@@ -120,14 +117,14 @@ def _compare(name: str, out: Path, *words: object) -> None:
     subprocess.run([sys.executable, "-m", "harlab", *map(str, command)], check=True)
 
 
-def sos(options: argparse.Namespace) -> None:
+def sos(options: Options) -> None:
     for name in options.only:
         words = ["--study", "sos-reduced", "--streams", "+".join(PROTOCOLS[name].streams.split())]
         words += ["--trainer.max_epochs", 4] * (name == "hapt")  # it has twelve times the windows
         _compare(name, options.out / f"sos-{name}", *words, "--seeds", *options.seeds)
 
 
-def augmented(options: argparse.Namespace) -> None:
+def augmented(options: Options) -> None:
     """`default` with the setting that did best in `sos` on OpenPack, the development set."""
     results = pd.read_csv(options.out / "sos-openpack/results.csv").query("column != 'WDA'")
     generator, order = results.column[results.macro_f1.idxmax()].lower().split()
@@ -145,7 +142,7 @@ def augmented(options: argparse.Namespace) -> None:
             print(f"{name}, {case}: {np.mean(scores):.3f} {np.round(scores, 3)}", flush=True)
 
 
-def upskilling(options: argparse.Namespace) -> None:
+def upskilling(options: Options) -> None:
     words = (
         "--streams skeleton --data.rate 10 --data.window 0.1 --model.trees 30 --model.gan_epochs 20"
     )
@@ -160,16 +157,4 @@ def upskilling(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        own.__name__: own for own in (ctgan, memory, features, forest, sos, augmented, upskilling)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--only", nargs="+", default=["openpack", "hapt"], help="data sets")
-    parser.add_argument("--scorer", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
-    options = parser.parse_args()
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    for part in options.parts:
-        parts[part](options)
+    main(__doc__, named(ctgan, memory, features, forest, sos, augmented, upskilling))

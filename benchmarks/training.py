@@ -5,13 +5,9 @@
 The data is simulated: speed does not depend on what the signals mean.
 """
 
-import argparse
-import logging
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -19,6 +15,7 @@ import lightning
 import numpy as np
 import pandas as pd
 import torch
+from common import Options, in_scratch, main, named
 
 import harlab
 from harlab.data.batches import Batch
@@ -127,7 +124,7 @@ def ordinary(data: harlab.WindowDataModule) -> float:
     return STEPS * runs * spec.run / statistics.median(np.diff(model.times))
 
 
-def speed(scratch: Path, options: argparse.Namespace) -> None:
+def speed(scratch: Path, options: Options) -> None:
     """The three take turns, so that a change in the machine's mood hits them alike."""
     folder = write_hours(scratch / "data", 6, minutes=10)
     settings = {"data.batch_size": options.batch, "data.epoch": STEPS, "trainer.max_epochs": EPOCHS}
@@ -169,7 +166,7 @@ print(seconds, peak * 1024 / 1e6)
 """
 
 
-def scale(scratch: Path, options: argparse.Namespace) -> None:
+def scale(scratch: Path, options: Options) -> None:
     """Preparation from an empty cache, and peak private memory through 50 batches (Linux)."""
     for hours in (6, 60):
         command = [sys.executable, "-c", PREPARE, write_hours(scratch / str(hours), hours)]
@@ -177,7 +174,7 @@ def scale(scratch: Path, options: argparse.Namespace) -> None:
         print(f"{hours} hours: prepared in {seconds:.1f} s, with {megabytes:,.0f} MB private")
 
 
-def memory(scratch: Path, options: argparse.Namespace) -> None:
+def memory(scratch: Path, options: Options) -> None:
     """What a step holds in float32, counted without a card, on two IMUs, video and sound.
 
     A frozen language model is left out.
@@ -228,7 +225,7 @@ def memory(scratch: Path, options: argparse.Namespace) -> None:
         print(f"{name}: {(total + 4 * sum(p.nbytes for p in model.parameters())) / 1e9:.2f} GB")
 
 
-def live(scratch: Path, options: argparse.Namespace) -> None:
+def live(scratch: Path, options: Options) -> None:
     """`harlab stream` on one thread, from the text of the rows to the decision."""
     from harlab.workflows.stream import stream
 
@@ -242,14 +239,4 @@ def live(scratch: Path, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {own.__name__: own for own in (speed, scale, memory, live)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--compile", action="store_true")
-    options = parser.parse_args()
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    for name in options.parts:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["HARLAB_CACHE"] = f"{folder}/cache"
-            parts[name](Path(folder), options)
+    main(__doc__, named(*map(in_scratch, (speed, scale, memory, live))))

@@ -198,6 +198,13 @@ def parser() -> ArgumentParser:
     synthesize.add_argument("--order", choices=["rs", "as", "rdss"], help="default: rs")
     synthesize.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     _add_unlabelled(command)
+    _add_skill(
+        command(
+            "skill",
+            "compare workers with the best, and screen their postures",
+            "data --streams --dataset --out --overwrite --trust",
+        )
+    )
     export = command("export", "write a model as ONNX, or bundle it for a site", "model --trust")
     export.add_argument("--out", type=Path, required=True, metavar="FILE_OR_DIR")
     export.add_argument(
@@ -259,6 +266,36 @@ def _add_unlabelled(command: Callable[[str, str, str], ArgumentParser]) -> None:
         nargs="+",
         metavar="LABEL",
         help="of the study (default: sitting standing walking)",
+    )
+
+
+def _add_skill(skill: ArgumentParser) -> None:
+    skill.add_argument(
+        "--reference",
+        nargs="+",
+        metavar="SUBJECT",
+        help="the best workers (default: for each, all the others)",
+    )
+    skill.add_argument(
+        "--model",
+        action="append",
+        metavar="MODEL",
+        help="a checkpoint that finds the activities, or a skill run whose references are used; "
+        "may be given twice",
+    )
+    skill.add_argument("--best-only", action="store_true", help="do not learn from poor ratings")
+    skill.add_argument(
+        "--cycle-step", metavar="LABEL", help="marks a cycle (default: the most regular)"
+    )
+    skill.add_argument(
+        "--idle", nargs="+", metavar="LABEL", help="default: idle, wait and the like"
+    )
+    skill.add_argument(
+        "--tool-care", nargs="+", metavar="LABEL", help="default: steeling, sharpening and the like"
+    )
+    skill.add_argument("--load", type=float, metavar="KG", help="for RULA (default: 0)")
+    skill.add_argument(
+        "--wrist-twist", choices=["mid-range", "end-of-range"], help="for RULA (default: mid-range)"
     )
 
 

@@ -238,6 +238,19 @@ def cluster(arguments: Namespace) -> None:
     display.report([cells(run.metrics["clusters"])], [*run.metrics["notes"], naming], run.folder)
 
 
+def skill(arguments: Namespace) -> None:
+    from harlab.workflows.skill import assess_skill
+
+    options = "data reference model streams best_only cycle_step idle tool_care load wrist_twist"
+    run = assess_skill(**_among(arguments, options), **_run_options(arguments))
+    shown = [
+        run.tables[name][:21]
+        for name in ("What to work on", "Time", "Cycles")
+        if name in run.tables
+    ]
+    display.report(shown, run.metrics["notes"], run.folder)
+
+
 def compare(arguments: Namespace) -> None:
     from harlab.workflows.compare import compare
     from harlab.workflows.study import grid, read_study

@@ -13,6 +13,8 @@ from harlab.kinematics.skeleton import Skeleton
 
 LEAST_BEND = 20
 """Without orientations, a limb's rotation shows only while its elbow or knee is bent this much."""
+MOST_SWING = 120
+"""Beyond this, a small error in a limb's direction is a large one in its rotation."""
 _X, _Y, _Z = np.eye(3, dtype=np.float32)
 
 
@@ -37,7 +39,8 @@ def _swing(axis: np.ndarray, front: np.ndarray | None) -> list[np.ndarray]:
     if front is None:
         return [gain * x, gain * y]
     back = front[:, :2] - axis[:, :2] * (front[:, 2] / (1 + z).clip(min=1e-3))[:, None]
-    return [gain * x, gain * y, np.degrees(np.arctan2(back[:, 1], back[:, 0]))]
+    turn = np.degrees(np.arctan2(back[:, 1], back[:, 0]))
+    return [gain * x, gain * y, np.where(z > np.cos(np.radians(MOST_SWING)), turn, np.nan)]
 
 
 def joint_angles(skeleton: Skeleton) -> dict[str, np.ndarray]:

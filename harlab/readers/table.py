@@ -218,9 +218,8 @@ def _located(
                 raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
             reader = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
             widest = max(widest, cells := next(reader, []), key=len)
-            names = [
-                name for cell in cells if _WORDS.search(line) and (name := split_header(cell)[0])
-            ]
+            worded = cells if _WORDS.search(line) else []
+            names = [name for cell in worded if (name := split_header(cell)[0])]
             if names and is_header(names):
                 found.append((len(names), -number, separator, cells))
         if found:  # A title line such as `Time,10:30` can look like a header, but is narrower.

@@ -23,7 +23,8 @@ from harlab.tasks.decoding import Decoding, Outputs, decode
 from harlab.tasks.predictor import Embedder, load
 from harlab.workflows import label_folder, run_folder
 from harlab.workflows.cluster_report import ClusterReport
-from harlab.workflows.results import SIMULATED, Run
+from harlab.workflows.results import Run
+from harlab.workflows.run_folder import SIMULATED
 
 log = logging.getLogger(__name__)
 

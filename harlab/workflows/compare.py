@@ -22,7 +22,7 @@ from harlab.report import figures, page
 from harlab.workflows import run_folder
 from harlab.workflows.fit import fit, resume
 from harlab.workflows.recipe import resolve
-from harlab.workflows.results import SIMULATED
+from harlab.workflows.run_folder import SIMULATED
 from harlab.workflows.study import Study, streams_of
 
 log = logging.getLogger(__name__)

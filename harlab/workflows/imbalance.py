@@ -23,7 +23,7 @@ from harlab.readers import open_dataset
 from harlab.recording import Dataset, Recording, Signal, label_key
 from harlab.report import clusters, page
 from harlab.workflows import run_folder
-from harlab.workflows.results import SIMULATED
+from harlab.workflows.run_folder import SIMULATED
 
 RATE, WINDOW, HOP = 100, 150, 75
 ACTIVITIES = ("sitting", "standing", "walking")

@@ -25,9 +25,9 @@ from harlab.tasks.captioner import Captioner
 from harlab.tasks.decoding import Outputs
 from harlab.tasks.predictor import Predictor
 from harlab.workflows.language_scores import Seen, alignment_scores, caption_scores
+from harlab.workflows.run_folder import SIMULATED
 from harlab.workflows.traces import thinned
 
-SIMULATED = "This data is simulated. Its scores say nothing about real workers."
 POINTS_PER_PAGE = 600_000
 POINTS_PER_TRACE = 6000
 

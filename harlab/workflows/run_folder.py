@@ -14,6 +14,7 @@ import yaml
 from harlab.errors import HarlabError
 from harlab.files import as_csv, write_text
 
+SIMULATED = "This data is simulated. Its scores say nothing about real workers."
 HOME = Path("checkpoints")
 FILES = ("metrics.json", "model.ckpt", "last.ckpt", "config.yaml", "timeline.csv", "report.html")
 """`metrics.json` is written last, so it marks a finished run."""
@@ -23,14 +24,14 @@ def safe_name(name: str) -> str:
     return re.sub(r"[\W_]+", "-", name).strip("-")[:100]
 
 
-def check_free(out: str | Path | None, overwrite: bool) -> None:
+def check_free(out: str | Path | None, overwrite: bool, further: tuple[str, ...] = ()) -> None:
     """Refuse early, before any work is done."""
     if out is None:
         return
     folder = Path(out)
     if folder.exists() and not folder.is_dir():
         raise HarlabError(f"{folder} is a file; --out takes a folder.")
-    if not overwrite and any((folder / name).exists() for name in FILES):
+    if not overwrite and any((folder / name).exists() for name in FILES + further):
         raise HarlabError(
             f"{folder} already holds a run. Choose another --out, or pass --overwrite."
         )

@@ -107,7 +107,7 @@ def sync(
             raise unknown("stream", name, found.streams)
     measured = []
     for recording in with_progress(found.recordings, "Matching"):
-        chosen = wanted or found.default_streams and [*found.default_streams, reference]
+        chosen = wanted or (found.default_streams and [*found.default_streams, reference])
         names = [n for n, s in recording.streams.items() if n in chosen or not (chosen or s.extra)]
         clocks = Clocks(recording)
         for name in names if len(names) > 1 else ():

@@ -17,7 +17,7 @@ from harlab.synthesis.rows import Rows, rows_of
 from harlab.workflows import run_folder
 from harlab.workflows.generation import Source
 from harlab.workflows.recipe import resolve
-from harlab.workflows.results import SIMULATED
+from harlab.workflows.run_folder import SIMULATED
 from harlab.workflows.tracking import Destination, Tracker
 
 

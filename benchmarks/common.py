@@ -1,0 +1,71 @@
+"""What the benchmarks share: the data, the options, and a timed run of the command line."""
+
+import argparse
+import json
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+DATA = Path(os.environ.get("HARLAB_DATA", "HARLAB_DATA is not set"))
+Options = argparse.Namespace
+
+
+def harlab(*words: object) -> dict[str, float]:
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "harlab", *map(str, words)], stdout=sys.stderr
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"harlab {words[0]} failed")
+    return {"seconds": time.perf_counter() - started, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+
+
+def scored_by(scorer: Path, *words: object) -> dict[str, float]:
+    return json.loads(subprocess.check_output([sys.executable, scorer, *map(str, words)]))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """With an empty cache."""
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["HARLAB_CACHE"] = f"{folder}/cache"
+        yield Path(folder)
+    os.environ.clear()
+    os.environ.update(before)
+
+
+def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> None:
+    parser = argparse.ArgumentParser(description=summary)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--only", nargs="+", default=["openpack", "hapt", "utd-mhad"])
+    parser.add_argument("--scorer", type=Path, help="an independent script that scores a timeline")
+    parser.add_argument("--mixtures", type=Path, help="the script that builds the mixtures")
+    parser.add_argument("--batch", type=int, default=128)
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
+    options = parser.parse_args()
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    for part in options.parts:
+        parts[part](options)
+
+
+def named(*parts: Callable[[Options], object]) -> dict[str, Callable[[Options], object]]:
+    return {own.__name__.rstrip("_"): own for own in parts}
+
+
+def in_scratch(part: Callable[[Path, Options], object]) -> Callable[[Options], object]:
+    def run(options: Options) -> None:
+        with scratch_folder() as folder:
+            part(folder, options)
+
+    run.__name__ = part.__name__
+    return run

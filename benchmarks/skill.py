@@ -1,0 +1,82 @@
+"""Proficiency on unseen people, work cycles, and an hour of motion capture.
+
+HARLAB_DATA=DIR python benchmarks/skill.py [proficiency] [cycles] [hour]
+"""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import DATA, Options, harlab, in_scratch, main, named
+from sklearn.metrics import roc_auc_score
+
+from harlab import open_dataset
+
+HELD_OUT = ["s07", "s08", "s09", "s10"]
+"""The method was chosen on the other six."""
+
+
+def proficiency(options: Options) -> None:
+    dataset = open_dataset(DATA / "ui-prmd")
+    ratings = {str(own): int(own.spans()[0].values["rating"]) for own in dataset.recordings}
+    for name, words in (("correct references alone", ["--best-only"]), ("both ratings", [])):
+        folds = []
+        for fold in range(5):
+            run = options.out / f"ui-prmd-{len(words)}-{fold}"
+            references = [own for own in dataset.subjects if int(own[1:]) % 5 != fold]
+            if not (run / "metrics.json").exists():
+                harlab("skill", DATA / "ui-prmd", "--reference", *references, *words, "--out", run)
+            folds.append(pd.read_csv(run / "scores.csv"))
+        scores = pd.concat(folds)
+        scores["rating"] = (scores.subject + "/" + scores.recording).map(ratings)
+        everyone, held_out = (
+            np.mean([roc_auc_score(own.rating, own.score) for _, own in rows.groupby("label")])
+            for rows in (scores, scores[scores.subject.isin(HELD_OUT)])
+        )
+        print(f"{name}: AUROC {everyone:.3f}; on the held-out people {held_out:.3f}", flush=True)
+
+
+@in_scratch
+def cycles(scratch: Path, options: Options) -> None:
+    harlab("skill", DATA / "openpack", "--out", scratch / "run")
+    found = json.loads((scratch / "run" / "metrics.json").read_text())
+    for name, own in found["workers"].items():
+        times = f"{own['cycle_time']:.1f} ± {own['cycle_time_deviation']:.1f} s"
+        print(f"{name}: {own['cycles']} cycles of {times}, marked by {found['cycle_step']}")
+
+
+@in_scratch
+def hour(scratch: Path, options: Options) -> None:
+    """The MVNX sample, played forwards and backwards for an hour, with a label every 4 s."""
+    text = (DATA / "formats" / "mocap" / "test_mocap.mvnx").read_text()
+    frames = re.findall(r'<frame [^>]*type="normal">(.*?</frame>)', text, re.DOTALL)
+    frames += frames[::-1]
+    for subject, seconds in (("trainee", 3600), ("trainer", 60)):
+        (folder := scratch / "data" / subject / "day").mkdir(parents=True)
+        with (folder / "suit.mvnx").open("w") as file:
+            file.write(text[: text.index("<frame ")])
+            for index in range(60 * seconds):
+                file.write(f'<frame index="{index}" type="normal">{frames[index % len(frames)]}')
+            file.write(text[text.index("</frames>") :])
+        starts = np.arange(0, seconds, 4)
+        labels = {
+            "start": starts,
+            "end": starts + 4,
+            "label": np.resize(["cut", "trim", "drop"], len(starts)),
+        }
+        pd.DataFrame(labels).to_csv(folder / "labels.csv", index=False)
+    cost = harlab("skill", scratch / "data", "--reference", "trainer", "--out", scratch / "run")
+    source, page = (
+        own.stat().st_size / 1e6
+        for own in (scratch / "data/trainee/day/suit.mvnx", scratch / "run/report.html")
+    )
+    print(
+        f"{source:,.0f} MB of MVNX: {cost['seconds']:.0f} s and {cost['gigabytes']:.2f} GB; a "
+        f"page of {page:.1f} MB"
+    )
+
+
+if __name__ == "__main__":
+    main(__doc__, named(proficiency, cycles, hour))
