@@ -88,7 +88,7 @@ def day(scratch: Path, options: Options) -> None:
 
 @in_scratch
 def clocks(scratch: Path, options: Options) -> None:
-    """A known shift of atr04 is written to a file, and corrected with the lines that are printed."""
+    """A known shift of atr04 is written to a file, and corrected with the printed lines."""
     for recording in open_dataset(DATA / "openpack").recordings:
         signals, worst = {name: recording.streams[name].load() for name in ("atr02", "atr04")}, 0.0
         for number, (shift, ppm) in enumerate(

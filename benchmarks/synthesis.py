@@ -118,7 +118,7 @@ def _compare(name: str, out: Path, *words: object) -> None:
 
 
 def sos(options: Options) -> None:
-    for name in options.only:
+    for name in [own for own in ("openpack", "hapt") if own in options.only]:
         words = ["--study", "sos-reduced", "--streams", "+".join(PROTOCOLS[name].streams.split())]
         words += ["--trainer.max_epochs", 4] * (name == "hapt")  # it has twelve times the windows
         _compare(name, options.out / f"sos-{name}", *words, "--seeds", *options.seeds)
@@ -129,7 +129,7 @@ def augmented(options: Options) -> None:
     results = pd.read_csv(options.out / "sos-openpack/results.csv").query("column != 'WDA'")
     generator, order = results.column[results.macro_f1.idxmax()].lower().split()
     words = f"--synthesis.generator {generator} --synthesis.order {order} --synthesis.people 2"
-    for name in options.only:
+    for name in [own for own in ("openpack", "hapt") if own in options.only]:
         for case, more in (
             ("default", ""),
             (f"{generator}-{order}", f"{words} --synthesis.epochs 3"),

@@ -22,6 +22,7 @@ from harlab.readers import archives, workbooks
 SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", ".xlsx")
 MAX_PARQUET_CELLS = 500_000_000
 MAX_LINE = 2**20
+_CELLS_AT_ONCE = 2**22
 MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
 SEPARATORS = ",;\t|"
@@ -121,6 +122,7 @@ def read_table(
                 for cell in header
             ]
             cells = _read_rows(content, skipped, separator, texts)
+            del content
     except (ValueError, OverflowError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
     named = [split_header(cell) for cell in header]
@@ -180,15 +182,16 @@ def headers_in(head: str) -> Iterator[list[str]]:
 
 
 def read_text(path: Path, most: int = archives.MAX_BYTES) -> str:
-    return _decoded(path, archives.read_bytes(path, most))
+    return _as_utf8(path, archives.read_bytes(path, most)).decode()
 
 
-def _decoded(path: Path, content: bytes) -> str:
-    encodings = ["ascii", "utf_8", "utf_16", "cp1252"]
-    text = from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
-    if text is None:
-        raise HarlabError(f"{path} is not text. Save it as CSV in UTF-8.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+def _as_utf8(path: Path, content: bytes) -> bytes:
+    if b"\0" in content or not content.isascii():  # a day of plain numbers is spared three copies
+        encodings = ["utf_8", "utf_16", "cp1252"]
+        if (text := from_bytes(content, cp_isolation=encodings, threshold=1.0).best()) is None:
+            raise HarlabError(f"{path} is not text. Save it as CSV in UTF-8.")
+        content = str(text).encode()
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _located(
@@ -203,7 +206,7 @@ def _located(
         texts = workbooks.sheets_as_tsv(path)
     else:
         read = archives.both_ends if ends_only else archives.read_bytes
-        texts = iter([_decoded(path, read(path)).encode()])
+        texts = iter([_as_utf8(path, read(path))])
     widest: list[str] = []
     for content in texts:  # the first sheet that has such a table
         lines = [own[: MAX_LINE + 1] for own in islice(io.BytesIO(content), MAX_TITLE_LINES)]
@@ -243,7 +246,7 @@ def _read_rows(content: bytes, skipped: int, separator: str, texts: list[bool]) 
     if b"\0" in content:  # as a power cut leaves them; pandas would end a cell there in silence
         line = content.count(b"\n", 0, content.index(b"\0")) + 1
         raise ValueError(f"line {line} holds zero bytes. Remove them.")
-    cells = pd.read_csv(
+    pieces = pd.read_csv(
         rows,
         sep=separator,
         names=range(width + 1),  # one spare, for a trailing separator
@@ -254,7 +257,9 @@ def _read_rows(content: bytes, skipped: int, separator: str, texts: list[bool]) 
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
+        chunksize=_CELLS_AT_ONCE // (width + 1),
     )
+    cells = pd.concat(pieces)
     if len(cells) and not isinstance(cells.index, pd.RangeIndex):
         # pandas takes the surplus cells of the first row for an index.
         raise ValueError(f"line {skipped + 1} has more cells than the header has names.")
