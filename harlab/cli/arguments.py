@@ -104,6 +104,9 @@ def parser() -> ArgumentParser:
     inspect = command("inspect", "show what data or a model holds", "--dataset")
     inspect.add_argument("path", metavar="DATA_OR_FILE_OR_MODEL")
     inspect.add_argument("--json", action="store_true", help="print everything, as JSON")
+    inspect.add_argument(
+        "--out", type=Path, metavar="PAGE", help="also draw every recording, as HTML"
+    )
     training = (
         "--streams --test --val --labelled --exclude-labels --train-until --seed --label-column "
         "--dataset --out --overwrite --trust --wandb --print_config --synthetic"

@@ -48,7 +48,9 @@ def demo(arguments: Namespace) -> None:
 def inspect(arguments: Namespace) -> None:
     from harlab.workflows.inspect import inspect
 
-    found = inspect(arguments.path, arguments.dataset)
+    found = inspect(arguments.path, arguments.dataset, arguments.out)
+    if arguments.out:
+        print(f"Wrote {arguments.out}", file=sys.stderr)
     if arguments.json:
         print(json.dumps(found, indent=2))
     else:

@@ -245,13 +245,13 @@ def settle_units(stream: str, samples: Samples, given: StreamDescription) -> tup
             units[column] = unit
     for vector in vectors(stream, samples.channels):
         if vector.quantity == "acceleration" and not any(units[i] for i in vector.columns):
-            measured = _unit_of_gravity(samples.values[:, vector.columns])
+            measured = unit_of_gravity(samples.values[:, vector.columns])
             for column in vector.columns:
                 units[column] = measured
     return tuple(canonical_unit(unit) if unit else None for unit in units)
 
 
-def _unit_of_gravity(acceleration: np.ndarray) -> str | None:
+def unit_of_gravity(acceleration: np.ndarray) -> str | None:
     """Gravity is what stays after averaging; movement alone averages to about nothing."""
     rows = acceleration[~np.isnan(acceleration).any(axis=1)]
     if len(rows) < 32:

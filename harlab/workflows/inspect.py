@@ -8,19 +8,48 @@ from typing import Any
 import numpy as np
 
 from harlab.dsp.timing import covered, measured_rate
+from harlab.errors import HarlabError
+from harlab.files import check_replaceable, write_text
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
-from harlab.recording import Interval, Recording, Signal, Stream, label_key, merge_intervals
+from harlab.recording import (
+    Dataset,
+    Interval,
+    Recording,
+    Signal,
+    Stream,
+    label_key,
+    merge_intervals,
+)
+from harlab.report import page
+from harlab.workflows import flaws
+from harlab.workflows.inspect_page import InspectPage
 
 
-def inspect(path: str | Path, dataset: str | Path | None = None) -> dict[str, Any]:
-    """Plain values: of a model, of one recording, or with `recordings` for several."""
+def inspect(
+    path: str | Path, dataset: str | Path | None = None, out: Path | None = None
+) -> dict[str, Any]:
+    """Plain values: of a model, of one recording, or with `recordings` for several.
+
+    `out` is a page to write.
+    """
     if Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():
+        if out:
+            raise HarlabError("--out draws recordings, and a model has none.")
         return _model(path)
+    check_replaceable(out, page.BEGINNING, "a report")
     found = open_dataset(path, dataset)
-    recordings = [_recording(recording) for recording in with_progress(found.recordings, "Reading")]
-    if len(recordings) == 1:
-        return recordings[0]
+    most_streams = max(len(own.streams) for own in found.recordings)
+    drawn = InspectPage(len(found.recordings), most_streams) if out else None
+    recordings = [_recording(own, drawn) for own in with_progress(found.recordings, "Reading")]
+    facts = recordings[0] if len(recordings) == 1 else _together(found, recordings)
+    facts |= {"flaws": flaws.flaws_in(recordings, found), "passed_over": dict(found.passed_over)}
+    if out and drawn:
+        write_text(out, drawn.render(f"Contents: {found.name}", facts))
+    return facts
+
+
+def _together(found: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "subjects": found.subjects,
         "streams": [
@@ -50,33 +79,28 @@ def _model(path: str | Path) -> dict[str, Any]:
     return {**contents["harlab"], "streams": spec.pop("inputs"), **spec, "model": settings}
 
 
-def _stream(stream: Stream) -> tuple[dict[str, Any], list[Interval]]:
+def _stream(stream: Stream, drawn: InspectPage | None) -> tuple[dict[str, Any], list[Interval]]:
     signal = stream.load()
-    facts = {"name": stream.name, "kind": signal.kind, "channels": list(signal.channels)}
+    if drawn and not stream.extra:
+        drawn.add_stream(stream.name, signal)
+    facts: dict[str, Any] = {
+        "name": stream.name,
+        "kind": signal.kind,
+        "channels": list(signal.channels),
+    }
     if not isinstance(signal, Signal):
         stretches = [(signal.start, signal.end)]
-        return {
-            **facts,
-            "units": [None] * len(signal.channels),
-            **_timing(signal.samples, signal.rate, stretches),
-            "retimed_or_dropped": 0,
-            "constant_channels": [],
-            "empty_cells": {},
-        }, stretches
+        facts |= {"units": [None] * len(signal.channels)}
+        return facts | _timing(signal.samples, signal.rate, stretches) | flaws.of_media(
+            signal
+        ), stretches
     stretches = covered(signal.times)
     if signal.events:
         stretches = [(stretches[0][0], signal.times[-1] + 1)]
-    flat = np.nanmin(signal.values, axis=0) == np.nanmax(signal.values, axis=0)
-    flat &= not signal.events
-    empty = np.isnan(signal.values).sum(axis=0)
-    return {
-        **facts,
-        "units": list(signal.units),
-        **_timing(len(signal.times), measured_rate(signal.times), stretches),
-        "retimed_or_dropped": signal.mended,
-        "constant_channels": [name for name, own in zip(signal.channels, flat, strict=True) if own],
-        "empty_cells": {name: int(n) for name, n in zip(signal.channels, empty, strict=True) if n},
-    }, stretches
+    timing = _timing(len(signal.times), measured_rate(signal.times), stretches)
+    return facts | {"units": list(signal.units)} | timing | flaws.of_signal(
+        stream.name, signal
+    ), stretches
 
 
 def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, Any]:
@@ -89,9 +113,13 @@ def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, A
     }
 
 
-def _recording(recording: Recording) -> dict[str, Any]:
-    streams, stretches = zip(*map(_stream, recording.streams.values()), strict=True)
+def _recording(recording: Recording, drawn: InspectPage | None) -> dict[str, Any]:
+    streams, stretches = zip(
+        *(_stream(own, drawn) for own in recording.streams.values()), strict=True
+    )
     spans = recording.spans()
+    if drawn:
+        drawn.end_recording(str(recording), spans)
     signal = merge_intervals(stretch for own in stretches for stretch in own)
     labelled = merge_intervals((span.start, span.end) for span in spans)
     both = _length(signal) + _length(labelled) - _length(merge_intervals(signal + labelled))
