@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ import timm
 import tiny_models
 import torch
 from hypothesis import HealthCheck, Phase, settings
+from threadpoolctl import threadpool_limits
 
 from harlab import HarlabError
 from harlab.cli import main
@@ -25,6 +27,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    threadpool_limits(1)
+    gc.freeze()  # what torch imports would otherwise be walked through again and again
+    gc.set_threshold(20_000)
 
 
 def pytest_runtest_setup(item):

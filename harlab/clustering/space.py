@@ -17,10 +17,12 @@ from harlab.data.spec import InputSpec
 from harlab.dsp.channels import conversion, vectors
 
 WINDOW, HOP, RATE = 1.0, 0.5, 25.0
-_STILL, _WALKING = 0.06, 0.08
+_STILL, _WALKING = 0.1, 0.08
 """In g: differences in movement fade below the first, and above the second a person is on foot."""
 _TILT = 0.2
 """Radians from upright at which a posture is simply another one, however far it leans."""
+_FACING = 0.5
+"""Turning round at a desk counts less than standing up, but decides where postures are alike."""
 _SAME_MOUNTING = 0.15
 _VARIANCE = 0.4
 """Of features without physical scale: about that of sitting, standing and walking."""
@@ -33,6 +35,8 @@ class Summary(NamedTuple):
     mean: np.ndarray
     spread: np.ndarray
     """By accelerometer where there are any, and otherwise by channel."""
+    compass: np.ndarray
+    """By accelerometer, the field of its magnetometer; zero where it has none."""
 
 
 class Space(NamedTuple):
@@ -49,12 +53,17 @@ def accelerometers(stream: InputSpec) -> list[tuple[int, int, int]]:
 
 def summarise(stream: InputSpec, windows: np.ndarray) -> Summary:
     """`windows` is `[window, sample, channel]`."""
-    if columns := accelerometers(stream):
-        windows = windows[..., columns]
+    compass = np.zeros((len(windows), len(columns := accelerometers(stream)), 3), np.float32)
+    found = vectors(stream.name, stream.channels)
+    fields = {own.sensor: own.columns for own in found if "mag" in stream.channels[own.columns[0]]}
+    for own in found:
+        if own.columns in columns and own.sensor in fields:
+            compass[:, columns.index(own.columns)] = np.median(windows[..., fields[own.sensor]], 1)
+    windows = windows[..., columns] if columns else windows
     level = np.median(windows, 1)
     away = np.abs(windows - level[:, None])
     spread = np.median(np.linalg.norm(away, axis=-1) if columns else away, 1)
-    return Summary(level, windows.mean(1), spread)
+    return Summary(level, windows.mean(1), spread, compass)
 
 
 def _unit(x: np.ndarray) -> np.ndarray:
@@ -78,7 +87,7 @@ def _uprights(mean: np.ndarray, movement: np.ndarray) -> np.ndarray:
 
 
 def _of_accelerometer(summary: Summary, unit: str | None) -> Space:
-    level, mean, spread = summary
+    level, mean, spread, compass = summary
     gravity = float(np.median(np.linalg.norm(level, axis=1)))
     if gravity <= 2 * np.median(spread):  # the device has removed it
         size = (unit and conversion("g", unit)) or np.quantile(spread, 0.9) / 0.2 or 1.0
@@ -86,9 +95,13 @@ def _of_accelerometer(summary: Summary, unit: str | None) -> Space:
     movement, direction = spread / gravity, _unit(level)
     uprights = _uprights(mean, movement)
     lean = direction - uprights[(direction @ uprights.T).argmax(1)]
-    lean /= 1 + (movement[:, None] / _WALKING) ** 2  # a step sways
-    posture = _unit(lean) * np.tanh(np.linalg.norm(lean, axis=1, keepdims=True) / _TILT)
-    points = np.column_stack([np.log(movement + _STILL), posture, 0.3 * direction])
+    facing = _unit(compass) - np.median(_unit(compass), 0)
+    # A step sways, so both count only while a person is still.
+    still = 1 / (1 + (movement[:, None] / _WALKING) ** 2)
+    posture = _unit(lean) * np.tanh(still * np.linalg.norm(lean, axis=1, keepdims=True) / _TILT)
+    points = np.column_stack(
+        [np.log(movement + _STILL), posture, 0.3 * direction, _FACING * still * facing]
+    )
     return Space(points, 2 * direction)
 
 

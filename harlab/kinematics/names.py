@@ -33,7 +33,7 @@ _JOINTS = {"clavicle": "collar", "foot": "toe", "footindex": "toe", "bigtoe": "t
 
 def _parts(name: str) -> tuple[str | None, list[str]]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name.rpartition(":")[2])
-    words = re.findall(r"[^\W_]+", spaced.casefold())
+    words = re.findall(r"^(?:left|right)|[^\W_]+", spaced.casefold())
     for place in (0, -1) if len(words) > 1 else ():
         if side := next((own for own in SIDES if words[place] in (own, own[0])), None):
             words.pop(place)

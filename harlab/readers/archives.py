@@ -1,5 +1,6 @@
 """Files as they were exported: plain, gzipped, or in a zip, as in `export.zip/Gyroscope.csv`."""
 
+import errno
 import gzip
 import lzma
 import zipfile
@@ -18,7 +19,7 @@ MAX_PACKING = 200
 SMALL = 64 * 2**20
 _BLOCK = 2**20
 _HEAD = 2**16
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
 def _unpacked(path: Path) -> Path:
@@ -51,7 +52,9 @@ def version_of(path: Path) -> tuple[str, int, int, int]:
 def unpacking(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, UnicodeDecodeError, KeyError) as error:
+    except (*_DAMAGE, UnicodeDecodeError, KeyError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise  # the disk's fault, and not the archive's
         raise HarlabError(f"{path} cannot be unpacked ({error}). Export it again.") from None
 
 

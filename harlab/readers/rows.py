@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +14,7 @@ from harlab.errors import HarlabError
 from harlab.readers.description import StreamDescription
 from harlab.readers.sensors import time_column
 from harlab.readers.table import MAX_TITLE_LINES, NO_VALUE, SEPARATORS, Table, split_header
-from harlab.readers.times import NS, parse_times
+from harlab.readers.times import NS, UNIT_OF_WORD, parse_times
 
 _SOURCE = Path("standard input")
 _LIKE_A_NUMBER = re.compile(r"\([\d.,]+\)|[\d.,]+-")
@@ -29,7 +29,8 @@ class Rows:
     def __init__(
         self, lines: Iterable[str], given: StreamDescription, timezone: str | None
     ) -> None:
-        self._lines, self._given, self._timezone = enumerate(lines, 1), given, timezone
+        self._lines: Iterator[tuple[int, str]] = enumerate(lines, 1)
+        self._given, self._timezone = given, timezone
         for _, line in islice(self._lines, MAX_TITLE_LINES):
             self._separator = max(SEPARATORS, key=line.count)
             self.columns = self._cells(line.lstrip("\ufeff#"))
@@ -37,8 +38,18 @@ class Rows:
             time = split_header(given.time)[0] if given.time else time_column(names)
             if time in names and len(names) > 1 and not any(n[:1].isdigit() for n in names):
                 self._time = names.index(time)
+                self._take_units()
                 return
         raise HarlabError(f"{_SOURCE} has no header with a time column, such as time,acc_x,acc_y.")
+
+    def _take_units(self) -> None:
+        for line, text in islice(self._lines, 1):
+            units = [cell.strip("[]() ") for cell in self._cells(text)]
+            if len(units) >= len(self.columns) and units[self._time] in UNIT_OF_WORD:
+                pairs = zip(self.columns, units, strict=False)
+                self.columns = [f"{name} ({unit})" if unit else name for name, unit in pairs]
+            else:
+                self._lines = chain([(line, text)], self._lines)
 
     def _cells(self, line: str) -> list[str]:
         try:

@@ -12,6 +12,8 @@ from harlab.skill.measures import mirror
 LEAST_SPANS = 3
 NEIGHBOURS = 5
 _RIDGE, _KERNEL = 0.1, 0.3
+_NOISE, _LEAST_DISTANCE = 0.01, 0.05
+"""References that agree very closely do not make a few degrees a fault."""
 
 
 class Proficiency:
@@ -29,7 +31,7 @@ class Proficiency:
         rows, self.mirrored = self._on_one_side(rows)
         self._mean, spread = rows[good].mean(0), rows[good].std(0)
         self.from_both = not good.all()
-        self._scale = spread + (0.5 if self.from_both else 1) * spread.mean() + 1e-4
+        self._scale = spread + (0.5 if self.from_both else 1) * max(spread.mean(), _NOISE)
         self._rows = self._scaled(rows)
         distances = cdist(self._rows, self._rows, "sqeuclidean")
         if self.from_both:
@@ -42,7 +44,8 @@ class Proficiency:
                 if len(set(workers)) > 1
                 else np.eye(len(rows), dtype=bool)
             )
-            self._usual = max(float(np.median(_nearest(np.where(own, np.inf, distances)))), 1e-9)
+            usual = float(np.median(_nearest(np.where(own, np.inf, distances))))
+            self._usual = max(usual, _LEAST_DISTANCE * len(names))
 
     def _asymmetry(self, rows: np.ndarray) -> np.ndarray:
         return (rows - rows[:, self._order]) * self._sided

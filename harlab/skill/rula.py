@@ -28,7 +28,7 @@ TABLE_B = _table(
     "132334556677 232345556777 333445566777 555667777788 777778888888 888888899999", 6, 6, 2
 )
 """By neck, trunk and legs."""
-TABLE_C = _table("1233455 2234455 3333456 3334566 4445677 4456677 5566777 5567777", 8, 7)
+TABLE_C = _table("1233455 2234455 3334456 3334566 4445677 4456677 5566777 5567777", 8, 7)
 BANDS = {"acceptable": (1, 2), "investigate": (3, 4), "change soon": (5, 6), "change now": (7, 7)}
 
 # Degrees, for what the method names without a number.

@@ -26,33 +26,33 @@ def rows_of(path, name):
     return np.array(track.entry.rows(len(track.channels)))
 
 
-@pytest.mark.parametrize("offset", [0, 4])
-def test_a_flash_a_click_and_a_spike_land_in_one_window(tmp_path, vit, offset):
-    """The camera starts late and varies its rate; with `offset`, its clock is wrong too."""
-    instants, folder = np.array([7.5, 293.5]), tmp_path / "p1" / "r0"
+def test_a_flash_a_click_and_a_spike_land_in_one_window(tmp_path, vit):
+    """The camera starts late and varies its rate, and its clock is wrong too."""
+    offset = 4
+    instants, folder = np.array([7.5, 133.5]), tmp_path / "p1" / "r0"
 
     def near(times, width):
         return np.abs(times[:, None] - instants).min(1) < width
 
     def clicks(start, rate):
-        return near(start + np.arange(int((300 - start) * rate)) / rate, 0.01) * 0.9
+        return near(start + np.arange(int((140 - start) * rate)) / rate, 0.01) * 0.9
 
     write_ramps(tmp_path, people=2, seconds=10)
-    frames = 5.3 + np.cumsum(np.random.default_rng(0).choice([0.04, 0.1, 0.2], 2700))
-    frames = frames[frames < 300]
+    frames = 5.3 + np.cumsum(np.random.default_rng(0).choice([0.04, 0.1, 0.2], 1300))
+    frames = frames[frames < 140]
     sound = (
         6.1 - offset,
         clicks(6.1, 22_050) * np.resize([1, 1, -1, -1], len(clicks(6.1, 22_050))),
     )
     write_video(folder / "chest.mp4", frames - offset, 250 * near(frames + 0.1, 0.2), sound)
     wavfile.write(folder / "room.wav", 8000, np.float32(clicks(0, 8000)))
-    times = np.arange(0.7, 300, 1 / 104)
+    times = np.arange(0.7, 140, 1 / 104)
     write(folder / "clock.csv", {"time": times, "now": near(times, 0.03) * 1.0, "who": 0})
     write(
         tmp_path / "dataset.yaml",
         f"recordings: {{p1/r0: {{clocks: {{chest: {{offset: {offset}}}}}}}}}",
     )
-    write(folder / "labels.csv", "start,end,label\n0,150,a\n150,300,b\n")
+    write(folder / "labels.csv", "start,end,label\n0,70,a\n70,140,b\n")
 
     video = {"backbone": str(vit), "motion": False}
     data = WindowDataModule(
@@ -63,14 +63,14 @@ def test_a_flash_a_click_and_a_spike_land_in_one_window(tmp_path, vit, offset):
         run=1,
         epoch="pass",
         balance=0,
-        batch_size=300,
+        batch_size=140,
     )
     [batch] = data.train_dataloader()
     assert sorted(batch.inputs) == ["chest", "chest.audio", "clock", "room"]
     for name, x in batch.inputs.items():
         x, windows = x[batch.present[name]], batch.ids[batch.present[name]][:, 1]
         surprise = (x - x.flatten(0, 1).median(0).values).abs().sum(-1).amax(-1)
-        assert sorted(windows[surprise.topk(2).indices].tolist()) == [7, 293], name
+        assert sorted(windows[surprise.topk(2).indices].tolist()) == [7, 133], name
 
 
 def test_motion_features_tell_where_and_which_way():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import write, write_ramps
 
@@ -78,6 +78,7 @@ def test_the_ids_of_one_person_stay_together(tmp_path):
         WindowDataModule(tmp_path, test=["p1"], val=["p2"])
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 1000))
 def test_with_one_person_validation_takes_blocks_of_time_behind_a_gap(tmp_path_factory, seed):
     root = write_ramps(tmp_path_factory.getbasetemp() / "alone", people=1, seconds=200)

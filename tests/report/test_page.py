@@ -1,11 +1,8 @@
 import html
-import os
 import re
-import shutil
-import subprocess
 
 import pandas as pd
-import pytest
+from browser import shown
 from samples import recording_of
 
 from harlab.files import as_csv
@@ -22,17 +19,6 @@ AWKWARD = [
     'say "a, b"',
     "50%{x}",
 ]
-
-
-def shown(page, tmp_path):
-    """The page's body once a real browser has run its scripts, without those scripts."""
-    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --dump-dom"
-    flags += " --disable-quic --disable-component-update --disable-sync --virtual-time-budget=5000"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=90).stdout
-    return dom[dom.index("<main>") : dom.index("</main>")]
 
 
 def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):

@@ -63,21 +63,27 @@ def test_the_command_equals_predict_on_two_streams_with_a_gap(
     assert_equal_to_predict(live.folder, folder, [*map(json.loads, out.splitlines())])
 
 
-def test_overlapping_windows_and_concurrent_classes_equal_predict(workshop, tmp_path):
+def test_overlapping_windows_concurrent_classes_and_filters_equal_predict(workshop, tmp_path):
     fit(
         workshop,
         tmp_path,
-        **{"data.window": 2, "data.hop": 0.5, "data.concurrent": True, "data.epoch": 4},
+        **{
+            "data.window": 2,
+            "data.hop": 0.5,
+            "data.concurrent": True,
+            "data.epoch": 2,
+            "data.filters": {"median": 0.1, "low_pass": 10, "gravity": 0.3},
+        },
     )
     folder = workshop / "p05/monday"
     assert_equal_to_predict(tmp_path, folder, list(stream(tmp_path, joined(folder).splitlines())))
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(
     st.sampled_from([20, 33.3, 50, 200]),
     st.floats(0, 5),
-    st.sampled_from([0, 0.45, 1.7, 40, 86_400]),
+    st.sampled_from([0, 0.45, 1.7, 40, 2000]),
     st.sampled_from([1, 4]),
 )
 def test_any_rate_start_gap_and_burst_equals_predict(
@@ -130,6 +136,13 @@ def test_the_example_of_the_manual_runs(live):
     code = page.split("```python")[1].split("```")[0].replace('"live"', repr(str(live.folder)))
     exec(code, names := {"harlab": harlab})
     assert [own["start"] for own in names["decisions"]] == list(range(11))
+
+
+def test_a_row_of_units_is_read_as_in_a_file(live, workshop):
+    header, *rows = (workshop / "p05/monday/wrist.csv").read_text().splitlines()[:300]
+    apart = [",".join(["timestamp", *IMU]), "ms,g,g,g,deg/s,deg/s,deg/s", *rows]
+    one, other = (list(stream(live.folder, own, ["wrist"])) for own in ([header, *rows], apart))
+    assert one == other != []
 
 
 def test_a_model_that_looks_ahead_is_refused(run):

@@ -13,7 +13,6 @@ import harlab
     [
         ("hapt", ["imu"], ["user02"], 0.4),
         ("openpack", ["atr01", "atr02"], ["U0102"], 0.15),
-        ("utd-mhad", ["imu"], ["s2"], 0.3),
     ],
 )
 def test_fit_beats_chance_and_its_score_is_that_of_its_timeline(

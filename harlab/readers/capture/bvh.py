@@ -104,10 +104,10 @@ def _axes(path: Path, joints: list[_Joint], given: StreamDescription) -> tuple[n
     return np.roll([0, 1, 2], -up - 1), scale
 
 
-def _starts_with_a_pose(rows: np.ndarray) -> bool:
+def _starts_with_a_pose(points: np.ndarray) -> bool:
     """Exporters put a T-pose before the take. It shows as a jump that no later frame makes."""
-    steps = np.abs((np.diff(rows[:50], axis=0) + 180) % 360 - 180).mean(1)
-    return len(steps) > 2 and steps[0] > max(1, 5 * np.median(steps[1:]))
+    steps = np.abs(np.diff(points[:, :50] - points[0, :50], axis=1)).mean((0, 2))
+    return len(steps) > 2 and steps[0] > max(0.01, 5 * np.median(steps[1:]))
 
 
 def read(path: Path, view: str, given: StreamDescription, timezone: str | None) -> Samples:
@@ -116,8 +116,7 @@ def read(path: Path, view: str, given: StreamDescription, timezone: str | None) 
     # Frame Time is rounded: 0.016667 means 60 Hz.
     rate = checked_rate(path, given.rate or rate)
     rate = round(rate) if abs(rate - round(rate)) < 2e-4 * rate else rate
-    first, column = int(_starts_with_a_pose(rows)), 0
-    instants, rows = evenly_spaced(len(rows), rate), rows[first:]
+    instants, column = evenly_spaced(len(rows), rate), 0
     named = [place for place, joint in enumerate(joints) if joint.name]
     points = np.zeros((len(joints), len(rows), 3), np.float32)
     turns = np.zeros((len(joints), len(rows), 4), np.float32)
@@ -143,6 +142,7 @@ def read(path: Path, view: str, given: StreamDescription, timezone: str | None) 
         if view == POSITION
         else turns[named][..., [0, *order + 1]]
     )
+    first = int(_starts_with_a_pose(points * scale))
     instants = replace(instants, ns=instants.ns[first:])
     names = [joints[place].name for place in named]
-    return segment_samples(path, view, instants, names, values.swapaxes(0, 1))
+    return segment_samples(path, view, instants, names, values.swapaxes(0, 1)[first:])

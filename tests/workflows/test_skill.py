@@ -1,0 +1,185 @@
+import html
+import json
+import re
+import shutil
+from pathlib import Path
+
+import exports
+import numpy as np
+import pandas as pd
+import pytest
+from browser import shown
+from samples import write
+
+import harlab
+
+LIFT = "<b>lift</b>"
+
+
+def write_shift(folder, lifts, side="right", seed=0, ratings=None):
+    """Each 4 s: an arm is raised by that many degrees, there is a rest, and a knife is steeled."""
+    random, time = np.random.default_rng(seed), np.arange(120) / 30
+    once = np.sin(np.pi * time.clip(max=2) / 2) ** 2
+    raised = np.concatenate([(own + random.normal(0, 2)) * once for own in lifts])
+    pose = {
+        f"{side}_shoulder": ("y", -raised),
+        f"{side}_elbow": ("y", -30 - random.normal(0, 0.5, len(raised))),
+    }
+    write(folder / "skeleton.csv", exports.skeleton_table(exports.posed(len(raised), **pose)))
+    rows = [
+        (4 * n + start, 4 * n + end, label, ratings[n] if ratings and not start else "")
+        for n in range(len(lifts))
+        for start, end, label in ((0, 2, LIFT), (2, 3, "Idle"), (3, 3.4, "steeling"))
+    ]
+    write(folder / "labels.csv", exports.lines([("start", "end", "label", "rating"), *rows]))
+
+
+@pytest.fixture(scope="module")
+def plant(tmp_path_factory):
+    root = tmp_path_factory.mktemp("plant")
+    for seed, name in enumerate(("ref1", "ref2")):
+        write_shift(
+            root / name / "mon",
+            [60] * 4 + [110] * 3,
+            seed=seed,
+            ratings=["good"] * 4 + ["poor"] * 3,
+        )
+    write_shift(root / "new/mon", [60] * 5 + [125], "left", 2, ["nonsense"] * 6)
+    write_shift(root / "new/tue", [90] * 6, "left", 3)
+    write(
+        root / "dataset.yaml",
+        "recordings:\n  new/mon: {attributes: {knife: sharp}}\n  new/tue: "
+        "{attributes: {knife: dull, load: 5}}",
+    )
+    return root
+
+
+@pytest.fixture(scope="module")
+def assessed(plant, tmp_path_factory):
+    return harlab.assess_skill(plant, ["ref1", "ref2"], out=tmp_path_factory.mktemp("skill"))
+
+
+def lifts(run):
+    return run.scores[run.scores.label == LIFT].score.to_numpy()
+
+
+def test_a_left_handed_trainee_is_mirrored_scored_and_told_the_difference(
+    assessed, plant, tmp_path
+):
+    best_only = harlab.assess_skill(plant, ["ref1", "ref2"], best_only=True, out=tmp_path)
+    assert [own.metrics["learnt_from_both_ratings"] for own in (assessed, best_only)] == [
+        [LIFT],
+        [],
+    ]
+    for run in (assessed, best_only):
+        assert lifts(run)[:5].min() > 50 > lifts(run)[5:].max()
+    spans = pd.read_csv(assessed.folder / "spans.csv").query(
+        "subject == 'new' and recording == 'tue'"
+    )
+    for note in spans[spans.label == LIFT].note:
+        assert (
+            23
+            < int(re.search(r"left shoulder flex\D+(\d+) degrees more than the reference", note)[1])
+            < 36
+        )
+    assert set(spans[spans.label == "steeling"].note) == {"shorter than 0.5 s"}
+    assert list(pd.read_csv(assessed.folder / "scores.csv")) == [
+        "subject",
+        "recording",
+        "start",
+        "end",
+        "label",
+        "score",
+    ]
+    assert assessed.scores[assessed.scores.label == "steeling"].score.isna().all()
+
+
+def test_time_conditions_and_strain_are_reported(assessed):
+    worker = assessed.metrics["workers"]["new"]
+    assert list(worker["shares"].values()) == pytest.approx([0.5, 0.25, 0.1, 0.15], abs=0.001)
+    assert (worker["cycles"], worker["cycle_time"]) == (12, 4)
+    dull, sharp = (worker["conditions"][f"knife: {own}"]["rula"] for own in ("dull", "sharp"))
+    assert dull["change soon"] > sharp["change soon"] == 0
+    knife = pd.read_csv(assessed.folder / "comparisons.csv").query(
+        "factor == 'knife' and measure == 'score'"
+    )
+    assert (knife.group.tolist(), knife.difference.item() > 20) == (["sharp"], True)
+    assert "Assumed for RULA: a load of 5 kg" in " ".join(assessed.metrics["notes"])
+
+
+def test_a_movement_far_beyond_the_workers_own_and_the_references_is_unusual(
+    assessed, plant, tmp_path
+):
+    [found] = harlab.assess_skill(plant / "new/mon", model=assessed.folder, out=tmp_path).metrics[
+        "unusual"
+    ]
+    assert (found["label"], 20 < found["at"] < 22, "left" in found["finding"]) == (LIFT, True, True)
+
+
+def test_saved_references_score_later_recordings_and_grow(assessed, plant, tmp_path):
+    first = harlab.assess_skill(plant / "ref1", ["ref1"], out=tmp_path / "a")
+    grown = harlab.assess_skill(plant / "ref2", ["ref2"], first.folder, out=tmp_path / "b")
+    later = harlab.assess_skill(plant / "new", model=grown.folder, out=tmp_path / "c")
+    np.testing.assert_allclose(lifts(later), lifts(assessed), atol=1e-3)
+
+
+def test_references_of_format_1_open_whole(plant, tmp_path):
+    saved = Path(__file__).parent.parent / "skill/format1/references.npz"
+    run = harlab.assess_skill(plant / "new", model=saved, out=tmp_path)
+    assert lifts(run)[:5].min() > 50 > lifts(run)[5:].max()
+
+
+def test_nobodys_own_ratings_enter_their_score(plant, tmp_path):
+    data = shutil.copytree(plant, tmp_path / "data", ignore=shutil.ignore_patterns("new", "*.yaml"))
+    before = harlab.assess_skill(data, out=tmp_path / "a")
+    write(
+        path := data / "ref1/mon/labels.csv",
+        path.read_text().replace("good", "1").replace("poor", "7"),
+    )
+    after = harlab.assess_skill(data, out=tmp_path / "b")
+    assert lifts(before)[:7].tolist() == lifts(after)[:7].tolist()
+    assert lifts(before)[7:].tolist() != lifts(after)[7:].tolist()
+
+
+def test_the_twin_follows_the_scrubber_in_a_browser(assessed, tmp_path):
+    script = """
+      const seen = [];
+      el("played").value = "new/tue"; el("played").onchange();
+      el("curve").value = "left shoulder flexion"; el("curve").onchange();
+      for (const time of [0, 1, 4]) {
+        el("scrubber").value = time; el("scrubber").oninput();
+        const [reading, says] = ["reading", "says"].map((id) => el(id).textContent);
+        seen.push([reading, says, el("bodies").toDataURL().length]);
+      }
+      el("moments").textContent = JSON.stringify(seen);
+    """
+    body = shown(assessed.folder / "report.html", tmp_path, script)
+    readings, says, pictures = zip(
+        *json.loads(html.unescape(re.search(r'id="moments">(.*?)</div>', body)[1])), strict=True
+    )
+    angles = [[int(own) for own in re.findall(r"-?\d+", text)] for text in readings]
+    np.testing.assert_allclose(angles, [[0, 0], [90, 60], [0, 0]], atol=6)
+    assert says[1].startswith(f"{LIFT}: score") and pictures[0] != pictures[1]
+    assert "screening aid" in body and "<b>lift" not in re.sub(r'"[^"]*"', "", body)
+    assert body.count('class="js-plotly-plot"') == 5
+
+
+def test_imus_and_a_checkpoints_timeline_need_no_skeleton_or_labels(
+    harlab_cli, run, workshop, tmp_path
+):
+    data = shutil.copytree(workshop, tmp_path / "data", ignore=shutil.ignore_patterns("labels.csv"))
+    assert "no labelled work" in harlab_cli("skill", data, "--out", tmp_path / "a")[2]
+    status, out, _ = harlab_cli(
+        "skill", data, "--reference", "p01", "p02", "--model", run, "--out", tmp_path / "a"
+    )
+    worker = json.loads((tmp_path / "a/metrics.json").read_text())["workers"]["p05"]
+    assert (status, "model-labelled" in out, worker["rula"]) == (0, True, None)
+    assert worker["cycles"] == 3 and 0 < worker["activities"]["tighten"]["score"] < 100
+
+
+def test_openpacks_boxes_are_counted(real_data, tmp_path):
+    workers = harlab.assess_skill(
+        real_data / "openpack", ["U0102"], streams=["atr01"], out=tmp_path
+    ).metrics["workers"]
+    assert [own["cycles"] for own in workers.values()] == [14, 20]
+    assert list(workers["U0209"]["steps"]["skipped"]) == ["Put on Back Table"]
