@@ -13,6 +13,8 @@ from common import DATA, Options, harlab, in_scratch, main, named
 from sklearn.metrics import roc_auc_score
 
 from harlab import open_dataset
+from harlab.skill.analysis import Uses, analyse
+from harlab.skill.assessment import Assessment
 
 HELD_OUT = ["s07", "s08", "s09", "s10"]
 """The method was chosen on the other six."""
@@ -21,14 +23,16 @@ HELD_OUT = ["s07", "s08", "s09", "s10"]
 def proficiency(options: Options) -> None:
     dataset = open_dataset(DATA / "ui-prmd")
     ratings = {str(own): int(own.spans()[0].values["rating"]) for own in dataset.recordings}
-    for name, words in (("correct references alone", ["--best-only"]), ("both ratings", [])):
+    analyses = [  # as `harlab skill` does, but once for all folds
+        analyse(own, {"skeleton": own.streams["skeleton"].load()}, own.spans(), Uses(), False, {})
+        for own in dataset.recordings
+    ]
+    for name, best_only in (("correct references alone", True), ("both ratings", False)):
         folds = []
         for fold in range(5):
-            run = options.out / f"ui-prmd-{len(words)}-{fold}"
             references = [own for own in dataset.subjects if int(own[1:]) % 5 != fold]
-            if not (run / "metrics.json").exists():
-                harlab("skill", DATA / "ui-prmd", "--reference", *references, *words, "--out", run)
-            folds.append(pd.read_csv(run / "scores.csv"))
+            spans = Assessment(analyses, dataset, references, None, best_only, None).spans
+            folds.append(spans[spans.scored])
         scores = pd.concat(folds)
         scores["rating"] = (scores.subject + "/" + scores.recording).map(ratings)
         everyone, held_out = (

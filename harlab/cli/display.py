@@ -10,7 +10,7 @@ from rich.table import Table
 
 from harlab.errors import listing
 from harlab.metrics.columns import as_text, tables_of
-from harlab.workflows.inspect_page import channels_of, coverage, tables
+from harlab.report.facts import channels_of, coverage, tables
 
 
 def _print(*things: object) -> None:

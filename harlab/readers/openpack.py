@@ -149,6 +149,7 @@ def _read_steps(path: Path, given: TimeDescription, timezone: str | None) -> Lab
         path,
         lambda names: bool({"unixtime", "timestamp"} & {*names} and {"id", "operation"} & {*names}),
         "time and operation columns.",
+        as_text={"id", "operation"},
     )
     time = "unixtime" if "unixtime" in table.cells else "timestamp"
     if table.cells.empty:

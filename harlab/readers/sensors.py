@@ -113,7 +113,7 @@ class SensorTable:
         named = {stated, *(split_header(name)[0] for name in given.columns or ())}
         names = {name: name if name in named else device.rename(name) for name in table.cells}
         names = {old: new for old, new in names.items() if new}
-        if len(set(names.values())) == len(names):
+        if device.renamed and len(set(names.values())) == len(names):
             units = {new: table.units[old] for old, new in names.items()}
             table = replace(table, cells=table.cells[[*names]].rename(columns=names), units=units)
         if stated and stated not in table.cells:

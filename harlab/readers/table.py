@@ -27,6 +27,9 @@ MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
 SEPARATORS = ",;\t|"
 NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
+_NOT_FLOATS = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
+"""What an empty row must not turn into floats or text. The types that keep them are slower."""
+_PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _WORDS = re.compile(r"[^\W\d_eE]")
 
 
@@ -60,6 +63,8 @@ class Table:
         cells = self.cells[column]
         if pd.api.types.is_numeric_dtype(cells):
             return cells
+        if len(cells) < 1000 and all(map(_PLAIN.fullmatch, map(str, cells.tolist()))):
+            return pd.to_numeric(cells)  # spares a short table the search for other spellings
         text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
         filled = ~text.isin(NO_VALUE)
         if not text[filled].head(100).str.fullmatch(r"[-+]?[\d.,' \xa0\u202f]+([eE].+)?").any():
@@ -131,7 +136,8 @@ def read_table(
     if len(set(names)) < len(names):
         twice = sorted({name for name in names if names.count(name) > 1})
         raise HarlabError(f"{path} has more than one column named {listing(twice)}; rename them.")
-    cells = cells.iloc[:, kept].set_axis(names, axis=1).dropna(how="all")
+    cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
+    cells = cells.dropna(how="all")
     return Table(path, cells, dict(named[i] for i in kept), separator == ",")
 
 
@@ -251,9 +257,11 @@ def _read_rows(content: bytes, skipped: int, separator: str, texts: list[bool]) 
         sep=separator,
         names=range(width + 1),  # one spare, for a trailing separator
         dtype={place: "str" for place, text in enumerate(texts) if text},
-        dtype_backend="numpy_nullable",  # an empty row must not turn nanoseconds into floats
+        **({"dtype_backend": "numpy_nullable"} if _NOT_FLOATS.search(content, 0, 2**16) else {}),
         keep_default_na=False,
-        na_values={n: [""] if text else NO_VALUE for n, text in enumerate([*texts, False])},
+        na_values={n: [""] if text else NO_VALUE for n, text in enumerate([*texts, False])}
+        if any(texts)
+        else NO_VALUE,
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
