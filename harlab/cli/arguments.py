@@ -1,85 +1,15 @@
 """The commands and their options."""
 
-import re
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from harlab.cli.options import DATA_OPTIONS, OPTIONS, folds, moment, positive
+
 _SECTIONS = ("--data.", "--synthesis.", "--model.", "--trainer.")
 _DOTTED = "Any recipe key can follow, such as --model.lr 1e-3 or --trainer.max_epochs 40."
-
-
-def _seed(word: str) -> int:
-    if not 0 <= (number := int(word)) < 2**32:
-        raise ArgumentTypeError("it should be a whole number from 0")
-    return number
-
-
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "data": {"metavar": "DATA", "help": "a data folder, or one subject or recording of it"},
-    "model": {"metavar": "MODEL", "help": "a checkpoint, or the run folder that holds it"},
-    "--config": {
-        "default": "default",
-        "metavar": "RECIPE",
-        "help": "a shipped name or a YAML file",
-    },
-    "--streams": {"nargs": "+", "metavar": "STREAM", "help": "use only these streams"},
-    "--test": {"nargs": "+", "metavar": "SUBJECT", "help": "people to score and never train on"},
-    "--val": {
-        "nargs": "+",
-        "metavar": "SUBJECT",
-        "help": "people to validate on (default: chosen)",
-    },
-    "--labelled": {
-        "nargs": "+",
-        "metavar": "SUBJECT",
-        "help": "train on these people's labels only",
-    },
-    "--subjects": {
-        "nargs": "+",
-        "metavar": "SUBJECT",
-        "help": "default: all whom the model never saw",
-    },
-    "--label-column": {
-        "metavar": "COLUMN",
-        "help": "of the label tables (default: label, or text)",
-    },
-    "--sentences": {
-        "nargs": "+",
-        "metavar": "SENTENCE",
-        "help": "for a captioner or aligner to choose from; or one file, with a sentence a line "
-        "or YAML of `class: description`",
-    },
-    "--by": {"metavar": "ATTRIBUTE", "help": "split the scores by this attribute of dataset.yaml"},
-    "--exclude-labels": {"nargs": "+", "metavar": "LABEL", "help": "treat these as unlabelled"},
-    "--train-until": {
-        "type": float,
-        "metavar": "SECONDS",
-        "help": "train on the start of each recording; without --test, score the rest",
-    },
-    "--seed": {"type": _seed, "metavar": "N", "help": "default: 0"},
-    "--dataset": {"metavar": "FILE", "help": "a dataset.yaml kept outside the data folder"},
-    "--out": {"metavar": "RUN", "help": "the run folder (default: a new one in checkpoints/)"},
-    "--overwrite": {"action": "store_true", "help": "replace the run that --out holds"},
-    "--trust": {"action": "store_true", "help": "allow an encoder that is named by import path"},
-    "--synthetic": {"nargs": "+", "metavar": "DIR", "help": "train on these synthetic folders too"},
-    "--wandb": {"metavar": "PROJECT", "help": "log to this project, or ENTITY/PROJECT, on wandb"},
-    "--print_config": {"action": "store_true", "help": "print the resolved recipe and stop"},
-}
-DATA_OPTIONS = (
-    "streams",
-    "test",
-    "val",
-    "labelled",
-    "synthetic",
-    "label_column",
-    "exclude_labels",
-    "train_until",
-    "seed",
-)
-"""Options that are short for the recipe key `data.<option>`."""
 
 
 def parser() -> ArgumentParser:
@@ -95,7 +25,7 @@ def parser() -> ArgumentParser:
             name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
         )
         for option in options.split():
-            own.add_argument(option, **_OPTIONS[option])
+            own.add_argument(option, **OPTIONS[option])
         return own
 
     command(
@@ -114,7 +44,7 @@ def parser() -> ArgumentParser:
     fit = command(
         "fit", "train a model, then score the test people", f"--config {training}", _DOTTED
     )
-    fit.add_argument("data", nargs="?", **_OPTIONS["data"])
+    fit.add_argument("data", nargs="?", **OPTIONS["data"])
     fit.add_argument("--resume", metavar="RUN", help="go on with a run that was stopped")
     finetune = command(
         "finetune", "as fit, starting from a model", f"model data {training}", _DOTTED
@@ -158,7 +88,7 @@ def parser() -> ArgumentParser:
     query.add_argument("sentence", nargs="?", metavar="SENTENCE")
     query.add_argument(
         "--like",
-        type=_moment,
+        type=moment,
         metavar="SUBJECT/RECORDING:START-END",
         help="a moment of DATA, in seconds, such as p01/monday:12-15.5",
     )
@@ -182,7 +112,7 @@ def parser() -> ArgumentParser:
     )
     compare.add_argument(
         "--folds",
-        type=_folds,
+        type=folds,
         metavar="N|person",
         help="groups of people, or each in turn (default: 5)",
     )
@@ -229,7 +159,7 @@ def _add_unlabelled(command: Callable[[str, str, str], ArgumentParser]) -> None:
     )
     sync.add_argument(
         "--search",
-        type=_positive,
+        type=positive,
         default=120,
         metavar="SECONDS",
         help="the largest offset (default: 120)",
@@ -246,11 +176,11 @@ def _add_unlabelled(command: Callable[[str, str, str], ArgumentParser]) -> None:
     )
     segment.add_argument("--stream", help="default: the first with an accelerometer")
     segment.add_argument(
-        "--shortest", type=_positive, default=15, metavar="SECONDS", help="of a task (default: 15)"
+        "--shortest", type=positive, default=15, metavar="SECONDS", help="of a task (default: 15)"
     )
     segment.add_argument(
         "--threshold",
-        type=_positive,
+        type=positive,
         help="a share of the peak for onsets (0.01); m/s^2 for jumps (7)",
     )
     segment.add_argument("--out", metavar="DIR", help="also write a label table for each recording")
@@ -329,23 +259,7 @@ def _add_labels(labels: ArgumentParser) -> None:
         step.add_argument("--model", help="a transformers name or folder, or the server's name")
         step.add_argument("--out", metavar="DIR", help="default: a new folder in checkpoints/")
         for option in [*own.split(), "--dataset", "--overwrite"]:
-            step.add_argument(option, **(options | _OPTIONS)[option])
-
-
-def _moment(word: str) -> tuple[str, float, float]:
-    if not (found := re.fullmatch(r"(.+):(-?[\d.]+)-(-?[\d.]+)", word)):
-        raise ArgumentTypeError("write it as p01/monday:12-15.5")
-    return found[1], float(found[2]), float(found[3])
-
-
-def _positive(word: str) -> float:
-    if not 0 < (number := float(word)) < 1e6:
-        raise ArgumentTypeError("it should be a number above 0")
-    return number
-
-
-def _folds(word: str) -> int | str:
-    return word if word == "person" else int(word)
+            step.add_argument(option, **(options | OPTIONS)[option])
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from harlab.cli import display
-from harlab.cli.arguments import DATA_OPTIONS
+from harlab.cli.options import DATA_OPTIONS
 from harlab.errors import HarlabError
 from harlab.settings import Settings, parse_yaml
 
@@ -140,18 +140,9 @@ def stream(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     from harlab.workflows.evaluate import evaluate
 
-    run = evaluate(
-        arguments.model,
-        arguments.data,
-        arguments.subjects or (),
-        arguments.streams or (),
-        by=arguments.by,
-        sentences=_sentences(arguments.sentences),
-        dataset=arguments.dataset,
-        out=arguments.out,
-        overwrite=arguments.overwrite,
-        trust=arguments.trust,
-    )
+    arguments.sentences = _sentences(arguments.sentences)
+    options = _among(arguments, "model data subjects streams by sentences")
+    run = evaluate(**options, **_run_options(arguments))
     display.scores(run.metrics, run.folder)
 
 

@@ -14,6 +14,7 @@ from harlab.data.tracks import track_of
 from harlab.data.truth import segments_of, spans_of
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
+from harlab.readers.clock import check_together
 from harlab.recording import Dataset, Recording, Segment, Stream, label_key
 
 log = logging.getLogger(__name__)
@@ -39,10 +40,13 @@ def read_tracks(
         None if get_active_backend()[1] else min(MOST_THREADS, cpu_count(), len(recordings) or 1)
     )
     read = Parallel(workers, prefer="threads", return_as="generator")(jobs)
-    return [
+    tracks: list[Tracks] = [
         {name: found.get(name) or track_of(own[name], preparations[name]) for name in own}
         for own, found in zip(with_progress(wanted, "Reading"), read, strict=True)
     ]
+    for recording, own in zip(recordings, tracks, strict=True):
+        check_together(recording, {name: track.covered[0][0] for name, track in own.items()})
+    return tracks
 
 
 def _tracks(streams: Sequence[Stream], preparations: Mapping[str, Preparation]) -> Tracks:

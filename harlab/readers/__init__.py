@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harlab.errors import HarlabError
 from harlab.readers import folder, hapt, openmarcie, openpack
+from harlab.readers.assembly import assemble
 from harlab.readers.description import FILE_NAME, Description, read_description
-from harlab.readers.sources import assemble
 from harlab.recording import Dataset
 
 log = logging.getLogger(__name__)

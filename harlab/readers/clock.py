@@ -60,6 +60,17 @@ def _zone_hint(one: Extent, other: Extent) -> str:
     return f" They differ by about {abs(whole)} h, which suggests a time zone. {_SET_ZONE}"
 
 
+def check_together(recording: object, starts: Mapping[str, float]) -> None:
+    """Streams that count from different zeros, or a wrong offset, would ask for endless windows."""
+    first, last = (pick(starts, key=starts.__getitem__, default="") for pick in (min, max))
+    if starts and starts[last] - starts[first] > MAX_DAYS * 86400:
+        raise HarlabError(
+            f"{recording}: {first} starts at {starts[first]:.10g} s and {last} at "
+            f"{starts[last]:.10g} s, past the limit of {MAX_DAYS} days. Give one an `offset` "
+            "under `clocks` in dataset.yaml."
+        )
+
+
 class Clock:
     """Elapsed times stay as they are. For dates and uptimes, zero is the earliest sample."""
 

@@ -187,8 +187,8 @@ class Contents:
                     inside.append(LabelSource(paths, read, name))
         origin = self.folder / ORIGIN_FILE
         return FoundRecording(
-            self.folder.parent.name,
-            self.folder.name,
+            self.folder.parent.name or "subject",  # an empty name would make a path absolute
+            self.folder.name or "recording",
             streams,
             self._label_file() or next(iter(inside), None),
             origin_people=Origin.parse(read_yaml(origin), origin).people if origin.exists() else {},

@@ -36,7 +36,7 @@ class StreamDescription(TimeDescription):
 
 
 class ClockDescription(Settings):
-    offset: float = 0.0
+    offset: float = Field(default=0.0, gt=-5e9, lt=5e9)
     drift_ppm: float = Field(default=0.0, gt=-1e5, lt=1e5)
 
 

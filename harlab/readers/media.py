@@ -17,6 +17,7 @@ from harlab.errors import HarlabError
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".m4a", ".ogg")
 MAX_PIXELS = 8192**2
+MAX_SOUND_RATE = 768_000
 _MISSING_END = 0.5
 """Seconds by which a stream may fall short of the length that its file declares."""
 _AUDIO_SLIP = 0.03
@@ -91,6 +92,8 @@ def timing_of(path: Path, medium: Medium) -> Timing:
             raise _damaged(path, f"it ends after {last:.1f} of {declared:.1f} s")
         codec = stream.codec_context
         if medium == "audio":
+            if not 0 < codec.rate <= MAX_SOUND_RATE:
+                raise HarlabError(f"{path} has a rate past the limit of {MAX_SOUND_RATE:,} Hz.")
             names = tuple(f"channel_{number + 1}" for number in range(codec.channels))
             return Timing(first, last, round((last - first) * codec.rate), codec.rate, names)
         if codec.width * codec.height > MAX_PIXELS:

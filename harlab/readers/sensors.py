@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harlab.dsp.channels import canonical_unit, triples, vectors
+from harlab.dsp.channels import vectors
 from harlab.errors import HarlabError, unknown
 from harlab.readers import devices
 from harlab.readers.description import StreamDescription
@@ -23,7 +23,6 @@ from harlab.readers.times import (
     parse_times,
     without_unit_row,
 )
-from harlab.recording import Kind
 
 # In order of preference: absolute times keep streams in step, elapsed ones may restart.
 _TIME_WORDS = ["epoch", "unixtime", "unix", "timestamp", "datetime", "time", "elapsed", "ts", "t"]
@@ -41,7 +40,6 @@ _NOT_SIGNAL = {
 }
 MOST_EVENTS = 2
 """A second. A denser table without numbers is a sensor whose values were not understood."""
-STANDARD_GRAVITY = 9.80665
 
 
 @dataclass(frozen=True)
@@ -187,6 +185,8 @@ class SensorTable:
                 zero, size = self.device.counts.get(name, (0, 1))
                 with np.errstate(over="ignore"):
                     values = (numbers.to_numpy(np.float32, na_value=np.nan) - zero) / size
+                if (huge := np.isfinite(values) & (np.abs(values) > 1e19)).any():
+                    raise table.error(name, huge, "is too large to measure. Empty the cell.")
                 if np.isfinite(values).any():
                     columns[name] = values
         return columns
@@ -229,44 +229,3 @@ def evenly_spaced(count: int, rate: float) -> Instants:
     if count / rate > 4e9:
         raise HarlabError(f"At a rate of {rate:g} Hz, {count} rows would last for centuries.")
     return Instants(np.round(np.arange(count) * (NS / rate)).astype(np.int64), "elapsed")
-
-
-def settle_units(stream: str, samples: Samples, given: StreamDescription) -> tuple[str | None, ...]:
-    """Units from `dataset.yaml`, else from the header, else, for acceleration, from gravity."""
-    units = list(samples.units)
-    for name, unit in given.units.items():
-        prefix = split_header(name)[0]
-        named = [i for i, channel in enumerate(samples.channels) if channel.startswith(prefix)]
-        if not named:
-            raise HarlabError(
-                f"dataset.yaml, {stream}: {unknown('channel', name, samples.channels)}"
-            )
-        for column in named:
-            units[column] = unit
-    for vector in vectors(stream, samples.channels):
-        if vector.quantity == "acceleration" and not any(units[i] for i in vector.columns):
-            measured = unit_of_gravity(samples.values[:, vector.columns])
-            for column in vector.columns:
-                units[column] = measured
-    return tuple(canonical_unit(unit) if unit else None for unit in units)
-
-
-def unit_of_gravity(acceleration: np.ndarray) -> str | None:
-    """Gravity is what stays after averaging; movement alone averages to about nothing."""
-    rows = acceleration[~np.isnan(acceleration).any(axis=1)]
-    if len(rows) < 32:
-        return None
-    blocks = rows[: len(rows) // 32 * 32].reshape(-1, 32, 3)
-    steady = np.median(np.linalg.norm(blocks.mean(axis=1), axis=-1))
-    if steady < 0.7 * np.median(np.linalg.norm(rows, axis=-1)):
-        return None
-    sizes = {"g": 1.0, "m/s^2": STANDARD_GRAVITY, "mg": 1000.0}
-    return next((unit for unit, size in sizes.items() if 0.8 < steady / size < 1.2), None)
-
-
-def kind_of(stream: str, channels: tuple[str, ...]) -> Kind:
-    """A skeleton is a table of joint positions and nothing else."""
-    joints = triples(channels)
-    positions_only = 3 * len(joints) == len(channels) and not vectors(stream, channels)
-    named = stream.casefold().startswith("skeleton")
-    return "skeleton" if positions_only and (named or len(joints) >= 5) else "sensor"

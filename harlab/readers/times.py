@@ -114,7 +114,7 @@ def _from_numbers(
     assumed = unit is None and not as_epoch
     unit = unit or (as_epoch[0] if as_epoch else "s")
     scale = UNIT_NS[unit]
-    if (huge := np.abs(rough) * scale > 4.6e18).any():
+    if (huge := np.abs(rough) > 4.6e18 / scale).any():
         raise table.error(column, huge, "is too large for a time. Correct or remove the row.")
     if pd.api.types.is_integer_dtype(numbers):
         ns = numbers.to_numpy(np.int64) * scale

@@ -29,10 +29,6 @@ def _reading(path: Path) -> Iterator[Any]:
         raise HarlabError(f"{path} cannot be read as a workbook: {error}.") from None
 
 
-def _book(file: Any) -> CalamineWorkbook:
-    return CalamineWorkbook.from_filelike(file, load_merged_cells=False)
-
-
 def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
     most = 4 * archives.MAX_BYTES
     if sum(own.file_size for own in archive.infolist()) > archives.unpacked_limit(path, most):
@@ -62,7 +58,7 @@ def sheet_names(path: Path) -> list[str]:
     with _reading(path) as file:
         _check_size(path, zipfile.ZipFile(file))
         file.seek(0)
-        return list(_book(file).sheet_names)
+        return list(CalamineWorkbook.from_filelike(file).sheet_names)
 
 
 _checked: set[object] = set()
@@ -75,7 +71,9 @@ def rows_of(path: Path, sheet: str) -> Iterator[list[Any]]:
             _check_cells(path, archive)
             _checked.add(version)
         file.seek(0)
-        found = _book(file).get_sheet_by_name(sheet)
+        found = CalamineWorkbook.from_filelike(file).get_sheet_by_name(
+            sheet, load_merged_cells=False
+        )
     return iter(found.iter_rows() if found.height else ())
 
 

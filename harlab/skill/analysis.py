@@ -10,6 +10,7 @@ import numpy as np
 from harlab.data.truth import segments_of
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError
+from harlab.readers.clock import check_together
 from harlab.recording import NULL, Attribute, Recording, Signal, Span, label_key, merge_intervals
 from harlab.skill import rula
 from harlab.skill.clips import Clip
@@ -64,6 +65,7 @@ def analyse(
     unseen: Mapping[str, Attribute],
 ) -> Analysis:
     """`unseen` holds for what the recording's own attributes leave open."""
+    check_together(recording, {name: own.times[0] for name, own in signals.items()})
     try:
         motion = motion_of(signals, recording.attributes)
     except HarlabError as error:

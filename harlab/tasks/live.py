@@ -19,7 +19,8 @@ from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, 
 from harlab.errors import HarlabError, listing, unknown
 from harlab.nn.network import Encoding
 from harlab.readers.description import StreamDescription, read_description
-from harlab.readers.sensors import Samples, settle_units
+from harlab.readers.meaning import settle_units
+from harlab.readers.sensors import Samples
 from harlab.readers.table import split_header
 from harlab.readers.times import Instants
 from harlab.recording import Interval

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lightning import seed_everything
-
 from harlab.data import corpus
 from harlab.data.module import WindowDataModule
 from harlab.dsp.channels import conversion
 from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset
-from harlab.tasks.catalogue import TASKS, load_network
+from harlab.tasks.catalogue import load_network
 from harlab.tasks.task import Task
 from harlab.tasks.transfer import transfer
-from harlab.workflows.fit import Origin, train
+from harlab.workflows.fit import Origin, seeded, train
 from harlab.workflows.recipe import Recipe, resolve
 from harlab.workflows.results import Run
 
@@ -56,14 +54,12 @@ def finetune(
     """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics."""
     source = load_network(model, trust)
     recipe = recipe_from(source, config, overrides)
-    seed_everything(recipe.data.seed, verbose=False)
-    new = TASKS[recipe.task](trust=trust, **recipe.model.plain())
+    new, module = seeded(recipe, data, dataset, trust)
     if not isinstance(new, Task):
         raise HarlabError(
             f"A {recipe.task} has no encoders to start from a model; use `harlab fit`."
         )
     new.follow(source.spec)
-    module = WindowDataModule(data, dataset, **recipe.data.plain())
 
     def build() -> list[str]:
         new.build_for(module)

@@ -78,11 +78,17 @@ def fit(
     returns None.
     """
     recipe = resolve(config, overrides)
-    seed_everything(recipe.data.seed, verbose=False)
-    model = TASKS[recipe.task](trust=trust, **recipe.model.plain())
-    module = WindowDataModule(data, dataset, **recipe.data.plain())
+    model, module = seeded(recipe, data, dataset, trust)
     origin = Origin.of(data, dataset, Path(config).stem, wandb, group)
     return train(recipe, model, module, origin, out, overwrite, lambda: model.build_for(module))
+
+
+def seeded(
+    recipe: Recipe, data: str | Path | Dataset, dataset: str | Path | None, trust: bool
+) -> tuple[Recogniser, WindowDataModule]:
+    seed_everything(recipe.data.seed, verbose=False)
+    model = TASKS[recipe.task](trust=trust, **recipe.model.plain())
+    return model, WindowDataModule(data, dataset, **recipe.data.plain())
 
 
 def resume(

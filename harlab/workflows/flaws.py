@@ -10,8 +10,8 @@ import numpy as np
 
 from harlab.dsp.channels import conversion, vectors
 from harlab.errors import listing
+from harlab.readers.meaning import unit_of_gravity
 from harlab.readers.media import VIDEO_SUFFIXES
-from harlab.readers.sensors import unit_of_gravity
 from harlab.recording import Audio, Dataset, Signal, Video, label_key
 
 Facts = Mapping[str, Any]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from harlab.kinematics.centred import body_centred
-from harlab.readers.sensors import kind_of
+from harlab.readers.meaning import kind_of
 from harlab.recording import Signal
 
 JOINTS = {

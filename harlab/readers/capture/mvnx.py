@@ -75,6 +75,8 @@ class Take:
         if self._normal and tag in self.values:
             size = len(self.segments) * (4 if tag == "orientation" else 3)
             numbers = np.array(text.split(), np.float32)
+            if np.abs(numbers).max(initial=0) > 1e9:
+                raise ValueError(f"a number in <{tag}> is too large")
             if len(numbers) < size or len(self.values[tag]) != size * (len(self.index) - 1):
                 raise ValueError(f"every frame needs {size} numbers in <{tag}>")
             self.values[tag].frombytes(numbers[:size].tobytes())  # props and fingers follow
@@ -84,6 +86,8 @@ class Take:
                 raise _Enough
         elif tag in ("pos_b", "pos_s"):
             self._points[self._point] = np.array(text.split(), float).reshape(3)
+            if not np.abs(self._points[self._point]).max() < 100:
+                raise ValueError("a segment's size is not in metres")
         elif tag == "connector1":
             self._links.append([text.strip()])
         elif tag == "connector2":
