@@ -20,6 +20,7 @@ _HOMES = {
     "fit": "harlab.workflows.fit",
     "load_generator": "harlab.tasks.generators",
     "synthesize": "harlab.workflows.synthesize",
+    "inspect": "harlab.workflows.inspect",
     "load": "harlab.tasks.predictor",
     "open_dataset": "harlab.readers",
     "segment": "harlab.workflows.segment",

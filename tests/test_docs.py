@@ -1,7 +1,9 @@
 """The manual's examples run, and its tables name every setting."""
 
+import io
 import json
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -10,50 +12,166 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from samples import recording_of
 
 import harlab
+from harlab.cli.arguments import parse
+from harlab.clustering import imbalance
+from harlab.nn.encoders import base
+from harlab.nn.parts import build_encoder
+from harlab.readers import devices
 from harlab.readers.description import Description
 from harlab.tasks.catalogue import TASKS
-from harlab.workflows.recipe import schema_of
+from harlab.workflows.recipe import schema_of, shipped
 from harlab.workflows.study import Study
 
 ROOT = Path(__file__).parent.parent
 
 
 def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = (ROOT / ("docs" if page[0].islower() else "") / page).read_text(encoding="utf-8")
     return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-@pytest.fixture
-def beside_a_workshop(workshop, tmp_path, monkeypatch):
-    shutil.copytree(workshop, tmp_path / "workshop")
+@pytest.fixture(scope="module")
+def desk(workshop, full_workshop, run, tmp_path_factory, language_weights):
+    """What the manual takes for granted: a workshop, a second site, and two trained models."""
+    folder = tmp_path_factory.mktemp("desk")
+    shutil.copytree(workshop, folder / "workshop")
+    for subject, source in (("p08", "p01"), ("p09", "p02")):
+        (recording := folder / "new-site" / subject / "day").mkdir(parents=True)
+        for name, times in (("wrist", {"timestamp": 70_000}), ("labels", {"start": 70, "end": 70})):
+            table = pd.read_csv(workshop / source / "monday" / f"{name}.csv")
+            laps = (
+                table.assign(**{c: table[c] + n * own for c, own in times.items()})
+                for n in range(3)
+            )
+            pd.concat(laps).to_csv(recording / f"{name}.csv", index=False)
+    shutil.copytree(run, folder / "run")
+    brief = {
+        "data.streams": ["wrist"],
+        "trainer.max_epochs": 1,
+        "data.epoch": 1,
+        "data.batch_size": 8,
+    }
+    harlab.fit(workshop, "align", brief, out=folder / "aligner")
+    return folder
+
+
+class Verbs:
+    """Stands in for the language model, whose own tests are in tests/labelling."""
+
+    name, identity, at_once = "verbs", "verbs", 8
+
+    def __init__(self, name):
+        pass
+
+    def answer(self, task, questions):
+        return [
+            next((own for own in ("sand", "polish") if own in text), "none") for text in questions
+        ]
+
+
+PAGES = ["README.md", *sorted(own.name for own in ROOT.glob("docs/*.md") if blocks(own.name, "sh"))]
+BRIEF = "--trainer.max_epochs 1 --data.epoch 1 --data.batch_size 8 --model.paces [1]"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch, page):
+    """Those for several machines are only parsed."""
+    text = "".join(blocks(page, "sh"))
     monkeypatch.chdir(tmp_path)
+    for own in desk.iterdir():
+        if not re.search(f"--out {own.name}\\s", text) or page == "daily.md":
+            (tmp_path / own.name).symlink_to(own)
+    if page == "labels.md":
+        (tmp_path / "workshop").unlink()
+        shutil.copytree(
+            full_workshop, "workshop", ignore=shutil.ignore_patterns("*.mp4", "labels.csv")
+        )
+        heard = [(0, 30, "I sand it"), (30, 60, "I polish it")]
+        monkeypatch.setattr("harlab.labelling.speech.transcribe", lambda *_: heard)
+        monkeypatch.setattr("harlab.workflows.labels.LocalModel", Verbs)
+    monkeypatch.setattr(
+        "harlab.clustering.imbalance.MODELS", MODELS := {"Ward": imbalance.MODELS["Ward"]}
+    )
+    monkeypatch.setattr("harlab.workflows.imbalance.MODELS", MODELS)
+    for before, line in re.findall(r"(?m)^(.*?)\bharlab ([a-z].*)", text):
+        line, _, source = line.partition(" < ")
+        words = shlex.split(line, comments=True)
+        if before:
+            assert parse(words).command == words[0]
+            continue
+        words += BRIEF.split() * (words[0] in ("fit", "finetune", "compare"))
+        words += ["--synthesis.epochs", "1"] * ("ctgan" in words)
+        rows = Path(source).read_bytes()[:20_000].rpartition(b"\n")[0] if source else b""
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(rows)))
+        status, _, messages = harlab_cli(*words)
+        assert status == 0, f"{line}: {messages}"
+    if page in ("training.md", "language.md"):
+        exec("\n".join(blocks(page, "python")), names := {"torch": torch, "harlab": harlab})
+        assert any(isinstance(own, pd.DataFrame) and len(own) for own in names.values())
 
 
-@pytest.mark.parametrize("page", ["training.md", "language.md"])
-def test_the_examples_run(harlab_cli, beside_a_workshop, language_weights, page):
-    for line in blocks(page, "sh")[0].splitlines():
-        words = shlex.split(line)[1:]
-        brief = ["--trainer.max_epochs", 1, "--data.epoch", 1] * (words[0] in ("fit", "compare"))
-        assert harlab_cli(*words, *brief)[0] == 0, line
-    names = {"torch": torch, "harlab": harlab}
-    exec("\n".join(blocks(page, "python")), names)
-    assert any(isinstance(own, pd.DataFrame) and len(own) for own in names.values())
+@pytest.mark.parametrize("name", ["timeline", "language", "finetuning"])
+def test_a_notebook_runs_and_is_stored_without_outputs(
+    language_weights, tmp_path, monkeypatch, name
+):
+    monkeypatch.chdir(tmp_path)
+    cells = json.loads((ROOT / f"notebooks/{name}.ipynb").read_text())["cells"]
+    code = [own for own in cells if own["cell_type"] == "code"]
+    exec("\n".join("".join(own["source"]) for own in code), names := {})
+    assert names["result"].subject.nunique() == 1
+    assert not any(own["outputs"] for own in code)
 
 
-def test_the_notebook_runs(beside_a_workshop):
-    cells, names = json.loads((ROOT / "notebooks/timeline.ipynb").read_text())["cells"], {}
-    exec("\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "code"), names)
-    assert set(names["timeline"].subject) == {"p04"}
+def test_the_contributors_examples_work(tmp_path, monkeypatch):
+    device, encoder = blocks("CONTRIBUTING.md", "python")
+    monkeypatch.setattr(devices, "DEVICES", (eval(device, vars(devices).copy()),))
+    signal = (
+        recording_of(tmp_path, {"a.csv": "Tick,AX,AY,AZ,Batt\n900,1,2,3,4\n920,1,2,3,4\n"})
+        .streams["a"]
+        .load()
+    )
+    assert (signal.times.tolist(), signal.channels[0], signal.units) == (
+        [0, 0.02],
+        "acc_x",
+        ("mg",) * 3,
+    )
+    monkeypatch.setitem(base.ENCODERS, "mean", None)
+    exec(encoder, vars(base).copy())
+    built = build_encoder({"name": "mean", "dropout": 0.2}, base.Shape(48, 6, 6, 16), trust=False)
+    assert built(torch.zeros(2, 3, 48, 6), None).shape == (2, 3, 1, 16)
 
 
-@pytest.mark.parametrize(("page", "schema"), [("data.md", Description), ("training.md", Study)])
+def test_the_page_of_commands_is_current():
+    assert runpy.run_path(ROOT / "docs/commands.py")["page"]() == (
+        ROOT / "docs/commands.md"
+    ).read_text("utf-8")
+
+
+def test_links_and_paths_lead_somewhere():
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#]+)", path.read_text("utf-8")):
+            assert (path.parent / target).exists(), f"{path.name}: {target}"
+    for own in re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/papers.md").read_text("utf-8"))[1:]:
+        assert (ROOT / "harlab" / own).exists(), own
+
+
+@pytest.mark.parametrize(
+    ("page", "schema"),
+    [
+        ("data.md", Description),
+        ("devices.md", Description),
+        ("sync.md", Description),
+        ("training.md", Study),
+    ],
+)
 def test_the_yaml_examples_are_valid(page, schema):
     assert schema.parse(yaml.safe_load(blocks(page, "yaml")[0]), page).model_fields_set
 
 
-def test_the_reference_names_every_recipe_key():
+def test_the_reference_names_every_recipe_and_key():
     text = "".join(
         (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("recipes", "synthesis")
     )
@@ -63,4 +181,4 @@ def test_the_reference_names_every_recipe_key():
         for section in ("data", "synthesis", "model", "trainer")
         for key in schema_of(task)().plain()[section]
     }
-    assert {key for key in keys if not re.search(f"`{key}[`.]", text)} == set()
+    assert {key for key in [*keys, *shipped()] if not re.search(f"`{key}[`.]", text)} == set()

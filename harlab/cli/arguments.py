@@ -32,7 +32,9 @@ def parser() -> ArgumentParser:
         "demo", "simulate a workshop, train on it and write a report", "--out --overwrite", _DOTTED
     )
     inspect = command("inspect", "show what data or a model holds", "--dataset")
-    inspect.add_argument("path", metavar="DATA_OR_FILE_OR_MODEL")
+    inspect.add_argument(
+        "path", metavar="DATA_OR_FILE_OR_MODEL", help="a data folder or part of it, or a checkpoint"
+    )
     inspect.add_argument("--json", action="store_true", help="print everything, as JSON")
     inspect.add_argument(
         "--out", type=Path, metavar="PAGE", help="also draw every recording, as HTML"
@@ -85,7 +87,7 @@ def parser() -> ArgumentParser:
         "model data --streams --dataset --trust",
     )
     query = search.add_mutually_exclusive_group(required=True)
-    query.add_argument("sentence", nargs="?", metavar="SENTENCE")
+    query.add_argument("sentence", nargs="?", metavar="SENTENCE", help="what to look for")
     query.add_argument(
         "--like",
         type=moment,
@@ -100,7 +102,13 @@ def parser() -> ArgumentParser:
         _DOTTED + " Run the same command again to go on after an interruption.",
     )
     rows = compare.add_mutually_exclusive_group()
-    rows.add_argument("--config", nargs="+", default=["default"], metavar="RECIPE")
+    rows.add_argument(
+        "--config",
+        nargs="+",
+        default=["default"],
+        metavar="RECIPE",
+        help="shipped names or YAML files",
+    )
     rows.add_argument("--study", help="a shipped name or a YAML file that lists the rows")
     compare.add_argument(
         "--streams",
@@ -116,7 +124,9 @@ def parser() -> ArgumentParser:
         metavar="N|person",
         help="groups of people, or each in turn (default: 5)",
     )
-    compare.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
+    compare.add_argument(
+        "--seeds", nargs="+", type=int, default=[0], metavar="N", help="default: 0"
+    )
     compare.add_argument("--out", metavar="DIR", help="default: checkpoints/<data>-comparison")
     synthesize = command(
         "synthesize",
@@ -139,7 +149,13 @@ def parser() -> ArgumentParser:
         )
     )
     export = command("export", "write a model as ONNX, or bundle it for a site", "model --trust")
-    export.add_argument("--out", type=Path, required=True, metavar="FILE_OR_DIR")
+    export.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE_OR_DIR",
+        help="a .onnx file, or the bundle's folder",
+    )
     export.add_argument(
         "--bundle", action="store_true", help="a folder with the checkpoint and its frozen weights"
     )
@@ -255,7 +271,7 @@ def _add_labels(labels: ArgumentParser) -> None:
         ("check", "the round trips, with macro F1 and METEOR", "--classes --server"),
     ):
         step = steps.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        step.add_argument("data", metavar="DATA_OR_TABLE")
+        step.add_argument("data", metavar="DATA_OR_TABLE", help="a data folder, or one label table")
         step.add_argument("--model", help="a transformers name or folder, or the server's name")
         step.add_argument("--out", metavar="DIR", help="default: a new folder in checkpoints/")
         for option in [*own.split(), "--dataset", "--overwrite"]:

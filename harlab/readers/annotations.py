@@ -1,17 +1,20 @@
 """Label files of annotation tools, each to a table of `start`, `end` and values."""
 
+import csv
 import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from harlab.errors import HarlabError, listing
 from harlab.readers import archives, markup
-from harlab.readers.table import Table, read_table, read_text, split_header
+from harlab.readers.table import Table, headers_in, read_table, read_text, split_header
+from harlab.recording import label_key
 
 MAX_BYTES = 2**28
 
@@ -19,8 +22,8 @@ MAX_BYTES = 2**28
 @dataclass(frozen=True)
 class Tool:
     name: str
-    mark: str
-    """A pattern near the start of its files."""
+    wrote: Callable[[Path, str], object]
+    """Whether it did, by a file's path and its first lines."""
     read: Callable[[Path], Table]
 
 
@@ -31,27 +34,54 @@ def _table(path: Path, rows: dict[int, dict[str, str]], unit: str | None) -> Tab
     return Table(path, cells, names | {"start": unit, "end": unit})
 
 
-def _tab_rows(path: Path, columns: int, what: str) -> Iterable[tuple[int, list[str]]]:
-    for line, text in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
-        if text.strip() and not text.startswith("\\"):  # Audacity's frequency ranges
-            if len(cells := text.split("\t", columns - 1)) < columns - 1:
-                raise HarlabError(f"{path}, line {line}: expected {what}, with tabs between.")
-            yield line, [*cells, ""][:columns]
+def _row(*cells: str) -> str:
+    """The pattern of a row without a header. Its separator is the group `s`."""
+    return (
+        r'(?m)^"?'
+        + '"?(?P<s>[\t,;]) *"?'.join(cells[:2])
+        + "".join(f'"?(?P=s) *"?{own}' for own in cells[2:])
+    )
+
+
+_NUMBER = r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+# A label is no number, unless the times have Audacity's own six decimals and the row ends there.
+_AUDACITY_ROW = _row(_NUMBER, _NUMBER, r"(?:(?![-+.\d,;\t eE]*$)|(?<=[.,]\d{6}\t)\d*$)")
+_ELAN_ROW = _row(r"[^\t,;\n\d][^\t,;\n]{0,200}", r"[^\t,;\n]{0,200}", _NUMBER, _NUMBER, _NUMBER, "")
+
+
+def _bare_rows(
+    path: Path, pattern: str, columns: int, what: str
+) -> Iterable[tuple[int, list[str]]]:
+    """From the first row that fits `pattern` on."""
+    lines = read_text(path, MAX_BYTES).split("\n")
+    matches = ((line, re.match(pattern, text)) for line, text in enumerate(lines))
+    first, found = next((own for own in matches if own[1]), (len(lines), None))
+    for line, text in enumerate(lines[first:], first + 1):
+        assert found
+        quoted = text.startswith('"') or found["s"] != "\t"
+        cells = (
+            next(csv.reader([text[:10_000]], delimiter=found["s"]), [])
+            if quoted
+            else text.split("\t")
+        )
+        if "".join(cells).strip() and cells[0] != "\\":  # Audacity's frequency ranges
+            if len(cells) < columns - 1:
+                raise HarlabError(f"{path}, line {line}: expected {what}.")
+            yield line, [*cells[: columns - 1], " ".join(cells[columns - 1 :])]
 
 
 def _audacity(path: Path) -> Table:
-    rows = _tab_rows(path, 3, "start, end and label")
-    return _table(
-        path,
-        {line: dict(zip(("start", "end", "label"), own, strict=True)) for line, own in rows},
-        "s",
+    rows, names = (
+        _bare_rows(path, _AUDACITY_ROW, 3, "start, end and label"),
+        ("start", "end", "label"),
     )
+    return _table(path, {line: dict(zip(names, own, strict=True)) for line, own in rows}, "s")
 
 
 def _tiers(path: Path, spans: dict[int, tuple[str, object, object, str]]) -> Table:
     """Each tier is a column. A lone tier is the label."""
     filled = {line: span for line, span in spans.items() if span[3].strip()}
-    lone = len({tier for tier, *_ in filled.values()}) == 1
+    lone = len({split_header(tier)[0] for tier, *_ in filled.values()}) == 1
     rows = {}
     for line, (tier, start, end, value) in filled.items():
         column = "label" if lone else split_header(tier)[0]
@@ -63,7 +93,7 @@ def _tiers(path: Path, spans: dict[int, tuple[str, object, object, str]]) -> Tab
 
 
 def _elan_export(path: Path) -> Table:
-    rows = _tab_rows(path, 6, "tier, participant, start, end, duration and value")
+    rows = _bare_rows(path, _ELAN_ROW, 6, "tier, participant, start, end, duration and value")
     return _tiers(path, {line: (own[0], own[2], own[3], own[5]) for line, own in rows})
 
 
@@ -139,7 +169,7 @@ def _boris_events(path: Path) -> Table:
     if status not in table.cells:
         raise HarlabError(f"{path} has no column Status, with START and STOP.")
     names = [name for name in ("subject", "behavior", "modifiers") if name in table.cells]
-    keys = zip(*map(table.text, names), strict=True)
+    keys = zip(*(table.text(name).map(label_key) for name in names), strict=True)
     times, states = table.text("time"), table.text(status).str.upper()
     begun: dict[tuple[str, ...], int] = {}
     ends: dict[int, str] = {}
@@ -182,22 +212,31 @@ def _label_studio(path: Path) -> Table:
     return _table(path, dict(enumerate(rows, 1)), None)
 
 
-_SECONDS = r"-?\d+(?:[.,]\d+)?"
+def _is_bare(pattern: str, path: Path, head: str) -> bool:
+    """A row that fits, with no header above it. In a table, only the first line counts."""
+    if not (found := re.search(pattern, head)):
+        return False
+    above = head[: found.start()]
+    titled = archives.suffix_of(path) == ".txt" or archives.stem_of(path) == "labels"
+    widths = [len(names) for names in headers_in(above)]
+    named = max(widths, default=0) > 2 or re.search("time|start", above, re.IGNORECASE)
+    return not above.strip() or (titled and not named)
+
+
+def _is_boris(path: Path, head: str) -> bool:
+    """Its aggregated export has start and stop columns, and is an ordinary label table."""
+    headers = map(set, headers_in(head)) if "behavior" in head.casefold() else ()
+    return any({"time", "behavior"} <= own and own & {"status", "behavior_type"} for own in headers)
+
+
 TOOLS = (
-    Tool("ELAN", "<ANNOTATION_DOCUMENT", _elan),
-    Tool("ELAN", r"\A\s*[^\t\n\d][^\t\n]*\t[^\t\n]*(\t\d+){3}\t[^\t\n]*(\n|\Z)", _elan_export),
-    Tool("Label Studio", r'\A\s*[\[{](?s:.*)"annotations"\s*:', _label_studio),
-    Tool("BORIS", r"\A\W*(Observation id|Time)\b(?s:.*)[,;\t]\"?(START|POINT)\b", _boris_events),
-    Tool("Audacity", rf"\A\s*{_SECONDS}\t{_SECONDS}\t(?!-?\d+[.,]\d)[^\t\n]*(\n|\Z)", _audacity),
+    Tool("ELAN", lambda path, head: archives.suffix_of(path) == ".eaf", _elan),
+    Tool("ELAN's tab export", partial(_is_bare, _ELAN_ROW), _elan_export),
+    Tool("Label Studio", lambda path, head: re.search(r'"annotations"\s*:', head), _label_studio),
+    Tool("BORIS", _is_boris, _boris_events),
+    Tool("Audacity", partial(_is_bare, _AUDACITY_ROW), _audacity),
 )
 
 
 def tool_of(path: Path, head: str) -> Tool | None:
-    """BORIS's aggregated export has start and stop columns, and is an ordinary label table."""
-    if archives.suffix_of(path) == ".eaf":
-        return TOOLS[0]
-    head = head[:8192]
-    found = next((tool for tool in TOOLS if re.search(tool.mark, head)), None)
-    if found and found.name == "BORIS" and ("Start (s)" in head or "Behavior" not in head):
-        return None
-    return found
+    return next((tool for tool in TOOLS if tool.wrote(path, head[:8192])), None)

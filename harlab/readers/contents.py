@@ -20,6 +20,8 @@ from harlab.settings import read_yaml
 _LABEL_FILES = ("labels", "label", "annotations")
 _NOTES = re.compile(r"notes?|readme|todo|metadata|.*metadata|timeline|licen[sc]e")
 _RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
+UNREAD = "not read, as it is not "
+"""How a reason begins where the file may well hold data."""
 _HIDDEN = (".", "~$", "__")
 
 
@@ -53,7 +55,7 @@ def _classified(path: Path) -> File | str:
             return "video and sound are read only when unpacked"
         return File(path, "video" if suffix in media.VIDEO_SUFFIXES else "audio")
     if suffix not in (*table.SUFFIXES, *capture.SUFFIXES, ".eaf", ".json"):
-        return "save it as .xlsx or CSV" if suffix in (".xls", ".ods") else "not a known format"
+        return UNREAD + ".xlsx; save it so" if suffix in (".xls", ".ods") else "not a known format"
     if name == "timeline":
         return "a timeline; call it labels.csv to train on it"
     if capture.is_capture(path):
@@ -69,7 +71,7 @@ def _classified(path: Path) -> File | str:
     if _NOTES.fullmatch(name) and not is_timed(file):
         return "notes"
     if suffix == ".json":
-        return "not a known format"
+        return UNREAD + "Label Studio's export"
     if spans and any(map(is_label_header, table.headers_in(head))):
         return replace(file, role="labels")
     return file
@@ -160,7 +162,7 @@ class Contents:
             )
             described = file.name in description.streams
             if file.role == "table" and loose and not described and not is_timed(file):
-                self.passed_over[file.path] = "no table with a time column"
+                self.passed_over[file.path] = UNREAD + "a table with a time column, nor labels"
             else:
                 files.append(file)
         if self.labels and not files:
@@ -182,7 +184,7 @@ class Contents:
                 streams[name] = MediaSource(paths, role)
             else:
                 streams[name] = SensorSource(paths, partial(chunks.read_chunks, paths, name))
-                if own[0].device is ANY and has_column(own[0], IN_TABLE):
+                if has_column(own[0], IN_TABLE):
                     read = partial(chunks.read_label_column, paths, name)
                     inside.append(LabelSource(paths, read, name))
         origin = self.folder / ORIGIN_FILE

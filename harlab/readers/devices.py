@@ -17,7 +17,7 @@ class Device:
 
     name: str
     mark: str = ""
-    """Found near the start of its files, and of no others."""
+    """Found near the start of its files in any letter case, and of none that come later here."""
     time: str | None = None
     time_unit: TimeUnit | None = None
     rate: float | None = None
@@ -111,7 +111,7 @@ DEVICES = (
     ),
     Device(
         "Xsens MTw",
-        r"\A//(?s:.*)\nPacketCounter",
+        r"\A\W*//(?s:.*)Packet.?Counter",
         time="packetcounter",
         uptime=True,
         wraps=2**16,
@@ -122,7 +122,7 @@ DEVICES = (
     ),
     Device(
         "Movella DOT",
-        r"PacketCounter\W+SampleTimeFine",
+        "SampleTimeFine",
         time="sampletimefine",
         time_unit="us",
         uptime=True,
@@ -132,14 +132,14 @@ DEVICES = (
     ),
     Device(
         "Shimmer",
-        r"_Timestamp\w*_CAL\b",
+        r"[_ ]Timestamp[\w ]*[_ ]CAL\b",
         renamed={r"^shimmer_[^_]+_": "", "_cal$": ""},
         stream=r"(?:.*_)?(shimmer_[0-9a-f]{4})_calibrated.*",
     ),
     Device("phyphox", r'\A"Time \(s\)"[,;\t]'),
     Device(
         "Sensor Logger",
-        r"\Atime,seconds_elapsed,",
+        r"\btime\W+seconds_elapsed|seconds_elapsed\W+time\b",
         time="time",
         units={
             "(accelerometer|acceleration|gravity)/[xyz]$": "m/s^2",
@@ -159,7 +159,7 @@ ANY = Device("")
 
 
 def device_in(head: str) -> Device:
-    return next((own for own in DEVICES if re.search(own.mark, head[:4096])), ANY)
+    return next((own for own in DEVICES if re.search(own.mark, head[:4096], re.IGNORECASE)), ANY)
 
 
 def described(path: Path, head: str) -> Device:

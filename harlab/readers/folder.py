@@ -1,16 +1,19 @@
 """harlab's own layout: `subject/recording/stream.csv`."""
 
+import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, listing
 from harlab.readers import long_table
-from harlab.readers.contents import Contents, has_column, is_timed, subfolders
+from harlab.readers.contents import UNREAD, Contents, has_column, is_timed, subfolders
 from harlab.readers.description import FILE_NAME, Description
 from harlab.readers.sensors import SUBJECTS
 from harlab.readers.sources import FoundRecording, Layout
 from harlab.recording import Dataset
+
+log = logging.getLogger(__name__)
 
 
 def find(path: Path, describe: Callable[[Path], Description]) -> Layout:
@@ -73,6 +76,12 @@ def _layout(
         for own in held
         for file, reason in own.passed_over.items()
     }
+    if recordings and (
+        unread := [name for name, why in passed_over.items() if why.startswith(UNREAD)]
+    ):
+        log.warning(
+            "%s could not be read as signals or labels; see `harlab inspect`.", listing(unread, 3)
+        )
     dataset = Dataset(path.name, (), passed_over=dict(sorted(passed_over.items())))
     return Layout(root, recordings, dataset) if recordings else None
 

@@ -12,6 +12,7 @@ from harlab.readers.naming import File, without_stamp
 from harlab.readers.sensors import RECORDINGS, SUBJECTS, SensorTable
 from harlab.readers.sources import FoundRecording, LabelSource, SensorSource
 from harlab.readers.times import NS
+from harlab.recording import label_key
 
 _LONGEST_PAUSE = 3600 * NS
 
@@ -27,12 +28,14 @@ def recordings_in(
     columns = [
         name for own in (SUBJECTS, RECORDINGS) for name in [n for n in own if n in table.cells][:1]
     ]
-    if not columns or columns[0] not in SUBJECTS or table.text(columns[0]).nunique() < 2:
+    keys = pd.DataFrame({name: _one_spelling(table.text(name)) for name in columns})
+    if not columns or columns[0] not in SUBJECTS or keys[columns[0]].nunique() < 2:
         return []
+    if (lone := ~keys[columns[0]].duplicated(keep=False)).any():
+        raise table.error(columns[0], lone, "is a person with one row. Correct or remove it.")
     for name in columns:  # these become the names of folders
         if (wrong := table.text(name).str.contains(r"^\.*$|[/\\:\x00-\x1f]|.{100}")).any():
             raise table.error(name, wrong, "cannot be a name. Use letters and digits.")
-    keys = pd.DataFrame({name: table.text(name).to_numpy() for name in columns})
     for key, rows in sorted(keys.groupby(columns).indices.items()):
         subject, *named = key if isinstance(key, tuple) else (key,)
         pieces = _sessions(rows, whole.rows(rows).instants(stream, given, description.timezone).ns)
@@ -49,6 +52,12 @@ def recordings_in(
                 )
             )
     return found
+
+
+def _one_spelling(names: pd.Series) -> np.ndarray:
+    """`Ann` and `ann` are one person, or that person could be on both sides of a split."""
+    usual = {label_key(name): name for name in names.value_counts().index[::-1]}
+    return names.map({name: usual[label_key(name)] for name in names.unique()}).to_numpy()
 
 
 def _sessions(rows: np.ndarray, ns: np.ndarray) -> list[np.ndarray]:

@@ -13,11 +13,17 @@ import pandas as pd
 from harlab.errors import HarlabError
 from harlab.readers.description import StreamDescription
 from harlab.readers.sensors import time_column
-from harlab.readers.table import MAX_TITLE_LINES, NO_VALUE, SEPARATORS, Table, split_header
+from harlab.readers.table import (
+    ACCOUNTING,
+    MAX_TITLE_LINES,
+    NO_VALUE,
+    SEPARATORS,
+    Table,
+    split_header,
+)
 from harlab.readers.times import NS, UNIT_OF_WORD, parse_times
 
 _SOURCE = Path("standard input")
-_LIKE_A_NUMBER = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 
 
 class Rows:
@@ -81,7 +87,7 @@ class Rows:
                 if not math.isnan(value):
                     numeric.add(place)
                 elif cells[place] not in NO_VALUE and (
-                    place in numeric or _LIKE_A_NUMBER.fullmatch(cells[place])
+                    place in numeric or re.fullmatch(ACCOUNTING, cells[place])
                 ):
                     raise HarlabError(
                         f"{_SOURCE}, line {line}: {cells[place][:60]!r} is not a number."

@@ -23,6 +23,7 @@ from harlab.readers.times import (
     parse_times,
     without_unit_row,
 )
+from harlab.recording import label_key
 
 # In order of preference: absolute times keep streams in step, elapsed ones may restart.
 _TIME_WORDS = ["epoch", "unixtime", "unix", "timestamp", "datetime", "time", "elapsed", "ts", "t"]
@@ -153,7 +154,7 @@ class SensorTable:
     def samples(self, stream: str, given: StreamDescription, timezone: str | None) -> Samples:
         table, path = self.table, self.table.path
         for name in set(SUBJECTS) & set(table.cells):
-            if table.cells[name].dropna().nunique() > 1:
+            if len(set(map(label_key, table.cells[name].dropna().astype("str").unique()))) > 1:
                 raise HarlabError(
                     f"{path} holds several people, by its column {name}. Give the file itself as "
                     "DATA, or split it into a folder for each."

@@ -30,12 +30,15 @@ NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL",
 _NOT_FLOATS = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
 """What an empty row must not turn into floats or text. The types that keep them are slower."""
 _PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+_BRACKETS = {0xFF08: "(", 0xFF09: ")"}  # as East Asian keyboards type them
+ACCOUNTING = r"\([\d.,]+\)|[\d.,]+-"
+"""A negative number as ledgers write it, which would pass for text."""
 _WORDS = re.compile(r"[^\W\d_eE]")
 
 
 def split_header(cell: str) -> tuple[str, str | None]:
     """`" Acc X (m/s^2)"` gives `("acc_x", "m/s^2")`."""
-    found = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip()[:500])
+    found = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip()[:500].translate(_BRACKETS))
     name, unit = found.groups() if found else (cell, None)
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold())), unit
 
@@ -67,6 +70,8 @@ class Table:
             return pd.to_numeric(cells)  # spares a short table the search for other spellings
         text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
         filled = ~text.isin(NO_VALUE)
+        if (ledger := text.head(1000).str.fullmatch(ACCOUNTING)).any():
+            raise self.error(column, ledger, "is not a number. Put a minus sign in front instead.")
         if not text[filled].head(100).str.fullmatch(r"[-+]?[\d.,' \xa0\u202f]+([eE].+)?").any():
             return None
         text = text.str.replace("[' \xa0\u202f]", "", regex=True)

@@ -100,7 +100,10 @@ def _from_numbers(
     if not np.isfinite(rough).all():
         raise table.error(column, ~np.isfinite(rough), "is no time. Correct or remove the row.")
     words = [*column.split("_"), (table.units[column] or "").casefold()]
-    unit = unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None)
+    stated, unit = (
+        unit,
+        unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None),
+    )
     typical = float(np.median(rough))
     low, high = _EPOCH_SECONDS
     as_epoch = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / NS < high]
@@ -110,6 +113,13 @@ def _from_numbers(
             column,
             np.abs(rough) > _LONGEST_ELAPSED,
             f"is neither elapsed seconds nor an epoch time. State its unit in dataset.yaml: {fix}",
+        )
+    if as_epoch and unit and unit not in as_epoch and not stated and {"epoch", "unix"} & {*words}:
+        fix = section.format(f"time_unit: {as_epoch[0]}")
+        raise table.error(
+            column,
+            rough == rough,
+            f"is no epoch time in {unit}. State its unit in dataset.yaml: {fix}",
         )
     assumed = unit is None and not as_epoch
     unit = unit or (as_epoch[0] if as_epoch else "s")

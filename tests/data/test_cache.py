@@ -1,4 +1,6 @@
+import os
 import shutil
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -42,6 +44,23 @@ def test_a_failed_build_leaves_nothing_behind():
     with pytest.raises(OSError, match="no space"):
         Entry("key", full_disk)
     assert [p for p in cache_folder().rglob("*") if p.is_file() and p.suffix != ".lock"] == []
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs a process to kill")
+@pytest.mark.filterwarnings("ignore:This process")
+def test_a_build_that_was_killed_is_neither_used_nor_waited_for():
+    def killed(file):
+        write_rows(file, np.ones((9, 2)))
+        file.flush()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    if not (child := os.fork()):
+        try:
+            Entry("key", killed)
+        finally:
+            os._exit(0)
+    assert os.waitpid(child, 0)[1] == signal.SIGKILL
+    assert Entry("key", three_rows).rows(2).tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
 @pytest.mark.parametrize("damage", ["delete", "truncate"])

@@ -17,6 +17,8 @@ BOOK = {
 }
 DATES = exports.label_studio([f"2023-11-14T22:13:20.{n}Z" for n in (1, 5, 9)])
 FILES = exports.LABELS | {"sheet.xlsx": exports.workbook(BOOK), "dated.json": DATES}
+FILES["resaved.txt"] = "Line 3\n\n0,1;0,5;saw;\n0,5;0,9;sand;\n"
+FILES["upper.csv"] = exports.LABELS["events.csv"].replace("Behavior", " BEHAVIOR")
 
 
 def spans(recording, column="label"):

@@ -89,6 +89,18 @@ def test_stray_files_are_passed_over_and_listed(harlab_cli, tmp_path):
     assert all(f"p1/r1/{name.split('/')[0]}" in out for name in strays)
 
 
+@pytest.mark.parametrize("text", ["0\t1\t2\n1\t1\t2\n", "0.5\t1.5\t2.5\n", "time\ta\n0\t1\tx\n"])
+def test_a_table_of_numbers_is_not_taken_for_labels(tmp_path, text):
+    assert recording_of(tmp_path, {"a.csv": chunk(0), "b.txt": text}).spans() == []
+
+
+def test_streams_that_count_from_far_apart_are_refused_before_any_window_is_cut(
+    harlab_cli, tmp_path
+):
+    recording_of(tmp_path, {"a.csv": chunk(0), "b.csv": chunk(9e7)})
+    assert "b at 90000000 s, past the limit" in harlab_cli("cluster", tmp_path)[2]
+
+
 def test_a_workbook_reads_like_csv(tmp_path):
     rows = [
         ["Line 3"],

@@ -90,6 +90,8 @@ def test_parquet_reads_like_csv(tmp_path, as_index):
         ("time,a\n", "no samples"),
         (bytes(range(128, 256)) * 9, "imu.csv"),
         ("time,a\n0,1\n1,oops\n2,3\n", "line 3, column a: 'oops' is not a number"),
+        ("time,a,b\n0,1,(2.5)\n1,1,(3)\n", "line 2, column b: .* minus sign"),
+        ("epoch (ms),a\n1710513000,1\n1710513001,1\n", "no epoch time in ms.*time_unit: s"),
         ("time,a\n0,1\n,2\n", "line 3, column time"),
         ("time,a\n0,1\n1,2,3\n", "line 3 has more cells"),
         ("time,a,A\n0,1,2\n", "more than one column named a"),

@@ -6,14 +6,12 @@ input features, beginning with the layer that has a column for each. The others 
 channels.
 """
 
-from harlab.nn.encoders.adapter import Adapter
-from harlab.nn.encoders.cnn import Cnn
-from harlab.nn.encoders.papers import DeepConvLstm, HarTransformer, Mlp
+from importlib import import_module
+from pkgutil import iter_modules
 
-ENCODERS = {
-    "cnn": Cnn,
-    "adapter": Adapter,
-    "deepconvlstm": DeepConvLstm,
-    "har-transformer": HarTransformer,
-    "mlp": Mlp,
-}
+from harlab.nn.encoders.base import ENCODERS
+
+for _module in iter_modules(__path__):  # each registers its own encoders
+    import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["ENCODERS"]

@@ -5,9 +5,10 @@ from einops import rearrange
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from harlab.nn.encoders.base import Shape, near_mean, run_dropout
+from harlab.nn.encoders.base import Shape, encoder, near_mean, run_dropout
 
 
+@encoder("adapter")
 class Adapter(nn.Module):
     """Two tokens: a convolution along the steps, and a linear read-out of the nearest windows."""
 

@@ -1,7 +1,9 @@
 """What encoders are built for, and the pieces that they share."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +18,20 @@ class Shape:
     features: int
     channels: int
     width: int
+
+
+ENCODERS: dict[str, type[nn.Module]] = {}
+Encoder = TypeVar("Encoder", bound=type[nn.Module])
+
+
+def encoder(name: str) -> Callable[[Encoder], Encoder]:
+    """Recipes and checkpoints know the class by `name`, which must never change."""
+
+    def register(kind: Encoder) -> Encoder:
+        ENCODERS[name] = kind
+        return kind
+
+    return register
 
 
 class PerWindow(nn.Module):

@@ -9,9 +9,10 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harlab.nn.encoders.base import Shape, near_mean, run_dropout
+from harlab.nn.encoders.base import Shape, encoder, near_mean, run_dropout
 
 
+@encoder("cnn")
 class Cnn(nn.Module):
     """A small CNN that reads across the borders of windows, with a `KernelBank` beside it."""
 

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harlab.nn.attention import sinusoids, transformer
-from harlab.nn.encoders.base import Shape, in_full_precision
+from harlab.nn.encoders.base import Shape, encoder, in_full_precision
 
 
+@encoder("deepconvlstm")
 class DeepConvLstm(nn.Module):
     """OpenMarcie's IMU encoder: two convolutions, then an LSTM whose last state is the token."""
 
@@ -41,6 +42,7 @@ class DeepConvLstm(nn.Module):
         return rearrange(self.project(states[:, -1]), "(b w) d -> b w 1 d", b=len(x))
 
 
+@encoder("har-transformer")
 class HarTransformer(nn.Module):
     """SOS's classifier: a class token among the time steps of a window.
 
@@ -75,6 +77,7 @@ class HarTransformer(nn.Module):
         return rearrange(self.blocks(tokens)[:, 0], "(b w) d -> b w 1 d", b=len(x))
 
 
+@encoder("mlp")
 class Mlp(nn.Module):
     """OpenMarcie's head on frozen features: one token for each of `tokens` parts of a window."""
 
