@@ -58,6 +58,8 @@ def _classified(path: Path) -> File | str:
         return UNREAD + ".xlsx; save it so" if suffix in (".xls", ".ods") else "not a known format"
     if name == "timeline":
         return "a timeline; call it labels.csv to train on it"
+    if name in _LABEL_FILES:  # not even looked into, as predicting never opens labels
+        return File(path, "labels")
     if capture.is_capture(path):
         return File(path, "capture")
     head = table.head_of(path)[:8192]
@@ -66,7 +68,7 @@ def _classified(path: Path) -> File | str:
         empty = len(head.split()) < 2 or re.fullmatch(file.device.not_signal, name)
         return f"not a signal of {file.device.name}" if empty else file
     spans = re.search("start|begin|onset|from", head, re.IGNORECASE)
-    if name in _LABEL_FILES or tool_of(path, head):
+    if tool_of(path, head):
         return replace(file, role="labels")
     if _NOTES.fullmatch(name) and not is_timed(file):
         return "notes"

@@ -96,11 +96,10 @@ def imbalance_study(
         "ARI": cells,
         "Features": chosen,
     }
-    folder = run_folder.create(out, f"{found.name}-imbalance")
+    folder = run_folder.create(out, f"{found.name}-imbalance", replaced=("metrics.json",))
     write_text(folder / "results.csv", as_csv(scores))
-    write_text(
-        folder / "report.html", page.sections(f"Imbalance: {found.name}", facts, notes, parts)
-    )
+    drawn = page.sections(f"Imbalance: {found.name}", facts, notes, parts)
+    run_folder.finish(folder, drawn, {"task": "imbalance", "ari": by_model, "notes": notes})
     return Imbalance(folder, scores, cells, notes)
 
 

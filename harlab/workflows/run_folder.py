@@ -63,5 +63,9 @@ def write_results(
     folder: Path, timeline: pd.DataFrame, page: str, metrics: Mapping[str, Any]
 ) -> None:
     write_text(folder / "timeline.csv", as_csv(timeline))
+    finish(folder, page, metrics)
+
+
+def finish(folder: Path, page: str, metrics: Mapping[str, Any]) -> None:
     write_text(folder / "report.html", page)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2, ensure_ascii=False) + "\n")

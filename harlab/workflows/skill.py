@@ -1,6 +1,5 @@
 """What each worker does differently from the best, and what strains them."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -107,8 +106,7 @@ def assess_skill(
     assessment.references.save(folder / FILE_NAME)
     for name, table in zip(_FILES, (scores, everything, assessment.contrasts), strict=False):
         write_text(folder / name, as_csv(table.round(6 if table is scores else 4)))
-    write_text(folder / "report.html", page)
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=2, ensure_ascii=False) + "\n")
+    run_folder.finish(folder, page, metrics)
     return SkillRun(folder, metrics, scores, tables)
 
 
