@@ -1,6 +1,6 @@
 """What a checkpoint is worth to a new worker, and an aligner to a site with few labels.
 
-HARLAB_DATA=DIR python benchmarks/finetuning.py [worker] [labels] [--seeds N...]
+HARLAB_DATA=DIR python benchmarks/finetuning.py PART... [--seeds N...]
 """
 
 import json

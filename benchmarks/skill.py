@@ -1,6 +1,6 @@
 """Proficiency on unseen people, work cycles, and an hour of motion capture.
 
-HARLAB_DATA=DIR python benchmarks/skill.py [proficiency] [cycles] [hour]
+HARLAB_DATA=DIR python benchmarks/skill.py PART...
 """
 
 import json

@@ -1,6 +1,6 @@
 """Start-up, prediction, video features and the demo. Run it on an otherwise idle machine.
 
-HARLAB_DATA=DIR python benchmarks/speed.py [help] [predict] [features] [memory] [demo]
+HARLAB_DATA=DIR python benchmarks/speed.py PART...
 """
 
 import os

@@ -1,6 +1,6 @@
 """Training speed on the CPU or, where there is one, on CUDA. Run it on an otherwise idle machine.
 
-    python benchmarks/training.py [speed] [scale] [memory] [live] [--batch 128] [--compile]
+    python benchmarks/training.py PART... [--batch 128] [--compile]
 
 The data is simulated: speed does not depend on what the signals mean.
 """

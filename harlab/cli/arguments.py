@@ -145,7 +145,7 @@ def parser() -> ArgumentParser:
         command(
             "skill",
             "compare workers with the best, and screen their postures",
-            "data --streams --dataset --out --overwrite --trust",
+            "data --streams --label-column --dataset --out --overwrite --trust",
         )
     )
     export = command("export", "write a model as ONNX, or bundle it for a site", "model --trust")

@@ -211,8 +211,8 @@ def segment(arguments: Namespace) -> None:
     from harlab.workflows.segment import segment
 
     options = "data method stream shortest threshold dataset out overwrite"
-    sys.stdout.write(as_csv(segment(**_among(arguments, options))))
-    if arguments.out:
+    sys.stdout.write(as_csv(tasks := segment(**_among(arguments, options))))
+    if arguments.out and len(tasks):
         description = Path(arguments.out) / "dataset.yaml"
         print(f"Edit the tables, then use them with --dataset {description}", file=sys.stderr)
 
@@ -235,7 +235,7 @@ def skill(arguments: Namespace) -> None:
     from harlab.workflows.skill import assess_skill
 
     options = "data reference model streams best_only cycle_step idle tool_care load wrist_twist"
-    run = assess_skill(**_among(arguments, options), **_run_options(arguments))
+    run = assess_skill(**_among(arguments, f"{options} label_column"), **_run_options(arguments))
     shown = [
         run.tables[name][:21]
         for name in ("What to work on", "Time", "Cycles")

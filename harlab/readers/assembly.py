@@ -21,12 +21,8 @@ from harlab.readers.description import (
 )
 from harlab.readers.footage import Footage
 from harlab.readers.labels import Labels, read_labels
-from harlab.readers.meaning import kind_of, settle_units
-from harlab.readers.sensors import (
-    RECORDINGS,
-    SUBJECTS,
-    Samples,
-)
+from harlab.readers.meaning import kind_of, settle_units, without_lost_joints
+from harlab.readers.sensors import RECORDINGS, SUBJECTS, Samples
 from harlab.readers.sources import (
     SOUND_TRACK,
     FoundRecording,
@@ -97,6 +93,9 @@ def _renamed(spans: Iterable[Span], rename: Mapping[str, str | None]) -> Iterato
 def _signal(
     name: str, path: Path, samples: Samples, times: np.ndarray, given: StreamDescription
 ) -> Signal:
+    kind = "skeleton" if samples.up else kind_of(name, samples.channels)
+    if kind == "skeleton" and not samples.up:
+        samples = replace(samples, values=without_lost_joints(samples))
     ordered = np.sort(times), samples.values
     if not samples.events:
         filled = ~np.isnan(samples.values).all(axis=1)
@@ -112,7 +111,7 @@ def _signal(
         *ordered,
         samples.channels,
         settle_units(name, samples, given),
-        "skeleton" if samples.up else kind_of(name, samples.channels),
+        kind,
         mended=0 if samples.events else int((np.diff(times) <= 0).sum()),
         events=samples.events,
         up=samples.up or given.up,

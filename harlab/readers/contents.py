@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from harlab.errors import HarlabError, listing
-from harlab.readers import archives, capture, chunks, media, table
+from harlab.readers import archives, capture, chunks, media, table, workbooks
 from harlab.readers.annotations import tool_of
 from harlab.readers.description import FILE_NAME, ORIGIN_FILE, Description, Origin
 from harlab.readers.devices import ANY, device_in
 from harlab.readers.labels import IN_TABLE, is_label_header, read_labels
-from harlab.readers.naming import File, streams_in
+from harlab.readers.naming import File, streams_in, unjoined
 from harlab.readers.sensors import time_column
 from harlab.readers.sources import FoundRecording, LabelSource, MediaSource, SensorSource
 from harlab.settings import read_yaml
@@ -84,6 +84,7 @@ class Contents:
     folder: Path
     files: list[File] = field(default_factory=list)
     passed_over: dict[Path, str] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, folder: Path, only: Path | None = None) -> "Contents":
@@ -101,10 +102,28 @@ class Contents:
         return contents
 
     def _add(self, path: Path, export: str = "") -> None:
-        if isinstance(found := _classified(path), File):
-            self.files.append(replace(found, export=export))
-        else:
+        if not isinstance(found := _classified(path), File):
             self.passed_over[path] = found
+        elif not (found.head and archives.suffix_of(path) == ".xlsx" and self._add_sheets(path)):
+            self.files.append(replace(found, export=export))
+
+    def _add_sheets(self, book: Path) -> bool:
+        """Whether the workbook holds several tables, and so was added sheet by sheet."""
+        if len(names := workbooks.sheet_names(book)) < 2:
+            return False
+        inner = Contents(book)
+        for name in names:
+            sheet = workbooks.sheet_path(book, name)
+            if not name.casefold().startswith("metadata") and table.head_of(sheet).strip():
+                inner._add(sheet, archives.stem_of(book))
+        timed = list(filter(is_timed, inner.streams))
+        if len(timed) < 2 and not inner.labels:
+            return False
+        for file in [own for own in inner.streams if timed and own not in timed]:
+            inner.files.remove(file)
+            inner.passed_over[file.path] = "a sheet without a time column"
+        self._take(inner, alone=len(inner.streams) == 1)
+        return True
 
     def _add_zip(self, path: Path, beside: set[str]) -> None:
         inner = Contents(path)
@@ -176,7 +195,9 @@ class Contents:
         streams: dict[str, SensorSource | MediaSource] = {}
         inside: list[LabelSource] = []
         aliases: dict[str, str] = {}
-        for name, own in streams_in(files, description, self.passed_over.__setitem__).items():
+        named = streams_in(files, description, self.passed_over.__setitem__)
+        self.doubts = list(unjoined(named, description))
+        for name, own in named.items():
             paths, role = tuple(file.path for file in own), own[0].role
             aliases |= {own[0].name: name} if len(own) == 1 else {}
             if role == "capture":

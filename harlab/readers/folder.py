@@ -82,6 +82,8 @@ def _layout(
         log.warning(
             "%s could not be read as signals or labels; see `harlab inspect`.", listing(unread, 3)
         )
+    for doubt in [*dict.fromkeys(doubt for own in held for doubt in own.doubts)][:3]:
+        log.warning("%s", doubt)
     dataset = Dataset(path.name, (), passed_over=dict(sorted(passed_over.items())))
     return Layout(root, recordings, dataset) if recordings else None
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from harlab.dsp.channels import canonical_unit, triples, vectors
 from harlab.errors import HarlabError, unknown
+from harlab.kinematics.names import canonical
 from harlab.readers.description import StreamDescription
 from harlab.readers.sensors import Samples
 from harlab.readers.table import split_header
@@ -51,3 +52,17 @@ def kind_of(stream: str, channels: tuple[str, ...]) -> Kind:
     positions_only = 3 * len(joints) == len(channels) and not vectors(stream, channels)
     named = stream.casefold().startswith("skeleton")
     return "skeleton" if positions_only and (named or len(joints) >= 5) else "sensor"
+
+
+def without_lost_joints(samples: Samples) -> np.ndarray:
+    """Trackers write 0, 0, 0 for what they lose. A pelvis or a fixed origin may be there."""
+    columns = triples(samples.channels)
+    places = np.array(list(columns.values()), int).reshape(-1, 3)
+    zero = (samples.values == 0)[:, places].all(2)
+    if zero.all() or not zero.any():
+        return samples.values
+    origin = zero.all(0) | np.isin(canonical(list(columns)), "pelvis")
+    frames, joints = np.nonzero(zero & (~origin | zero.all(1, keepdims=True)))
+    values = samples.values.copy()
+    values[frames[:, None], places[joints]] = np.nan
+    return values

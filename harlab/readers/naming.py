@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, listing
 from harlab.readers import archives, chunks
 from harlab.readers.description import Description, StreamDescription
 from harlab.readers.devices import ANY, Device
@@ -20,6 +20,7 @@ _STAMP = re.compile(
     r"(?:[t_ -]?\d\d(?:[-_.:h]?\d\d){0,2}(?:[._]\d{3})?)?(?![0-9a-z])"
 )
 _NUMBER = re.compile(r"(.+?)[-_ .]*(\(|part|chunk|chapter)?[-_ ]?(\d{1,6})\)?")
+_PART = re.compile(r"(part|chunk|chapter)\W?_?\d+$")
 _GOPRO = re.compile(r"g(?:opr|[hxp](\d\d))(\d{4})")
 
 
@@ -90,7 +91,7 @@ def _are_chunks(files: list[File], name: str, description: Description) -> bool:
         return (
             chapters and len({file.plain_names()[1][:10] for file in files if name == "gopro"}) < 2
         )
-    if chapters and all(re.search(r"(part|chunk|chapter)\W?_?\d+$", own.name) for own in files):
+    if chapters and all(_PART.search(own.name) for own in files):
         return True
     given = description.streams.get(name, StreamDescription())
     return chunks.follow_on([file.path for file in files], name, given)
@@ -131,6 +132,28 @@ def streams_in(
     return dict(sorted(found.items()))
 
 
+def unjoined(streams: Mapping[str, Sequence[File]], description: Description) -> Iterator[str]:
+    """A question for files that are numbered like chunks, but became streams of their own."""
+    groups = defaultdict(list)
+    for name, (file, *further) in streams.items():
+        if not further and file.number is not None and name not in description.streams:
+            groups[file.plain_names()[0], file.role].append(file)
+    for (name, role), files in groups.items():
+        if len(files) > 1 and role != "capture" and name != "gopro":
+            names = [own.path.name for own in files]
+            fix = f"`streams: {{{name}: {{files: '{name}*'}}}}`"
+            if all(_PART.search(own.name) for own in files):
+                raise HarlabError(
+                    f"{files[0].path.parent}: a part is missing among {listing(names, 6)}. Add "
+                    f"it, or join them end to end in dataset.yaml: {fix}"
+                )
+            yield (
+                f"{listing(names, 3)} are read as devices side by side. If they follow one "
+                "another, "
+                f"join them in dataset.yaml: {fix}"
+            )
+
+
 def _one_of_each_name(files: Sequence[File], pass_over: Callable[[Path, str], None]) -> list[File]:
     """A workbook, a packed copy or a BVH file gives way to a plainer or fuller one."""
 
@@ -143,7 +166,7 @@ def _one_of_each_name(files: Sequence[File], pass_over: Callable[[Path, str], No
         if (other := kept.setdefault(file.name, file)) is not file:
             if rank(other) == rank(file):
                 raise HarlabError(
-                    f"{other.path} and {file.path.name} are both {file.name!r}; rename one."
+                    f"{other.path} and {file.path} are both {file.name!r}; rename one."
                 )
             pass_over(file.path, f"{other.path.name} has the same name")
     return list(kept.values())

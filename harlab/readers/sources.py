@@ -6,9 +6,7 @@ from pathlib import Path
 
 from harlab.readers import media
 from harlab.readers.labels import LabelReader
-from harlab.readers.sensors import (
-    SensorReader,
-)
+from harlab.readers.sensors import SensorReader
 from harlab.recording import Dataset
 
 SOUND_TRACK = ".audio"

@@ -1,4 +1,4 @@
-"""Excel workbooks, a sheet at a time."""
+"""Excel workbooks, a sheet at a time. `book.xlsx/Wrist.xlsx` stands for one of its sheets."""
 
 import csv
 import io
@@ -17,10 +17,24 @@ from harlab.readers import archives
 
 MAX_CELLS = 30_000_000
 """In the rectangle from A1 to a sheet's last cell, all of which is held in memory."""
+MAX_SHEETS = 200
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]{0,900}</f>(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+def _book(path: Path) -> Path:
+    is_sheet = archives.suffix_of(path.parent) == ".xlsx" and not path.parent.is_dir()
+    return path.parent if is_sheet else path
+
+
+def sheet_path(book: Path, sheet: str) -> Path:
+    return book / (re.sub(r"[/\\:\0]", "_", sheet) + ".xlsx")
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Any]:
+    path = _book(path)
     file = io.BytesIO(archives.read_bytes(path)) if archives.is_packed(path) else path.open("rb")
     try:
         with file, archives.unpacking(path):
@@ -41,7 +55,12 @@ def _check_cells(path: Path, archive: zipfile.ZipFile) -> None:
         rows, letters, rest = 0, {b"A"}, b""
         with archive.open(name) as sheet:
             while block := sheet.read(2**22):
-                text, rest = rest + block, block[-40:]
+                text, rest = rest + block, block[-1000:]
+                if b"</f>" in text and (formula := _UNCALCULATED.search(text)):
+                    raise HarlabError(
+                        f"{path}: cell {formula[1].decode()} is a formula without a stored value. "
+                        "Save the workbook from a spreadsheet program, or store the cell as text."
+                    )
                 letters |= set(re.findall(rb""" r=["']([A-Za-z]+)\d""", text))
                 numbers = set(re.findall(rb""" r=["'][A-Za-z]*(\d{1,12})""", text))
                 rows = max(rows, *map(int, numbers), 0)
@@ -58,7 +77,10 @@ def sheet_names(path: Path) -> list[str]:
     with _reading(path) as file:
         _check_size(path, zipfile.ZipFile(file))
         file.seek(0)
-        return list(CalamineWorkbook.from_filelike(file).sheet_names)
+        names = CalamineWorkbook.from_filelike(file).sheet_names
+    if len(names) > MAX_SHEETS:
+        raise HarlabError(f"{path} has more than the limit of {MAX_SHEETS} sheets.")
+    return [name for name in names if path in (book := _book(path), sheet_path(book, name))]
 
 
 _checked: set[object] = set()
@@ -66,9 +88,9 @@ _checked: set[object] = set()
 
 def rows_of(path: Path, sheet: str) -> Iterator[list[Any]]:
     with _reading(path) as file:
-        if (version := archives.version_of(path)) not in _checked:
+        if (version := archives.version_of(_book(path))) not in _checked:
             _check_size(path, archive := zipfile.ZipFile(file))
-            _check_cells(path, archive)
+            _check_cells(_book(path), archive)
             _checked.add(version)
         file.seek(0)
         found = CalamineWorkbook.from_filelike(file).get_sheet_by_name(

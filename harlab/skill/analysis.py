@@ -9,13 +9,13 @@ import numpy as np
 
 from harlab.data.truth import segments_of
 from harlab.dsp.timing import covered
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, listing
 from harlab.readers.clock import check_together
 from harlab.recording import NULL, Attribute, Recording, Signal, Span, label_key, merge_intervals
 from harlab.skill import rula
 from harlab.skill.clips import Clip
 from harlab.skill.cycles import Step
-from harlab.skill.measures import Measured, measure
+from harlab.skill.measures import LEAST_SEEN, Measured, measure
 from harlab.skill.motion import RATE, motion_of
 
 Use = Literal["active", "idle", "tool care", "unlabelled"]
@@ -93,6 +93,12 @@ def analyse(
     found.notes += motion.notes
     scores = None
     if motion.skeleton:
+        seen = {name: np.isfinite(own[:, 0]).mean() for name, own in motion.skeleton.joints.items()}
+        if lost := [n for n, own in seen.items() if own < LEAST_SEEN * max(seen.values())]:
+            found.notes.append(
+                f"{recording.subject}: often not seen, and then left out of scores and RULA: "
+                f"{listing(lost, 8).replace('_', ' ')}."
+            )
         stated = {
             name: own
             for name, own in recording.attributes.items()

@@ -79,7 +79,7 @@ class References:
             good = pd.Series(True, ratings.index)
         else:
             low, high = others.rating.min(), ratings.max()
-            only_poor = high < (low + others.rating.max()) / 2
+            only_poor = high < (low + others.rating.max()) / 2 or low == high == _WORDS["poor"]
             best, poor = ratings >= high - (high - low) / 4, ratings <= low + (high - low) / 4
             poor &= ~best & (not best_only)
             good = best[best | (poor & (poor.sum() >= LEAST_SPANS))].iloc[

@@ -50,6 +50,7 @@ def score(
         theirs = references.features.loc[good.index]
         theirs = theirs.loc[:, theirs[good].notna().mean() >= 0.8]
         ours = work.features.loc[spans.index].reindex(columns=theirs.columns)
+        moving = theirs[good].filter(regex=r"\.spread$") ** 4  # variances
         patterns = [own.tobytes() for own in ours.notna().to_numpy()]
         for _, rows in ours.groupby(pd.Series(patterns, ours.index)):
             shared = rows.iloc[0].notna()
@@ -57,6 +58,9 @@ def score(
                 found.spans.loc[rows.index, "note"] = (
                     "it shares too few joints or sensors with the references"
                 )
+                continue
+            if (moving.loc[:, shared].sum(axis=1) / moving.sum(axis=1)).median() < _LEAST_SHARED:
+                found.spans.loc[rows.index, "note"] = "the parts that move most in it were not seen"
                 continue
             if (fitted := (key, without, shared.to_numpy().tobytes())) not in models:
                 models = {own: kept for own, kept in models.items() if own[:2] == fitted[:2]}

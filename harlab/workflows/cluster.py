@@ -1,8 +1,10 @@
 """A timeline and a report for recordings without labels, person by person."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from harlab.errors import HarlabError, listing
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
-from harlab.tasks.decoding import Decoding, Outputs, decode
+from harlab.tasks.decoding import Decoding, Outputs, Row, decode
 from harlab.tasks.predictor import Embedder, load
 from harlab.workflows import label_folder, run_folder
 from harlab.workflows.cluster_report import ClusterReport
@@ -84,6 +86,7 @@ def cluster(
             decode(own._replace(values=_SHARPNESS * scores), names, settings)
             for own, scores in zip(person.windows, np.split(result.scores, breaks), strict=True)
         ]
+        decoded = _largest_first(decoded, names)
         if (count := len({row.name for own in decoded for row in own})) < (clusters or 0):
             notes.append(f"{subject} has only {count} of the {clusters} clusters: no other lasts.")
         points = np.split(person.space.points, breaks)
@@ -112,6 +115,14 @@ def cluster(
     label_folder.write(folder, found, spans, [own["cluster"] for own in report.summary])
     run_folder.write_results(folder, timeline, page, metrics)
     return Run(folder, metrics, timeline)
+
+
+def _largest_first(decoded: list[list[Row]], names: Sequence[str]) -> list[list[Row]]:
+    seconds: dict[str, float] = defaultdict(float)
+    for row in chain(*decoded):
+        seconds[row.name] += row.end - row.start
+    new = dict(zip(sorted(seconds, key=lambda name: -seconds[name]), names, strict=False))
+    return [[row._replace(name=new[row.name]) for row in own] for own in decoded]
 
 
 def _by_subject(found: Dataset, tracks: Sequence[Tracks]) -> Iterator[list[int]]:

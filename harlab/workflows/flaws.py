@@ -10,6 +10,7 @@ import numpy as np
 
 from harlab.dsp.channels import conversion, vectors
 from harlab.errors import listing
+from harlab.readers.description import FILE_NAME, Description
 from harlab.readers.meaning import unit_of_gravity
 from harlab.readers.media import VIDEO_SUFFIXES
 from harlab.recording import Audio, Dataset, Signal, Video, label_key
@@ -93,6 +94,18 @@ def _in_stream(stream: Facts) -> Iterator[str]:
         yield f"{channel} is said to be in {stated}, but gravity shows {seen}. Correct `units`"
 
 
+def _in_recording(recording: Facts) -> Iterator[str]:
+    early = min(recording["streams"], key=lambda own: own["start"] + own["duration"])
+    late = max(recording["streams"], key=lambda own: own["start"])
+    if late["start"] > early["start"] + early["duration"]:
+        yield (
+            f"{late['name']} starts {late['start'] - early['start']:g} s after {early['name']}, "
+            "and they never overlap. Check `timezone`, or run `harlab sync`"
+        )
+    if (columns := recording["label_columns"]) not in ([], ["text"]) and "label" not in columns:
+        yield f"no column is called label. Choose with --label-column from {listing(columns)}"
+
+
 def _between(name: str, streams: Mapping[str, Facts]) -> Iterator[str]:
     """`streams` are those of one name, by recording."""
     units: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -137,6 +150,7 @@ def flaws_in(recordings: Sequence[Facts], dataset: Dataset) -> list[str]:
             by_name[stream["name"]][place] = stream
             copies[stream["digest"]].append(f"{place}/{stream['name']}")
             single += [f"{place}, {stream['name']}: {own}" for own in _in_stream(stream)]
+        single += [f"{place}: {own}" for own in _in_recording(recording)]
         for label in recording["labels"]:
             spelling.setdefault(label_key(label), label)
             people[label_key(label)].add(min(dataset.ids_of([recording["subject"]])))
@@ -145,6 +159,9 @@ def flaws_in(recordings: Sequence[Facts], dataset: Dataset) -> list[str]:
         for key, places in copies.items()
         if key and len(places) > 1
     ]
+    renamed = Description.parse(dataset.description, FILE_NAME).rename
+    if dropped := [old for old, new in renamed.items() if not new]:
+        found.append(f"`rename` in dataset.yaml leaves out the spans of {listing(dropped, 4)}")
     if len({person for own in people.values() for person in own}) > 1:
         found += [
             f"Only {min(own)} has the class {spelling[key]}, so it cannot be scored on someone new"

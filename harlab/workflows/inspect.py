@@ -131,6 +131,7 @@ def _recording(recording: Recording, drawn: InspectPage | None) -> dict[str, Any
         "recording": recording.name,
         "streams": list(streams),
         "spans": len(spans),
+        "label_columns": sorted({name for span in spans for name in span.values}),
         **_labels(named, _length(signal), both),
     }
 

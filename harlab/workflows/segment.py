@@ -34,9 +34,14 @@ def segment(
 ) -> pd.DataFrame:
     """With `out`, also a label table for each recording, and a `dataset.yaml` that uses them."""
     label_folder.check_free(out, data, overwrite)
-    found, rows, spans = open_dataset(data, dataset), [], {}
+    found, rows, spans, unfit = open_dataset(data, dataset), [], {}, []
+    if stream and stream.casefold() not in found.streams:
+        raise unknown("stream", stream, found.streams)
     for recording in found.recordings:
-        tasks = _tasks(recording, _acceleration(recording, stream), method, shortest, threshold)
+        if isinstance(signal := _acceleration(recording, stream), str):
+            unfit.append(f"{recording}: {signal}")
+            continue
+        tasks = _tasks(recording, signal, method, shortest, threshold)
         if not tasks:
             log.warning("%s: no task was found. Try a lower --threshold or --shortest.", recording)
         named = [(start, end, f"task {n}") for n, (start, end) in enumerate(tasks, 1)]
@@ -45,28 +50,30 @@ def segment(
             Span(start, end, {"label": label, MODEL_LABELLED: f"label by {method}"})
             for start, end, label in named
         ]
+    if not spans:
+        raise HarlabError(unfit[0])
+    for reason in unfit:
+        log.warning("%s It is left out.", reason)
     if out is not None:
         label_folder.write(label_folder.create(out, "tasks"), found, spans)
     return pd.DataFrame(rows, columns=["subject", "recording", "start", "end", "label"])
 
 
-def _acceleration(recording: Recording, stream: str | None) -> Signal:
-    """The first accelerometer of `stream`, or of any."""
-    if stream and stream.casefold() not in recording.streams:
-        raise HarlabError(f"{recording}: {unknown('stream', stream, recording.streams)}")
+def _acceleration(recording: Recording, stream: str | None) -> Signal | str:
+    """The first accelerometer of `stream`, or of any, that moves; or why there is none."""
     names = [stream.casefold()] if stream else list(recording.streams)
+    reason = f"segmenting needs an accelerometer (such as acc_x), and {listing(names)} has none."
     for name in names:
+        if name not in recording.streams:
+            return f"there is no stream {name}."
         signal = recording.streams[name].load()
-        for own in vectors(name, signal.channels) if isinstance(signal, Signal) else ():
+        for own in vectors(name, signal.channels):
             if own.quantity == "acceleration" and isinstance(signal, Signal):
                 values, unit = signal.values[:, own.columns], signal.units[own.columns[0]]
-                if not np.nanstd(values, 0).max() > 1e-6 * np.nanmax(np.abs(values)):
-                    raise HarlabError(f"{recording}: {name} is flat. Choose another --stream.")
-                return Signal(signal.times, values, ("x", "y", "z"), (unit,) * 3)
-    raise HarlabError(
-        f"{recording}: segmenting needs an accelerometer, with channels such as acc_x, and "
-        f"{listing(names)} has none."
-    )
+                if np.nanstd(values, 0).max() > 1e-6 * np.nanmax(np.abs(values)):
+                    return Signal(signal.times, values, ("x", "y", "z"), (unit,) * 3)
+                reason = f"{name} is flat."
+    return reason
 
 
 def _tasks(

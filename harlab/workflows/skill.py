@@ -11,6 +11,7 @@ from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
 from harlab.progress import with_progress
 from harlab.readers import open_dataset
+from harlab.readers.table import split_header
 from harlab.recording import MODEL_LABELLED, Dataset, Recording, Signal, Span, label_key
 from harlab.skill.analysis import Uses, analyse
 from harlab.skill.assessment import Assessment
@@ -36,6 +37,7 @@ def assess_skill(
     model: str | Path | Sequence[str | Path] = (),
     *,
     streams: Sequence[str] = (),
+    label_column: str = "label",
     best_only: bool = False,
     cycle_step: str | None = None,
     idle: Sequence[str] = (),
@@ -62,7 +64,7 @@ def assess_skill(
     predicted = _predicted(found, checkpoint, trust) if checkpoint else None
     uses, analyses, spelling, notes = Uses(idle, tool_care), [], dict[str, str](), list[str]()
     spelling |= {label_key(own): own for own in (earlier.spans.label if earlier else ())}
-    met = set()
+    met, column = set(), "label" if checkpoint else split_header(label_column)[0]
     for recording in with_progress(recordings, "Measuring"):
         signals = _signals(recording, [own.casefold() for own in streams] or found.default_streams)
         spans = [own for own in recording.spans() if own.end > own.start]
@@ -76,13 +78,20 @@ def assess_skill(
                 {**own.values, "label": spelling.setdefault(label_key(label), label)},
             )
             for own in spans
-            if (label := own.values.get("label"))
+            if (label := own.values.get(column))
         ]
         met |= {label_key(own.values["label"]) for own in spans}
         if any("label by " in own.values.get(MODEL_LABELLED, "") for own in spans):
             notes.append("The activities are model-labelled, and may be wrong.")
         analyses.append(analyse(recording, signals, spans, uses, found.unlabelled_is_null, unseen))
     if not any(own.spans for own in analyses):
+        if not (met or checkpoint) and (
+            columns := {n for r in recordings for s in r.spans() for n in s.values}
+        ):
+            raise HarlabError(
+                f"The labels have no column {column}, but {listing(sorted(columns))}. Choose one "
+                "with --label-column."
+            )
         raise HarlabError(
             f"{data} has no labelled work. Add a labels.csv to its recordings, or give --model a "
             "checkpoint that finds the activities."

@@ -53,6 +53,10 @@ class Clocks:
         if device == self.reference:
             return "the reference"
         if device not in self.matches:
+            own, other = (self.own(name)[0].times for name in (device, self.reference))
+            if len(own) and len(other) and max(own[0], other[0]) > min(own[-1], other[-1]):
+                apart = abs(own[0] - other[0])
+                return f"no reliable match; it starts {apart:.0f} s away, so try a larger --search"
             return "no reliable match"
         found = self.matches[device]
         if self.in_step(device, found):

@@ -162,3 +162,38 @@ def test_a_file_past_a_limit_is_refused_by_name(tmp_path, name, content, message
     with pytest.raises(HarlabError, match=message) as caught:
         open_dataset(tmp_path).recordings[0].streams["a"].load()
     assert name in str(caught.value)
+
+
+def test_restarting_numbers_bring_a_question_and_a_missing_part_is_refused(tmp_path, caplog):
+    files = dict.fromkeys(["a_001.csv", "a_002.csv"], chunk(0))
+    assert list(recording_of(tmp_path / "apart", files).streams) == ["a_001", "a_002"]
+    joined = recording_of(tmp_path / "joined", files, caplog.messages[0].split("`")[1])
+    assert len(joined.streams["a"].load().times) == 40
+    with pytest.raises(HarlabError, match="a part is missing"):
+        recording_of(tmp_path / "hole", dict.fromkeys(["a_part1.csv", "a_part3.csv"], chunk(0)))
+
+
+@pytest.mark.parametrize(
+    ("sensors", "streams"), [(["Wrist"], ["imu"]), (["Ankle", "Wrist"], ["imu.ankle", "imu.wrist"])]
+)
+def test_every_sheet_of_a_workbook_is_read(tmp_path, sensors, streams):
+    sheets = {"Steps": [["start time", "end time", "label"], [0, 1, "saw"]], "Cover": [["Hello"]]}
+    sheets |= {name: [["time", "a"], [0, n], [1, n]] for n, name in enumerate(sensors)}
+    recording = recording_of(tmp_path, {"imu.xlsx": exports.workbook(sheets)})
+    values = {name: own.load().values[0, 0] for name, own in recording.streams.items()}
+    assert values == {name: n for n, name in enumerate(streams)}
+    assert [span.values["label"] for span in recording.spans()] == ["saw"]
+
+
+def test_a_formula_without_a_value_is_not_taken_for_an_empty_cell(tmp_path):
+    book = exports.workbook({"a": [["start", "end", "label"], [0, 1, "=rest"]]})
+    with pytest.raises(HarlabError, match="C2 is a formula"):
+        recording_of(tmp_path, {"a.csv": chunk(0), "labels.xlsx": book}).spans()
+
+
+def test_zeros_in_a_skeleton_are_joints_that_were_lost(tmp_path):
+    table = {"time": np.arange(4) / 30}
+    for joint, own in {"pelvis": [0, 0, 1, 1], "head": [1, 0, 0, 1], "root": [0] * 4}.items():
+        table |= {f"{joint}_{axis}": own for axis in "xyz"}
+    signal = recording_of(tmp_path, {"skeleton.csv": table}).streams["skeleton"].load()
+    np.testing.assert_equal(signal.values[:, ::3], [[0, 1, 0], [1, np.nan, 0], [1, 1, 0]])

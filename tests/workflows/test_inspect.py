@@ -52,3 +52,19 @@ def test_the_page_draws_streams_frames_and_labels(harlab_cli, troubled, tmp_path
         "is not a report"
         in harlab_cli("inspect", troubled, "--out", troubled / "p1/r/labels.csv")[2]
     )
+
+
+def test_streams_apart_and_labels_that_would_go_unused_are_flagged(harlab_cli, tmp_path):
+    for name, start in (("a", 0), ("b", 3600)):
+        write(
+            tmp_path / f"p/r/{name}.csv", {"time": start + np.arange(9), "x": start + np.arange(9)}
+        )
+    write(tmp_path / "p/r/labels.csv", "start,end,hands\n0,5,saw\n")
+    write(tmp_path / "dataset.yaml", "rename: {rest: null}")
+    flaws = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])["flaws"]
+    expected = [
+        "leaves out the spans of rest",
+        "b starts 3600 s after a",
+        "--label-column from hands",
+    ]
+    assert [own in flaw for own, flaw in zip(expected, flaws, strict=True)] == [True] * 3

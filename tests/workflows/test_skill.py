@@ -141,6 +141,30 @@ def test_nobodys_own_ratings_enter_their_score(plant, tmp_path):
     assert lifts(before)[7:].tolist() != lifts(after)[7:].tolist()
 
 
+def test_references_that_are_all_poor_give_no_score(tmp_path):
+    for name in ("ref", "new"):
+        write_shift(tmp_path / "data" / name / "mon", [60] * 4, ratings=["poor"] * 4)
+    assert np.isnan(
+        lifts(harlab.assess_skill(tmp_path / "data", ["ref"], out=tmp_path / "a"))
+    ).all()
+
+
+@pytest.mark.parametrize(("side", "scored"), [("right", False), ("left", True)])
+def test_an_unseen_arm_is_named_and_costs_the_score_if_it_does_the_work(
+    assessed, tmp_path, side, scored
+):
+    write_shift(folder := tmp_path / "new/mon", [60] * 2)
+    table = pd.read_csv(folder / "skeleton.csv")
+    table.loc[3:, table.filter(regex=f"{side}_(elbow|wrist|hand)").columns] = 0
+    table.to_csv(folder / "skeleton.csv", index=False)
+    write(path := folder / "labels.csv", path.read_text().replace("label", "Hands"))
+    run = harlab.assess_skill(
+        folder, model=assessed.folder, label_column="Hands", out=tmp_path / "a"
+    )
+    assert np.isfinite(lifts(run)).tolist() == [scored] * 2
+    assert any(f"{side} elbow" in note for note in run.metrics["notes"])
+
+
 def test_the_twin_follows_the_scrubber_in_a_browser(assessed, tmp_path):
     script = """
       const seen = [];

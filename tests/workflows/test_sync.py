@@ -112,9 +112,10 @@ def test_tasks_are_cut_and_can_be_trained_on(harlab_cli, tmp_path, method, expec
         2 * np.sin(12 * times) * (((times > 20) & (times < 50)) | ((times > 60) & (times < 100)))
     )
     write(tmp_path / "data/p/r/chest.csv", {"time": times, **table})
+    write(tmp_path / "data/q/r/room.csv", {"time": times, "temperature": times})
     out = harlab_cli("segment", tmp_path / "data", "--method", method, "--out", tmp_path / "tasks")[
         1
     ]
     np.testing.assert_allclose(pd.read_csv(io.StringIO(out))[["start", "end"]], expected, atol=0.7)
-    [recording] = open_dataset(tmp_path / "data", tmp_path / "tasks/dataset.yaml").recordings
+    recording, _ = open_dataset(tmp_path / "data", tmp_path / "tasks/dataset.yaml").recordings
     assert [own.values["label"] for own in recording.spans()] == ["task 1", "task 2"]

@@ -40,7 +40,7 @@ class Take:
     """`values` has the tags that were `wanted`, of the frames that are not calibration poses."""
 
     def __init__(self, path: Path, wanted: Collection[str], first_only: bool = False) -> None:
-        self._wanted, self._first_only, self._normal = wanted, first_only, False
+        self._first_only, self._normal = first_only, False
         self.segments: list[str] = []
         self.values = {tag: array("f") for tag in wanted}
         self.index, self.ms, self.rate = array("q"), 0, 0.0
