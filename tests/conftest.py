@@ -29,6 +29,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no process is left alone with one at the end."""
+    slowest = ("test_docs", "test_multimodal", "test_export", "test_distributed", "test_synthesis")
+    items.sort(key=lambda item: item.path.stem not in slowest)
+
+
 def pytest_collection_finish():
     threadpool_limits(1)
     gc.freeze()  # what torch imports would otherwise be walked through again and again

@@ -92,10 +92,8 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
         heard = [(0, 30, "I sand it"), (30, 60, "I polish it")]
         monkeypatch.setattr("harlab.labelling.speech.transcribe", lambda *_: heard)
         monkeypatch.setattr("harlab.workflows.labels.LocalModel", Verbs)
-    monkeypatch.setattr(
-        "harlab.clustering.imbalance.MODELS", MODELS := {"Ward": imbalance.MODELS["Ward"]}
-    )
-    monkeypatch.setattr("harlab.workflows.imbalance.MODELS", MODELS)
+    for name in imbalance.MODELS.keys() - {"Ward"}:
+        monkeypatch.delitem(imbalance.MODELS, name)
     for before, line in re.findall(r"(?m)^(.*?)\bharlab ([a-z].*)", text):
         line, _, source = line.partition(" < ")
         words = shlex.split(line, comments=True)

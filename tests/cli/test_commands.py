@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -188,7 +189,9 @@ def test_inspect_describes_a_data_folder_and_a_model(harlab_cli, run, workshop):
     )
 
 
-def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path, vit):
+def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path, vit, monkeypatch):
+    small = partial(write_workshop, workers=5, seconds=15)  # .ci/install runs it at full size
+    monkeypatch.setattr("harlab.workflows.demo.write_workshop", small)
     status, out, _ = harlab_cli("demo", "--out", tmp_path, "--data.video.backbone", vit, *BRIEF)
     assert status == 0
     assert "simulated" in out

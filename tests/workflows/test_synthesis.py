@@ -216,7 +216,7 @@ def test_the_sos_study_writes_nine_columns_four_scores_and_attention_maps(harlab
     ]
     metrics = json.loads(next(tmp_path.glob("out/runs/*/metrics.json")).read_text())
     np.testing.assert_allclose(np.sum(metrics["attention"]["epoch 1"], 1), 1, atol=0.01)
-    assert (tmp_path / "out/report.html").read_text().count('"Viridis", "showscale"') == 9
+    assert (tmp_path / "out/report.html").read_text().count('"Viridis","showscale"') == 9
 
 
 @pytest.mark.parametrize(("name", "rows"), [("table4", 12), ("table5", 5), ("stages", 9)])
