@@ -9,11 +9,17 @@ from typing import Any, NoReturn
 from harlab.errors import HarlabError, listing
 from harlab.readers import archives, capture, chunks, media, table, workbooks
 from harlab.readers.annotations import tool_of
-from harlab.readers.description import FILE_NAME, ORIGIN_FILE, Description, Origin
+from harlab.readers.description import (
+    FILE_NAME,
+    ORIGIN_FILE,
+    Description,
+    Origin,
+    StreamDescription,
+)
 from harlab.readers.devices import ANY, device_in
 from harlab.readers.labels import IN_TABLE, is_label_header, read_labels
 from harlab.readers.naming import File, streams_in, unjoined
-from harlab.readers.sensors import time_column
+from harlab.readers.sensors import read_sensor_table, time_column
 from harlab.readers.sources import FoundRecording, LabelSource, MediaSource, SensorSource
 from harlab.settings import read_yaml
 
@@ -40,6 +46,17 @@ def is_timed(file: File) -> bool:
     return file.device is not ANY or any(
         len(names) > 1 and time_column(names) for names in table.headers_in(file.head)
     )
+
+
+def _is_sensor_sheet(file: File) -> bool:
+    """A short sheet that cannot be read is a cover or a summary. A long one is refused later."""
+    if not is_timed(file) or file.head.count("\n") >= table.HEAD_ROWS - 1:
+        return is_timed(file)
+    try:
+        read_sensor_table(file.path, file.name, StreamDescription(), None)
+    except HarlabError:
+        return False
+    return True
 
 
 def has_column(file: File, names: tuple[str, ...]) -> bool:
@@ -108,7 +125,7 @@ class Contents:
             self.files.append(replace(found, export=export))
 
     def _add_sheets(self, book: Path) -> bool:
-        """Whether the workbook holds several tables, and so was added sheet by sheet."""
+        """Whether the workbook has several sheets, and was added as the tables among them."""
         if len(names := workbooks.sheet_names(book)) < 2:
             return False
         inner = Contents(book)
@@ -116,12 +133,12 @@ class Contents:
             sheet = workbooks.sheet_path(book, name)
             if not name.casefold().startswith("metadata") and table.head_of(sheet).strip():
                 inner._add(sheet, archives.stem_of(book))
-        timed = list(filter(is_timed, inner.streams))
-        if len(timed) < 2 and not inner.labels:
+        signals = list(filter(_is_sensor_sheet, inner.streams))
+        if not signals and not inner.labels:
             return False
-        for file in [own for own in inner.streams if timed and own not in timed]:
+        for file in [own for own in inner.streams if signals and own not in signals]:
             inner.files.remove(file)
-            inner.passed_over[file.path] = "a sheet without a time column"
+            inner.passed_over[file.path] = "a sheet without times and numbers"
         self._take(inner, alone=len(inner.streams) == 1)
         return True
 

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from harlab.readers import archives
 from harlab.readers.description import Description, StreamDescription
 from harlab.readers.labels import Labels, labels_of_rows
 from harlab.readers.naming import File, without_stamp
@@ -21,7 +20,7 @@ def recordings_in(
     file: File, labels: LabelSource | None, description: Description
 ) -> list[FoundRecording]:
     """Empty where the table holds one person."""
-    stream = without_stamp(archives.stem_of(file.path)) or "log"
+    stream = without_stamp(file.name) or "log"
     given = description.streams.get(stream, StreamDescription())
     whole = SensorTable.read(file.path, stream, given)
     table, found = whole.table, []

@@ -67,6 +67,10 @@ class File:
             return [numbered[1], plain, plain]
         return [short, plain, f"{without_stamp(self.export)}.{plain}" if dated else plain]
 
+    def matches(self, pattern: str) -> bool:
+        paths = (self.path, archives.on_disk(self.path)) if self.alone else (self.path,)
+        return any(fnmatchcase(own.name.casefold(), pattern) for own in paths)
+
     def may_lose(self, name: str) -> bool:
         """A lone `imu2.csv` keeps its number, and a first chapter does not."""
         plain = self.plain_names()[1]
@@ -104,7 +108,7 @@ def streams_in(
     left = _one_of_each_name(files, pass_over)
     for name, own in description.streams.items():
         pattern = (own.files or "").casefold()
-        if named := [file for file in left if fnmatchcase(file.path.name.casefold(), pattern)]:
+        if named := [file for file in left if file.matches(pattern)]:
             if len(named) > 1 and {file.role for file in named} not in (
                 {"table"},
                 {"video"},

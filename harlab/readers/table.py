@@ -25,6 +25,8 @@ MAX_LINE = 2**20
 _CELLS_AT_ONCE = 2**22
 MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
+HEAD_ROWS = 25
+"""Of a sheet, to tell what it holds."""
 SEPARATORS = ",;\t|"
 NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
 _NOT_FLOATS = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
@@ -180,7 +182,7 @@ def head_of(path: Path) -> str:
 @lru_cache(maxsize=4096)
 def _workbook_head(path: Path, version: object) -> str:
     sheets = (workbooks.rows_of(path, name) for name in workbooks.sheet_names(path)[:4])
-    rows = (row for sheet in sheets for row in islice(sheet, MAX_TITLE_LINES // 4))
+    rows = (row for sheet in sheets for row in islice(sheet, HEAD_ROWS))
     return "\n".join("\t".join(map(workbooks.as_text, row)) for row in rows)
 
 

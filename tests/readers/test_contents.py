@@ -177,7 +177,10 @@ def test_restarting_numbers_bring_a_question_and_a_missing_part_is_refused(tmp_p
     ("sensors", "streams"), [(["Wrist"], ["imu"]), (["Ankle", "Wrist"], ["imu.ankle", "imu.wrist"])]
 )
 def test_every_sheet_of_a_workbook_is_read(tmp_path, sensors, streams):
-    sheets = {"Steps": [["start time", "end time", "label"], [0, 1, "saw"]], "Cover": [["Hello"]]}
+    sheets = {
+        "Steps": [["start time", "end time", "label"], [0, 1, "saw"]],
+        "Cover": [["Date", "2024-03-01"], ["By", "me"]],
+    }
     sheets |= {name: [["time", "a"], [0, n], [1, n]] for n, name in enumerate(sensors)}
     recording = recording_of(tmp_path, {"imu.xlsx": exports.workbook(sheets)})
     values = {name: own.load().values[0, 0] for name, own in recording.streams.items()}
