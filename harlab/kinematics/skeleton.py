@@ -19,6 +19,8 @@ from harlab.recording import Attribute, Signal
 LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _TRUNK = (0.25, 0.8)
 """Metres from the hips to the shoulders, in anyone who works."""
+_RIGGED_TRUNK = (0.15, 1.0)
+"""Where the unit is stated. Some rigs put the neck well below the shoulders."""
 _LEAST_SEGMENTS = 4
 
 
@@ -141,7 +143,8 @@ class Skeleton:
         length, rise = np.nanmedian(np.linalg.norm(trunk, axis=1)), np.nanmedian(unit(trunk), 0)
         stated = signal.scale or (signal.units[0] and conversion(signal.units[0], "m"))
         sizes = [stated] if stated else LENGTH_UNITS.values()
-        if not (scale := next((own for own in sizes if _TRUNK[0] < own * length < _TRUNK[1]), 0)):
+        least, most = _RIGGED_TRUNK if stated else _TRUNK
+        if not (scale := next((own for own in sizes if least < own * length < most), 0)):
             raise HarlabError(
                 f"Its trunk is {length:.3g} units long, which fits no stated or usual unit. State "
                 "the metres in one unit in dataset.yaml, as in `streams: {NAME: {scale: 0.0254}}`."

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -46,7 +46,9 @@ def _row(*cells: str) -> str:
 _NUMBER = r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 # A label is no number, unless the times have Audacity's own six decimals and the row ends there.
 _AUDACITY_ROW = _row(_NUMBER, _NUMBER, r"(?:(?![-+.\d,;\t eE]*$)|(?<=[.,]\d{6}\t)\d*$)")
-_ELAN_ROW = _row(r"[^\t,;\n\d][^\t,;\n]{0,200}", r"[^\t,;\n]{0,200}", _NUMBER, _NUMBER, _NUMBER, "")
+# ELAN writes a time as a number, as on a clock, or as both.
+_ELAN_TIME = rf"(?:{_NUMBER}|\d+:\d\d:\d\d\.\d+(?:\t{_NUMBER})?)"
+_ELAN_ROW = _row(r"[^\t,;\n\d][^\t,;\n]{0,200}", r"[^\t,;\n]{0,200}", *[_ELAN_TIME] * 3, "")
 
 
 def _bare_rows(
@@ -78,7 +80,7 @@ def _audacity(path: Path) -> Table:
     return _table(path, {line: dict(zip(names, own, strict=True)) for line, own in rows}, "s")
 
 
-def _tiers(path: Path, spans: dict[int, tuple[str, object, object, str]]) -> Table:
+def _tiers(path: Path, spans: Mapping[int, tuple[str, object, object, str]], unit: str) -> Table:
     """Each tier is a column. A lone tier is the label."""
     filled = {line: span for line, span in spans.items() if span[3].strip()}
     lone = len({split_header(tier)[0] for tier, *_ in filled.values()}) == 1
@@ -89,12 +91,18 @@ def _tiers(path: Path, spans: dict[int, tuple[str, object, object, str]]) -> Tab
         rows[line] = {"start": str(start), "end": str(end), column: value}
     if len({name for row in rows.values() for name in row}) > 200:
         raise HarlabError(f"{path} has more than the limit of 200 tiers.")
-    return _table(path, rows, "ms")
+    return _table(path, rows, unit)
 
 
 def _elan_export(path: Path) -> Table:
-    rows = _bare_rows(path, _ELAN_ROW, 6, "tier, participant, start, end, duration and value")
-    return _tiers(path, {line: (own[0], own[2], own[3], own[5]) for line, own in rows})
+    what = "tier, participant, start, end, duration and value"
+    rows = dict(_bare_rows(path, _ELAN_ROW, 6, what))
+    if any(":" in own[2] and ":" not in own[3] for own in rows.values()):
+        twice = _bare_rows(path, _ELAN_ROW, 9, what)
+        rows = {line: [*own[:2], *own[2::2]] for line, own in twice}
+    in_seconds = any(re.search(r":|[.,]0*[1-9]", own[2] + " " + own[3]) for own in rows.values())
+    spans = {line: (own[0], own[2], own[3], own[5]) for line, own in rows.items()}
+    return _tiers(path, spans, "s" if in_seconds else "ms")
 
 
 def _elan(path: Path) -> Table:
@@ -120,7 +128,7 @@ def _elan(path: Path) -> Table:
     if lost := [note["id"] for note in notes if note["id"] not in times]:
         raise HarlabError(f"{path}: the annotations {listing(lost, 3)} have no time.")
     spans = ((own["tier"], *times[own["id"]], own.get("value", "")) for own in notes)
-    return _tiers(path, dict(enumerate(spans, 1)))
+    return _tiers(path, dict(enumerate(spans, 1)), "ms")
 
 
 def _elan_times(

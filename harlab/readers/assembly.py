@@ -189,7 +189,7 @@ def assemble(found: FoundRecording, description: Description) -> Recording:
         found.name,
         _Streams(
             streams,
-            lambda name: name not in tracks or media.has_sound(tracks[name].paths[0]),
+            lambda name: name not in tracks or any(map(media.has_sound, tracks[name].paths)),
             found.aliases,
         ),
         spans,

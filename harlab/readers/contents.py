@@ -1,6 +1,7 @@
 """What a recording's folder holds: streams, labels, and files to pass over."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -125,8 +126,10 @@ class Contents:
             self.files.append(replace(found, export=export))
 
     def _add_sheets(self, book: Path) -> bool:
-        """Whether the workbook has several sheets, and was added as the tables among them."""
-        if len(names := workbooks.sheet_names(book)) < 2:
+        """Whether the workbook was added as the tables among its sheets."""
+        names = workbooks.sheet_names(book)
+        unnamed = len(names) == 1 and names[0][-1:].isdigit()  # `Sheet1`, in any language
+        if unnamed or workbooks.is_sheet(book):
             return False
         inner = Contents(book)
         for name in names:
@@ -192,7 +195,7 @@ class Contents:
                 whole.passed_over[folder] = "a folder that is no device's export, or has its zip"
         return whole
 
-    def recording(self, description: Description) -> FoundRecording | None:
+    def recording(self, description: Description, apart: Collection[str]) -> FoundRecording | None:
         files = []
         for file in self.streams:  # CSV without a time is refused on reading, with the fix
             loose = archives.suffix_of(file.path) in (".txt", ".xlsx") or archives.is_packed(
@@ -212,11 +215,12 @@ class Contents:
         streams: dict[str, SensorSource | MediaSource] = {}
         inside: list[LabelSource] = []
         aliases: dict[str, str] = {}
-        named = streams_in(files, description, self.passed_over.__setitem__)
+        named = streams_in(files, description, apart, self.passed_over.__setitem__)
         self.doubts = list(unjoined(named, description))
         for name, own in named.items():
             paths, role = tuple(file.path for file in own), own[0].role
             aliases |= {own[0].name: name} if len(own) == 1 else {}
+            aliases |= {own[0].device_name: name} if own[0].device_name else {}
             if role == "capture":
                 sources, markers = capture.sources(paths[0], name)
                 streams, inside = streams | sources, inside + markers
@@ -247,8 +251,9 @@ class Contents:
                 self.passed_over[file.path] = f"{paths[0].name} holds the labels"
 
         def refuse(*_: object) -> NoReturn:
+            names = listing(own.relative_to(self.folder).as_posix() for own in paths)
             raise HarlabError(
-                f"{self.folder} has several label files: {listing(own.name for own in paths)}. "
+                f"{self.folder} has several label files or sheets: {names}. "
                 "Rename the one to use to `labels`, with its ending."
             )
 

@@ -35,6 +35,8 @@ class Device:
     """By channel of raw counts: the count at zero, and the counts in a unit."""
     stream: str = "(.*)"
     """Its group is the part of a file's name that stays the same between recordings."""
+    serial: str = "$^"
+    """Its group, in a file's name, tells two such devices apart."""
     not_signal: str = "$^"
     """The names of the files in its export that are passed over."""
     adapt: Callable[["Device", str], "Device"] | None = None
@@ -139,20 +141,21 @@ DEVICES = (
     Device("phyphox", r'\A"Time \(s\)"[,;\t]'),
     Device(
         "Sensor Logger",
-        r"\btime\W+seconds_elapsed|seconds_elapsed\W+time\b",
+        r"\btime\W+seconds_elapsed|seconds_elapsed\W+time\b|\A\W*version\W+device name",
         time="time",
         units={
             "(accelerometer|acceleration|gravity)/[xyz]$": "m/s^2",
             "gyroscope(uncalibrated)?/[xyz]$": "rad/s",
             "magnetometer(uncalibrated)?/[xyz]$": "uT",
         },
-        not_signal="annotation|activity|battery.*|bluetooth.*|network|wifi|tags",
+        not_signal="metadata|annotation|activity|battery.*|bluetooth.*|network|wifi|tags",
     ),
     Device(
         "MetaMotion",
         r"\Aepoch? \(ms\)\W+time",
         renamed={"^epoc$": "epoch"},
         stream=r"(?:.*[0-9a-f]{12}_)([a-z][a-z ]+)(?:_[\d.]+hz.*|_[\d.]+)?",
+        serial="(.*[0-9a-f]{12})_",
     ),
 )
 ANY = Device("")

@@ -9,6 +9,7 @@ from harlab.errors import HarlabError, listing
 from harlab.readers import long_table
 from harlab.readers.contents import UNREAD, Contents, has_column, is_timed, subfolders
 from harlab.readers.description import FILE_NAME, Description
+from harlab.readers.naming import side_by_side
 from harlab.readers.sensors import SUBJECTS
 from harlab.readers.sources import FoundRecording, Layout
 from harlab.recording import Dataset
@@ -68,7 +69,8 @@ def _layout(
     # A folder that stands alone may carry its own description.
     root = place if (place / FILE_NAME).exists() else root
     description = describe(root)
-    recordings = [found for own in held if (found := own.recording(description))]
+    apart = {name for own in held for name in side_by_side(own.streams)}
+    recordings = [found for own in held if (found := own.recording(description, apart))]
     if depth == 0 and recordings and (people := _people(held[0], recordings[0], description)):
         recordings = people
     passed_over = {

@@ -16,15 +16,21 @@ from harlab.recording import Audio, Picture, Video
 class Footage:
     def __init__(self, paths: Sequence[Path], medium: media.Medium) -> None:
         self._paths, self._medium = paths, medium
-        self._timings = [media.timing_of(path, medium) for path in paths]
         # A sound track is joined where its video is, so that the two stay in step.
         track = medium == "audio" and paths[0].suffix.casefold() in media.VIDEO_SUFFIXES
-        lengths = [
-            (media.timing_of(path, "video") if track else timing).end
-            for path, timing in zip(paths[:-1], self._timings, strict=False)
-        ]
+        self._mute = {path for path in paths if track and not media.has_sound(path)}
+        self._timings = [media.timing_of(path, medium) for path in paths if path not in self._mute]
+        lengths = (
+            [media.timing_of(path, "video").end for path in paths[:-1]]
+            if track
+            else [own.end for own in self._timings[:-1]]
+        )
         self._joints = [0.0, *accumulate(lengths)]
-        self._start, self._end = self._timings[0].start, self._joints[-1] + self._timings[-1].end
+        filled = [
+            at for at, path in zip(self._joints, paths, strict=True) if path not in self._mute
+        ]
+        self._start = filled[0] + self._timings[0].start
+        self._end = filled[-1] + self._timings[-1].end
         ends = np.array([self._start, self._end]).clip(max=4e9) * NS
         self.extent = Extent.of(paths[0], Instants(ends.round().astype(np.int64), "elapsed"))
 
@@ -40,7 +46,8 @@ class Footage:
         written = 0
         for path, joint, end in self._chapters(first):
             due = np.inf if end == np.inf else round((end - first) * rate)
-            for block in media.sound(path, first + written / rate - joint, rate):
+            at = first + written / rate - joint
+            for block in () if path in self._mute else media.sound(path, at, rate):
                 block = block[: int(min(len(block), due - written))]
                 written += len(block)
                 yield block

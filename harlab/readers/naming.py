@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from harlab.errors import HarlabError, listing
-from harlab.readers import archives, chunks
+from harlab.readers import archives, chunks, workbooks
 from harlab.readers.description import Description, StreamDescription
 from harlab.readers.devices import ANY, Device
 
@@ -64,8 +64,21 @@ class File:
         short = prefix + picked[1] if picked and picked[1] else plain
         numbered = _NUMBER.fullmatch(plain)
         if short == plain and numbered:
-            return [numbered[1], plain, plain]
+            return [numbered[1].removesuffix(".sheet"), plain, plain]
         return [short, plain, f"{without_stamp(self.export)}.{plain}" if dated else plain]
+
+    @property
+    def is_sheet(self) -> bool:
+        return workbooks.is_sheet(self.path)
+
+    @property
+    def device_name(self) -> str:
+        """A name that also says which of several devices it is, where its file or export does."""
+        own, export = without_stamp(archives.stem_of(self.path)), without_stamp(self.export)
+        if serial := re.match(self.device.serial, own):
+            return f"{serial[1]}.{self.plain_names()[0].rpartition('.')[2]}"
+        named = not _NUMBER.fullmatch(own) if self.is_sheet else self.device.stream == ANY.stream
+        return f"{export}.{own}" if export and named and (self.is_sheet or not self.alone) else ""
 
     def matches(self, pattern: str) -> bool:
         paths = (self.path, archives.on_disk(self.path)) if self.alone else (self.path,)
@@ -76,6 +89,15 @@ class File:
         plain = self.plain_names()[1]
         numbered = _NUMBER.fullmatch(plain)
         return not numbered or numbered[1] != name or self.number in (0, 1)
+
+
+def side_by_side(files: Sequence[File]) -> set[str]:
+    """The device names in one recording that a shorter name would not tell apart."""
+    groups: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        short = without_stamp(file.export) if file.is_sheet else file.plain_names()[0]
+        groups[short] |= {file.device_name} - {""}
+    return {name for names in groups.values() if len(names) > 1 for name in names}
 
 
 def _in_order(files: Sequence[File]) -> list[File]:
@@ -102,8 +124,12 @@ def _are_chunks(files: list[File], name: str, description: Description) -> bool:
 
 
 def streams_in(
-    files: Sequence[File], description: Description, pass_over: Callable[[Path, str], None]
+    files: Sequence[File],
+    description: Description,
+    apart: Collection[str],
+    pass_over: Callable[[Path, str], None],
 ) -> dict[str, list[File]]:
+    """The device names in `apart` are kept, even where a recording has only one of them."""
     found: dict[str, list[File]] = {}
     left = _one_of_each_name(files, pass_over)
     for name, own in description.streams.items():
@@ -123,7 +149,8 @@ def streams_in(
         for file in _in_order(left):
             # A described name stays, unless it is the name that chunks share.
             kept = file.name in described and file.name != file.plain_names()[0]
-            groups[file.name if kept else file.plain_names()[tier]].append(file)
+            plain = file.device_name if file.device_name in apart else file.plain_names()[tier]
+            groups[file.name if kept else plain].append(file)
         for name, group in groups.items():
             taken = name in found or any(f.name == name and f not in group for f in left)
             lone = len(group) == 1 and (group[0].may_lose(name) or group[0].name == name)
@@ -137,15 +164,17 @@ def streams_in(
 
 
 def unjoined(streams: Mapping[str, Sequence[File]], description: Description) -> Iterator[str]:
-    """A question for files that are numbered like chunks, but became streams of their own."""
+    """A question for files that are numbered or dated like chunks, but were not joined."""
     groups = defaultdict(list)
     for name, (file, *further) in streams.items():
-        if not further and file.number is not None and name not in description.streams:
-            groups[file.plain_names()[0], file.role].append(file)
+        alike = file.number is not None or without_stamp(name) != name
+        if alike and not further and name not in description.streams:
+            short, take, _ = file.plain_names()
+            groups[take if short == "gopro" else short, file.role].append(file)
     for (name, role), files in groups.items():
-        if len(files) > 1 and role != "capture" and name != "gopro":
-            names = [own.path.name for own in files]
-            fix = f"`streams: {{{name}: {{files: '{name}*'}}}}`"
+        if len(files) > 1 and role != "capture":
+            names = [own.name if own.export else own.path.name for own in files]
+            fix = f"`streams: {{{name}: {{files: '*{name.removeprefix('gopro_')}*'}}}}`"
             if all(_PART.search(own.name) for own in files):
                 raise HarlabError(
                     f"{files[0].path.parent}: a part is missing among {listing(names, 6)}. Add "

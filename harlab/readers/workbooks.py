@@ -23,9 +23,12 @@ _UNCALCULATED = re.compile(
 )
 
 
+def is_sheet(path: Path) -> bool:
+    return archives.suffix_of(path.parent) == ".xlsx" and not path.parent.is_dir()
+
+
 def _book(path: Path) -> Path:
-    is_sheet = archives.suffix_of(path.parent) == ".xlsx" and not path.parent.is_dir()
-    return path.parent if is_sheet else path
+    return path.parent if is_sheet(path) else path
 
 
 def sheet_path(book: Path, sheet: str) -> Path:

@@ -8,8 +8,8 @@ import yaml
 
 from harlab.errors import HarlabError
 from harlab.files import as_csv, write_text
-from harlab.readers.description import FILE_NAME
-from harlab.recording import MODEL_LABELLED, Dataset, Span
+from harlab.readers.description import FILE_NAME, Description
+from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
 from harlab.workflows import run_folder
 
 _MARK = "written-by-harlab-labels"
@@ -43,13 +43,18 @@ def write(
         ordered = sorted(own, key=lambda span: span.start)
         write_text(folder / name / "labels.csv", spans_as_csv(ordered))
     description = {**dataset.description, "label_folder": "."}
-    description.pop("rename", None)  # these tables have the new names
+    # These tables have the new names already, but other recordings' labels still need theirs.
+    written = {label_key(span.values.get("label", "")) for own in spans.values() for span in own}
+    renamed = Description.parse(dataset.description, FILE_NAME).rename
+    kept = {old: new for old, new in renamed.items() if label_key(old) not in written}
+    description.pop("rename", None)
+    if names:
+        description.pop("unlabelled", None)  # or what stays unnamed would become the class null
     text = yaml.safe_dump(description, allow_unicode=True)
     if names:
         text += "# Put an activity in the place of each null. What stays null is not trained on.\n"
-        text += yaml.safe_dump(
-            {"rename": dict.fromkeys(names)}, allow_unicode=True, sort_keys=False
-        )
+    if rename := dict.fromkeys(names) | kept:
+        text += yaml.safe_dump({"rename": rename}, allow_unicode=True, sort_keys=False)
     write_text(folder / FILE_NAME, text)
 
 

@@ -1,4 +1,5 @@
 import datetime
+import re
 
 import exports
 import pytest
@@ -18,6 +19,8 @@ BOOK = {
 DATES = exports.label_studio([f"2023-11-14T22:13:20.{n}Z" for n in (1, 5, 9)])
 FILES = exports.LABELS | {"sheet.xlsx": exports.workbook(BOOK), "dated.json": DATES}
 FILES["resaved.txt"] = "Line 3\n\n0,1;0,5;saw;\n0,5;0,9;sand;\n"
+FILES["elan_seconds.txt"] = "work\t\t0.1\t0.5\t0.4\tsaw\nwork\t\t0.5\t0.9\t0.4\tsand\n"
+FILES["elan_both.txt"] = re.sub(r"0\.\d", r"00:00:0\g<0>00\t\g<0>", FILES["elan_seconds.txt"])
 FILES["upper.csv"] = exports.LABELS["events.csv"].replace("Behavior", " BEHAVIOR")
 
 
@@ -57,7 +60,7 @@ def test_elan_tiers_are_columns_and_children_divide_their_parent(tmp_path):
         ),
         (
             {"one.eaf": exports.eaf(), "two.eaf": exports.eaf()},
-            "several label files: one.eaf, two.eaf",
+            "several label files or sheets: one.eaf, two.eaf",
         ),
         ({"a.eaf": '<!DOCTYPE a [<!ENTITY b "c">]>' + exports.eaf()}, "entities"),
         ({"p.json": exports.label_studio()[:-1] + "," + exports.label_studio()[1:]}, "2 tasks"),

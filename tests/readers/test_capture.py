@@ -91,3 +91,15 @@ def test_cmu_takes_are_in_metres_without_an_added_pose(real_data, name, frames):
     )
     assert len(signal.times) == frames
     assert 1.3 < signal.values[0, signal.channels.index("head_z")] < 1.7
+    assert np.nanmedian(Skeleton.of(signal).trunk()[:, 2]) > 0.15
+
+
+def test_markers_in_three_columns_need_a_header_that_explains_them(tmp_path):
+    def spans(folder, header):
+        book = exports.mvn_workbook(POSE, [*header, [3, 5, "Cut"]])
+        return recording_of(tmp_path / folder, {"suit.xlsx": book}).spans()
+
+    [span] = spans("a", [["Start Frame", "End Frame", "Label"]])
+    assert (span.start, span.end, span.values) == (0.1, 0.2, {"label": "Cut"})
+    with pytest.raises(HarlabError, match="may be a label or a last frame"):
+        spans("b", [])

@@ -72,6 +72,16 @@ def test_camera_chapters_join_with_their_sound_in_step(tmp_path, names):
     assert np.abs(sound).argmax() / 8000 == pytest.approx(1.25, abs=0.01)
 
 
+def test_chapters_without_sound_are_silent(tmp_path):
+    click = (0, np.arange(15_000) == 11_025)
+    for number, sound in enumerate([None, click, None, click], 1):
+        write_video(tmp_path / f"cam_00{number}.mp4", np.arange(10) / 10, [0] * 10, sound)
+    audio = open_dataset(tmp_path).recordings[0].streams["cam.audio"].load()
+    sound = np.abs(np.concatenate(list(audio.sound(audio.start, 8000))))
+    clicks = audio.start + np.flatnonzero(sound > sound.max() / 2) / 8000
+    assert set(clicks.round(1)) == {1.5, 3.5}
+
+
 def test_stray_files_are_passed_over_and_listed(harlab_cli, tmp_path):
     strays = {
         ".DS_Store": b"\0\1",

@@ -3,7 +3,7 @@ import gzip
 import exports
 import numpy as np
 import pytest
-from samples import recording_of
+from samples import recording_of, write
 
 from harlab.readers import open_dataset
 
@@ -83,7 +83,7 @@ def test_a_muscleban_counter_wraps_and_keeps_its_lost_packets(tmp_path):
 LOGGER = {
     "Gyroscope.csv": exports.sensor_logger(),
     "Annotation.csv": "",
-    "Metadata.csv": "version\n3\n",
+    "Metadata.csv": "version,device name,recording epoch time\n3,phone,1699999998000\n",
 }
 PHYPHOX = {"Accelerometer.csv": exports.phyphox(), "Linear Acceleration.csv": exports.phyphox()}
 PHYPHOX |= {
@@ -120,6 +120,28 @@ def test_an_apps_folder_or_zip_is_part_of_its_recording(tmp_path, files, streams
         streams,
         1,
     )
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "stream"),
+    [
+        ("{}-2023-11-14_22-13-20.zip", exports.zipped(LOGGER), "{}.gyroscope"),
+        (
+            META.format("Gyroscope").replace("Bench", "{}"),
+            exports.metamotion(17 * 10**11, "deg/s"),
+            "{}_c42732be255c.gyroscope",
+        ),
+    ],
+    ids=range(2),
+)
+def test_a_device_keeps_its_name_where_the_other_is_missing(tmp_path, file, content, stream):
+    worn = [["hip", "wrist"], ["hip"], ["wrist"]]
+    for number, sites in enumerate(worn):
+        for site in sites:
+            write(tmp_path / f"p/r{number}" / file.format(site), content)
+    found = [list(own.streams) for own in open_dataset(tmp_path).recordings]
+    assert found == [list(map(stream.format, sites)) for sites in worn]
+    assert stream.format("hip") in open_dataset(tmp_path / "p/r1").recordings[0].streams
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ def test_rare_activities_keep_their_cluster_across_a_persons_recordings(tmp_path
 
 def test_the_report_shows_bouts_and_named_clusters_become_labels(harlab_cli, tmp_path):
     write_day(tmp_path / "data/p/mon")
+    write(tmp_path / "data/dataset.yaml", "unlabelled: as-null\nrename: {sit: sitting}")
     write_day(tmp_path / "data/p/short", [("sitting", 0, 1)])
     write(tmp_path / "data/p/short/torso.csv", "time,acc_x,acc_y,acc_z\n0,0,0,1\n0.04,0,0,1\n")
     write(
@@ -79,7 +80,9 @@ def test_the_report_shows_bouts_and_named_clusters_become_labels(harlab_cli, tmp
     )
     assert shown(run / "report.html", tmp_path).count('class="js-plotly-plot"') == 4
     write(run / "dataset.yaml", (run / "dataset.yaml").read_text().replace("1: null", "1: sitting"))
-    spans = harlab.open_dataset(tmp_path / "data", run / "dataset.yaml").recordings[0].spans()
+    named = harlab.open_dataset(tmp_path / "data", run / "dataset.yaml")
+    assert (named.unlabelled_is_null, named.description["rename"]["sit"]) == (False, "sitting")
+    spans = named.recordings[0].spans()
     assert [(round(own.start), own.values["label"]) for own in spans] == [
         (n, "sitting") for n in (0, 105, 210)
     ]

@@ -28,6 +28,7 @@ _SHEETS = {
     "angles": "joint_angles_zxy",
     "com": "center_of_mass",
 }
+_END = re.compile(r"(end|stop|last|to)\b", re.IGNORECASE)
 _FRAMES = re.compile(r"(\d{1,9})(?:\s*(?:[-\N{EN DASH}:]|to)\s*(\d{1,9}))?")
 
 
@@ -93,10 +94,19 @@ def read(path: Path, view: str, given: StreamDescription, timezone: str | None) 
 def read_markers(path: Path, given: StreamDescription, timezone: str | None) -> Labels:
     """A range includes its last frame. A single frame's label holds until the next marker."""
     marks: list[tuple[int, int | None, str]] = []
+    has_ends = False
     for line, row in enumerate(workbooks.rows_of(path, _sheets(path)["markers"]), 1):
         cells = [text for cell in row if (text := workbooks.as_text(cell).strip())]
         if len(cells) < 2 or (not marks and not cells[0][0].isdigit()):
+            has_ends |= len(cells) > 2 and bool(_END.match(cells[1]))
             continue
+        if len(cells) > 2 and cells[1].isdigit():
+            if not has_ends:
+                raise HarlabError(
+                    f"{path}, Markers, row {line}: {cells[1][:40]} may be a label or a last frame. "
+                    "Give the sheet the header Start, End, Label, or remove that column."
+                )
+            cells = [f"{cells[0]}-{cells[1]}", cells[2]]
         if not (found := _FRAMES.fullmatch(cells[0])) or int(found[2] or found[1]) < int(found[1]):
             raise HarlabError(
                 f"{path}, Markers, row {line}: {cells[0][:40]!r} is not a frame or a range of them."
