@@ -61,7 +61,9 @@ def _is_sensor_sheet(file: File) -> bool:
 
 
 def has_column(file: File, names: tuple[str, ...]) -> bool:
-    likely = re.search("|".join(name.split("_")[0] for name in names), file.head, re.IGNORECASE)
+    likely = re.search(
+        "|".join(name.split("_")[0] for name in names), table.above_rows(file.head), re.IGNORECASE
+    )
     return bool(likely) and any({*names} & {*own} for own in table.headers_in(file.head))
 
 
@@ -85,7 +87,7 @@ def _classified(path: Path) -> File | str:
     if file.device is not ANY:
         empty = len(head.split()) < 2 or re.fullmatch(file.device.not_signal, name)
         return f"not a signal of {file.device.name}" if empty else file
-    spans = re.search("start|begin|onset|from", head, re.IGNORECASE)
+    spans = re.search("start|begin|onset|from", table.above_rows(head), re.IGNORECASE)
     if tool_of(path, head):
         return replace(file, role="labels")
     if _NOTES.fullmatch(name) and not is_timed(file):

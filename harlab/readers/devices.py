@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harlab.errors import HarlabError
 from harlab.readers.description import TimeUnit
+from harlab.readers.table import above_rows
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,8 @@ ANY = Device("")
 
 
 def device_in(head: str) -> Device:
-    return next((own for own in DEVICES if re.search(own.mark, head[:4096], re.IGNORECASE)), ANY)
+    head = above_rows(head[:4096])
+    return next((own for own in DEVICES if re.search(own.mark, head, re.IGNORECASE)), ANY)
 
 
 def described(path: Path, head: str) -> Device:

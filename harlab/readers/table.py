@@ -35,6 +35,7 @@ _PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _BRACKETS = {0xFF08: "(", 0xFF09: ")"}  # as East Asian keyboards type them
 ACCOUNTING = r"\([\d.,]+\)|[\d.,]+-"
 """A negative number as ledgers write it, which would pass for text."""
+_ROWS = re.compile(r"(?m)^-?\d[-\d.,;\t eE\n]{200}")
 _WORDS = re.compile(r"[^\W\d_eE]")
 
 
@@ -186,9 +187,14 @@ def _workbook_head(path: Path, version: object) -> str:
     return "\n".join("\t".join(map(workbooks.as_text, row)) for row in rows)
 
 
+def above_rows(head: str) -> str:
+    """Up to the first long run of numbers, which spares a search for words most of a head."""
+    return head[: found.end()] if (found := _ROWS.search(head)) else head
+
+
 def headers_in(head: str) -> Iterator[list[str]]:
     """The tidy names of each line that could be a header."""
-    for line in head.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]:
+    for line in above_rows(head).split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]:
         if _WORDS.search(line):
             cells = line.lstrip("#").split(max(SEPARATORS, key=line.count))
             yield [name for cell in cells if (name := split_header(cell.strip('" ')[:200])[0])]
