@@ -145,6 +145,7 @@ def test_weights_that_cannot_be_had_are_never_replaced_by_random_ones(
         raise OSError("no route to host")
 
     monkeypatch.setattr(torch.hub, "load_state_dict_from_url", offline)
+    monkeypatch.delenv("HARLAB_WEIGHTS")  # other tests put weights there
     with pytest.raises(
         HarlabError, match=f"weights of {name} cannot be had.*--data.{kind}.backbone"
     ):
