@@ -35,12 +35,10 @@ def report(tables: Iterable[Sequence[Sequence[Any]]], notes: Sequence[str], fold
 
 
 def scores(metrics: Mapping[str, Any], folder: Path) -> None:
-    official = [
-        f"Official macro F1: {own:.3f}"
-        for key, own in metrics.items()
-        if key == "official_macro_f1"
-    ]
-    report(tables_of(metrics).values(), [*official, *metrics["notes"]], folder)
+    notes = metrics["notes"]
+    if "official_macro_f1" in metrics:
+        notes = [f"Official macro F1: {metrics['official_macro_f1']:.3f}", *notes]
+    report(tables_of(metrics).values(), notes, folder)
 
 
 def pairs(found: Mapping[str, object]) -> None:

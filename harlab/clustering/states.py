@@ -1,7 +1,6 @@
 """Clusters that hold up under imbalance: many small states, continuous in time, then merged."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -18,12 +17,6 @@ SWITCH_COST = 0.5
 """In squared distance times seconds."""
 _APART, _LEAST_SHARE = 0.35, 0.01
 _FITTED_WINDOWS = 20_000
-
-
-class Clusters(NamedTuple):
-    scores: np.ndarray
-    """`[window, cluster]`: minus the squared distance to the cluster's nearest state."""
-    centres: np.ndarray
 
 
 def _merged(centres: np.ndarray, sizes: np.ndarray, count: int, seed: int) -> KMeans:
@@ -43,8 +36,11 @@ def _proposed(centres: np.ndarray, sizes: np.ndarray, seed: int) -> int:
 
 def cluster(
     space: Space, breaks: Sequence[int], hop: float, count: int | None = None, seed: int = 0
-) -> Clusters:
-    """`breaks` are the windows that start a recording. Fewer than `count` may be found."""
+) -> np.ndarray:
+    """`[window, cluster]`: minus the squared distance to the cluster's nearest state.
+
+    `breaks` are the windows that start a recording. Fewer than `count` clusters may be found.
+    """
     detailed = np.hstack(space)
     pieces = np.split(detailed, breaks)
     smooth = np.vstack([median_filter(own, (5, 1)) for own in pieces])
@@ -60,6 +56,5 @@ def cluster(
     centres = np.array([space.points[path == own].mean(0) for own in used])
     distinct = len(np.unique(centres.round(6), axis=0))
     merged = _merged(centres, sizes, min(count or _proposed(centres, sizes, seed), distinct), seed)
-    order = np.argsort(-np.bincount(merged.labels_, sizes), kind="stable")
-    best = [scores[:, used[merged.labels_ == own]].max(1) for own in order]
-    return Clusters(np.column_stack(best), merged.cluster_centers_[order])
+    groups = range(merged.n_clusters)
+    return np.column_stack([scores[:, used[merged.labels_ == own]].max(1) for own in groups])

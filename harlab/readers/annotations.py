@@ -13,9 +13,12 @@ import pandas as pd
 
 from harlab.errors import HarlabError, listing
 from harlab.readers import archives, markup
+from harlab.readers.table import SUFFIXES as TABLE_SUFFIXES
 from harlab.readers.table import Table, headers_in, read_table, read_text, split_header
 from harlab.recording import label_key
 
+SUFFIXES = (*TABLE_SUFFIXES, ".eaf", ".json")
+"""Of the files that may hold labels."""
 MAX_BYTES = 2**28
 
 

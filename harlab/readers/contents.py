@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from harlab.errors import HarlabError, listing
-from harlab.readers import archives, capture, chunks, media, table, workbooks
-from harlab.readers.annotations import tool_of
+from harlab.readers import annotations, archives, capture, chunks, media, table, workbooks
 from harlab.readers.description import (
     FILE_NAME,
     ORIGIN_FILE,
@@ -25,7 +24,7 @@ from harlab.readers.sources import FoundRecording, LabelSource, MediaSource, Sen
 from harlab.settings import read_yaml
 
 _LABEL_FILES = ("labels", "label", "annotations")
-_NOTES = re.compile(r"notes?|readme|todo|metadata|.*metadata|timeline|licen[sc]e")
+_NOTES = re.compile(r"notes?|readme|todo|.*metadata|licen[sc]e")
 _RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
 UNREAD = "not read, as it is not "
 """How a reason begins where the file may well hold data."""
@@ -74,7 +73,7 @@ def _classified(path: Path) -> File | str:
         if archives.is_packed(path):
             return "video and sound are read only when unpacked"
         return File(path, "video" if suffix in media.VIDEO_SUFFIXES else "audio")
-    if suffix not in (*table.SUFFIXES, *capture.SUFFIXES, ".eaf", ".json"):
+    if suffix not in (*annotations.SUFFIXES, *capture.SUFFIXES):
         return UNREAD + ".xlsx; save it so" if suffix in (".xls", ".ods") else "not a known format"
     if name == "timeline":
         return "a timeline; call it labels.csv to train on it"
@@ -88,7 +87,7 @@ def _classified(path: Path) -> File | str:
         empty = len(head.split()) < 2 or re.fullmatch(file.device.not_signal, name)
         return f"not a signal of {file.device.name}" if empty else file
     spans = re.search("start|begin|onset|from", table.above_rows(head), re.IGNORECASE)
-    if tool_of(path, head):
+    if annotations.tool_of(path, head):
         return replace(file, role="labels")
     if _NOTES.fullmatch(name) and not is_timed(file):
         return "notes"

@@ -100,10 +100,8 @@ def _from_numbers(
     if not np.isfinite(rough).all():
         raise table.error(column, ~np.isfinite(rough), "is no time. Correct or remove the row.")
     words = [*column.split("_"), (table.units[column] or "").casefold()]
-    stated, unit = (
-        unit,
-        unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None),
-    )
+    stated = unit
+    unit = unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None)
     typical = float(np.median(rough))
     low, high = _EPOCH_SECONDS
     as_epoch = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / NS < high]

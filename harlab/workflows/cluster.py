@@ -79,12 +79,12 @@ def cluster(
                 "clusters. Lower --clusters."
             )
         breaks = np.cumsum([len(own.steps) for own in person.windows])[:-1].tolist()
-        result = states.cluster(person.space, breaks, hop, clusters, seed)
-        names = [f"{subject} cluster {number + 1}" for number in range(len(result.centres))]
+        fits = states.cluster(person.space, breaks, hop, clusters, seed)
+        names = [f"{subject} cluster {number + 1}" for number in range(fits.shape[1])]
         settings = Decoding(adapt=False, switch_cost=_SHARPNESS * states.SWITCH_COST)
         decoded = [
             decode(own._replace(values=_SHARPNESS * scores), names, settings)
-            for own, scores in zip(person.windows, np.split(result.scores, breaks), strict=True)
+            for own, scores in zip(person.windows, np.split(fits, breaks), strict=True)
         ]
         decoded = _largest_first(decoded, names)
         if (count := len({row.name for own in decoded for row in own})) < (clusters or 0):

@@ -19,7 +19,7 @@ from harlab.labelling.assistant import Model
 from harlab.labelling.local import LocalModel
 from harlab.labelling.server import ServerModel
 from harlab.labelling.spans import filled, sticky
-from harlab.readers import archives, open_dataset, table
+from harlab.readers import annotations, archives, open_dataset
 from harlab.readers.description import read_description
 from harlab.readers.labels import read_labels
 from harlab.readers.times import NS
@@ -52,11 +52,7 @@ class Labeller:
         self._data, self._out, self._name, self._server = Path(data), out, model, server
         label_folder.check_free(out, data, overwrite)
         self.dataset: Dataset | None = None
-        if self._data.is_file() and archives.suffix_of(self._data) in (
-            *table.SUFFIXES,
-            ".eaf",
-            ".json",
-        ):
+        if self._data.is_file() and archives.suffix_of(self._data) in annotations.SUFFIXES:
             self.spans = self._read_table(dataset)
         else:
             self.dataset = open_dataset(data, dataset)
