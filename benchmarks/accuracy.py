@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from common import DATA, Options, harlab, main, scored_by
 
-from harlab.readers import open_dataset
+from harlab.datasets import open_dataset
 
 
 @dataclass(frozen=True)

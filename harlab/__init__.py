@@ -22,7 +22,7 @@ _HOMES = {
     "synthesize": "harlab.workflows.synthesize",
     "inspect": "harlab.workflows.inspect",
     "load": "harlab.tasks.predictor",
-    "open_dataset": "harlab.readers",
+    "open_dataset": "harlab.datasets",
     "segment": "harlab.workflows.segment",
     "assess_skill": "harlab.workflows.skill",
     "sync": "harlab.workflows.sync",

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pandas as pd
 
-from harlab.readers import open_dataset
+from harlab.datasets import open_dataset
 
 IMU = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
 

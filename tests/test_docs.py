@@ -17,10 +17,10 @@ from samples import recording_of
 import harlab
 from harlab.cli.arguments import parse
 from harlab.clustering import imbalance
+from harlab.io import devices
+from harlab.io.description import Description
 from harlab.nn.encoders import base
 from harlab.nn.parts import build_encoder
-from harlab.readers import devices
-from harlab.readers.description import Description
 from harlab.tasks.catalogue import TASKS
 from harlab.workflows.recipe import schema_of, shipped
 from harlab.workflows.study import Study

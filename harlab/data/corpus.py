@@ -12,9 +12,9 @@ from harlab.data.signals import Part, Tracks, covered_by, extent_of
 from harlab.data.spec import InputSpec, Preparation, Spec
 from harlab.data.tracks import track_of
 from harlab.data.truth import segments_of, spans_of
+from harlab.datasets.clock import check_together
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
-from harlab.readers.clock import check_together
 from harlab.recording import Dataset, Recording, Segment, Stream, label_key
 
 log = logging.getLogger(__name__)

@@ -18,15 +18,11 @@ from harlab.data.settings import DataSettings
 from harlab.data.signals import Signals, covered_by
 from harlab.data.spec import Needs, Preparation, Spec
 from harlab.data.split import Request, Split, split, without
-from harlab.data.streams import (
-    default_streams,
-    named_streams,
-    preparation_for,
-)
+from harlab.data.streams import default_streams, named_streams, preparation_for
 from harlab.data.targets import Targets
 from harlab.data.truth import class_names, excluded_time, overlap_much
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
-from harlab.readers import open_dataset
 from harlab.recording import Dataset, Recording, Segment, clip, label_key
 
 log = logging.getLogger(__name__)

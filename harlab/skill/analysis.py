@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from harlab.data.truth import segments_of
+from harlab.datasets.clock import check_together
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
-from harlab.readers.clock import check_together
 from harlab.recording import NULL, Attribute, Recording, Signal, Span, label_key, merge_intervals
 from harlab.skill import rula
 from harlab.skill.clips import Clip

@@ -12,7 +12,7 @@ import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.files import replacing
-from harlab.readers import archives
+from harlab.io import archives
 from harlab.recording import label_key
 from harlab.skill.measures import OVERALL
 from harlab.skill.proficiency import LEAST_SPANS

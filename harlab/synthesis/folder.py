@@ -9,8 +9,8 @@ import pandas as pd
 import yaml
 
 from harlab.files import as_csv
+from harlab.io.description import ORIGIN_FILE
 from harlab.progress import with_progress
-from harlab.readers.description import ORIGIN_FILE
 from harlab.synthesis.orders import arranged
 from harlab.synthesis.rows import Rows
 from harlab.synthesis.settings import Synthesis

@@ -17,12 +17,12 @@ from harlab.dsp.channels import canonical_unit, conversion
 from harlab.dsp.filters import accelerations_in
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, tidy
 from harlab.errors import HarlabError, listing, unknown
+from harlab.io.description import StreamDescription, read_description
+from harlab.io.tables.sensors import Samples
+from harlab.io.tables.table import split_header
+from harlab.io.tables.times import Instants
+from harlab.io.tables.units import settle_units
 from harlab.nn.network import Encoding
-from harlab.readers.description import StreamDescription, read_description
-from harlab.readers.meaning import settle_units
-from harlab.readers.sensors import Samples
-from harlab.readers.table import split_header
-from harlab.readers.times import Instants
 from harlab.recording import Interval
 from harlab.tasks.catalogue import load_model
 from harlab.tasks.classifier import Classifier

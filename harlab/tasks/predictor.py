@@ -13,10 +13,10 @@ from harlab.data import corpus
 from harlab.data.augment import Physics
 from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
+from harlab.datasets import open_dataset
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
 from harlab.recording import Dataset, Interval, Recording
 from harlab.tasks.catalogue import load_model
 from harlab.tasks.classifier import Classifier

@@ -16,10 +16,10 @@ from harlab.data import corpus
 from harlab.data.signals import Runs, Signals, Tracks, covered_by
 from harlab.data.spec import InputSpec
 from harlab.data.streams import AudioSettings, VideoSettings, named_streams, preparation_for
+from harlab.datasets import open_dataset
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
 from harlab.tasks.decoding import Decoding, Outputs, Row, decode
 from harlab.tasks.predictor import Embedder, load

@@ -13,10 +13,10 @@ import pandas as pd
 
 from harlab.data.streams import default_streams, named_streams
 from harlab.data.truth import spans_of
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
 from harlab.files import as_csv, write_text
 from harlab.metrics.columns import as_text, columns_of, flat
-from harlab.readers import open_dataset
 from harlab.recording import Dataset
 from harlab.report import figures, page
 from harlab.workflows import run_folder

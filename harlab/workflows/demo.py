@@ -7,8 +7,8 @@ from typing import Any
 
 from harlab.data.streams import VideoSettings
 from harlab.errors import HarlabError
+from harlab.io.description import read_description
 from harlab.nn.backbones import backbone
-from harlab.readers.description import read_description
 from harlab.simulation import write_workshop
 from harlab.workflows import run_folder
 from harlab.workflows.fit import fit

@@ -9,8 +9,8 @@ from typing import Any
 from harlab.data import corpus
 from harlab.data.captions import Sentences
 from harlab.data.signals import Tracks
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
-from harlab.readers import open_dataset
 from harlab.tasks.predictor import load
 from harlab.workflows import run_folder
 from harlab.workflows.results import Results, Run, everything_in

@@ -10,9 +10,9 @@ import numpy as np
 
 from harlab.dsp.channels import conversion, vectors
 from harlab.errors import listing
-from harlab.readers.description import FILE_NAME, Description
-from harlab.readers.meaning import unit_of_gravity
-from harlab.readers.media import VIDEO_SUFFIXES
+from harlab.io.description import FILE_NAME, Description
+from harlab.io.media import VIDEO_SUFFIXES
+from harlab.io.tables.units import unit_of_gravity
 from harlab.recording import Audio, Dataset, Signal, Video, label_key
 
 Facts = Mapping[str, Any]

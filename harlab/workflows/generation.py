@@ -16,9 +16,9 @@ from harlab.data import corpus
 from harlab.data.cache import REVISION, cache_folder
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import Needs
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
 from harlab.files import write_text
-from harlab.readers import open_dataset
 from harlab.synthesis.folder import write_folder
 from harlab.synthesis.rows import Rows, rows_of, worth_synthesizing
 from harlab.tasks.generators import GENERATORS, Generator, load_generator

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from harlab.clustering import imbalance
 from harlab.clustering.imbalance import CHUNKS, MODELS, Person
 from harlab.data.streams import named_streams
+from harlab.datasets import open_dataset
 from harlab.dsp import filters
 from harlab.dsp.channels import vectors
 from harlab.dsp.features import FEATURES, window_features
@@ -19,7 +20,6 @@ from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
 from harlab.files import as_csv, write_text
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
 from harlab.recording import Dataset, Recording, Signal, label_key
 from harlab.report import clusters, page
 from harlab.workflows import run_folder

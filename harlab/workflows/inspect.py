@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from harlab.datasets import open_dataset
 from harlab.dsp.timing import covered, measured_rate
 from harlab.errors import HarlabError
 from harlab.files import check_replaceable, write_text
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
 from harlab.recording import (
     Dataset,
     Interval,

@@ -8,7 +8,7 @@ import yaml
 
 from harlab.errors import HarlabError
 from harlab.files import as_csv, write_text
-from harlab.readers.description import FILE_NAME, Description
+from harlab.io.description import FILE_NAME, Description
 from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
 from harlab.workflows import run_folder
 

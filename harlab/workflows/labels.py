@@ -12,17 +12,19 @@ import pandas as pd
 from harlab.data.captions import Sentences, read_sentences
 from harlab.data.streams import named_streams
 from harlab.data.truth import spans_of
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
 from harlab.files import as_csv, write_text
+from harlab.io import archives
+from harlab.io.annotations import tools as annotations
+from harlab.io.annotations.labels import read_labels
+from harlab.io.description import read_description
+from harlab.io.tables.times import NS
 from harlab.labelling import contact, speech, translation
 from harlab.labelling.assistant import Model
 from harlab.labelling.local import LocalModel
 from harlab.labelling.server import ServerModel
 from harlab.labelling.spans import filled, sticky
-from harlab.readers import annotations, archives, open_dataset
-from harlab.readers.description import read_description
-from harlab.readers.labels import read_labels
-from harlab.readers.times import NS
 from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
 from harlab.workflows import label_folder
 

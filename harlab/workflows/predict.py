@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from harlab.data.captions import Sentences
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError
 from harlab.files import as_csv, check_replaceable, write_text
-from harlab.readers import open_dataset
 from harlab.recording import Dataset
 from harlab.report import page
 from harlab.report.subtitles import webvtt

@@ -11,9 +11,9 @@ import pandas as pd
 
 from harlab.data.cache import Entry, Facts, write_rows
 from harlab.data.tracks import Track
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, unknown
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
 from harlab.recording import Dataset, Recording
 from harlab.tasks.predictor import Predictor, load
 from harlab.tasks.text import TextTask

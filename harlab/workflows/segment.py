@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from harlab.datasets import open_dataset
 from harlab.dsp import segmentation
 from harlab.dsp.channels import conversion, vectors
 from harlab.dsp.resample import on_common_grid
 from harlab.errors import HarlabError, listing, unknown
-from harlab.readers import open_dataset
 from harlab.recording import MODEL_LABELLED, Interval, Recording, Signal, Span
 from harlab.workflows import label_folder
 

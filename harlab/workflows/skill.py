@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
+from harlab.io.tables.table import split_header
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
-from harlab.readers.table import split_header
 from harlab.recording import MODEL_LABELLED, Dataset, Recording, Signal, Span, label_key
 from harlab.skill.analysis import Uses, analyse
 from harlab.skill.assessment import Assessment

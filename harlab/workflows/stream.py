@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from harlab.readers.description import Description, StreamDescription, read_description
-from harlab.readers.rows import Rows
+from harlab.io.description import Description, StreamDescription, read_description
+from harlab.io.tables.rows import Rows
 from harlab.tasks.live import Live
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from harlab.datasets import open_dataset
 from harlab.dsp.stirring import Stirring, stirring
 from harlab.dsp.sync import Match, match
 from harlab.errors import HarlabError, unknown
 from harlab.files import check_replaceable, write_text
+from harlab.io.description import ClockDescription, Description, RecordingDescription
+from harlab.io.sources import SOUND_TRACK
+from harlab.io.tables.times import NS
 from harlab.progress import with_progress
-from harlab.readers import open_dataset
-from harlab.readers.description import ClockDescription, Description, RecordingDescription
-from harlab.readers.sources import SOUND_TRACK
-from harlab.readers.times import NS
 from harlab.recording import Recording, Signal
 from harlab.report import page
 from harlab.report.clocks import before_and_after

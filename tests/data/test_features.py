@@ -9,9 +9,10 @@ from scipy.io import wavfile
 from harlab import HarlabError, WindowDataModule
 from harlab.data import features, tracks
 from harlab.data.streams import AudioSettings, VideoSettings, preparation_for
+from harlab.datasets import open_dataset
 from harlab.dsp import flow
+from harlab.io import media
 from harlab.nn.backbones import backbone
-from harlab.readers import media, open_dataset
 
 
 def prepared(medium, name):

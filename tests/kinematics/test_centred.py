@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from harlab.io.tables.units import kind_of
 from harlab.kinematics.centred import body_centred
-from harlab.readers.meaning import kind_of
 from harlab.recording import Signal
 
 JOINTS = {

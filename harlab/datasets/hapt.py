@@ -1,0 +1,69 @@
+"""HAPT (Reyes-Ortiz et al., 2016) as published: `RawData/{acc,gyro}_expNN_userNN.txt`."""
+
+import re
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harlab.errors import HarlabError
+from harlab.io.annotations.labels import Labels
+from harlab.io.sources import FoundRecording, LabelSource, Layout, SensorSource
+from harlab.io.tables.sensors import Samples, evenly_spaced
+from harlab.io.tables.times import NS, Instants
+from harlab.recording import Dataset
+
+RATE = 50
+CHANNELS = ("acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z")
+UNITS = ("g",) * 3 + ("rad/s",) * 3
+ACTIVITIES = (
+    *("WALKING", "WALKING_UPSTAIRS", "WALKING_DOWNSTAIRS", "SITTING", "STANDING", "LAYING"),
+    *("STAND_TO_SIT", "SIT_TO_STAND", "SIT_TO_LIE", "LIE_TO_SIT", "STAND_TO_LIE", "LIE_TO_STAND"),
+)
+
+
+def find(path: Path) -> Layout | None:
+    raw = path if path.name == "RawData" else path / "RawData"
+    labels = raw / "labels.txt"
+    label_rows = cache(partial(_numbers, labels, 5))
+
+    def read_labels(experiment: int, *_: object) -> Labels:
+        rows = label_rows().astype(np.int64)
+        _, _, activity, first, last = rows[rows[:, 0] == experiment].T
+        if ((activity < 1) | (activity > len(ACTIVITIES))).any():
+            raise HarlabError(f"{labels} has activity numbers outside 1 to {len(ACTIVITIES)}.")
+        return Labels(  # samples count from 1, and the last one belongs to the span
+            Instants((first - 1) * (NS // RATE), "elapsed"),
+            Instants(last * (NS // RATE), "elapsed"),
+            [{"label": ACTIVITIES[number - 1]} for number in activity],
+        )
+
+    recordings = []
+    for acc in sorted(raw.glob("acc_exp*_user*.txt")):
+        if named := re.fullmatch(r"acc_(exp(\d+))_(user\d+)", acc.stem):
+            gyro = acc.with_name(acc.name.replace("acc", "gyro", 1))
+            imu = SensorSource((acc, gyro), partial(_read_imu, acc, gyro))
+            spans = LabelSource((labels,), partial(read_labels, int(named[2])))
+            recordings.append(
+                FoundRecording(named[3], named[1], {"imu": imu}, spans if labels.exists() else None)
+            )
+    return Layout(raw.parent, recordings, Dataset(raw.parent.name, ())) if recordings else None
+
+
+def _numbers(path: Path, columns: int) -> np.ndarray:
+    try:
+        rows = pd.read_csv(path, sep=r"\s+", header=None, dtype=np.float64).to_numpy()
+    except ValueError as error:
+        raise HarlabError(f"{path} is not a table of numbers: {error}") from None
+    if rows.shape[1] != columns or np.isnan(rows).any():
+        raise HarlabError(f"{path} should have {columns} numbers on every line.")
+    return rows
+
+
+def _read_imu(acc: Path, gyro: Path, *_: object) -> Samples:
+    halves = [_numbers(path, 3) for path in (acc, gyro)]
+    if len(halves[0]) != len(halves[1]):
+        raise HarlabError(f"{acc} and {gyro.name} differ in length; one of them is cut short.")
+    values = np.hstack(halves).astype(np.float32)
+    return Samples(evenly_spaced(len(values), RATE), values, CHANNELS, UNITS)

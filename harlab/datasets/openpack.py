@@ -1,0 +1,159 @@
+"""OpenPack (Yoshimura et al., 2024) as published, in its raw and its preprocessed layout."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from harlab.errors import HarlabError
+from harlab.io.annotations.labels import NO_LABELS, Labels, labels_of_rows, read_labels
+from harlab.io.description import StreamDescription, TimeDescription
+from harlab.io.sources import FoundRecording, LabelSource, Layout, SensorSource
+from harlab.io.tables.sensors import Samples, read_sensor_table
+from harlab.io.tables.table import read_table
+from harlab.io.tables.times import parse_times
+from harlab.recording import NULL, Dataset
+
+OPERATIONS = {
+    "100": "Picking",
+    "200": "Relocate Item Label",
+    "300": "Assemble Box",
+    "400": "Insert Items",
+    "500": "Close Box",
+    "600": "Attach Box Label",
+    "700": "Scan Label",
+    "800": "Attach Shipping Label",
+    "900": "Put on Back Table",
+    "1000": "Fill out Order",
+}
+NULL_ID = "8100"
+SAME_PERSON = (
+    ("U0202", "U0105"),
+    ("U0203", "U0108"),
+    ("U0204", "U0110"),
+    ("U0205", "U0107"),
+    ("U0210", "U0103"),
+)
+SENSORS = ("atr01", "atr02", "atr03", "atr04")
+_MOTION = {f"acc_{axis}": "g" for axis in "xyz"} | {f"gyro_{axis}": "deg/s" for axis in "xyz"}
+_QUATERNION = dict.fromkeys(f"quat_{axis}" for axis in "wxyz")
+_JOINED = "imu-with-operation-action-labels"
+_USER = "U[0-9][0-9][0-9][0-9]"
+
+
+def find(path: Path) -> Layout | None:
+    """`path` is the download, one user's folder, or the folder of preprocessed tables."""
+    root = path.parent if path.match(_USER) or path.name == _JOINED else path
+    users = [path] if path.match(_USER) else sorted(path.glob(_USER))
+    found = {
+        (recording.subject, recording.name): recording
+        for recording in [
+            *map(_joined, sorted([*path.glob(f"{_JOINED}/U*-S*.csv"), *path.glob("U*-S0*.csv")])),
+            *(recording for user in users for recording in _sessions(user)),
+        ]
+    }
+    if not found:
+        return None
+    dataset = Dataset(
+        root.name,
+        (),
+        same_person=SAME_PERSON,
+        default_streams=SENSORS,
+        official_classes=tuple(OPERATIONS.values()),
+    )
+    return Layout(root, [found[key] for key in sorted(found)], dataset)
+
+
+def _sessions(user: Path) -> list[FoundRecording]:
+    streams: dict[str, dict[str, SensorSource]] = defaultdict(dict)
+    for path in sorted(user.glob("atr/atr0[1-4]/S*.csv")):
+        streams[path.stem] |= _atr_streams(path, path.parent.name, "")
+    recordings = []
+    for session, own in streams.items():
+        zero_from = tuple(name for name in own if name in SENSORS)
+        for path in sorted(user.glob(f"e4/*/*/{session}.csv")):
+            name = f"{path.parent.parent.name}.{path.parent.name}"
+            own[name] = SensorSource((path,), partial(read_sensor_table, path, name))
+        for name in ("ht", "printer"):
+            path = user / "system" / name / f"{session}.csv"
+            if path.exists() and len(path.read_bytes().splitlines()) > 1:
+                own[name] = SensorSource((path,), partial(read_sensor_table, path, name))
+        choices = [
+            LabelSource((path,), partial(read, path))
+            for folder, read in [
+                ("openpack-operations", _read_intervals),
+                ("openpack-operations-1hz", _read_steps),
+                ("activity-1s", _read_steps),
+            ]
+            if (path := user / "annotation" / folder / f"{session}.csv").exists()
+        ]
+        labels = choices[0] if choices else None
+        recordings.append(FoundRecording(user.name, session, own, labels, zero_from))
+    return recordings
+
+
+def _joined(path: Path) -> FoundRecording:
+    user, _, session = path.stem.partition("-")
+    streams: dict[str, SensorSource] = {}
+    for sensor in SENSORS:
+        streams |= _atr_streams(path, sensor, f"{sensor}_")
+    labels = LabelSource((path,), partial(_read_steps, path))
+    return FoundRecording(user, session, streams, labels, SENSORS[:1])
+
+
+def _atr_streams(path: Path, sensor: str, prefix: str) -> dict[str, SensorSource]:
+    streams = {sensor: SensorSource((path,), partial(_read_atr, path, sensor, prefix, _MOTION))}
+    # Sessions without orientation have zeros throughout, so the first rows tell.
+    try:
+        head = pd.read_csv(path, nrows=200).rename(columns=lambda name: name.replace("/", "_"))
+    except ValueError as error:
+        raise HarlabError(f"{path} cannot be read as a table: {error}") from None
+    if head.filter(like=f"{prefix}quat_").to_numpy().any():
+        read = partial(_read_atr, path, sensor, prefix, _QUATERNION)
+        streams[f"{sensor}.quat"] = SensorSource((path,), read)
+    return streams
+
+
+def _read_atr(
+    path: Path,
+    sensor: str,
+    prefix: str,
+    units: Mapping[str, str | None],
+    given: StreamDescription,
+    timezone: str | None,
+) -> Samples:
+    channels = given.columns or tuple(units)
+    columns = given.model_copy(update={"columns": tuple(prefix + name for name in channels)})
+    samples = read_sensor_table(path, sensor, columns, timezone)
+    channels = tuple(name.removeprefix(prefix) for name in samples.channels)
+    return replace(samples, channels=channels, units=tuple(map(units.get, channels)))
+
+
+def _operation(path: Path, number: str) -> dict[str, str]:
+    if number not in OPERATIONS and number != NULL_ID:
+        raise HarlabError(f"{path}: {number!r} is not one of OpenPack's operation ids.")
+    return {"label": OPERATIONS.get(number, NULL)}
+
+
+def _read_intervals(path: Path, given: TimeDescription, timezone: str | None) -> Labels:
+    labels = read_labels(path, given, timezone)
+    return replace(labels, values=[_operation(path, row.get("id", "")) for row in labels.values])
+
+
+def _read_steps(path: Path, given: TimeDescription, timezone: str | None) -> Labels:
+    """One row per second or per sample, to one span per run of equal rows."""
+    table = read_table(
+        path,
+        lambda names: bool({"unixtime", "timestamp"} & {*names} and {"id", "operation"} & {*names}),
+        "time and operation columns.",
+        as_text={"id", "operation"},
+    )
+    time = "unixtime" if "unixtime" in table.cells else "timestamp"
+    if table.cells.empty:
+        return NO_LABELS
+    instants = parse_times(table, time, given, timezone, "`labels: {{{}}}`")
+    labels = labels_of_rows(table, instants, "operation" if "operation" in table.cells else "id")
+    return replace(labels, values=[_operation(path, row["label"]) for row in labels.values])

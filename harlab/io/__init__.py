@@ -1,0 +1,1 @@
+"""One file to streams or spans. Files are only ever read."""

@@ -1,0 +1,1 @@
+"""Tables as people save them, to samples on a device's own clock."""

@@ -1,0 +1,114 @@
+"""A sensor table that arrives line by line."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from harlab.errors import HarlabError
+from harlab.io.description import StreamDescription
+from harlab.io.tables.sensors import time_column
+from harlab.io.tables.table import (
+    ACCOUNTING,
+    MAX_TITLE_LINES,
+    NO_VALUE,
+    SEPARATORS,
+    Table,
+    split_header,
+)
+from harlab.io.tables.times import NS, UNIT_OF_WORD, parse_times
+
+_SOURCE = Path("standard input")
+
+
+class Rows:
+    """`columns` is the header. Iterating gives each row's seconds and values, NaN for text.
+
+    Elapsed times stay as they are, and dates count from the first row.
+    """
+
+    def __init__(
+        self, lines: Iterable[str], given: StreamDescription, timezone: str | None
+    ) -> None:
+        self._lines: Iterator[tuple[int, str]] = enumerate(lines, 1)
+        self._given, self._timezone = given, timezone
+        for _, line in islice(self._lines, MAX_TITLE_LINES):
+            self._separator = max(SEPARATORS, key=line.count)
+            self.columns = self._cells(line.lstrip("\ufeff#"))
+            names = [split_header(cell)[0] for cell in self.columns]
+            time = split_header(given.time)[0] if given.time else time_column(names)
+            if time in names and len(names) > 1 and not any(n[:1].isdigit() for n in names):
+                self._time = names.index(time)
+                self._take_units()
+                return
+        raise HarlabError(f"{_SOURCE} has no header with a time column, such as time,acc_x,acc_y.")
+
+    def _take_units(self) -> None:
+        for line, text in islice(self._lines, 1):
+            units = [cell.strip("[]() ") for cell in self._cells(text)]
+            if len(units) >= len(self.columns) and units[self._time] in UNIT_OF_WORD:
+                pairs = zip(self.columns, units, strict=False)
+                self.columns = [f"{name} ({unit})" if unit else name for name, unit in pairs]
+            else:
+                self._lines = chain([(line, text)], self._lines)
+
+    def _cells(self, line: str) -> list[str]:
+        try:
+            return [
+                cell.strip() for cell in next(csv.reader([line], delimiter=self._separator), [])
+            ]
+        except csv.Error as error:
+            raise HarlabError(f"{_SOURCE} cannot be read as a table: {error}.") from None
+
+    def _instant(self, cell: str, line: int) -> tuple[int, bool]:
+        """Nanoseconds, by the rules for files, and whether they are elapsed time."""
+        name, unit = split_header(self.columns[self._time])
+        table = Table(
+            _SOURCE, pd.DataFrame({name: [cell or None]}, [line], dtype="str"), {name: unit}
+        )
+        found = parse_times(table, name, self._given, self._timezone, "`streams: {{NAME: {{{}}}}}`")
+        return int(found.ns[0]), found.basis == "elapsed"
+
+    def __iter__(self) -> Iterator[tuple[float, list[float]]]:
+        rows = ((line, cells) for line, text in self._lines if any(cells := self._cells(text)))
+        zero, scale, numeric = None, None, set()
+        for line, cells in rows:
+            if any(cells[len(self.columns) :]) or len(cells) < len(self.columns):
+                raise HarlabError(
+                    f"{_SOURCE}, line {line}: the header has {len(self.columns)} cells."
+                )
+            values = [_number(cell) for cell in cells[: len(self.columns)]]
+            for place, value in enumerate(values):
+                if not math.isnan(value):
+                    numeric.add(place)
+                elif cells[place] not in NO_VALUE and (
+                    place in numeric or re.fullmatch(ACCOUNTING, cells[place])
+                ):
+                    raise HarlabError(
+                        f"{_SOURCE}, line {line}: {cells[place][:60]!r} is not a number."
+                    )
+            # One row shows the unit of a number, and the others need only a multiplication.
+            cell, time = _plain(cells[self._time]), values[self._time]
+            if scale and math.isfinite(time):
+                ns = round(Decimal(cell) * scale)
+            else:
+                ns, elapsed = self._instant(cells[self._time], line)
+                zero = (0 if elapsed else ns) if zero is None else zero
+                scale = round(ns / time) if math.isfinite(time) and abs(ns) > NS / 100 else None
+            yield (ns - (zero or 0)) / NS, values
+
+
+def _plain(cell: str) -> str:
+    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(_plain(cell))
+    except ValueError:
+        return math.nan

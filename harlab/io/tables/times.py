@@ -1,0 +1,191 @@
+"""Time columns in any spelling, to integer nanoseconds."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from harlab.errors import HarlabError
+from harlab.io.description import TimeDescription
+from harlab.io.tables.table import Table
+
+NS = 10**9
+UNIT_NS = {"s": NS, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * NS, "h": 3600 * NS}
+_UNIT_WORDS = {
+    "s": "s sec secs second seconds",
+    "ms": "ms msec millis milliseconds",
+    "us": "us μs usec micros microseconds",
+    "ns": "ns nanos nanoseconds",
+    "min": "min minutes",
+    "h": "h hours",
+}
+UNIT_OF_WORD = {word: unit for unit, words in _UNIT_WORDS.items() for word in words.split()}
+_EPOCH_SECONDS = (6e8, 4.2e9)  # the years 1989 to 2103
+_LONGEST_ELAPSED = 1e8
+_ZONE = r"\d:\d\d(?:[.,]\d+)?\s*(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
+
+Basis = Literal["elapsed", "epoch", "local"]
+
+
+class Uptime(NamedTuple):
+    """A device's own clock, whose zero means nothing."""
+
+    device: str
+    period: int | None
+    """Nanoseconds after which it starts again."""
+
+
+@dataclass(frozen=True)
+class Instants:
+    """`local` times are dates whose zone nobody stated; they are counted as if in UTC."""
+
+    ns: np.ndarray
+    basis: Basis
+    unit_assumed: bool = False
+    uptime: Uptime | None = None
+
+
+def parse_times(
+    table: Table, column: str, given: TimeDescription, timezone: str | None, section: str
+) -> Instants:
+    """`section` is where in `dataset.yaml` an ambiguity can be settled, with `{}` for the line."""
+    cells = table.cells[column]
+    if cells.isna().any():
+        raise table.error(column, cells.isna(), "is no time. Fill the cell in or remove the row.")
+    if pd.api.types.is_timedelta64_dtype(cells):
+        return Instants(cells.dt.as_unit("ns").to_numpy().astype(np.int64), "elapsed")
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        return _from_dates(table, column, cells, timezone)
+    if (numbers := table.numbers(column)) is not None:
+        return _from_numbers(table, column, numbers, given.time_unit, section)
+    text = table.text(column)
+    if re.fullmatch(r"[\d:.,]+", text.iloc[0]) and ":" in text.iloc[0]:
+        return _from_stopwatch(table, column, text)
+    dates = _parse_dates(table, column, text, given.date_order, section)
+    return _from_dates(table, column, dates, timezone)
+
+
+def without_unit_row(table: Table, time: str) -> Table:
+    if table.cells.empty or str(table.cells[time].iloc[0]).strip("[]() ") not in UNIT_OF_WORD:
+        return table
+    first = replace(table, cells=table.cells.iloc[:1])
+    units = {name: first.text(name).iloc[0].strip("[] ") for name in table.cells}
+    units = {name: re.sub(r"^\((.*)\)$", r"\1", unit) for name, unit in units.items()}
+    stated = {name: unit or table.units[name] for name, unit in units.items()}
+    return replace(table, cells=table.cells.iloc[1:], units=stated)
+
+
+def from_counter(table: Table, column: str, tick: float, wraps: int | None) -> np.ndarray:
+    """Nanoseconds of a counter that may start again, at `wraps` or else at a power of two."""
+    numbers = table.numbers(column)
+    rough = np.full(len(table.cells), np.nan)
+    rough = rough if numbers is None else numbers.to_numpy(np.float64, na_value=np.nan)
+    if (wrong := ~(np.abs(rough) < 2**53) | (rough != rough.round())).any():
+        raise table.error(column, wrong, "is not a count. Correct or remove the row.")
+    counts = rough.astype(np.int64)
+    wraps = wraps or 1 << int(counts.max()).bit_length()
+    steps = (np.diff(counts) + wraps // 64) % wraps - wraps // 64  # a packet may come late
+    ns = (counts[0] + np.append(0, np.cumsum(steps, dtype=np.float64))) * tick
+    if not (np.abs(ns) < 4.6e18).all():
+        raise table.error(column, ~(np.abs(ns) < 4.6e18), "is too large for a time.")
+    return ns.round().astype(np.int64)
+
+
+def _from_numbers(
+    table: Table, column: str, numbers: pd.Series, unit: str | None, section: str
+) -> Instants:
+    rough = numbers.to_numpy(np.float64, na_value=np.nan)
+    if not np.isfinite(rough).all():
+        raise table.error(column, ~np.isfinite(rough), "is no time. Correct or remove the row.")
+    words = [*column.split("_"), (table.units[column] or "").casefold()]
+    stated = unit
+    unit = unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None)
+    typical = float(np.median(rough))
+    low, high = _EPOCH_SECONDS
+    as_epoch = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / NS < high]
+    if unit is None and not as_epoch and abs(typical) > _LONGEST_ELAPSED:
+        fix = section.format("time_unit: ms")
+        raise table.error(
+            column,
+            np.abs(rough) > _LONGEST_ELAPSED,
+            f"is neither elapsed seconds nor an epoch time. State its unit in dataset.yaml: {fix}",
+        )
+    if as_epoch and unit and unit not in as_epoch and not stated and {"epoch", "unix"} & {*words}:
+        fix = section.format(f"time_unit: {as_epoch[0]}")
+        raise table.error(
+            column,
+            rough == rough,
+            f"is no epoch time in {unit}. State its unit in dataset.yaml: {fix}",
+        )
+    assumed = unit is None and not as_epoch
+    unit = unit or (as_epoch[0] if as_epoch else "s")
+    scale = UNIT_NS[unit]
+    if (huge := np.abs(rough) > 4.6e18 / scale).any():
+        raise table.error(column, huge, "is too large for a time. Correct or remove the row.")
+    if pd.api.types.is_integer_dtype(numbers):
+        ns = numbers.to_numpy(np.int64) * scale
+    else:
+        whole = np.floor(rough)
+        ns = whole.astype(np.int64) * scale + np.round((rough - whole) * scale).astype(np.int64)
+    return Instants(ns, "epoch" if unit in as_epoch else "elapsed", assumed)
+
+
+def _from_stopwatch(table: Table, column: str, text: pd.Series) -> Instants:
+    """`01:02.5` and `00:01:02.50` are elapsed time."""
+    parts = text.str.replace(",", ".").str.extract(r"^(?:(\d{1,4}):)?(\d{1,5}):(\d\d?(?:\.\d*)?)$")
+    if parts[2].isna().any():
+        raise table.error(column, parts[2].isna(), "is not a time like 00:01:02.5.")
+    seconds = parts.astype(float).fillna(0).to_numpy() @ [3600, 60, 1]
+    return Instants(np.round(seconds * NS).astype(np.int64), "elapsed")
+
+
+def _parse_dates(
+    table: Table, column: str, text: pd.Series, order: str | None, section: str
+) -> pd.Series:
+    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True).str.upper()
+    zoned = text.str.contains(_ZONE)
+    if zoned.any() and not zoned.all():
+        raise table.error(column, ~zoned, "has no time zone, though other rows have.")
+    text = text.str.replace(r"\s*(?:UTC|GMT)([-+])", r"\1", regex=True)
+    day_and_month = r"^(\d\d?)([./-])(\d\d?)[./-](\d{4}|\d\d)\b"
+    if re.match(day_and_month, text.iloc[0]):
+        parts = text.str.extract(day_and_month)
+        if parts[0].isna().any():
+            raise table.error(column, parts[0].isna(), "is not a date like those above it.")
+        first, second = parts[0].astype(int), parts[2].astype(int)
+        if order is None and first.max() <= 12 and second.max() <= 12:
+            if parts[1].iloc[0] != "." and (first != second).any():
+                fix = section.format("date_order: day-first")
+                raise table.error(
+                    column,
+                    first != second,
+                    f"may have the day or the month first. Say which in dataset.yaml: {fix}",
+                )
+            order = "day-first"
+        day_first = order == "day-first" if order else first.max() > 12
+        day, month = (parts[0], parts[2]) if day_first else (parts[2], parts[0])
+        year = parts[3].str.pad(3, fillchar="0").str.pad(4, fillchar="2")
+        rest = text.str.replace(day_and_month + ",?", "", regex=True)
+        text = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + rest
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    if dates.isna().any():
+        dates = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
+    wrong = dates.isna() | ~text.str.contains(r"\d{4}") | ~dates.dt.year.between(1900, 2110)
+    if wrong.any():
+        raise table.error(column, wrong, "is not a time. Use seconds, epoch or ISO 8601 times.")
+    return dates if zoned.all() else dates.dt.tz_localize(None)
+
+
+def _from_dates(table: Table, column: str, dates: pd.Series, timezone: str | None) -> Instants:
+    if dates.dt.tz is None and timezone:
+        try:
+            dates = dates.dt.tz_localize(timezone, ambiguous="infer")
+        except ValueError:
+            raise HarlabError(
+                f"{table.path}, column {column}: some times fall into a change of daylight saving "
+                f"in {timezone}. Write them with their UTC offset."
+            ) from None
+    basis: Basis = "local" if dates.dt.tz is None else "epoch"
+    return Instants(dates.dt.as_unit("ns").astype(np.int64).to_numpy(), basis)

@@ -1,0 +1,62 @@
+import json
+
+import numpy as np
+from samples import write, write_video
+from scipy.io import wavfile
+
+from harlab.datasets import open_dataset
+
+
+def spans(recording, column):
+    return [(s.start, s.end, s.values[column]) for s in recording.spans() if column in s.values]
+
+
+def test_the_bike_scenario(tmp_path):
+    folder = tmp_path / "BikeExperiment" / "Vol3"
+    channels = dict.fromkeys(["Lax", "Lay", "Laz", "qw", "qi", "qj", "qk"], 0.5)
+    for side in ("Right", "Left"):
+        write(
+            folder / f"imu/{side}WristLabelled.csv",
+            {"Time": np.arange(900) / 100, **channels, "Verb": 4},
+        )
+    write(
+        folder / "Vol3LabelsSec.csv",
+        'Start_Time,End_Time,Verb,Object,Tool\n0,4,"Hold, Screw",Seat,Key\n3,8,Walk,,\n',
+    )
+    write(
+        folder / "Vol3_SoftLabels_Rich.csv", "Start_Time,End_Time,Sentence\n0,4,Fixes the seat.\n"
+    )
+    write_video(folder / "Vol3_RGB_chest.mp4", np.arange(9), [0] * 9)
+    wavfile.write(folder / "Vol3_instrumental.wav", 8000, np.zeros(8000, np.int16))
+    [recording] = open_dataset(tmp_path).recordings
+    assert str(recording) == "Vol3/bike"
+    assert sorted(recording.streams) == ["audio", "left_wrist", "right_wrist", "video"]
+    assert recording.streams["left_wrist"].load().channels == tuple(map(str.lower, channels))
+    assert spans(recording, "label") == [(0, 4, "Hold"), (0, 4, "Screw"), (3, 8, "Walk")]
+    assert set(spans(recording, "tool")) == {(0, 4, "Key")}
+    assert spans(recording, "text") == [(0, 4, "Fixes the seat.")]
+    write(folder / "Vol3LabelsSec.csv", 'Start_Time,End_Time,Label_Numbers\n0,4,"1,7"\n')
+    assert spans(open_dataset(folder).recordings[0], "label") == [(0, 4, "1"), (0, 4, "7")]
+
+
+def test_the_printer_scenario(tmp_path):
+    folder = tmp_path / "3DPrinterExperiment" / "Vol1"
+    rows = [
+        {
+            "imu": {
+                "timestamp": 1_700_000_000_123_456_789 + i * 10**7,
+                "linear_acceleration_uncalibrated": [i, 0, 9],
+            }
+        }
+        for i in range(500)
+    ]
+    write(folder / "Sensors_Chest.json", json.dumps({"Sensors": rows}))
+    write(folder / "Sticky_Segmented_Vol1.csv", "Start_s,End_s,Activity\n0,2,Pick up\n")
+    write(folder / "WhisperLabel_Vol1.csv", "Start_s,End_s,Text\n1,3,I lift the frame.\n")
+    [recording] = open_dataset(folder.parent).recordings
+    signal = recording.streams["chest"].load()
+    assert (signal.times[100], signal.values[100].tolist()) == (1, [100, 0, 9])
+    assert (spans(recording, "label"), spans(recording, "text")) == (
+        [(0, 2, "Pick up")],
+        [(1, 3, "I lift the frame.")],
+    )
