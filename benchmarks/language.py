@@ -19,11 +19,11 @@ from harlab.data import captions
 from harlab.labelling import translation
 from harlab.labelling.local import LocalModel
 from harlab.labelling.meteor import meteor
-from harlab.nn import frozen
-from harlab.nn.language import CausalModel
+from harlab.models.captioner import CaptionerSettings, blurred, writing_for
+from harlab.nn.backbones import frozen
+from harlab.nn.backbones.language import CausalModel
+from harlab.nn.caption_decoder import Writer, tokenise
 from harlab.nn.text_space import TextSpace
-from harlab.nn.writer import Writer, tokenise
-from harlab.tasks.captioner import CaptionerSettings, blurred, writing_for
 from harlab.workflows.labels import LANGUAGE_MODEL
 
 [TEST] = PROTOCOLS["utd-mhad"].folds

@@ -20,10 +20,10 @@ from common import DATA, Options, harlab, main, named
 
 from harlab import WindowDataModule
 from harlab.dsp.features import window_features
-from harlab.synthesis import quality
-from harlab.synthesis.rows import rows_of
-from harlab.workflows.generation import fitted
-from harlab.workflows.recipe import resolve
+from harlab.training.recipe import resolve
+from harlab.training.synthetic import quality
+from harlab.training.synthetic.generation import fitted
+from harlab.training.synthetic.rows import rows_of
 
 
 def ctgan(options: Options) -> None:

@@ -20,9 +20,9 @@ from common import Options, in_scratch, main, named
 import harlab
 from harlab.data.batches import Batch
 from harlab.data.spec import Spec
-from harlab.tasks.catalogue import TASKS
-from harlab.workflows import hardware
-from harlab.workflows.recipe import resolve, shipped
+from harlab.models.catalogue import TASKS
+from harlab.nn import hardware
+from harlab.training.recipe import resolve, shipped
 
 CUDA = torch.cuda.is_available()
 STEPS, EPOCHS = (300, 4) if CUDA else (40, 4)
@@ -227,7 +227,7 @@ def memory(scratch: Path, options: Options) -> None:
 
 def live(scratch: Path, options: Options) -> None:
     """`harlab stream` on one thread, from the text of the rows to the decision."""
-    from harlab.workflows.stream import stream
+    from harlab.inference.stream import stream
 
     folder = write_hours(scratch / "data", 3, minutes=10)
     harlab.fit(folder, "live", {"data.epoch": 1, "trainer.max_epochs": 1}, out=scratch / "run")

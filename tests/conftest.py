@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from harlab import HarlabError
 from harlab.cli import main
-from harlab.nn import frozen
+from harlab.nn.backbones import frozen
 from harlab.simulation import write_workshop
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests share the cores among themselves

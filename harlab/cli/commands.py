@@ -72,8 +72,8 @@ def _print_config(recipe: Settings) -> None:
 
 
 def fit(arguments: Namespace) -> None:
-    from harlab.workflows.fit import fit, resume
-    from harlab.workflows.recipe import resolve
+    from harlab.training.fit import fit, resume
+    from harlab.training.recipe import resolve
 
     if arguments.print_config:
         return _print_config(resolve(arguments.config, _overrides(arguments)))
@@ -91,8 +91,8 @@ def fit(arguments: Namespace) -> None:
 
 
 def finetune(arguments: Namespace) -> None:
-    from harlab.tasks.catalogue import load_network
-    from harlab.workflows.finetune import finetune, recipe_from
+    from harlab.models.catalogue import load_network
+    from harlab.training.finetune import finetune, recipe_from
 
     settings = arguments.config, _overrides(arguments)
     if arguments.print_config:
@@ -112,9 +112,9 @@ def synthesize(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from harlab.tasks import bundle, checkpoint
-    from harlab.tasks.catalogue import load_model, load_network
-    from harlab.tasks.export import export_onnx
+    from harlab.inference.export import export_onnx
+    from harlab.models import bundle, checkpoint
+    from harlab.models.catalogue import load_model, load_network
 
     if (arguments.out.suffix.casefold() == ".onnx") == arguments.bundle:
         raise HarlabError("--out names a .onnx file or, with --bundle, a new folder.")
@@ -128,7 +128,7 @@ def export(arguments: Namespace) -> None:
 
 
 def stream(arguments: Namespace) -> None:
-    from harlab.workflows.stream import stream
+    from harlab.inference.stream import stream
 
     lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8", "replace")
     for decision in stream(
@@ -138,7 +138,7 @@ def stream(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    from harlab.workflows.evaluate import evaluate
+    from harlab.training.evaluate import evaluate
 
     arguments.sentences = _sentences(arguments.sentences)
     options = _among(arguments, "model data subjects streams by sentences")
@@ -245,8 +245,8 @@ def skill(arguments: Namespace) -> None:
 
 
 def compare(arguments: Namespace) -> None:
-    from harlab.workflows.compare import compare
-    from harlab.workflows.study import grid, read_study
+    from harlab.training.compare import compare
+    from harlab.training.study import grid, read_study
 
     _quiet_lightning()
     subsets = [re.split("[+,]", subset) for subset in arguments.subsets]

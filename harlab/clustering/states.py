@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.cluster import KMeans
 
 from harlab.clustering.space import Space
-from harlab.tasks.decoding import best_path
+from harlab.inference.decoding import best_path
 
 STATES = 24
 MOST_CLUSTERS = 8

@@ -13,8 +13,8 @@ from harlab.data.signals import Part
 from harlab.data.spec import Weights
 from harlab.data.truth import is_excluded, spans_of
 from harlab.errors import HarlabError
-from harlab.nn import frozen
-from harlab.nn.language import SentenceEncoder
+from harlab.nn.backbones import frozen
+from harlab.nn.backbones.language import SentenceEncoder
 from harlab.progress import with_progress
 from harlab.recording import NULL, Dataset, label_key
 from harlab.settings import read_yaml

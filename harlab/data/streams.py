@@ -10,7 +10,7 @@ from harlab.data.spec import Preparation
 from harlab.data.truth import spans_of
 from harlab.errors import unknown
 from harlab.nn.backbones import AUDIO_RATE, backbone
-from harlab.nn.frozen import lasting_name
+from harlab.nn.backbones.frozen import lasting_name
 from harlab.recording import Dataset, Medium, Recording, label_key
 from harlab.settings import Settings
 

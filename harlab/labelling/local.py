@@ -8,8 +8,8 @@ import torch
 
 from harlab.errors import HarlabError
 from harlab.labelling.assistant import Task
-from harlab.nn import frozen
-from harlab.nn.language import Transformer
+from harlab.nn.backbones import frozen
+from harlab.nn.backbones.language import Transformer
 
 LONGEST_ANSWER = 48
 LONGEST_QUESTION = 2048

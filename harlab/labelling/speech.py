@@ -9,8 +9,8 @@ import torch
 
 from harlab.data.cache import Entry, Facts
 from harlab.errors import HarlabError
-from harlab.nn import frozen
-from harlab.nn.language import Transformer
+from harlab.nn.backbones import frozen
+from harlab.nn.backbones.language import Transformer
 from harlab.progress import with_progress
 from harlab.recording import Audio, Stream
 

@@ -6,8 +6,8 @@ from scipy.stats import wasserstein_distance
 
 from harlab.dsp.features import window_features
 from harlab.metrics.windows import Counts
-from harlab.synthesis.rows import Rows
-from harlab.tasks import classical
+from harlab.models import classical
+from harlab.training.synthetic.rows import Rows
 
 _MOST_ROWS = 20_000
 _TREES = 30

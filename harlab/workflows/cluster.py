@@ -19,14 +19,14 @@ from harlab.data.streams import AudioSettings, VideoSettings, named_streams, pre
 from harlab.datasets import open_dataset
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
+from harlab.inference.decoding import Decoding, Outputs, Row, decode
+from harlab.inference.predictor import Embedder, load
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
-from harlab.tasks.decoding import Decoding, Outputs, Row, decode
-from harlab.tasks.predictor import Embedder, load
-from harlab.workflows import label_folder, run_folder
+from harlab.training import label_folder, run_folder
+from harlab.training.results import Run
+from harlab.training.run_folder import SIMULATED
 from harlab.workflows.cluster_report import ClusterReport
-from harlab.workflows.results import Run
-from harlab.workflows.run_folder import SIMULATED
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from harlab.data.signals import Part, Tracks
+from harlab.inference.decoding import Outputs, Row
 from harlab.recording import Recording, Segment, Video
 from harlab.report import clusters, figures, page
 from harlab.report.clusters import BOUTS, Moment
 from harlab.report.pictures import thumbnail
-from harlab.tasks.decoding import Outputs, Row
-from harlab.workflows.traces import thinned
+from harlab.report.traces import thinned
 
 MOMENTS, MOMENT_SECONDS = 3, 6.0
 _HINTS = {

@@ -10,9 +10,9 @@ from harlab.errors import HarlabError
 from harlab.io.description import read_description
 from harlab.nn.backbones import backbone
 from harlab.simulation import write_workshop
-from harlab.workflows import run_folder
-from harlab.workflows.fit import fit
-from harlab.workflows.results import Run
+from harlab.training import run_folder
+from harlab.training.fit import fit
+from harlab.training.results import Run
 
 log = logging.getLogger(__name__)
 

@@ -22,8 +22,8 @@ from harlab.files import as_csv, write_text
 from harlab.progress import with_progress
 from harlab.recording import Dataset, Recording, Signal, label_key
 from harlab.report import clusters, page
-from harlab.workflows import run_folder
-from harlab.workflows.run_folder import SIMULATED
+from harlab.training import run_folder
+from harlab.training.run_folder import SIMULATED
 
 RATE, WINDOW, HOP = 100, 150, 75
 ACTIVITIES = ("sitting", "standing", "walking")

@@ -22,7 +22,7 @@ from harlab.recording import (
     merge_intervals,
 )
 from harlab.report import page
-from harlab.workflows import flaws
+from harlab.training import flaws
 from harlab.workflows.inspect_page import InspectPage
 
 
@@ -68,7 +68,7 @@ def _together(found: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any
 
 def _model(path: str | Path) -> dict[str, Any]:
     from harlab.data.spec import Spec
-    from harlab.tasks import checkpoint  # only a checkpoint is worth the wait for torch
+    from harlab.models import checkpoint  # only a checkpoint is worth the wait for torch
 
     contents = checkpoint.read(path)
     settings = dict(contents["hyper_parameters"])

@@ -26,7 +26,7 @@ from harlab.labelling.local import LocalModel
 from harlab.labelling.server import ServerModel
 from harlab.labelling.spans import filled, sticky
 from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
-from harlab.workflows import label_folder
+from harlab.training import label_folder
 
 log = logging.getLogger(__name__)
 

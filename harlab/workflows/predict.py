@@ -9,11 +9,11 @@ from harlab.data.captions import Sentences
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError
 from harlab.files import as_csv, check_replaceable, write_text
+from harlab.inference.predictor import load
 from harlab.recording import Dataset
 from harlab.report import page
 from harlab.report.subtitles import webvtt
-from harlab.tasks.predictor import load
-from harlab.workflows.results import Results, everything_in
+from harlab.training.results import Results, everything_in
 
 
 def predict(

@@ -13,10 +13,10 @@ from harlab.data.cache import Entry, Facts, write_rows
 from harlab.data.tracks import Track
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, unknown
+from harlab.inference.predictor import Predictor, load
+from harlab.models.text import TextTask
 from harlab.progress import with_progress
 from harlab.recording import Dataset, Recording
-from harlab.tasks.predictor import Predictor, load
-from harlab.tasks.text import TextTask
 
 _RECORDINGS_AT_ONCE = 32
 _CORE, _FLANKS = 0.75, 0.5

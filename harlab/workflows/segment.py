@@ -13,7 +13,7 @@ from harlab.dsp.channels import conversion, vectors
 from harlab.dsp.resample import on_common_grid
 from harlab.errors import HarlabError, listing, unknown
 from harlab.recording import MODEL_LABELLED, Interval, Recording, Signal, Span
-from harlab.workflows import label_folder
+from harlab.training import label_folder
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from harlab.skill.analysis import Uses, analyse
 from harlab.skill.assessment import Assessment
 from harlab.skill.references import FILE_NAME, SPAN, References
 from harlab.skill.rula import Unseen
-from harlab.workflows import run_folder, skill_report
-from harlab.workflows.run_folder import SIMULATED
+from harlab.training import run_folder, skill_report
+from harlab.training.run_folder import SIMULATED
 
 _FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME)
 
@@ -145,7 +145,7 @@ def _signals(recording: Recording, chosen: Sequence[str]) -> dict[str, Signal]:
 
 
 def _predicted(found: Dataset, checkpoint: Path, trust: bool) -> Mapping[str, list[Span]]:
-    from harlab.tasks.predictor import load  # only a checkpoint is worth the wait for torch
+    from harlab.inference.predictor import load  # only a checkpoint is worth the wait for torch
 
     spans: dict[str, list[Span]] = {}
     for subject, recording, start, end, label, _ in (

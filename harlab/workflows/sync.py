@@ -20,7 +20,7 @@ from harlab.progress import with_progress
 from harlab.recording import Recording, Signal
 from harlab.report import page
 from harlab.report.clocks import before_and_after
-from harlab.workflows import run_folder
+from harlab.training import run_folder
 
 _CLEAR = 5
 """The margin from which a match is good to 0.05 s. Below it, one limb may merely lead another."""

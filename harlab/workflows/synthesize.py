@@ -12,13 +12,13 @@ import numpy as np
 from harlab.data.module import WindowDataModule
 from harlab.errors import HarlabError
 from harlab.report import page, synthetic
-from harlab.synthesis import quality
-from harlab.synthesis.rows import Rows, rows_of
-from harlab.workflows import run_folder
-from harlab.workflows.generation import Source
-from harlab.workflows.recipe import resolve
-from harlab.workflows.run_folder import SIMULATED
-from harlab.workflows.tracking import Destination, Tracker
+from harlab.training import run_folder
+from harlab.training.recipe import resolve
+from harlab.training.run_folder import SIMULATED
+from harlab.training.synthetic import quality
+from harlab.training.synthetic.generation import Source
+from harlab.training.synthetic.rows import Rows, rows_of
+from harlab.training.tracking import Destination, Tracker
 
 
 def synthesize(

@@ -12,7 +12,7 @@ import yaml
 from samples import write
 
 from harlab.simulation import write_workshop
-from harlab.workflows.recipe import shipped
+from harlab.training.recipe import shipped
 
 BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 2]
 
@@ -191,7 +191,7 @@ def test_inspect_describes_a_data_folder_and_a_model(harlab_cli, run, workshop):
 
 def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path, vit, monkeypatch):
     small = partial(write_workshop, workers=5, seconds=15)  # .ci/install runs it at full size
-    monkeypatch.setattr("harlab.workflows.demo.write_workshop", small)
+    monkeypatch.setattr("harlab.training.demo.write_workshop", small)
     status, out, _ = harlab_cli("demo", "--out", tmp_path, "--data.video.backbone", vit, *BRIEF)
     assert status == 0
     assert "simulated" in out

@@ -11,9 +11,9 @@ from transformers import AutoModel, T5EncoderModel
 
 from harlab import HarlabError
 from harlab.data import captions
-from harlab.nn import frozen
+from harlab.nn.backbones import frozen
+from harlab.nn.backbones.language import SentenceEncoder
 from harlab.nn.contrastive import info_nce, negatives
-from harlab.nn.language import SentenceEncoder
 from harlab.nn.text_space import TextSpace
 
 

@@ -6,11 +6,11 @@ from scipy.spatial.transform import Rotation
 from harlab import Classifier, HarlabError
 from harlab.data.spec import Spec
 from harlab.dsp.channels import vectors
+from harlab.models.cost import cost_of
 from harlab.nn.context import CONTEXTS
 from harlab.nn.encoders import ENCODERS
 from harlab.nn.fusion import FUSIONS
 from harlab.nn.inputs import MotionFeatures, Standardise
-from harlab.tasks.cost import cost_of
 
 PARTS = [
     *({"encoder": name} for name in ENCODERS),

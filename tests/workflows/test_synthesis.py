@@ -8,7 +8,7 @@ import torch
 from samples import write, write_ramps, write_waves
 
 import harlab
-from harlab.workflows import generation
+from harlab.training.synthetic import generation
 
 BRIEF = {"data.epoch": 1, "trainer.max_epochs": 1, "model.encoder.kernels": 0}
 

@@ -1,0 +1,1 @@
+"""Recordings to timelines: the predictor, decoding, live use and export."""

@@ -1,0 +1,216 @@
+"""Recordings to timelines: the one inference path. It never sees labels."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from harlab.data import corpus
+from harlab.data.augment import Physics
+from harlab.data.captions import Sentences, read_sentences
+from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
+from harlab.datasets import open_dataset
+from harlab.dsp.timing import grid_range
+from harlab.errors import HarlabError, listing, unknown
+from harlab.inference.decoding import Outputs
+from harlab.models.catalogue import load_model
+from harlab.models.classifier import Classifier
+from harlab.models.recogniser import Recogniser
+from harlab.models.text import TextTask
+from harlab.progress import with_progress
+from harlab.recording import Dataset, Interval, Recording
+
+log = logging.getLogger(__name__)
+
+_CAUSAL_RUN = 48
+_SAMPLES_AT_ONCE = 25_000
+_SECONDS_AT_ONCE = 600
+"""Short recordings are joined up to this length, so that they share batches."""
+
+_Curve = tuple[np.ndarray, np.ndarray]
+"""The centres of windows, in seconds, and their outputs."""
+
+
+def load(path: str | Path, trust: bool = False, device: str | None = None) -> "Predictor":
+    """Open a checkpoint or run folder. `trust` lets it import the user's encoder that it names."""
+    model = load_model(path, trust)
+    return Predictor(model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")))
+
+
+class Predictor:
+    def __init__(self, model: Recogniser) -> None:
+        self.model = model
+        self.spec = model.spec
+        self._physics, self._size = Physics(self.spec.inputs), model.size
+
+    def predict(
+        self,
+        data: str | Path | Dataset,
+        streams: Sequence[str] = (),
+        dataset: str | Path | None = None,
+        sentences: Sentences | None = None,
+    ) -> pd.DataFrame:
+        """The timeline of a data folder, subject or recording, from all or some of its streams.
+
+        A captioner or an aligner chooses among `sentences`, where they are given.
+        """
+        choices = self.choices(sentences)
+        recordings = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
+        tracks = self.read(recordings, self.streams_for(recordings, streams))
+        return self.timeline(recordings, self.outputs(recordings, tracks), choices)
+
+    def choices(self, sentences: Sentences | None) -> dict[str, str] | None:
+        """The user's sentences by name, once it is sure that this model can use them."""
+        if sentences is not None and not self.spec.text_encoder:
+            raise HarlabError(
+                f"This {self.model.NAME} never learnt from text, so it cannot use sentences. "
+                "Train with --config caption or align, on labels that have a text column."
+            )
+        return None if sentences is None else read_sentences(sentences)
+
+    def streams_for(self, recordings: Sequence[Recording], streams: Sequence[str]) -> list[str]:
+        """`streams` or else all of the model's, once it is sure that there is something to read."""
+        names = [name.casefold() for name in streams] or self.spec.streams
+        for name in set(names) - set(self.spec.streams):
+            raise unknown("stream of this model", name, self.spec.streams)
+        if not any(name in recording.streams for name in names for recording in recordings):
+            found = sorted({name for recording in recordings for name in recording.streams})
+            raise HarlabError(
+                f"The model reads {listing(names)}, but {listing(recordings, 3)} "
+                f"{'has' if len(recordings) == 1 else 'have'} only {listing(found)}. A stream is "
+                "named by its file: rename the files to match."
+            )
+        for name in names:
+            if lacking := [recording for recording in recordings if name not in recording.streams]:
+                log.warning("The stream %s is missing from %s.", name, listing(lacking, 3))
+        return names
+
+    def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
+        inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
+        return corpus.read_tracks(recordings, inputs)
+
+    def timeline(
+        self,
+        recordings: Sequence[Recording],
+        outputs: Mapping[int, Outputs],
+        choices: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        found = self.model.rows(list(outputs.values()), choices)
+        rows = [
+            (recordings[index].subject, recordings[index].name, *row)
+            for index, own in zip(outputs, found, strict=True)
+            for row in own
+        ]
+        columns = ["subject", "recording", "start", "end", self.model.COLUMN, "confidence"]
+        return pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "confidence": 4})
+
+    def outputs(
+        self, recordings: Sequence[Recording], tracks: Sequence[Tracks]
+    ) -> dict[int, Outputs]:
+        """By the index of each recording that has any track."""
+        groups: list[list[int]] = []
+        seconds = np.inf
+        for index, own in enumerate(tracks):
+            if own:
+                if seconds >= _SECONDS_AT_ONCE:
+                    groups, seconds = [*groups, []], 0
+                groups[-1].append(index)
+                seconds += np.ptp(extent_of(own))
+        found = {}
+        for group in with_progress(groups, "Predicting"):
+            chosen, own_tracks = [recordings[i] for i in group], [tracks[i] for i in group]
+            signals = Signals(chosen, own_tracks, self.spec.inputs, self.spec.window, mapped=False)
+            by_pace = [self._curves(signals, pace) for pace in self.model.settings.paces]
+            for index, *curves in zip(group, *by_pace, strict=True):
+                found[index] = self._on_grid(curves, covered_by(tracks[index]))
+        return found
+
+    def _on_grid(self, curves: Sequence[_Curve], covered: list[Interval]) -> Outputs:
+        hop = self.spec.hop
+        steps = np.unique(np.concatenate([grid_range(*own, 1 / hop) for own in covered]))
+        total = np.zeros((len(steps), curves[0][1].shape[1]), np.float32)
+        for times, values in curves:
+            place = np.interp((steps + 0.5) * hop, times, np.arange(len(times)))
+            before, after = values[np.floor(place).astype(int)], values[np.ceil(place).astype(int)]
+            total += before + (place % 1)[:, None] * (after - before)
+        return Outputs(steps, total / len(curves), hop, covered)
+
+    def _curves(self, signals: Signals, pace: float) -> list[_Curve]:
+        """Slide runs over each recording played at `pace`, and blend them where they overlap."""
+        spec, step = self.spec, self.spec.hop * pace
+        length, blend = spec.run, np.hanning(spec.run + 2)[1:-1]
+        if (reach := self.model.reach) is not None:
+            length = reach + _CAUSAL_RUN  # only a window with its whole past counts
+            blend = np.repeat([0.0, 1.0], [reach, _CAUSAL_RUN])
+        parts, firsts = [], []
+        for recording, extent in enumerate(signals.extents):
+            grid = grid_range(extent[0], extent[1], 1 / step)
+            spare = len(grid) - length
+            own = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
+            if reach is not None:
+                own = [first - reach for first in range(0, len(grid), _CAUSAL_RUN)]
+            parts += [Part(recording, *extent)] * len(own)
+            firsts += [grid.start + first for first in own]
+        owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(length)
+        runs = Runs.inside(
+            owners, (index + 0.5) * step - spec.window * pace / 2, np.full((len(index), 1), pace)
+        )
+        weights = signals.any_present(runs) * blend
+
+        # A window's key sorts by recording, then by time.
+        keys, place = np.unique(runs.recording * 2**40 + index + 2**39, return_inverse=True)
+        totals = np.zeros((len(keys), self._size), np.float32)
+        samples = length * max(stream.samples(spec.window) for stream in spec.inputs)
+        useful = np.flatnonzero(weights.any(1))
+        for batch in np.array_split(
+            useful, min(len(useful), len(useful) * samples // _SAMPLES_AT_ONCE + 1)
+        ):
+            for run, values in zip(batch, self._forward(signals, runs.take(batch)), strict=True):
+                totals[place[run]] += values * weights[run, :, None]
+
+        sums = np.bincount(place.ravel(), weights.ravel())
+        keys, means = keys[sums > 0], totals[sums > 0] / sums[sums > 0, None].astype(np.float32)
+        starts = np.searchsorted(keys, np.arange(1, len(signals.extents)) * 2**40)
+        centres = (keys % 2**40 - 2**39 + 0.5) * step
+        return list(zip(np.split(centres, starts), np.split(means, starts), strict=True))
+
+    @torch.inference_mode()
+    def _forward(self, signals: Signals, runs: Runs) -> np.ndarray:
+        inputs, present = signals.cut(runs)
+        device = self.model.eval().device
+        values = self._answer(
+            {name: x.to(device) for name, x in self._physics.at_pace(inputs, runs.pace).items()},
+            {name: mask.to(device) for name, mask in present.items()},
+        )
+        return values.float().cpu().numpy()
+
+    def _answer(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        return self.model(inputs, present)
+
+
+class Embedder(Predictor):
+    """A classifier's windows before its head, or their points in a text or shared space."""
+
+    def __init__(self, model: Recogniser) -> None:
+        super().__init__(model)
+        if isinstance(model, Classifier):
+            self._size = model.settings.width
+        elif not isinstance(model, TextTask):
+            raise HarlabError(f"A {model.NAME} has no embeddings; this needs a neural network.")
+
+    def _answer(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        if isinstance(self.model, Classifier):
+            return self.model.network.together(self.model.network(inputs, present))
+        return super()._answer(inputs, present)
+
+    def embeddings(
+        self, recordings: Sequence[Recording], tracks: Sequence[Tracks]
+    ) -> list[Outputs]:
+        found = list(self.outputs(recordings, tracks).values())
+        if isinstance(self.model, TextTask):
+            return [own._replace(values=self.model.points(own)) for own in found]
+        return found

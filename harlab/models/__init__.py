@@ -1,0 +1,1 @@
+"""The LightningModules: three tasks, the papers' named models and the forest; checkpoints."""

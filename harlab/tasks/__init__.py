@@ -1,1 +1,0 @@
-"""LightningModules, the checkpoint format, and inference from recording to timeline."""

@@ -1,0 +1,1 @@
+"""`fit`, `finetune`, `evaluate` and `compare`: recipes, callbacks, loggers and run folders."""

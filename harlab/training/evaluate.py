@@ -1,0 +1,97 @@
+"""Score a checkpoint on labelled recordings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harlab.data import corpus
+from harlab.data.captions import Sentences
+from harlab.data.signals import Tracks
+from harlab.datasets import open_dataset
+from harlab.errors import HarlabError, listing, unknown
+from harlab.inference.predictor import load
+from harlab.training import run_folder
+from harlab.training.results import Results, Run, everything_in
+
+
+def evaluate(
+    model: str | Path,
+    data: str | Path,
+    subjects: Sequence[str] = (),
+    streams: Sequence[str] = (),
+    *,
+    by: str | None = None,
+    sentences: Sentences | None = None,
+    dataset: str | Path | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    trust: bool = False,
+) -> Run:
+    """Without `subjects`, everyone in `data` whom the model was not trained on.
+
+    `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
+    """
+    run_folder.check_free(out, overwrite)
+    found = open_dataset(data, dataset)
+    found = replace(found, recordings=tuple(r for r in found.recordings if not r.origin_people))
+    if not found.recordings:
+        raise HarlabError(f"{data} is synthetic, and only real recordings are scored.")
+    found.require_subjects(subjects)
+    attributes = {name for recording in found.recordings for name in recording.attributes}
+    if by and by not in attributes:
+        raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
+    predictor = load(model, trust)
+    spec = predictor.spec
+    seen = found.ids_of(corpus.trained_on(found, spec, streams)) & set(found.subjects)
+    chosen = sorted(subjects or set(found.subjects) - seen or seen)
+    found = replace(found, recordings=tuple(r for r in found.recordings if r.subject in chosen))
+    choices = predictor.choices(sentences)
+    tracks = predictor.read(found.recordings, predictor.streams_for(found.recordings, streams))
+    if not predictor.model.needs.unlabelled:
+        corpus.require_column(found, spec.label_column)
+
+    def results_of(given: Sequence[Tracks]) -> Results:
+        return Results(predictor, found, given, everything_in(range(len(given))), choices=choices)
+
+    results = results_of(tracks)
+    notes = results.notes()
+    if familiar := sorted(seen.intersection(chosen)):
+        notes.append(f"The model was trained on {listing(familiar)}: expect less for new people.")
+    elif seen and not subjects:
+        notes.append(f"Left out, as the model was trained on them: {listing(sorted(seen))}.")
+    metrics = {"split": "training" if familiar else "test", **results.metrics(), "notes": notes}
+    used = [name for name in spec.streams if any(name in own for own in tracks)]
+    if len(used) > 1 and spec.classes:
+        metrics["per_stream"] = _per_stream(results_of, tracks, used, metrics)
+    if by:
+        groups = results.scores.grouped(lambda case: str(case.attributes.get(by, "(not set)")))
+        metrics["by"] = {"attribute": by, "groups": groups}
+    page = results.page(
+        {"Checkpoint": Path(model).name, "Tested on": ", ".join(chosen)}, notes, metrics
+    )
+    folder = run_folder.create(out, f"{found.name}-evaluation", replaced=("metrics.json",))
+    run_folder.write_results(folder, results.timeline, page, metrics)
+    return Run(folder, metrics, results.timeline)
+
+
+def _per_stream(
+    results_of: Callable[[Sequence[Tracks]], Results],
+    tracks: Sequence[Tracks],
+    streams: list[str],
+    together: dict[str, Any],
+) -> dict[str, Any]:
+    """What each stream gives alone, and what the model loses when it goes missing."""
+
+    @cache
+    def given(*names: str) -> dict[str, Any]:
+        kept = [{name: own[name] for name in names if name in own} for own in tracks]
+        return results_of(kept).scores.summary()
+
+    found, key = {}, together["headline"]
+    for name in streams:
+        without = given(*(other for other in streams if other != name))
+        adds = together[key] - without.get(key, 0)
+        found[name] = {"alone": given(name), "without": without, "adds": adds}
+    return found

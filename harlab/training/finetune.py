@@ -1,0 +1,100 @@
+"""Train on new data, starting from a checkpoint."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harlab.data import corpus
+from harlab.data.module import WindowDataModule
+from harlab.dsp.channels import conversion
+from harlab.errors import HarlabError, listing
+from harlab.models.catalogue import load_network
+from harlab.models.task import Task
+from harlab.models.transfer import transfer
+from harlab.recording import Dataset
+from harlab.training.fit import Origin, seeded, train
+from harlab.training.recipe import Recipe, resolve
+from harlab.training.results import Run
+
+_ENCODERS = ("features", "encoder", "media_encoder", "stream_encoders", "join_sensors", "width")
+
+
+def recipe_from(
+    source: Task, config: str | Path | None, overrides: Mapping[str, Any] | None
+) -> Recipe:
+    """Without `config`, the model's own task and settings. With it, only its encoders' settings."""
+    spec, settings = source.spec, source.settings.plain()
+    data: dict[str, Any] = {"window": spec.window, "hop": spec.hop}
+    if rates := [own.rate for own in spec.inputs if own.medium == "table"]:
+        data["rate"] = max(rates)
+    if filters := next((own.filters for own in spec.inputs if own.filters), None):
+        data["filters"] = filters.plain()
+    if config:
+        return resolve(
+            config, overrides, {"data": data, "model": {k: settings[k] for k in _ENCODERS}}
+        )
+    del settings["tuning"]
+    if source.spec.classes:
+        data["label_column"] = spec.label_column
+    return resolve("default", overrides, {"task": source.NAME, "data": data, "model": settings})
+
+
+def finetune(
+    model: str | Path,
+    data: str | Path | Dataset,
+    config: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    dataset: str | Path | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    trust: bool = False,
+    wandb: str | None = None,
+) -> Run | None:
+    """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics."""
+    source = load_network(model, trust)
+    recipe = recipe_from(source, config, overrides)
+    new, module = seeded(recipe, data, dataset, trust)
+    if not isinstance(new, Task):
+        raise HarlabError(
+            f"A {recipe.task} has no encoders to start from a model; use `harlab fit`."
+        )
+    new.follow(source.spec)
+
+    def build() -> list[str]:
+        new.build_for(module)
+        _refuse_known_people(source, module)
+        return [*_conversions(source, module), *transfer(source, new)]
+
+    origin = Origin.of(data, dataset, f"{Path(config or model).stem}-finetuned", wandb)
+    return train(recipe, new, module, origin, out, overwrite, build)
+
+
+def _refuse_known_people(source: Task, module: WindowDataModule) -> None:
+    dataset, scored = module.dataset, module.split.test or module.split.val
+    known = dataset.ids_of(corpus.trained_on(dataset, source.spec, module.spec.streams))
+    if both := known & {dataset.recordings[part.recording].subject for part in scored}:
+        raise HarlabError(
+            f"The model was trained on {listing(sorted(both))}, so a score on them would flatter "
+            "it. Name other people in --test or --val, or keep to the new people with --labelled."
+        )
+
+
+def _conversions(source: Task, module: WindowDataModule) -> list[str]:
+    lines = []
+    for stream in module.spec.inputs:
+        if stream.name not in source.spec.streams or stream.medium != "table":
+            continue
+        wanted = dict(zip(stream.channels, stream.units, strict=True))
+        changes: dict[tuple, dict[str, None]] = {}
+        for track in (own[stream.name] for own in module.tracks if stream.name in own):
+            for channel, unit in zip(track.channels, track.units, strict=True):
+                if conversion(unit, wanted.get(channel)) != 1:
+                    changes.setdefault((unit, wanted[channel]), {})[channel] = None
+        converted = (f"{listing(names, 3)} from {a} to {b}" for (a, b), names in changes.items())
+        lines.append(
+            f"Stream {stream.name}: read at {stream.rate:g} Hz"
+            + "".join(f"; {own}" for own in converted)
+            + "."
+        )
+    return lines

@@ -1,0 +1,70 @@
+"""Label tables that harlab made, in a folder of their own. The user's files stay as they are."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from harlab.errors import HarlabError
+from harlab.files import as_csv, write_text
+from harlab.io.description import FILE_NAME, Description
+from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
+from harlab.training import run_folder
+
+_MARK = "written-by-harlab-labels"
+
+
+def check_free(out: str | Path | None, data: str | Path, overwrite: bool) -> None:
+    if out is None:
+        return
+    if (out := Path(out)).exists() and not (out.is_dir() and not any(out.iterdir())):
+        if not (out / _MARK).exists():
+            raise HarlabError(f"{out} is not empty. Model-made labels need a folder of their own.")
+        if not overwrite:
+            raise HarlabError(
+                f"{out} already holds labels. Choose another --out, or pass --overwrite."
+            )
+    if Path(data).resolve() in out.resolve().parents:
+        raise HarlabError(f"{out} is inside {data}, which harlab only reads.")
+
+
+def create(out: str | Path | None, name: str) -> Path:
+    folder = run_folder.create(out, name, replaced=("metrics.json",))
+    write_text(folder / _MARK, "The values that a model made are marked as model-labelled.\n")
+    return folder
+
+
+def write(
+    folder: Path, dataset: Dataset, spans: Mapping[str, Sequence[Span]], names: Sequence[str] = ()
+) -> None:
+    """`spans` are by `subject/recording`. The user is to fill in what `names` stand for."""
+    for name, own in spans.items():
+        ordered = sorted(own, key=lambda span: span.start)
+        write_text(folder / name / "labels.csv", spans_as_csv(ordered))
+    description = {**dataset.description, "label_folder": "."}
+    # These tables have the new names already, but other recordings' labels still need theirs.
+    written = {label_key(span.values.get("label", "")) for own in spans.values() for span in own}
+    renamed = Description.parse(dataset.description, FILE_NAME).rename
+    kept = {old: new for old, new in renamed.items() if label_key(old) not in written}
+    description.pop("rename", None)
+    if names:
+        description.pop("unlabelled", None)  # or what stays unnamed would become the class null
+    text = yaml.safe_dump(description, allow_unicode=True)
+    if names:
+        text += "# Put an activity in the place of each null. What stays null is not trained on.\n"
+    if rename := dict.fromkeys(names) | kept:
+        text += yaml.safe_dump({"rename": rename}, allow_unicode=True, sort_keys=False)
+    write_text(folder / FILE_NAME, text)
+
+
+def spans_as_csv(spans: Sequence[Span], basis: str = "elapsed") -> str:
+    times = pd.DataFrame([(span.start, span.end) for span in spans], columns=["start", "end"])
+    times = times.round(6)
+    if basis != "elapsed":
+        times = times.apply(
+            lambda own: pd.to_datetime(own, unit="s", utc=basis == "epoch").dt.round("us")
+        )
+    values = pd.DataFrame([span.values for span in spans]).fillna("")
+    last = sorted(values, key=lambda name: name == MODEL_LABELLED)
+    return as_csv(times.join(values[last]))

@@ -1,0 +1,205 @@
+"""Timelines, scores and the report of a set of recordings."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harlab.data import corpus
+from harlab.data.signals import Part, Tracks
+from harlab.data.truth import segments_of, spans_of
+from harlab.errors import HarlabError, listing
+from harlab.inference.decoding import Outputs
+from harlab.inference.predictor import Predictor
+from harlab.metrics.columns import columns_of
+from harlab.metrics.means import Means
+from harlab.metrics.timeline import Case, Scores, official_f1
+from harlab.models.aligner import Aligner
+from harlab.models.captioner import Captioner
+from harlab.recording import MODEL_LABELLED, NULL, Dataset, Segment, Span, clip, label_key
+from harlab.report import page
+from harlab.report.figures import View
+from harlab.report.traces import thinned
+from harlab.training.language_scores import Seen, alignment_scores, caption_scores
+from harlab.training.run_folder import SIMULATED
+
+POINTS_PER_PAGE = 600_000
+POINTS_PER_TRACE = 6000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `fit` and `evaluate` return."""
+
+    folder: Path
+    metrics: dict[str, Any]
+    timeline: pd.DataFrame
+
+
+class Results:
+    """The predictions for `parts` of a data set. Labels are read only where it is `scored`."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        dataset: Dataset,
+        tracks: Sequence[Tracks],
+        parts: Sequence[Part],
+        scored: bool = True,
+        choices: Mapping[str, str] | None = None,
+    ) -> None:
+        self._model, self._spec = predictor.model, predictor.spec
+        self._dataset, self._tracks, self._choices = dataset, tracks, choices
+        self._parts = sorted(parts)
+        used = {part.recording for part in parts}
+        self._outputs = predictor.outputs(
+            dataset.recordings, [own if index in used else {} for index, own in enumerate(tracks)]
+        )
+        # A model that was trained without labels has scores, but no timeline.
+        named = self._outputs if self._spec.classes or not scored else {}
+        whole = predictor.timeline(dataset.recordings, named, choices)
+        rows: dict[tuple[str, str], list[Any]] = {}
+        for row in whole.itertuples(index=False):
+            rows.setdefault((row.subject, row.recording), []).append(row)
+        kept, self.cases = [], []
+        for part in self._parts:
+            recording = dataset.recordings[part.recording]
+            own = [
+                row._replace(start=max(row.start, part.start), end=min(row.end, part.end))
+                for row in rows.get((recording.subject, recording.name), [])
+                if row.start < part.end and row.end > part.start
+            ]
+            kept += own
+            spans = [Span(row.start, row.end, {"label": row[4]}) for row in own]
+            true = self._timeline_truth(part) if scored else []
+            origin = recording.origin() if scored and dataset.official_classes else None
+            predicted = segments_of(spans, "label", (), [])
+            self.cases.append(
+                Case(recording.subject, true, predicted, origin, recording.attributes)
+            )
+        self.timeline = pd.DataFrame(kept, columns=whole.columns)
+
+    def _truth(self, part: Part, column: str) -> list[Segment]:
+        spec, index = self._spec, part.recording
+        if not spec.classes:
+            return []
+        excluded = () if self._choices else spec.excluded_labels
+        truth = corpus.truth_of(self._dataset, index, self._tracks[index], column, excluded)
+        most = None if spec.concurrent else 1
+        return [own._replace(labels=own.labels[:most]) for own in clip(truth, *part[1:])]
+
+    def _timeline_truth(self, part: Part) -> list[Segment]:
+        """A zero-shot timeline is scored on the classes that it could choose from."""
+        spec = self._spec
+        if not isinstance(self._model, Aligner):
+            return self._truth(part, spec.label_column)
+        if not self._choices:
+            return self._truth(part, "label" if spec.descriptions else spec.label_column)
+        offered = set(map(label_key, self._choices))
+        for column in ("label", spec.label_column):
+            if own := [s for s in self._truth(part, column) if label_key(s.labels[0]) in offered]:
+                return own
+        return []
+
+    def _seen(self) -> list[Seen]:
+        seen, hop = [], self._spec.hop
+        for part, case in zip(self._parts, self.cases, strict=True):
+            nothing = Outputs(
+                np.empty(0, int), np.empty((0, self._model.size), np.float32), hop, []
+            )
+            own = self._outputs.get(part.recording, nothing)
+            inside = (own.centres >= part.start) & (own.centres < part.end)
+            outputs = own._replace(steps=own.steps[inside], values=own.values[inside])
+            seen.append(Seen(case, outputs, self._truth(part, self._spec.label_column)))
+        return seen
+
+    @cached_property
+    def scores(self) -> Scores | Means:
+        if isinstance(self._model, Aligner):
+            return alignment_scores(self._model, self._seen())
+        if not any(case.true for case in self.cases):
+            raise self._nothing_to_score()
+        if isinstance(self._model, Captioner):
+            return caption_scores(self._model, self._seen())
+        return Scores(self.cases, self._spec.classes, min(1.0, self._spec.hop))
+
+    def _nothing_to_score(self) -> HarlabError:
+        subjects = listing(sorted({case.subject for case in self.cases}))
+        second = " and no second stream" * isinstance(self._model, Aligner)
+        return HarlabError(f"{subjects}: there are no labels{second} to score against.")
+
+    def metrics(self) -> dict[str, Any]:
+        metrics = {"task": self._model.NAME, **self.scores.everything()}
+        if not (columns := columns_of(metrics)):
+            raise self._nothing_to_score()
+        if isinstance(self.scores, Scores) and (fixed := self._dataset.official_classes):
+            metrics["official_macro_f1"] = official_f1(self.cases, self._spec.classes, fixed)
+        return {"headline": next(iter(columns)), **metrics}
+
+    def notes(self) -> list[str]:
+        notes, spec = [SIMULATED] * self._dataset.simulated, self._spec
+        if made := self._model_labelled():
+            notes.append(f"The labels are model-labelled ({listing(made)}), and may be wrong.")
+        if not spec.classes:
+            return [*notes, "This model was trained without labels, so it has no timeline."]
+        if NULL not in (self._choices or spec.classes):
+            notes.append("This model has no null class, so it labels breaks as work.")
+        known = set(map(label_key, spec.classes))
+        found = {label for case in self.cases for span in case.true for label in span.labels}
+        unseen = sorted(label for label in found if label_key(label) not in known)
+        if unseen and not spec.text_encoder:
+            notes.append(f"The model never learnt {', '.join(unseen)}; that time counts as missed.")
+        return notes
+
+    def _model_labelled(self) -> list[str]:
+        scored = [part for part, case in zip(self._parts, self.cases, strict=True) if case.true]
+        marks = {
+            mark
+            for index, *_ in scored
+            for span in spans_of(self._dataset.recordings[index])
+            for mark in span.values.get(MODEL_LABELLED, "").split("; ")
+        }
+        return sorted(mark for mark in marks if mark.startswith(f"{self._spec.label_column} by "))
+
+    def views(self) -> list[View]:
+        traces = 3 * max(1, sum(len(self._tracks[part.recording]) for part in self._parts))
+        points = max(16, min(POINTS_PER_TRACE, POINTS_PER_PAGE // traces))
+        return [
+            View(
+                str(self._dataset.recordings[part.recording])
+                + (f" from {part.start:.0f} s" if math.isfinite(part.start) else ""),
+                case.predicted,
+                case.true,
+                [
+                    trace
+                    for name, track in self._tracks[part.recording].items()
+                    if (trace := thinned(name, track, part, points))
+                ],
+            )
+            for part, case in zip(self._parts, self.cases, strict=True)
+        ]
+
+    def page(
+        self,
+        facts: Mapping[str, str],
+        notes: Sequence[str],
+        metrics: Mapping[str, Any] | None = None,
+    ) -> str:
+        spec = self._spec
+        kinds = f"{len(spec.classes)} {'captions' if spec.text_encoder else 'classes'}"
+        model = (
+            f"{self._model.NAME} of {', '.join(spec.streams)}, with {kinds}; "
+            f"{spec.window:g} s windows, {spec.run} at a time"
+        )
+        title = f"harlab: {self._dataset.name}"
+        return page.render(title, {**facts, "Model": model}, notes, self.views(), metrics)
+
+
+def everything_in(recordings: Sequence[int]) -> list[Part]:
+    """Parts with no bounds, so that labelled time without any signal is scored too, as missed."""
+    return [Part(index, -math.inf, math.inf) for index in recordings]

@@ -1,0 +1,149 @@
+"""Generators and their output, fitted inside a fold and kept in the cache."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from filelock import FileLock
+
+from harlab.data import corpus
+from harlab.data.cache import REVISION, cache_folder
+from harlab.data.module import WindowDataModule
+from harlab.data.spec import Needs
+from harlab.datasets import open_dataset
+from harlab.errors import HarlabError, listing
+from harlab.files import write_text
+from harlab.training.recipe import Recipe
+from harlab.training.synthetic.folder import write_folder
+from harlab.training.synthetic.generators import GENERATORS, Generator, load_generator
+from harlab.training.synthetic.rows import Rows, rows_of, worth_synthesizing
+from harlab.training.trainer import History, train_generator
+
+
+@contextmanager
+def _cached(*key: object) -> Iterator[Path]:
+    """A folder of the cache, held against other runs."""
+    digest = hashlib.sha256(str(REVISION).encode())
+    for part in key:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    (folder := cache_folder() / "synthesis" / digest.hexdigest()[:40]).mkdir(
+        parents=True, exist_ok=True
+    )
+    with FileLock(folder.with_suffix(".lock")):
+        yield folder
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """A run must not depend on whether this was found in the cache."""
+    with torch.random.fork_rng(
+        [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    ):
+        torch.manual_seed(seed)
+        yield
+
+
+class Fitted(NamedTuple):
+    generator: Generator
+    checkpoint: Path
+    history: History
+
+
+def fitted(
+    name: str,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    names: tuple[Sequence[str], Sequence[str]],
+    epochs: int | None,
+    recipe: Recipe,
+    listener: Callable[[dict[str, float]], None] | None = None,
+) -> Fitted:
+    """`names` are those of the columns and classes. An interrupted fit goes on where it stopped."""
+    epochs, seed = epochs or GENERATORS[name].EPOCHS, recipe.data.seed
+    with _cached(name, rows, labels, names, epochs, seed) as folder, seeded(seed):
+        if not (done := folder / "history.json").exists():
+            (generator := GENERATORS[name](*names)).prepare(rows, labels)
+            history = train_generator(generator, epochs, recipe.trainer, folder, listener)
+            write_text(done, json.dumps(history))
+        elif listener:
+            for row in json.loads(done.read_text()):
+                listener(row)
+        checkpoint = folder / "model.ckpt"
+        return Fitted(load_generator(checkpoint), checkpoint, json.loads(done.read_text()))
+
+
+class Source(NamedTuple):
+    """The real rows that synthetic ones are made from."""
+
+    rows: Rows
+    people: dict[str, list[str]]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, module: WindowDataModule, recipe: Recipe) -> "Source":
+        recordings = module.dataset.recordings
+        parts = [own for own in module.split.train if not recordings[own.recording].origin_people]
+        subjects = sorted({recordings[own.recording].subject for own in parts})
+        shuffled = np.random.default_rng(recipe.data.seed).permutation(subjects).tolist()
+        people: dict[str, list[str]] = {
+            name: [] for name in sorted(shuffled[: recipe.synthesis.people])
+        }
+        parts = [own for own in parts if recordings[own.recording].subject in people]
+        for index in sorted({own.recording for own in parts}):
+            people[recordings[index].subject] += corpus.marks_of(
+                recordings[index], module.tracks[index]
+            )
+        rows, notes = worth_synthesizing(rows_of(module, parts))
+        return cls(rows, people, notes)
+
+    def generator(self, recipe: Recipe, listener: Callable | None = None) -> Fitted | None:
+        rows, settings = self.rows, recipe.synthesis
+        if settings.generator in (None, "original"):
+            return None
+        names = (rows.columns, rows.classes)
+        return fitted(
+            str(settings.generator),
+            rows.values,
+            rows.labels,
+            names,
+            settings.epochs,
+            recipe,
+            listener,
+        )
+
+    def write(self, folder: Path, recipe: Recipe, made: Fitted | None) -> Rows:
+        with seeded(seed := recipe.data.seed):
+            sample = made.generator.sample if made else None
+            return write_folder(folder, self.rows, recipe.synthesis, sample, self.people, seed)
+
+
+def add_synthetic(module: WindowDataModule, recipe: Recipe, needs: Needs) -> list[str]:
+    """Does what the recipe's `synthesis` asks for, from the training people. Returns notes."""
+    settings = recipe.synthesis
+    if settings.generator is None:
+        return []
+    if needs.targets != "classes":
+        raise HarlabError(
+            f"Synthetic rows have classes, so a {recipe.task} cannot use `synthesis`."
+        )
+    module.prepare(needs)
+    source = Source.of(module, recipe)
+    rows = source.rows
+    key = (rows.values, rows.labels, rows.streams, rows.classes, source.people, settings)
+    with _cached(*key, recipe.data.seed) as folder:
+        if not (data := folder / "data").exists():
+            shutil.rmtree(folder / "partial", ignore_errors=True)
+            source.write(folder / "partial", recipe, source.generator(recipe))
+            (folder / "partial").rename(data)
+    module.add_from_fold(open_dataset(data).recordings)
+    made = f"{settings.generator}, {settings.order.upper()} by {settings.unit}"
+    return [
+        f"Training had synthetic rows too ({made}), from {listing(source.people)}.",
+        *source.notes,
+    ]

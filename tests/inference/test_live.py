@@ -1,0 +1,150 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import IMU, write
+
+import harlab
+from harlab.inference.stream import stream
+
+
+def fit(workshop, folder, **more):
+    chosen = {"data.test": ["p05"], "data.epoch": 12, "trainer.max_epochs": 3, **more}
+    return harlab.fit(workshop, "live", chosen, out=folder)
+
+
+@pytest.fixture(scope="module")
+def live(workshop, tmp_path_factory):
+    return fit(workshop, tmp_path_factory.mktemp("live"))
+
+
+def assert_equal_to_predict(model, folder, decisions):
+    """The timeline's rows are the decisions, with equal neighbours joined."""
+    windows, timeline = pd.DataFrame(decisions), harlab.load(model).predict(folder)
+    if "labels" in windows:
+        windows = (
+            windows.drop(columns="label").explode("labels").rename(columns={"labels": "label"})
+        )
+        windows = windows.sort_values(["label", "start"])
+        timeline = timeline.sort_values(["label", "start"])
+    new = (windows.label != windows.label.shift()) | (windows.start > windows.end.shift())
+    rules = {"start": "min", "end": "max", "label": "first", "confidence": "mean"}
+    rows = windows.groupby(new.cumsum().to_numpy()).agg(rules)
+    assert rows.label.tolist() == timeline.label.tolist()
+    np.testing.assert_allclose(rows[["start", "end"]], timeline[["start", "end"]], atol=1e-5)
+    if "labels" not in decisions[0]:
+        np.testing.assert_allclose(rows.confidence, timeline.confidence, atol=3e-4)
+
+
+def joined(folder):
+    tables = [
+        pd.read_csv(folder / f"{name}.csv", index_col="timestamp").add_prefix(f"{name}.")
+        for name in ("wrist", "waist")
+    ]
+    return pd.concat(tables).sort_index().to_csv()
+
+
+def test_the_causal_recipe_learns(live):
+    assert live.metrics["macro_f1"] > 0.7
+
+
+def test_the_command_equals_predict_on_two_streams_with_a_gap(
+    harlab_cli, live, workshop, monkeypatch
+):
+    folder = workshop / "p05/monday"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(joined(folder).encode())))
+    status, out, _ = harlab_cli("stream", live.folder)
+    assert (status, len(out.splitlines())) == (0, 71)
+    assert_equal_to_predict(live.folder, folder, [*map(json.loads, out.splitlines())])
+
+
+def test_overlapping_windows_concurrent_classes_and_filters_equal_predict(workshop, tmp_path):
+    fit(
+        workshop,
+        tmp_path,
+        **{
+            "data.window": 2,
+            "data.hop": 0.5,
+            "data.concurrent": True,
+            "data.epoch": 2,
+            "data.filters": {"median": 0.1, "low_pass": 10, "gravity": 0.3},
+        },
+    )
+    folder = workshop / "p05/monday"
+    assert_equal_to_predict(tmp_path, folder, list(stream(tmp_path, joined(folder).splitlines())))
+
+
+@settings(max_examples=10)
+@given(
+    st.sampled_from([20, 33.3, 50, 200]),
+    st.floats(0, 5),
+    st.sampled_from([0, 0.45, 1.7, 40, 2000]),
+    st.sampled_from([1, 4]),
+)
+def test_any_rate_start_gap_and_burst_equals_predict(
+    live, workshop, tmp_path_factory, rate, start, gap, burst
+):
+    source = pd.read_csv(workshop / "p05/monday/wrist.csv").iloc[:, 1:]
+    steps = np.arange(round(14 * rate / burst) * burst)
+    table = source.iloc[(steps * 50 / rate).astype(int)].set_axis(IMU, axis=1)
+    times = steps // burst * burst / rate
+    table = table * ([9.80665] * 3 + [1] * 3)  # unstated, so gravity has to tell
+    table.insert(0, "Time", (start + times + gap * (times > 8.3)).round(4))
+    path = write(
+        tmp_path_factory.mktemp("any") / "p/r/wrist.csv", table.to_csv(index=False, sep=";")
+    )
+    decisions = list(stream(live.folder, path.read_text().splitlines(), ["wrist"]))
+    assert_equal_to_predict(live.folder, path.parent, decisions)
+
+
+def test_a_decision_comes_after_the_stated_delay_and_memory_stays_bounded(live):
+    running = harlab.Live(live.folder, IMU, ["wrist"])
+    held, rows = [], np.random.default_rng(0).normal(size=(3000, 6))
+    for index, row in enumerate(rows):
+        for decision in running.push(index / 50, row):
+            assert 0 <= index / 50 - decision["end"] - running.delay < 0.021
+            held.append(len(running._buffers[0].raw))
+    assert (running.delay < 0.7, len(held)) == (True, 59)
+    assert max(held) <= held[10] + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3\n", "no header with a time column"),
+        ("time,a,b\n", "hold none of waist, wrist"),
+        ("time,wrist.acc_x\n", "one column each for acc_y"),
+        ("{header}\n0,1,1,1,1,1,1\n0.1,1,oops,1,1,1,1\n", "line 3: 'oops' is not a number"),
+        ("{header}\n0,1,2.5-,1,1,1,1\n", "line 2: '2.5-' is not a number"),
+        ("{header}\n0,1,1\n", "line 2: the header has 7 cells"),
+        ("{header}\n90,1,1,1,1,1,1\n2,1,1,1,1,1,1\n", "went back from 90 to 2 s"),
+    ],
+)
+def test_bad_rows_are_named(live, text, message):
+    header = ",".join(["time", *(f"wrist.{name}" for name in IMU)])
+    with pytest.raises(harlab.HarlabError, match=message):
+        list(stream(live.folder, text.format(header=header).splitlines()))
+
+
+def test_the_example_of_the_manual_runs(live):
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
+    code = page.split("```python")[1].split("```")[0].replace('"live"', repr(str(live.folder)))
+    exec(code, names := {"harlab": harlab})
+    assert [own["start"] for own in names["decisions"]] == list(range(11))
+
+
+def test_a_row_of_units_is_read_as_in_a_file(live, workshop):
+    header, *rows = (workshop / "p05/monday/wrist.csv").read_text().splitlines()[:300]
+    apart = [",".join(["timestamp", *IMU]), "ms,g,g,g,deg/s,deg/s,deg/s", *rows]
+    one, other = (list(stream(live.folder, own, ["wrist"])) for own in ([header, *rows], apart))
+    assert one == other != []
+
+
+def test_a_model_that_looks_ahead_is_refused(run):
+    with pytest.raises(harlab.HarlabError, match="--config live"):
+        harlab.Live(run, IMU)

@@ -1,0 +1,157 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+import torch
+from samples import write
+
+import harlab
+from harlab.simulation import write_workshop
+from harlab.training.recipe import shipped
+
+BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 1, "--data.batch_size", 4]
+
+
+@pytest.fixture(scope="module")
+def fused(full_workshop, vit, tmp_path_factory):
+    settings = {
+        "data.streams": ["wrist", "chest", "room"],
+        "data.test": ["p04", "p05"],
+        "data.video.backbone": str(vit),
+        "data.video.frames": 2,
+        "data.epoch": 16,
+        "trainer.max_epochs": 5,
+    }
+    return harlab.fit(full_workshop, overrides=settings, out=tmp_path_factory.mktemp("fused"))
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    write_workshop(folder, workers=2, seconds=10)
+    return folder
+
+
+def test_fusion_learns_what_no_stream_knows_and_evaluate_says_what_each_adds(
+    harlab_cli, fused, full_workshop, tmp_path
+):
+    assert fused.metrics["macro_f1"] > 0.85
+    _, out, _ = harlab_cli(
+        "evaluate", fused.folder, full_workshop, "--by", "pace", "--out", tmp_path
+    )
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert list(metrics["per_stream"]) == ["wrist", "chest", "room"]
+    for own in metrics["per_stream"].values():
+        assert own["adds"] > 0.05
+        assert 0.2 < own["alone"]["macro_f1"] < metrics["macro_f1"] - 0.05
+    assert sum(own["seconds"] for own in metrics["by"]["groups"].values()) == metrics["seconds"]
+    assert set(metrics["by"]["groups"]) <= {"brisk", "steady"}
+    assert "by pace" in out
+
+
+def test_predict_runs_the_backbones_itself_and_checks_their_weights(
+    fused, full_workshop, vit, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HARLAB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("HARLAB_WEIGHTS", str(tmp_path))
+    torch.save(timm.create_model("test_vit").state_dict(), tmp_path / vit.name)
+    with pytest.raises(harlab.HarlabError, match="not those that the model was trained with"):
+        harlab.load(fused.folder).predict(full_workshop / "p05")
+    shutil.copy(vit, tmp_path)
+    timeline = harlab.load(fused.folder).predict(full_workshop / "p05")
+    expected = fused.timeline.query("subject == 'p05'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(timeline, expected, atol=1e-3)
+
+
+def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, tmp_path):
+    time = np.arange(3000) / 25
+    for person, shift in (("p1", 0), ("p2", 3), ("p3", 6)):
+        spans = [(s + shift, s + shift + 11, "hold") for s in range(0, 100, 20)]
+        spans += [(s, s + 6, "turn") for s in range(0, 110, 13)]
+        on = {
+            n: sum((time >= a) & (time < b) for a, b, own in spans if own == n)
+            for n in ("hold", "turn")
+        }
+        write(
+            tmp_path / "data" / person / "r/a.csv",
+            {"time": time, "x": on["hold"], "y": on["turn"] * np.sin(9 * time)},
+        )
+        write(
+            tmp_path / "data" / person / "r/labels.csv",
+            pd.DataFrame(spans, columns=["start", "end", "Verb"]).to_csv(index=False),
+        )
+    write(tmp_path / "data/dataset.yaml", "unlabelled: as-null")
+    arguments = "--test p3 --label-column verb --trainer.max_epochs 4 --data.epoch 15"
+    harlab_cli("fit", tmp_path / "data", *arguments.split(), "--out", tmp_path / "run")
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert set(metrics["per_class"]) == {"hold", "null", "turn"}
+    assert metrics["macro_f1"] > 0.9
+    timeline = pd.read_csv(tmp_path / "run/timeline.csv", keep_default_na=False)
+    assert set(timeline.query("start <= 15.5 < end").label) == {"hold", "turn"}
+
+
+@pytest.mark.parametrize(
+    ("study", "rows"),
+    list(
+        zip([own for own in shipped("study") if "marcie" in own], (2, 4, 4, 7, 7, 7), strict=True)
+    ),
+)
+def test_every_openmarcie_study_writes_its_table(
+    harlab_cli, tiny, vit, encodec_folder, tmp_path, language_weights, study, rows
+):
+    # As on a site without internet: the recipes' weights are found by name in one folder.
+    shutil.copytree(encodec_folder, language_weights / "encodec", dirs_exist_ok=True)
+    split = ["--test", "p02", "--val", "p03", "--data.video.backbone", vit]
+    data = shutil.copytree(tiny, tmp_path / "data")
+    shutil.copytree(data / "p01", data / "p03")
+    status, _, err = harlab_cli(
+        "compare", data, "--study", study, *split, *BRIEF, "--out", tmp_path
+    )
+    assert status == 0, err
+    results = pd.read_csv(tmp_path / "results.csv")
+    assert len(results) == rows
+    assert results.parameters.nunique() > 1
+    assert (results.macs > 0).all()
+
+
+def test_compare_crosses_subsets_folds_and_seeds_and_goes_on_where_it_stopped(
+    harlab_cli, workshop, tmp_path
+):
+    arguments = [
+        "compare",
+        workshop,
+        "--streams",
+        "wrist",
+        "wrist+waist",
+        "--folds",
+        2,
+        "--seeds",
+        0,
+        1,
+    ]
+    arguments += [*BRIEF, "--model.paces", "[1]", "--model.encoder.kernels", 0, "--out", tmp_path]
+    _, table, _ = harlab_cli(*arguments)
+    runs, results = (pd.read_csv(tmp_path / name) for name in ("runs.csv", "results.csv"))
+    assert results.name.tolist() == ["default: wrist", "default: wrist + waist"]
+    assert sorted(set(runs.test)) == ["p01 p03 p05", "p02 p04"]
+    own = runs.macro_f1[:4]
+    assert (results.macro_f1[0], results.macro_f1_std[0]) == pytest.approx(
+        (own.mean(), own.std()), abs=1e-4
+    )
+    assert "±" in table
+
+    (tmp_path / runs.run[5] / "metrics.json").unlink()
+    _, again, messages = harlab_cli(*arguments)
+    assert (again, messages.count("Run "), "Run 6 of 8" in messages) == (table, 1, True)
+
+
+def test_a_stream_that_fails_on_the_validation_people_gets_less_say(workshop, tmp_path):
+    data = shutil.copytree(workshop, tmp_path / "data")
+    shutil.copy(data / "p01/monday/waist.csv", data / "p05/monday/waist.csv")
+    settings = {"data.val": ["p05"], "data.epoch": 12, "trainer.max_epochs": 2}
+    model = harlab.load(harlab.fit(data, overrides=settings, out=tmp_path / "run").folder).model
+    say = dict(zip(model.spec.streams, model.reliability.tolist(), strict=True))
+    assert say["waist"] < 0.5 < say["wrist"] == 1
