@@ -15,8 +15,8 @@ from common import DATA, Options, harlab, in_scratch, main, named, scored_by
 
 from harlab import cluster, open_dataset
 from harlab import sync as synchronise
-from harlab.dsp.stirring import stirring
-from harlab.dsp.sync import match
+from harlab.apps.sync.matching import match
+from harlab.dsp.motion_energy import stirring
 
 SHARES = {"dsads-office": (0.33, 0.5, 0.7, 0.9), "hapt": (0.33, 0.5, 0.7)}
 # The method was chosen on the other people, with other seeds.

@@ -15,16 +15,16 @@ from accuracy import PROTOCOLS, score
 from common import DATA, Options, harlab, main, named
 
 from harlab import Index, open_dataset
+from harlab.apps.labelling import translation
+from harlab.apps.labelling.local import LocalModel
+from harlab.apps.labelling.meteor import meteor
+from harlab.apps.labelling.run import LANGUAGE_MODEL
 from harlab.data import captions
-from harlab.labelling import translation
-from harlab.labelling.local import LocalModel
-from harlab.labelling.meteor import meteor
 from harlab.models.captioner import CaptionerSettings, blurred, writing_for
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import CausalModel
 from harlab.nn.caption_decoder import Writer, tokenise
 from harlab.nn.text_space import TextSpace
-from harlab.workflows.labels import LANGUAGE_MODEL
 
 [TEST] = PROTOCOLS["utd-mhad"].folds
 UNSEEN = ["swipe_right", "clap", "draw_triangle", "tennis_swing", "push", "pickup_throw"]

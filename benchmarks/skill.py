@@ -13,8 +13,8 @@ from common import DATA, Options, harlab, in_scratch, main, named
 from sklearn.metrics import roc_auc_score
 
 from harlab import open_dataset
-from harlab.skill.analysis import Uses, analyse
-from harlab.skill.assessment import Assessment
+from harlab.apps.skill.analysis import Uses, analyse
+from harlab.apps.skill.assessment import Assessment
 
 HELD_OUT = ["s07", "s08", "s09", "s10"]
 """The method was chosen on the other six."""

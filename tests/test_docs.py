@@ -15,8 +15,8 @@ import yaml
 from samples import recording_of
 
 import harlab
+from harlab.apps.clustering import imbalance
 from harlab.cli.arguments import parse
-from harlab.clustering import imbalance
 from harlab.io import devices
 from harlab.io.description import Description
 from harlab.models.catalogue import TASKS
@@ -90,7 +90,7 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
             full_workshop, "workshop", ignore=shutil.ignore_patterns("*.mp4", "labels.csv")
         )
         heard = [(0, 30, "I sand it"), (30, 60, "I polish it")]
-        monkeypatch.setattr("harlab.labelling.speech.transcribe", lambda *_: heard)
+        monkeypatch.setattr("harlab.apps.labelling.speech.transcribe", lambda *_: heard)
         monkeypatch.setattr("harlab.training.labels.LocalModel", Verbs)
     for name in imbalance.MODELS.keys() - {"Ward"}:
         monkeypatch.delitem(imbalance.MODELS, name)

@@ -38,7 +38,7 @@ def _quiet_lightning() -> None:
 
 
 def demo(arguments: Namespace) -> None:
-    from harlab.workflows.demo import demo
+    from harlab.apps.demo import demo
 
     _quiet_lightning()
     if run := demo(arguments.out, _overrides(arguments), arguments.overwrite):
@@ -46,7 +46,7 @@ def demo(arguments: Namespace) -> None:
 
 
 def inspect(arguments: Namespace) -> None:
-    from harlab.workflows.inspect import inspect
+    from harlab.apps.inspect.run import inspect
 
     found = inspect(arguments.path, arguments.dataset, arguments.out)
     if arguments.out:
@@ -103,7 +103,7 @@ def finetune(arguments: Namespace) -> None:
 
 
 def synthesize(arguments: Namespace) -> None:
-    from harlab.workflows.synthesize import synthesize
+    from harlab.apps.synthesis.run import synthesize
 
     _quiet_lightning()
     given = arguments.data, arguments.out, arguments.config, _overrides(arguments)
@@ -147,8 +147,8 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
+    from harlab.apps.predict import predict
     from harlab.files import as_csv
-    from harlab.workflows.predict import predict
 
     beside = (arguments.out or Path("report")).with_suffix(".html")
     report = None if arguments.report is None else Path(arguments.report or beside)
@@ -170,8 +170,8 @@ def predict(arguments: Namespace) -> None:
 
 
 def search(arguments: Namespace) -> None:
+    from harlab.apps.search import Index
     from harlab.files import as_csv
-    from harlab.workflows.search import Index
 
     index = Index(
         arguments.model, arguments.data, arguments.streams or (), arguments.dataset, arguments.trust
@@ -184,7 +184,7 @@ def search(arguments: Namespace) -> None:
 
 
 def labels(arguments: Namespace) -> None:
-    from harlab.workflows.labels import Labeller
+    from harlab.apps.labelling.run import Labeller
 
     arguments.classes = _sentences(getattr(arguments, "classes", None))
     labeller = Labeller(**_among(arguments, "data out model server dataset overwrite"))
@@ -199,7 +199,7 @@ def labels(arguments: Namespace) -> None:
 
 
 def sync(arguments: Namespace) -> None:
-    from harlab.workflows.sync import sync
+    from harlab.apps.sync.run import sync
 
     found = sync(**_among(arguments, "data reference streams search dataset out"))
     print(found.yaml(), end="")
@@ -207,8 +207,8 @@ def sync(arguments: Namespace) -> None:
 
 
 def segment(arguments: Namespace) -> None:
+    from harlab.apps.segment import segment
     from harlab.files import as_csv
-    from harlab.workflows.segment import segment
 
     options = "data method stream shortest threshold dataset out overwrite"
     sys.stdout.write(as_csv(tasks := segment(**_among(arguments, options))))
@@ -218,9 +218,9 @@ def segment(arguments: Namespace) -> None:
 
 
 def cluster(arguments: Namespace) -> None:
-    from harlab.workflows.cluster import cluster
-    from harlab.workflows.cluster_report import cells
-    from harlab.workflows.imbalance import imbalance_study
+    from harlab.apps.clustering.page import cells
+    from harlab.apps.clustering.run import cluster
+    from harlab.apps.clustering.study import imbalance_study
 
     common = _among(arguments, "data streams seed dataset out overwrite")
     if arguments.study:
@@ -232,7 +232,7 @@ def cluster(arguments: Namespace) -> None:
 
 
 def skill(arguments: Namespace) -> None:
-    from harlab.workflows.skill import assess_skill
+    from harlab.apps.skill.run import assess_skill
 
     options = "data reference model streams best_only cycle_step idle tool_care load wrist_twist"
     run = assess_skill(**_among(arguments, f"{options} label_column"), **_run_options(arguments))

@@ -8,9 +8,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from harlab.apps.inspect.tables import channels_of, coverage, tables
 from harlab.errors import listing
 from harlab.metrics.columns import as_text, tables_of
-from harlab.report.facts import channels_of, coverage, tables
 
 
 def _print(*things: object) -> None:

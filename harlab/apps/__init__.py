@@ -1,0 +1,1 @@
+"""What users do with the framework, one feature each. None imports another."""

@@ -1,0 +1,214 @@
+"""The steps of `harlab labels`. Each writes a new folder, and the user's files stay as they are."""
+
+import json
+import logging
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harlab.apps.labelling import contact, speech, translation
+from harlab.apps.labelling.assistant import Model
+from harlab.apps.labelling.local import LocalModel
+from harlab.apps.labelling.server import ServerModel
+from harlab.apps.labelling.spans import filled, sticky
+from harlab.data.captions import Sentences, read_sentences
+from harlab.data.streams import named_streams
+from harlab.data.truth import spans_of
+from harlab.datasets import open_dataset
+from harlab.errors import HarlabError, listing
+from harlab.files import as_csv, write_text
+from harlab.io import archives
+from harlab.io.annotations import tools as annotations
+from harlab.io.annotations.labels import read_labels
+from harlab.io.description import read_description
+from harlab.io.tables.times import NS
+from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
+from harlab.training import label_folder
+
+log = logging.getLogger(__name__)
+
+LANGUAGE_MODEL = "google/flan-t5-base"
+SPEECH_MODEL = "openai/whisper-small"
+
+
+class Labeller:
+    """`data` is a data folder, a subject, a recording, or one label table.
+
+    `model` is a transformers model's name or folder or, with `server`, that server's name for it.
+    """
+
+    def __init__(
+        self,
+        data: str | Path,
+        out: str | Path | None = None,
+        model: str | None = None,
+        server: str | None = None,
+        dataset: str | Path | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        if server and not model:
+            raise HarlabError("--server needs --model, the name that the server knows it by.")
+        self._data, self._out, self._name, self._server = Path(data), out, model, server
+        label_folder.check_free(out, data, overwrite)
+        self.dataset: Dataset | None = None
+        if self._data.is_file() and archives.suffix_of(self._data) in annotations.SUFFIXES:
+            self.spans = self._read_table(dataset)
+        else:
+            self.dataset = open_dataset(data, dataset)
+            self.spans = {str(own): spans_of(own) for own in self.dataset.recordings}
+
+    def _read_table(self, dataset: str | Path | None) -> dict[str, list[Span]]:
+        """By recording, where a column names it."""
+        given = read_description(self._data.parent, dataset)
+        labels = read_labels(self._data, given.labels, given.timezone)
+        self._basis, found = labels.starts.basis, dict[str, list[Span]]()
+        for start, end, values in zip(labels.starts.ns, labels.ends.ns, labels.values, strict=True):
+            place = [values.get(name, "") for name in ("subject", "recording", "video_id")]
+            found.setdefault("/".join(place), []).append(Span(start / NS, end / NS, values))
+        return found
+
+    @cached_property
+    def model(self) -> Model:
+        name = self._name or LANGUAGE_MODEL
+        return ServerModel(name, self._server) if self._server else LocalModel(name)
+
+    def _rows(self, wanted: Callable[[Span], object], what: str) -> list[Span]:
+        if not (rows := [span for own in self.spans.values() for span in own if wanted(span)]):
+            columns = {name for own in self.spans.values() for span in own for name in span.values}
+            raise HarlabError(
+                f"{self._data} has no span with {what}; its label columns are "
+                f"{listing(sorted(columns))}."
+            )
+        return rows
+
+    def _sentences(self) -> list[str]:
+        return [span.values["text"] for span in self._rows(lambda s: "text" in s.values, "a text")]
+
+    def _require_room(self, column: str, usable: Callable[[Span], object], what: str) -> list[Span]:
+        if not (rows := [span for span in self._rows(usable, what) if column not in span.values]):
+            raise HarlabError(
+                f"Every span has its {column} already, and that is never replaced. Name a new "
+                "column with --column."
+            )
+        return rows
+
+    def transcribe(self, stream: str | None = None, language: str | None = None) -> Path:
+        if self.dataset is None or self._server:
+            raise HarlabError("transcribe runs a local Whisper model on recordings with sound.")
+        recordings, name = self.dataset.recordings, self._name or SPEECH_MODEL
+        heard = {
+            own.name for r in recordings for own in r.streams.values() if own.medium == "audio"
+        }
+        wanted = set(named_streams(self.dataset, [stream])) & heard if stream else heard
+        if len(wanted) != 1:
+            raise HarlabError(
+                f"Name the stream with the narration in --stream; those with sound are "
+                f"{listing(sorted(heard))}."
+            )
+        [stream] = wanted
+        for recording in recordings:
+            if stream not in recording.streams:
+                continue
+            spans = self.spans[str(recording)]
+            written = [span for span in spans if "text" in span.values]
+            spans += [
+                filled(Span(start, end, {}), "text", text, Path(name).name)
+                for start, end, text in speech.transcribe(recording.streams[stream], name, language)
+                if not any(own.start < end and own.end > start for own in written)
+            ]
+        return self._write_spans()
+
+    def describe(self, column: str = "text") -> Path:
+        annotation = translation.annotation_of
+        rows = self._require_room(column, lambda span: annotation(span.values), "a verb or label")
+        sentences = translation.describe(self.model, (str(annotation(own.values)) for own in rows))
+        return self._fill(column, lambda values: (sentences.get(annotation(values) or ""), None))
+
+    def classify(self, classes: Sentences | None = None, column: str = "label") -> Path:
+        names = self._classes(classes)
+        rows = self._require_room(column, lambda span: "text" in span.values, "a text")
+        found = translation.classify(self.model, (own.values["text"] for own in rows), names)
+        for key, own in self.spans.items():
+            self.spans[key] = sticky(own, column, found, self.model.name)
+        return self._write_spans()
+
+    def _classes(self, classes: Sentences | None) -> list[str]:
+        if given := classes or (self.dataset and self.dataset.descriptions):
+            return list(read_sentences(given))
+        raise HarlabError(
+            "Name the classes with --classes; `harlab labels discover` proposes some."
+        )
+
+    def discover(self) -> tuple[Path, dict[str, int]]:
+        sentences = self._sentences()
+        counts, passes = translation.discover(self.model, sentences)
+        if not counts:
+            raise HarlabError(f"{self.model.name} found no activity in these sentences.")
+        if passes is None:
+            log.warning("New classes still came after %d passes.", translation.MOST_PASSES)
+        folder = self._folder()
+        rows = {
+            "class": [*counts],
+            "sentences": [*counts.values()],
+            MODEL_LABELLED: self.model.name,
+        }
+        write_text(folder / "classes.csv", as_csv(pd.DataFrame(rows)))
+        write_text(folder / "classes.txt", "".join(f"{name}\n" for name in counts))
+        return folder, counts
+
+    def contact(self, column: str = "contact") -> Path:
+        rows = self._require_room(
+            column, lambda s: contact.wording(s.values), "a text, verb or label"
+        )
+        unclear = [span.values for span in rows if contact.by_rule(span.values) is None]
+        answers = contact.by_model(self.model, unclear) if unclear else []
+        asked = dict(zip(map(contact.wording, unclear), answers, strict=True))
+
+        def decide(values: Any) -> tuple[str | None, str | None]:
+            ruled = contact.by_rule(values)
+            return (ruled, "rule") if ruled else (asked.get(contact.wording(values)), None)
+
+        return self._fill(column, decide)
+
+    def check(self, classes: Sentences | None = None) -> tuple[Path, dict[str, Any]]:
+        """Whichever of the two round trips the spans allow."""
+        what = "a text, verb or label"
+        rows = [span.values for span in self._rows(lambda s: contact.wording(s.values), what)]
+        annotated = [values for values in rows if translation.annotation_of(values)]
+        sentences = [values["text"] for values in rows if "text" in values]
+        known = sorted({label_key(own.get("verb") or own["label"]) for own in annotated})
+        names = known if known and not classes else self._classes(classes)
+        scores: dict[str, Any] = {"model": self.model.name}
+        if annotated:
+            scores["macro_f1"] = translation.class_round_trip(self.model, annotated)
+            scores["annotations"] = len(annotated)
+        if sentences:
+            scores["meteor"] = translation.sentence_round_trip(self.model, sentences, names)
+            scores["sentences"] = len(sentences)
+        folder = self._folder()
+        write_text(folder / "check.json", json.dumps(scores, indent=2) + "\n")
+        return folder, scores
+
+    def _fill(self, column: str, decide: Callable[[Any], tuple[str | None, str | None]]) -> Path:
+        """`decide` gives a span's value, and its source unless that is the language model."""
+        for spans in self.spans.values():
+            for place, span in enumerate(spans):
+                value, source = decide(span.values)
+                if value:
+                    spans[place] = filled(span, column, value, source or self.model.name)
+        return self._write_spans()
+
+    def _folder(self) -> Path:
+        return label_folder.create(self._out, f"{self._data.resolve().stem}-labels")
+
+    def _write_spans(self) -> Path:
+        folder = self._folder()
+        if self.dataset is None:
+            spans = [span for own in self.spans.values() for span in own]
+            write_text(folder / "labels.csv", label_folder.spans_as_csv(spans, self._basis))
+        else:
+            label_folder.write(folder, self.dataset, self.spans)
+        return folder

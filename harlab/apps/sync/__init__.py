@@ -1,0 +1,1 @@
+"""`harlab sync`: clock offsets and drift between streams, from shared movement."""

@@ -1,0 +1,1 @@
+"""`harlab synthesize`: a folder of synthetic recordings, and what they are worth."""
