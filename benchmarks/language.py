@@ -23,7 +23,7 @@ from harlab.data import captions
 from harlab.models.captioner import CaptionerSettings, blurred, writing_for
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import CausalModel
-from harlab.nn.caption_decoder import Writer, tokenise
+from harlab.nn.caption_decoder import CaptionDecoder, tokenise
 from harlab.nn.text_space import TextSpace
 
 [TEST] = PROTOCOLS["utd-mhad"].folds
@@ -107,7 +107,7 @@ def inversion(options: Options, steps: int = 800, through_model: int = 60) -> No
     bank, wanted = (torch.from_numpy(captions.embed(encoder, own)) for own in (known, tested))
     space, language = TextSpace(encoder.width, encoder.width), frozen.load(CausalModel, SMOL)
     space.fit(bank, torch.ones(len(bank)), settings.whitening)
-    writer = Writer(encoder.width, writing.slots, writing.vocabulary, writing.width)
+    writer = CaptionDecoder(encoder.width, writing.slots, writing.vocabulary, writing.width)
     writer.to(language.device)
     points = space(bank).to(language.device)
     tokens = tokenise(language, known, writing.slots).to(language.device)

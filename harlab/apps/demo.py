@@ -12,7 +12,7 @@ from harlab.nn.backbones import backbone
 from harlab.simulation import write_workshop
 from harlab.training import run_folder
 from harlab.training.fit import fit
-from harlab.training.results import Run
+from harlab.training.results import RunResult
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def demo(
     out: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     overwrite: bool = False,
-) -> Run | None:
+) -> RunResult | None:
     """A run folder, with the simulated data in its folder `workshop`."""
     run_folder.check_free(out, overwrite)
     if (

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from harlab.data.augment import Augmentation, Change
-from harlab.data.signals import Located, Part, Runs
+from harlab.data.signals import Located, Part, WindowSequences
 from harlab.data.spec import Spec
 from harlab.data.targets import Targets
 from harlab.dsp.timing import grid_range
@@ -39,7 +39,7 @@ class Batches:
         return self._epoch()
 
 
-class Order(NamedTuple):
+class BatchPlan(NamedTuple):
     """What the host prepares of a batch."""
 
     located: Located
@@ -49,7 +49,7 @@ class Order(NamedTuple):
     change: Change | None = None
 
     @classmethod
-    def of(cls, runs: Runs, targets: Targets, spec: Spec) -> "Order":
+    def of(cls, runs: WindowSequences, targets: Targets, spec: Spec) -> "BatchPlan":
         steps = ((runs.start + spec.window / 2) // spec.hop).astype(np.int64)
         ids = torch.from_numpy(np.stack([runs.recording, steps], -1))
         return cls(
@@ -78,7 +78,7 @@ class Sampler:
         """`balance` draws rare classes more often: 0 not at all, 1 as often as common ones."""
         self._spec = spec
         owners, starts = tile(parts, spec, 1)
-        runs = Runs.inside(owners, starts, np.ones((1, 1)))
+        runs = WindowSequences.inside(owners, starts, np.ones((1, 1)))
         numbers = targets.numbers(runs)[:, 0]
         kept = targets.signals.any_present(runs)[:, 0] if unlabelled else numbers > 0
         self._parts, self._starts = owners[kept, 0], starts[kept, 0]
@@ -100,7 +100,7 @@ class Sampler:
 
     def runs(
         self, anchors: np.ndarray, settings: Augmentation, random: np.random.Generator
-    ) -> Runs:
+    ) -> WindowSequences:
         spec, shape = self._spec, (len(anchors), self._spec.run)
         pace = settings.pace ** random.uniform(-1, 1, (len(anchors), 1))
         step = spec.hop * pace
@@ -127,4 +127,4 @@ class Sampler:
             ends = parts[..., 1], parts[..., 2] - (length - 1) * step - spec.window * pace
             slack = np.take_along_axis(random.random(shape), piece, 1) * step
             first = first.clip(np.minimum(*ends) - slack, np.maximum(*ends) + slack)
-        return Runs.inside(parts, first + place * step, pace)
+        return WindowSequences.inside(parts, first + place * step, pace)

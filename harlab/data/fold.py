@@ -16,7 +16,7 @@ from harlab.data.captions import describe_classes
 from harlab.data.inheritance import inherited
 from harlab.data.settings import DataSettings
 from harlab.data.signals import Signals, covered_by
-from harlab.data.spec import Needs, Preparation, Spec
+from harlab.data.spec import DataRequirements, Preparation, Spec
 from harlab.data.split import Request, Split, split, without
 from harlab.data.streams import default_streams, named_streams, preparation_for
 from harlab.data.targets import Targets
@@ -47,7 +47,7 @@ class Fold:
         self._request = Request(given.test, given.val, given.labelled, given.train_until)
         self._request.check(self.dataset)
         self._streams = named_streams(self.dataset, given.streams)
-        self._needs: Needs | None = None
+        self._needs: DataRequirements | None = None
         self._device = torch.device("cpu")
 
     def _extend(self, recordings: Sequence[Recording]) -> None:
@@ -58,7 +58,7 @@ class Fold:
         self._extend(recordings)
         self._needs = None
 
-    def prepare(self, needs: Needs) -> None:
+    def prepare(self, needs: DataRequirements) -> None:
         if needs == self._needs:
             return
         given, dataset = self.settings, self.dataset
@@ -115,7 +115,7 @@ class Fold:
         own = self.dataset.recordings[recording]
         return not given.labelled or own.subject in named or bool(own.origin_people)
 
-    def _split(self, needs: Needs, column: str) -> Split:
+    def _split(self, needs: DataRequirements, column: str) -> Split:
         given, request, usable = self.settings, self._request, self.truth
         if needs.targets != "classes":  # a caption may be one person's own, so none need be kept
             usable = [
@@ -135,7 +135,7 @@ class Fold:
             return without(found, holes, given.window)
         return found
 
-    def _preparations(self, column: str, needs: Needs) -> dict[str, Preparation]:
+    def _preparations(self, column: str, needs: DataRequirements) -> dict[str, Preparation]:
         given, recordings = self.settings, self.dataset.recordings
         held_out = self.dataset.ids_of([*given.test, *given.val])
         training = [recording for recording in recordings if recording.subject not in held_out]
@@ -166,7 +166,9 @@ class Fold:
             )
         return found
 
-    def _describe(self, preparations: dict[str, Preparation], needs: Needs, column: str) -> Spec:
+    def _describe(
+        self, preparations: dict[str, Preparation], needs: DataRequirements, column: str
+    ) -> Spec:
         given, parts = self.settings, self.split.train
         hop = given.hop or given.window
         tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]

@@ -8,11 +8,11 @@ import torch
 from lightning import LightningDataModule
 
 from harlab.data.augment import NO_AUGMENTATION, Physics
-from harlab.data.batches import Batch, Batches, Order, tile
+from harlab.data.batches import Batch, Batches, BatchPlan, tile
 from harlab.data.device import delivered, room_on
 from harlab.data.fold import Fold
-from harlab.data.signals import Part, Runs
-from harlab.data.spec import Needs
+from harlab.data.signals import Part, WindowSequences
+from harlab.data.spec import DataRequirements
 
 
 class WindowDataModule(Fold, LightningDataModule):
@@ -22,7 +22,7 @@ class WindowDataModule(Fold, LightningDataModule):
 
     def setup(self, stage: str | None = None) -> None:
         model = self.trainer.lightning_module if self.trainer else None
-        self.prepare(getattr(model, "needs", self._needs or Needs()))
+        self.prepare(getattr(model, "requirements", self._needs or DataRequirements()))
         if self.trainer and self.trainer.strategy.root_device.type == "cuda":
             self.use(self.trainer.strategy.root_device)
 
@@ -89,10 +89,10 @@ class WindowDataModule(Fold, LightningDataModule):
             if augment.noise
         }
 
-        def orders() -> Iterator[Order]:
+        def orders() -> Iterator[BatchPlan]:
             for own in anchors.reshape(shape)[:, rank]:
                 runs = sampler.runs(own, augment, random)
-                order = Order.of(runs, self.targets, self.spec)
+                order = BatchPlan.of(runs, self.targets, self.spec)
                 yield order._replace(change=physics.draw(runs.pace, augment, random))
 
         for located, present, target, ids, change in delivered(orders(), self._device):
@@ -107,11 +107,11 @@ class WindowDataModule(Fold, LightningDataModule):
         owners, starts = tile(parts, self.spec, self.spec.run)
         size = self.runs_per_batch
 
-        def orders() -> Iterator[Order]:
+        def orders() -> Iterator[BatchPlan]:
             for first in range(0, len(starts), size):
                 own = slice(first, first + size)
-                runs = Runs.inside(owners[own], starts[own], np.ones((1, 1)))
-                yield Order.of(runs, self.targets, self.spec)
+                runs = WindowSequences.inside(owners[own], starts[own], np.ones((1, 1)))
+                yield BatchPlan.of(runs, self.targets, self.spec)
 
         def epoch() -> Iterator[Batch]:
             for located, present, target, ids, _ in delivered(orders(), self._device):

@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Runs:
+class WindowSequences:
     """Where to cut. Every array is `[batch, window]`, but `pace` is `[batch, 1]`.
 
     A window covers `pace` times its length from `start`, within `low` to `high`.
@@ -47,13 +47,13 @@ class Runs:
     pace: np.ndarray
 
     @classmethod
-    def inside(cls, parts: np.ndarray, start: np.ndarray, pace: np.ndarray) -> "Runs":
+    def inside(cls, parts: np.ndarray, start: np.ndarray, pace: np.ndarray) -> "WindowSequences":
         """`parts` holds each window's `Part` along its last axis."""
         recording, low, high = np.moveaxis(np.broadcast_to(parts, (*start.shape, 3)), -1, 0)
         return cls(recording.astype(np.int64), start, low, high, pace)
 
-    def take(self, rows: np.ndarray) -> "Runs":
-        return Runs(*(values[rows] for values in vars(self).values()))
+    def take(self, rows: np.ndarray) -> "WindowSequences":
+        return WindowSequences(*(values[rows] for values in vars(self).values()))
 
     def instants(self, offsets: np.ndarray) -> np.ndarray:
         """`[batch, window, offset]`: seconds into each window, held at the edges of its part."""
@@ -92,7 +92,7 @@ class Signals:
             for spec in inputs
         }
 
-    def cut(self, runs: Runs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def cut(self, runs: WindowSequences) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """By stream: values `[batch, window, sample, channel]` and presence `[batch, window]`."""
         return self.gather(self.locate(runs)), self.presence(runs)
 
@@ -102,7 +102,7 @@ class Signals:
             room -= pack.rows.nbytes
             pack.resident = pack.rows.to(device) if room >= 0 else None
 
-    def locate(self, runs: Runs) -> Located:
+    def locate(self, runs: WindowSequences) -> Located:
         """The host's share of `cut`."""
         return {name: pack.locate(runs, self.window) for name, pack in self._packs.items()}
 
@@ -110,7 +110,7 @@ class Signals:
         """The device's share of `cut`."""
         return {name: pack.gather(located[name]) for name, pack in self._packs.items()}
 
-    def presence(self, runs: Runs) -> dict[str, Tensor]:
+    def presence(self, runs: WindowSequences) -> dict[str, Tensor]:
         """A stream is present in a window if it has signal in any part of it."""
         shift = self.shift[runs.recording]
         start = np.maximum(runs.start, runs.low) + shift + TOLERANCE / 2
@@ -122,7 +122,7 @@ class Signals:
             present[name] = torch.from_numpy((begun > ended) & (start < end))
         return present
 
-    def any_present(self, runs: Runs) -> np.ndarray:
+    def any_present(self, runs: WindowSequences) -> np.ndarray:
         return np.any([mask.numpy() for mask in self.presence(runs).values()], axis=0)
 
     def moments(self, stream: str, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
@@ -189,7 +189,7 @@ class _Pack:
         self.rows = torch.from_numpy(rows)
         self.resident: Tensor | None = None
 
-    def locate(self, runs: Runs, window: float) -> tuple[Tensor, ...]:
+    def locate(self, runs: WindowSequences, window: float) -> tuple[Tensor, ...]:
         times = runs.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
         own = runs.recording[..., None]
         position = (sample_position(times, self.rate) - self.first[own]).clip(0, self.last[own])

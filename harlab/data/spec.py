@@ -41,7 +41,7 @@ class Weights(Settings):
     width: PositiveInt
 
 
-class Writing(Weights):
+class LanguageModelSpec(Weights):
     """A causal language model, and the tokens that the training captions have in it."""
 
     vocabulary: tuple[int, ...]
@@ -63,7 +63,7 @@ class Spec(Settings):
     descriptions: dict[str, str] = {}
     """A sentence for each class of the column `label`, in a model that learnt from captions."""
     text_encoder: Weights | None = None
-    language_model: Writing | None = None
+    language_model: LanguageModelSpec | None = None
     inherited: tuple[str, ...] = ()
     """The parts of the model whose weights began as those of another."""
     trained_on: dict[str, tuple[str, ...]] = {}
@@ -74,7 +74,7 @@ class Spec(Settings):
         return [stream.name for stream in self.inputs]
 
 
-class Needs(NamedTuple):
+class DataRequirements(NamedTuple):
     """What a task asks of its data."""
 
     targets: Literal["classes", "captions"] | None = "classes"

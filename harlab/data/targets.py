@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harlab.data.signals import Runs, Signals
+from harlab.data.signals import Signals, WindowSequences
 from harlab.data.spec import Spec
 from harlab.recording import Segment, clip, label_key
 
@@ -50,7 +50,7 @@ class Targets:
             ]
         )
 
-    def numbers(self, runs: Runs) -> np.ndarray:
+    def numbers(self, runs: WindowSequences) -> np.ndarray:
         """`[batch, window]`: the set that fills most of each window, or its middle in a tie.
 
         A window without any signal has no class.
@@ -60,11 +60,11 @@ class Targets:
             chosen = np.where(shuffled, self._majority(runs, _MANY_PROBES), chosen)
         return chosen * self.signals.any_present(runs)
 
-    def _majority(self, runs: Runs, probes: np.ndarray) -> np.ndarray:
+    def _majority(self, runs: WindowSequences, probes: np.ndarray) -> np.ndarray:
         times = runs.instants(probes * self._window) + self.signals.shift[runs.recording, None]
         votes = self._numbers[np.searchsorted(self._edges, times, side="right")]
         winner = np.equal(votes[..., None], votes[..., None, :]).sum(-1).argmax(-1)
         return np.take_along_axis(votes, winner[..., None], -1)[..., 0]
 
-    def of(self, runs: Runs) -> Tensor:
+    def of(self, runs: WindowSequences) -> Tensor:
         return torch.from_numpy(self._targets[self.numbers(runs)])

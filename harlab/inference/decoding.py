@@ -50,7 +50,7 @@ class Outputs(NamedTuple):
         return slice(*np.searchsorted(self.steps, [steps.start, steps.stop]))
 
 
-class Row(NamedTuple):
+class TimelineRow(NamedTuple):
     start: float
     end: float
     name: str
@@ -61,7 +61,7 @@ def _carried(totals: np.ndarray, switch_cost: float) -> np.ndarray:
     return np.maximum(totals - totals.max(-1, keepdims=True), -switch_cost)
 
 
-class Follower:
+class OnlineViterbi:
     """The last step of the best path so far: a decision that no later window changes."""
 
     def __init__(self, classes: int, switch_cost: float, concurrent: bool) -> None:
@@ -79,7 +79,7 @@ class Follower:
         return on if on.any() else likeliest, expit(logits)
 
 
-def best_path(logits: np.ndarray, switch_cost: float) -> np.ndarray:
+def viterbi(logits: np.ndarray, switch_cost: float) -> np.ndarray:
     """The classes with the largest sum of logits, where every change costs `switch_cost`.
 
     All changes cost the same: no order of activities is assumed.
@@ -106,7 +106,7 @@ def adapt(logits: np.ndarray, switch_cost: float, hop: float) -> np.ndarray:
     centred = logits - logits.mean(1, keepdims=True)
     offset = np.zeros(logits.shape[1])
     for _ in range(_ADAPTATION_ROUNDS):
-        idle = np.arange(logits.shape[1]) != best_path(centred - offset, switch_cost)[:, None]
+        idle = np.arange(logits.shape[1]) != viterbi(centred - offset, switch_cost)[:, None]
         floor = (centred * idle).sum(1, keepdims=True) / idle.sum(1, keepdims=True)
         offset = ((centred - floor) * idle).sum(0) / (idle.sum(0) + _ADAPTATION_DAMPING / hop)
     return centred - offset
@@ -114,7 +114,7 @@ def adapt(logits: np.ndarray, switch_cost: float, hop: float) -> np.ndarray:
 
 def one_at_a_time(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np.ndarray]:
     """Which class holds in each window, and the probabilities, both `[window, class]`."""
-    return np.arange(logits.shape[1]) == best_path(logits, switch_cost)[:, None], softmax(
+    return np.arange(logits.shape[1]) == viterbi(logits, switch_cost)[:, None], softmax(
         logits, axis=1
     )
 
@@ -122,10 +122,7 @@ def one_at_a_time(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, n
 def concurrently(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np.ndarray]:
     """Each class is on or off by itself; where all are off, the likeliest is on."""
     on = np.column_stack(
-        [
-            best_path(np.column_stack([np.zeros_like(own), own]), switch_cost) == 1
-            for own in logits.T
-        ]
+        [viterbi(np.column_stack([np.zeros_like(own), own]), switch_cost) == 1 for own in logits.T]
     )
     idle = ~on.any(1)
     on[idle] = one_at_a_time(logits, switch_cost)[0][idle]
@@ -134,13 +131,13 @@ def concurrently(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np
 
 def decode(
     logits: Outputs, names: Sequence[str], settings: Decoding, concurrent: bool = False
-) -> list[Row]:
+) -> list[TimelineRow]:
     """One row for each run of a class. Its confidence is the run's mean probability."""
     cost, values = settings.switch_cost / logits.hop, logits.values
     if settings.adapt and not concurrent and len(names) > 1:
         values = adapt(values, cost, logits.hop)
     if settings.causal:
-        steps = map(Follower(len(names), cost, concurrent).step, values)
+        steps = map(OnlineViterbi(len(names), cost, concurrent).step, values)
         on, probabilities = map(np.array, zip(*steps, strict=True))
     else:
         on, probabilities = (concurrently if concurrent else one_at_a_time)(values, cost)
@@ -150,7 +147,9 @@ def decode(
         times = [start, *(logits.steps[own][1:] * logits.hop).tolist(), end]
         runs = runs_of(on[own], np.zeros(len(on[own]), bool))
         rows += [
-            Row(times[a], times[b], names[index], float(probabilities[own][a:b, index].mean()))
+            TimelineRow(
+                times[a], times[b], names[index], float(probabilities[own][a:b, index].mean())
+            )
             for a, b, index in zip(*runs, strict=True)
         ]
     return sorted(rows)
@@ -158,7 +157,7 @@ def decode(
 
 def nearest(
     points: Outputs, candidates: np.ndarray, names: Sequence[str], settings: Decoding
-) -> list[Row]:
+) -> list[TimelineRow]:
     """The most similar candidate at each time.
 
     From a long list, only those that are the nearest somewhere in a block of windows compete in it.
@@ -167,7 +166,7 @@ def nearest(
         return decode(
             points._replace(values=_SHARPNESS * points.values @ candidates.T), names, settings
         )
-    rows: list[Row] = []
+    rows: list[TimelineRow] = []
     for first in range(0, len(points.steps), _WINDOWS_AT_ONCE):
         steps, values = (own[first : first + _WINDOWS_AT_ONCE] for own in points[:2])
         logits = _SHARPNESS * values @ candidates.T
@@ -179,14 +178,14 @@ def nearest(
     return joined(rows)
 
 
-def joined(rows: Sequence[Row]) -> list[Row]:
+def joined(rows: Sequence[TimelineRow]) -> list[TimelineRow]:
     """Neighbours that say the same become one row."""
-    kept: list[Row] = []
+    kept: list[TimelineRow] = []
     for row in rows:
         if kept and (last := kept[-1]).name == row.name and last.end == row.start:
             share = (row.end - row.start) / (row.end - last.start)
             confidence = last.confidence + share * (row.confidence - last.confidence)
-            kept[-1] = Row(last.start, row.end, row.name, confidence)
+            kept[-1] = TimelineRow(last.start, row.end, row.name, confidence)
         else:
             kept.append(row)
     return kept

@@ -17,7 +17,7 @@ from harlab.dsp.channels import canonical_unit, conversion
 from harlab.dsp.filters import accelerations_in
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, tidy
 from harlab.errors import HarlabError, listing, unknown
-from harlab.inference.decoding import Follower
+from harlab.inference.decoding import OnlineViterbi
 from harlab.io.description import StreamDescription, read_description
 from harlab.io.tables.sensors import Samples
 from harlab.io.tables.table import split_header
@@ -118,7 +118,7 @@ class Live:
         self._buffers = self._buffers_for(columns, [name.casefold() for name in streams], described)
         self._width, self._past = len(columns), deque[Encoding](maxlen=loaded.reach + 1)
         cost = self._model.settings.switch_cost / spec.hop
-        self._follower = Follower(len(spec.classes), cost, spec.concurrent)
+        self._follower = OnlineViterbi(len(spec.classes), cost, spec.concurrent)
         self._reach = max(own.reach for own in self._buffers)
         self.delay = (spec.window - spec.hop) / 2 + self._reach + LONGEST_BRIDGED_GAP
         """Seconds of signal after a decision's `end` until it is given."""

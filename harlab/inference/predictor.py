@@ -12,7 +12,7 @@ from torch import Tensor
 from harlab.data import corpus
 from harlab.data.augment import Physics
 from harlab.data.captions import Sentences, read_sentences
-from harlab.data.signals import Part, Runs, Signals, Tracks, covered_by, extent_of
+from harlab.data.signals import Part, Signals, Tracks, WindowSequences, covered_by, extent_of
 from harlab.datasets import open_dataset
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
@@ -156,7 +156,7 @@ class Predictor:
             parts += [Part(recording, *extent)] * len(own)
             firsts += [grid.start + first for first in own]
         owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(length)
-        runs = Runs.inside(
+        runs = WindowSequences.inside(
             owners, (index + 0.5) * step - spec.window * pace / 2, np.full((len(index), 1), pace)
         )
         weights = signals.any_present(runs) * blend
@@ -179,7 +179,7 @@ class Predictor:
         return list(zip(np.split(centres, starts), np.split(means, starts), strict=True))
 
     @torch.inference_mode()
-    def _forward(self, signals: Signals, runs: Runs) -> np.ndarray:
+    def _forward(self, signals: Signals, runs: WindowSequences) -> np.ndarray:
         inputs, present = signals.cut(runs)
         device = self.model.eval().device
         values = self._answer(

@@ -8,7 +8,7 @@ import torch
 
 from harlab.inference.live import Live
 from harlab.io.description import Description, StreamDescription, read_description
-from harlab.io.tables.rows import Rows
+from harlab.io.tables.rows import IncomingRows
 
 
 def stream(
@@ -22,7 +22,7 @@ def stream(
     description = read_description(Path(), dataset) if dataset else Description()
     described = [own for name, own in description.streams.items() if not streams or name in streams]
     timed = [own for own in described if own.time or own.time_unit or own.date_order]
-    rows = Rows(lines, timed[0] if timed else StreamDescription(), description.timezone)
+    rows = IncomingRows(lines, timed[0] if timed else StreamDescription(), description.timezone)
     live, threads = Live(model, rows.columns, streams, dataset, trust), torch.get_num_threads()
     torch.set_num_threads(1)  # one window is too little to share
     try:

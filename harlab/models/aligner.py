@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harlab.data.batches import Batch
-from harlab.data.spec import Needs
+from harlab.data.spec import DataRequirements
 from harlab.errors import HarlabError, listing
-from harlab.inference.decoding import Outputs, Row
+from harlab.inference.decoding import Outputs, TimelineRow
 from harlab.models.task import tally
 from harlab.models.text import TextSettings, TextTask
 from harlab.nn.contrastive import info_nce, negatives
-from harlab.nn.encoders.base import exactly
+from harlab.nn.encoders.base import no_autocast
 from harlab.nn.network import Encoding
 from harlab.nn.parts import Choice
 
@@ -49,9 +49,9 @@ class Aligner(TextTask):
     settings: AlignerSettings
 
     @property
-    def needs(self) -> Needs:
+    def requirements(self) -> DataRequirements:
         targets: Any = "captions" if self.settings.text_encoder else None
-        return super().needs._replace(targets=targets, unlabelled=True)
+        return super().requirements._replace(targets=targets, unlabelled=True)
 
     @property
     def views(self) -> list[str]:
@@ -92,7 +92,7 @@ class Aligner(TextTask):
         return negatives(ids, target, math.ceil(OVERLAP * self.spec.window / self.spec.hop))
 
     def _loss(self, points: Tensor, present: Tensor, apart: Tensor) -> Tensor:
-        with exactly(points):
+        with no_autocast(points):
             return info_nce(points, present, apart, self.settings.temperature)
 
     def losses(self, batch: Batch) -> Tensor:
@@ -130,7 +130,7 @@ class Aligner(TextTask):
 
     def rows(
         self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
+    ) -> list[list[TimelineRow]]:
         if not self.spec.text_encoder:
             if not outputs:
                 return []

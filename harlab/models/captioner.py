@@ -12,15 +12,15 @@ from torch.nn import functional
 from harlab.data.batches import Batch
 from harlab.data.captions import NULL_SENTENCE
 from harlab.data.module import WindowDataModule
-from harlab.data.spec import Needs, Spec, Writing
-from harlab.inference.decoding import Outputs, Row, joined
+from harlab.data.spec import DataRequirements, LanguageModelSpec, Spec
+from harlab.inference.decoding import Outputs, TimelineRow, joined
 from harlab.models.supervised import PanelSettings, PanelTask, blend, labelled
 from harlab.models.task import tally
 from harlab.models.text import TextSettings, TextTask
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import CausalModel
-from harlab.nn.caption_decoder import Writer, tokenise
-from harlab.nn.encoders.base import exactly
+from harlab.nn.caption_decoder import CaptionDecoder, tokenise
+from harlab.nn.encoders.base import no_autocast
 from harlab.nn.network import Encoding
 from harlab.progress import with_progress
 from harlab.recording import NULL
@@ -42,11 +42,11 @@ class CaptionerSettings(TextSettings, PanelSettings):
         return self
 
 
-def writing_for(name: str, sentences: Sequence[str]) -> Writing:
+def writing_for(name: str, sentences: Sequence[str]) -> LanguageModelSpec:
     name = frozen.lasting_name(name)
     language = frozen.load(CausalModel, name)
     tokens = tokenise(language, sentences)
-    return Writing(
+    return LanguageModelSpec(
         name=name,
         sha256=language.sha256,
         width=language.table.shape[1],
@@ -77,8 +77,8 @@ class Captioner(TextTask, PanelTask):
     tokens: Tensor
 
     @property
-    def needs(self) -> Needs:
-        return super().needs._replace(targets="captions")
+    def requirements(self) -> DataRequirements:
+        return super().requirements._replace(targets="captions")
 
     def _spec_for(self, data: WindowDataModule) -> Spec:
         spec, name = super()._spec_for(data), self.settings.language_model
@@ -96,7 +96,7 @@ class Captioner(TextTask, PanelTask):
             if self.settings.prompt == "tokens":
                 prompt = self.settings.width * (1 + len(self.network.branches))
                 self.size += prompt
-            self.writer = Writer(prompt, writing.slots, writing.vocabulary, writing.width)
+            self.writer = CaptionDecoder(prompt, writing.slots, writing.vocabulary, writing.width)
         self.register_buffer("tokens", torch.empty(0), persistent=False)
 
     def _language(self) -> CausalModel:
@@ -142,7 +142,7 @@ class Captioner(TextTask, PanelTask):
         return torch.cat([losses, torch.stack(means)])
 
     def _losses(self, opinions: Tensor, target: Tensor) -> Tensor:
-        with exactly(target):
+        with no_autocast(target):
             return (opinions - self.space(self.targets[target])[:, :, None]).square().sum(-1)
 
     _errors = _losses
@@ -158,7 +158,7 @@ class Captioner(TextTask, PanelTask):
 
     def rows(
         self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
+    ) -> list[list[TimelineRow]]:
         """Retrieval finds where captions change; a language model then words each stretch anew."""
         found = super().rows(outputs, choices)
         if choices or not self.writer:

@@ -8,7 +8,7 @@ from torch.nn import functional
 from torchmetrics.classification import MulticlassStatScores, MultilabelStatScores
 
 from harlab.data.targets import UNLABELLED
-from harlab.inference.decoding import Outputs, Row, decode
+from harlab.inference.decoding import Outputs, TimelineRow, decode
 from harlab.metrics.windows import Counts
 from harlab.models.supervised import PanelSettings, PanelTask
 
@@ -65,6 +65,6 @@ class Classifier(PanelTask):
 
     def rows(
         self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
+    ) -> list[list[TimelineRow]]:
         spec = self.spec
         return [decode(own, spec.classes, self.settings, spec.concurrent) for own in outputs]

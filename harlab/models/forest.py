@@ -12,7 +12,7 @@ from harlab.data.quantities import Quantity, quantities
 from harlab.data.spec import Spec
 from harlab.dsp.features import FEATURES, Feature, window_features
 from harlab.errors import HarlabError
-from harlab.inference.decoding import Decoding, Outputs, Row, decode
+from harlab.inference.decoding import Decoding, Outputs, TimelineRow, decode
 from harlab.models import classical
 from harlab.models.recogniser import Recogniser
 
@@ -122,7 +122,7 @@ class Forest(Recogniser):
 
     def rows(
         self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
+    ) -> list[list[TimelineRow]]:
         return [decode(own, self.spec.classes, self.settings) for own in outputs]
 
     def cost(self) -> dict[str, int]:

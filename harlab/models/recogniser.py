@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 from lightning import LightningModule
 
 from harlab.data.module import WindowDataModule
-from harlab.data.spec import Needs, Spec
+from harlab.data.spec import DataRequirements, Spec
 from harlab.errors import HarlabError
-from harlab.inference.decoding import Decoding, Outputs, Row
+from harlab.inference.decoding import Decoding, Outputs, TimelineRow
 from harlab.models import checkpoint
 
 
@@ -38,8 +38,8 @@ class Recogniser(LightningModule):
             self._build(spec if isinstance(spec, Spec) else Spec.parse(spec, "spec"))
 
     @property
-    def needs(self) -> Needs:
-        return Needs(causal=self.settings.causal, start=self._start)
+    def requirements(self) -> DataRequirements:
+        return DataRequirements(causal=self.settings.causal, start=self._start)
 
     @property
     def reach(self) -> int | None:
@@ -48,7 +48,7 @@ class Recogniser(LightningModule):
 
     def rows(
         self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
+    ) -> list[list[TimelineRow]]:
         """Each recording's timeline; `choices` are the user's sentences by name."""
         raise NotImplementedError
 
@@ -74,7 +74,7 @@ class Recogniser(LightningModule):
         self._start = start
 
     def build_for(self, data: WindowDataModule) -> None:
-        data.prepare(self.needs)
+        data.prepare(self.requirements)
         if new := not hasattr(self, "spec"):
             self._build(self._spec_for(data))
         elif (self.spec.inputs, self.spec.classes) != (data.spec.inputs, data.spec.classes):

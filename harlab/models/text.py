@@ -11,7 +11,7 @@ from torch.nn import functional
 from harlab.data import captions
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import Spec
-from harlab.inference.decoding import Outputs, Row, nearest
+from harlab.inference.decoding import Outputs, TimelineRow, nearest
 from harlab.models.task import Task, TaskSettings
 from harlab.nn.text_space import TextSpace
 
@@ -71,7 +71,7 @@ class TextTask(Task):
 
     def rows(
         self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[Row]]:
+    ) -> list[list[TimelineRow]]:
         names, embeddings = (
             (list(choices), self.embed(list(choices.values()))) if choices else self._known()
         )

@@ -21,7 +21,7 @@ def tokenise(language: CausalModel, sentences: Sequence[str], slots: int | None 
     return torch.tensor([tokens + end + [PAD] * (slots - len(tokens)) for tokens in own])
 
 
-class Writer(nn.Module):
+class CaptionDecoder(nn.Module):
     """The projector. It fills the slots of a prompt, which the language model then continues.
 
     A slot is a learnt mixture of the embeddings of the training captions' tokens, plus a free

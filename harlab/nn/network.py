@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from harlab.nn.context import Causal
-from harlab.nn.encoders.base import exactly
+from harlab.nn.encoders.base import no_autocast
 from harlab.nn.inputs import Standardise
 
 
@@ -24,7 +24,7 @@ class Branch(nn.Module):
         self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         # Scaling stays in full precision: a barometer's signal is in its sixth digit.
-        with exactly(inputs[self.streams[0]]):
+        with no_autocast(inputs[self.streams[0]]):
             features = [
                 stage(inputs[name], present[name][..., None, None])
                 for name, stage in zip(self.streams, self.stages, strict=True)

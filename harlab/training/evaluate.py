@@ -13,7 +13,7 @@ from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.predictor import load
 from harlab.training import run_folder
-from harlab.training.results import Results, Run, everything_in
+from harlab.training.results import Results, RunResult, everything_in
 
 
 def evaluate(
@@ -28,7 +28,7 @@ def evaluate(
     out: str | Path | None = None,
     overwrite: bool = False,
     trust: bool = False,
-) -> Run:
+) -> RunResult:
     """Without `subjects`, everyone in `data` whom the model was not trained on.
 
     `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
@@ -49,7 +49,7 @@ def evaluate(
     found = replace(found, recordings=tuple(r for r in found.recordings if r.subject in chosen))
     choices = predictor.choices(sentences)
     tracks = predictor.read(found.recordings, predictor.streams_for(found.recordings, streams))
-    if not predictor.model.needs.unlabelled:
+    if not predictor.model.requirements.unlabelled:
         corpus.require_column(found, spec.label_column)
 
     def results_of(given: Sequence[Tracks]) -> Results:
@@ -73,7 +73,7 @@ def evaluate(
     )
     folder = run_folder.create(out, f"{found.name}-evaluation", replaced=("metrics.json",))
     run_folder.write_results(folder, results.timeline, page, metrics)
-    return Run(folder, metrics, results.timeline)
+    return RunResult(folder, metrics, results.timeline)
 
 
 def _per_stream(

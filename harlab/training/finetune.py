@@ -12,9 +12,9 @@ from harlab.models.catalogue import load_network
 from harlab.models.task import Task
 from harlab.models.transfer import transfer
 from harlab.recording import Dataset
-from harlab.training.fit import Origin, seeded, train
+from harlab.training.fit import RunRecord, seeded, train
 from harlab.training.recipe import Recipe, resolve
-from harlab.training.results import Run
+from harlab.training.results import RunResult
 
 _ENCODERS = ("features", "encoder", "media_encoder", "stream_encoders", "join_sensors", "width")
 
@@ -50,7 +50,7 @@ def finetune(
     overwrite: bool = False,
     trust: bool = False,
     wandb: str | None = None,
-) -> Run | None:
+) -> RunResult | None:
     """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics."""
     source = load_network(model, trust)
     recipe = recipe_from(source, config, overrides)
@@ -66,7 +66,7 @@ def finetune(
         _refuse_known_people(source, module)
         return [*_conversions(source, module), *transfer(source, new)]
 
-    origin = Origin.of(data, dataset, f"{Path(config or model).stem}-finetuned", wandb)
+    origin = RunRecord.of(data, dataset, f"{Path(config or model).stem}-finetuned", wandb)
     return train(recipe, new, module, origin, out, overwrite, build)
 
 

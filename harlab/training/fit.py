@@ -22,7 +22,7 @@ from harlab.settings import Settings, read_yaml
 from harlab.training import run_folder
 from harlab.training.forest_training import ForestTraining
 from harlab.training.recipe import Recipe, resolve
-from harlab.training.results import Results, Run, everything_in
+from harlab.training.results import Results, RunResult, everything_in
 from harlab.training.synthetic.generation import add_synthetic
 from harlab.training.tracking import Destination, Tracker
 from harlab.training.trainer import Training
@@ -30,7 +30,7 @@ from harlab.training.trainer import Training
 log = logging.getLogger(__name__)
 
 
-class Origin(Settings):
+class RunRecord(Settings):
     """The `run` section of `config.yaml`: with the recipe, all that resuming needs."""
 
     name: str
@@ -51,7 +51,7 @@ class Origin(Settings):
         name: str,
         wandb: str | None,
         group: str | None = None,
-    ) -> "Origin":
+    ) -> "RunRecord":
         return cls(
             name=name,
             data=None if isinstance(data, Dataset) else str(Path(data).absolute()),
@@ -71,7 +71,7 @@ def fit(
     trust: bool = False,
     wandb: str | None = None,
     group: str | None = None,
-) -> Run | None:
+) -> RunResult | None:
     """`overrides` has dotted keys, such as `{"data.test": ["p07"], "model.lr": 1e-3}`.
 
     `wandb` names a project, and `group` a group in it. Under DDP, every process but the first
@@ -79,7 +79,7 @@ def fit(
     """
     recipe = resolve(config, overrides)
     model, module = seeded(recipe, data, dataset, trust)
-    origin = Origin.of(data, dataset, Path(config).stem, wandb, group)
+    origin = RunRecord.of(data, dataset, Path(config).stem, wandb, group)
     return train(recipe, model, module, origin, out, overwrite, lambda: model.build_for(module))
 
 
@@ -97,7 +97,7 @@ def resume(
     *,
     dataset: str | Path | None = None,
     trust: bool = False,
-) -> Run | None:
+) -> RunResult | None:
     """Goes on with a stopped `fit` or `finetune`. `data` is for a folder that has moved."""
     folder = Path(run)
     if (folder / "metrics.json").exists():
@@ -107,7 +107,7 @@ def resume(
             f"{folder} holds no last.ckpt to go on from. Start again with --overwrite."
         )
     recipe, config = resolve(folder / "config.yaml"), folder / "config.yaml"
-    origin = Origin.parse(read_yaml(config).get("run", {}), config)
+    origin = RunRecord.parse(read_yaml(config).get("run", {}), config)
     if not (data := data or origin.data):
         raise HarlabError(f"{config} does not say where the data is; name it.")
     seed_everything(recipe.data.seed, verbose=False)
@@ -115,7 +115,7 @@ def resume(
     if origin.transfer:
         model.follow(model.spec)
     module = WindowDataModule(data, dataset or origin.dataset, **recipe.data.plain())
-    add_synthetic(module, recipe, model.needs)
+    add_synthetic(module, recipe, model.requirements)
     model.build_for(module)
     if module.spec.trained_on != model.spec.trained_on or _people(module) != origin.split:
         raise HarlabError(f"The recordings have changed since {folder} began, so it cannot go on.")
@@ -128,15 +128,15 @@ def train(
     recipe: Recipe,
     model: Recogniser,
     module: WindowDataModule,
-    origin: Origin,
+    origin: RunRecord,
     out: str | Path | None,
     overwrite: bool,
     build: Callable[[], list[str] | None],
-) -> Run | None:
+) -> RunResult | None:
     """`build` fits the model to the data, and says what it took over from another."""
     if _is_first_process():
         run_folder.check_free(out, overwrite)
-    notes = add_synthetic(module, recipe, model.needs)
+    notes = add_synthetic(module, recipe, model.requirements)
     lines = build() or []
     _scored_parts(module)
     training: Training | ForestTraining
@@ -169,10 +169,10 @@ def _run(
     training: Training | ForestTraining,
     recipe: Recipe,
     module: WindowDataModule,
-    origin: Origin,
+    origin: RunRecord,
     folder: Path,
     last: dict[str, Any] | None,
-) -> Run | None:
+) -> RunResult | None:
     tracker, run = None, None
     if origin.wandb and _is_first_process():
         tracker = Tracker(origin.wandb, folder, {**recipe.plain(), "split": origin.split})
@@ -190,8 +190,8 @@ def _run(
 
 
 def _score(
-    training: Training | ForestTraining, module: WindowDataModule, origin: Origin, folder: Path
-) -> tuple[Run, Results]:
+    training: Training | ForestTraining, module: WindowDataModule, origin: RunRecord, folder: Path
+) -> tuple[RunResult, Results]:
     predictor = load(folder, trust=True, device=training.device)
     results = Results(predictor, module.dataset, module.tracks, _scored_parts(module))
     notes = (
@@ -210,7 +210,7 @@ def _score(
     if origin.transfer:
         metrics["transfer"], facts["Fine-tuning"] = origin.transfer, " ".join(origin.transfer)
     run_folder.write_results(folder, results.timeline, results.page(facts, notes, metrics), metrics)
-    return Run(folder, metrics, results.timeline), results
+    return RunResult(folder, metrics, results.timeline), results
 
 
 def _people(module: WindowDataModule) -> dict[str, list[str]]:

@@ -33,7 +33,7 @@ POINTS_PER_TRACE = 6000
 
 
 @dataclass(frozen=True)
-class Run:
+class RunResult:
     """What `fit` and `evaluate` return."""
 
     folder: Path

@@ -14,7 +14,7 @@ from harlab.settings import Settings, read_yaml
 from harlab.training.recipe import find_config, shipped
 
 
-class Row(Settings):
+class StudyRow(Settings):
     name: str
     column: str | None = None
     """Rows that differ in this are laid out side by side."""
@@ -31,7 +31,7 @@ class Row(Settings):
 
 class Study(Settings):
     title: str = "Comparison"
-    rows: tuple[Row, ...] = Field(min_length=1)
+    rows: tuple[StudyRow, ...] = Field(min_length=1)
     set: dict[str, Any] = {}
     """Dotted recipe keys for every row."""
     scores: dict[str, str] = {}
@@ -56,7 +56,7 @@ def grid(configs: Sequence[str], subsets: Sequence[Sequence[str]]) -> Study:
     stems = [Path(config).stem for config in configs]
     names = stems if len(set(stems)) == len(stems) else configs
     rows = [
-        Row(
+        StudyRow(
             name=f"{name}: {' + '.join(subset)}" if subset else name,
             config=config,
             streams=tuple(subset),
@@ -67,7 +67,7 @@ def grid(configs: Sequence[str], subsets: Sequence[Sequence[str]]) -> Study:
     return Study(rows=tuple(rows))
 
 
-def streams_of(row: Row, dataset: Dataset, usable: Sequence[str]) -> list[str] | None:
+def streams_of(row: StudyRow, dataset: Dataset, usable: Sequence[str]) -> list[str] | None:
     """The row's streams by name; None where `usable` has none of a kind that it asks for."""
     names: list[str] = []
     for wanted in row.streams:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harlab.inference.decoding import Decoding, Outputs, adapt, best_path, nearest
+from harlab.inference.decoding import Decoding, Outputs, adapt, nearest, viterbi
 
 
 @given(st.integers(0, 1000), st.integers(1, 6), st.floats(0, 3))
@@ -16,7 +16,7 @@ def test_the_best_path_is_the_best_of_all_paths(seed, steps, cost):
         return logits[np.arange(steps), path].sum() - cost * np.count_nonzero(np.diff(path))
 
     best = max(total(list(path)) for path in product(range(3), repeat=steps))
-    assert total(best_path(logits, cost)) == pytest.approx(best)
+    assert total(viterbi(logits, cost)) == pytest.approx(best)
 
 
 def noisy(truth, margin):
@@ -26,14 +26,14 @@ def noisy(truth, margin):
 def test_adapting_removes_a_standing_offset():
     truth = np.repeat(np.arange(100) % 5, 10)
     logits = noisy(truth, 1.5) + [1.3, 0, 0, 0, -0.7]
-    before, after = ((best_path(own, 2) == truth).mean() for own in (logits, adapt(logits, 2, 1)))
+    before, after = ((viterbi(own, 2) == truth).mean() for own in (logits, adapt(logits, 2, 1)))
     assert before < 0.8 < 0.95 < after
 
 
 @pytest.mark.parametrize("others", [0, 50])
 def test_adapting_leaves_a_day_of_one_activity_as_it_is(others):
     truth = np.repeat([0, 1, 0], [500, others, 500])
-    assert (best_path(adapt(noisy(truth, 1.5), 2, 1), 2) == truth).mean() > 0.995
+    assert (viterbi(adapt(noisy(truth, 1.5), 2, 1), 2) == truth).mean() > 0.995
 
 
 def test_a_long_list_of_captions_gives_the_same_rows_as_a_short_one():

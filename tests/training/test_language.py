@@ -93,7 +93,9 @@ def test_a_frozen_language_model_learns_to_word_the_timeline(
     stored = torch.load(tmp_path / "model.ckpt")
     assert not any("layers.0.self_attn" in name for name in stored["state_dict"])
     monkeypatch.setattr(
-        harlab.nn.writer.Writer, "write", lambda _, x, model: ["its words"] * len(x)
+        harlab.nn.caption_decoder.CaptionDecoder,
+        "write",
+        lambda _, x, model: ["its words"] * len(x),
     )
     assert set(harlab.load(tmp_path).predict(workshop / "p05").text) <= {"its words", "null"}
 

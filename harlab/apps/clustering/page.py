@@ -9,7 +9,7 @@ import numpy as np
 from harlab.apps.clustering import figures as clusters
 from harlab.apps.clustering.figures import BOUTS, Moment
 from harlab.data.signals import Part, Tracks
-from harlab.inference.decoding import Outputs, Row
+from harlab.inference.decoding import Outputs, TimelineRow
 from harlab.recording import Recording, Segment, Video
 from harlab.report import figures, page
 from harlab.report.pictures import thumbnail
@@ -39,7 +39,7 @@ class ClusterReport:
         recordings: Sequence[Recording],
         tracks: Sequence[Tracks],
         windows: Sequence[Outputs],
-        rows: Sequence[list[Row]],
+        rows: Sequence[list[TimelineRow]],
     ) -> None:
         """One person. The values of `windows` are their points."""
         subject, bouts = recordings[0].subject, defaultdict(list)
@@ -126,7 +126,7 @@ def cells(summary: Sequence[Mapping[str, Any]]) -> list[list[object]]:
     return [[*header], *rows]
 
 
-def _moment(recording: Recording, tracks: Tracks, row: Row) -> Moment:
+def _moment(recording: Recording, tracks: Tracks, row: TimelineRow) -> Moment:
     middle = (row.start + row.end) / 2
     start, end = (
         max(row.start, middle - MOMENT_SECONDS / 2),

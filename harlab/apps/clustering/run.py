@@ -14,18 +14,18 @@ from harlab.apps.clustering import space, states
 from harlab.apps.clustering.page import ClusterReport
 from harlab.apps.clustering.space import HOP, RATE, WINDOW, Space, Summary
 from harlab.data import corpus
-from harlab.data.signals import Runs, Signals, Tracks, covered_by
+from harlab.data.signals import Signals, Tracks, WindowSequences, covered_by
 from harlab.data.spec import InputSpec
 from harlab.data.streams import AudioSettings, VideoSettings, named_streams, preparation_for
 from harlab.datasets import open_dataset
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
-from harlab.inference.decoding import Decoding, Outputs, Row, decode
+from harlab.inference.decoding import Decoding, Outputs, TimelineRow, decode
 from harlab.inference.predictor import Embedder, load
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
 from harlab.training import label_folder, run_folder
-from harlab.training.results import Run
+from harlab.training.results import RunResult
 from harlab.training.run_folder import SIMULATED
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ def cluster(
     out: str | Path | None = None,
     overwrite: bool = False,
     trust: bool = False,
-) -> Run:
+) -> RunResult:
     """Without `clusters`, a number is proposed for each person. Labels are never read.
 
     With `model`, its embeddings take the place of features.
@@ -114,10 +114,12 @@ def cluster(
         spans[f"{row.subject}/{row.recording}"].append(Span(row.start, row.end, values))
     label_folder.write(folder, found, spans, [own["cluster"] for own in report.summary])
     run_folder.write_results(folder, timeline, page, metrics)
-    return Run(folder, metrics, timeline)
+    return RunResult(folder, metrics, timeline)
 
 
-def _largest_first(decoded: list[list[Row]], names: Sequence[str]) -> list[list[Row]]:
+def _largest_first(
+    decoded: list[list[TimelineRow]], names: Sequence[str]
+) -> list[list[TimelineRow]]:
     seconds: dict[str, float] = defaultdict(float)
     for row in chain(*decoded):
         seconds[row.name] += row.end - row.start
@@ -222,7 +224,7 @@ def _summaries(
         part = np.array([index, *signals.extents[index]])
         for first in range(0, len(own.steps), size):
             starts = own.centres[None, first : first + size] - WINDOW / 2
-            values, present = signals.cut(Runs.inside(part, starts, np.ones((1, 1))))
+            values, present = signals.cut(WindowSequences.inside(part, starts, np.ones((1, 1))))
             for stream in inputs:
                 summary = space.summarise(stream, values[stream.name][0].numpy())
                 summary.spread[~present[stream.name][0].numpy()] = np.nan

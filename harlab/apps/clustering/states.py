@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.cluster import KMeans
 
 from harlab.apps.clustering.space import Space
-from harlab.inference.decoding import best_path
+from harlab.inference.decoding import viterbi
 
 STATES = 24
 MOST_CLUSTERS = 8
@@ -49,7 +49,7 @@ def cluster(
     fitted = KMeans(states, n_init=1, random_state=seed).fit(sample)
     scores = -cdist(detailed, fitted.cluster_centers_, "sqeuclidean")
     for cost in (0.3 * SWITCH_COST / hop, 0):  # without continuity where that leaves too few
-        path = np.concatenate([best_path(own, cost) for own in np.split(scores, breaks)])
+        path = np.concatenate([viterbi(own, cost) for own in np.split(scores, breaks)])
         used, sizes = np.unique(path, return_counts=True)
         if len(used) >= (count or 1):
             break

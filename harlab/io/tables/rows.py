@@ -26,7 +26,7 @@ from harlab.io.tables.times import NS, UNIT_OF_WORD, parse_times
 _SOURCE = Path("standard input")
 
 
-class Rows:
+class IncomingRows:
     """`columns` is the header. Iterating gives each row's seconds and values, NaN for text.
 
     Elapsed times stay as they are, and dates count from the first row.

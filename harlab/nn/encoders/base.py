@@ -52,11 +52,11 @@ class PerWindow(nn.Module):
 
 def in_full_precision(lstm: nn.LSTM, x: Tensor) -> Tensor:
     """Its states. Under autocast, cuDNN may run it in float16 even where bfloat16 was asked for."""
-    with exactly(x):
+    with no_autocast(x):
         return lstm(x.float())[0]
 
 
-def exactly(x: Tensor) -> AbstractContextManager:
+def no_autocast(x: Tensor) -> AbstractContextManager:
     """Turns autocast off on the device of `x`."""
     mixed = torch.amp.is_autocast_available(x.device.type)
     return torch.autocast(x.device.type, enabled=False) if mixed else nullcontext()

@@ -15,7 +15,7 @@ from filelock import FileLock
 from harlab.data import corpus
 from harlab.data.cache import REVISION, cache_folder
 from harlab.data.module import WindowDataModule
-from harlab.data.spec import Needs
+from harlab.data.spec import DataRequirements
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
 from harlab.files import write_text
@@ -123,7 +123,7 @@ class Source(NamedTuple):
             return write_folder(folder, self.rows, recipe.synthesis, sample, self.people, seed)
 
 
-def add_synthetic(module: WindowDataModule, recipe: Recipe, needs: Needs) -> list[str]:
+def add_synthetic(module: WindowDataModule, recipe: Recipe, needs: DataRequirements) -> list[str]:
     """Does what the recipe's `synthesis` asks for, from the training people. Returns notes."""
     settings = recipe.synthesis
     if settings.generator is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from harlab.data.batches import tile
 from harlab.data.module import WindowDataModule
-from harlab.data.signals import Part, Runs, Signals
+from harlab.data.signals import Part, Signals, WindowSequences
 from harlab.data.spec import InputSpec
 from harlab.data.targets import Targets
 from harlab.errors import HarlabError, listing
@@ -52,7 +52,7 @@ def rows_of(module: WindowDataModule, parts: Sequence[Part]) -> Rows:
         owners, starts = tile([part], spec, 1)
         for first in range(0, len(starts), _ROWS_AT_ONCE):
             own = slice(first, first + _ROWS_AT_ONCE)
-            runs = Runs.inside(owners[own], starts[own], np.ones((1, 1)))
+            runs = WindowSequences.inside(owners[own], starts[own], np.ones((1, 1)))
             (values, present), labels = signals.cut(runs), targets.of(runs).numpy()[:, 0]
             kept = np.all([mask.numpy()[:, 0] for mask in present.values()], 0) & (labels >= 0)
             table = np.concatenate([x.numpy()[:, 0, 0] for x in values.values()], 1)

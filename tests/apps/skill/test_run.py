@@ -124,7 +124,7 @@ def test_saved_references_score_later_recordings_and_grow(assessed, plant, tmp_p
 
 
 def test_references_of_format_1_open_whole(plant, tmp_path):
-    saved = Path(__file__).parent.parent / "skill/format1/references.npz"
+    saved = Path(__file__).with_name("format1") / "references.npz"
     run = harlab.assess_skill(plant / "new", model=saved, out=tmp_path)
     assert lifts(run)[:5].min() > 50 > lifts(run)[5:].max()
 
