@@ -16,7 +16,7 @@ from harlab.files import replacing
 from harlab.models.checkpoint import FORMAT
 from harlab.models.task import Task
 from harlab.nn.context import Bidirectional
-from harlab.nn.encoders.papers import DeepConvLstm
+from harlab.nn.encoders.deepconvlstm import DeepConvLstm
 
 TOLERANCE = 1e-4
 

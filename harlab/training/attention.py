@@ -8,7 +8,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch.nn import functional
 
 from harlab.data.module import WindowDataModule
-from harlab.nn.encoders.papers import HarTransformer
+from harlab.nn.encoders.har_transformer import HarTransformer
 
 SIDE = 40
 

@@ -22,7 +22,7 @@ from harlab.errors import HarlabError
 from harlab.models import checkpoint
 from harlab.models.task import Task
 from harlab.nn import hardware
-from harlab.nn.encoders.papers import HarTransformer
+from harlab.nn.encoders.har_transformer import HarTransformer
 from harlab.training.attention import AttentionMaps
 from harlab.training.recipe import Recipe, TrainerSettings
 from harlab.training.synthetic.generators import Generator

@@ -1,0 +1,37 @@
+"""OpenMarcie's encoder of sensors, which sees one window at a time."""
+
+from einops import rearrange
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from harlab.nn.encoders.base import Shape, encoder, in_full_precision
+
+
+@encoder("deepconvlstm")
+class DeepConvLstm(nn.Module):
+    """OpenMarcie's IMU encoder: two convolutions, then an LSTM whose last state is the token."""
+
+    FIRST = ("convolutions.0.weight",)
+
+    def __init__(
+        self,
+        shape: Shape,
+        filters: PositiveInt = 64,
+        kernel: PositiveInt = 5,
+        hidden: PositiveInt = 128,
+        dropout: float = 0.3,
+    ) -> None:
+        super().__init__()
+        self.convolutions = nn.Sequential(
+            nn.Conv1d(shape.features, filters, kernel, padding=kernel // 2),
+            nn.ReLU(),
+            nn.Conv1d(filters, filters, kernel, padding=kernel // 2),
+            nn.ReLU(),
+        )
+        self.lstm = nn.LSTM(filters, hidden, batch_first=True)
+        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(hidden, shape.width))
+
+    def forward(self, x: Tensor, present: Tensor) -> Tensor:
+        steps = self.convolutions(rearrange(x, "b w t c -> (b w) c t")).mT
+        states = in_full_precision(self.lstm, steps)
+        return rearrange(self.project(states[:, -1]), "(b w) d -> b w 1 d", b=len(x))
