@@ -8,10 +8,10 @@ class HarlabError(Exception):
     """The message names the file, the place and the fix; the command line prints nothing else."""
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
+def listing(names: Iterable[object], limit: int = 12) -> str:
     shown = [str(name) for name in names]
-    if len(shown) > most:
-        return f"{', '.join(shown[:most])} and {len(shown) - most} more"
+    if len(shown) > limit:
+        return f"{', '.join(shown[:limit])} and {len(shown) - limit} more"
     return ", ".join(shown) or "none"
 
 

@@ -1,4 +1,4 @@
-"""Writes that a kill or a full disk cannot leave half done."""
+"""Atomic writes, so that a killed process or a full disk leaves no half-written file."""
 
 import os
 import uuid
@@ -26,7 +26,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_replaceable(path: Path | None, beginning: bytes, what: str) -> None:
-    """Refuses to replace anything but an earlier output, which is known by its `beginning`."""
+    """Refuse to overwrite anything but an earlier output, which starts with `beginning`."""
     if path and path.is_dir():
         raise HarlabError(f"{path} is a folder; name a file for {what}.")
     if path and path.is_file():

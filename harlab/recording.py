@@ -31,11 +31,11 @@ class Span:
     start: float
     end: float
     values: Mapping[str, str]
-    """By column of the label table: `label`, `text`, `rating` or any other."""
+    """Its row of the label table, by column: `label`, `text`, `rating` or any other."""
 
 
 class Segment(NamedTuple):
-    """A stretch over which the same labels hold; the one that began last comes first."""
+    """An interval with one set of labels. The label that began last comes first."""
 
     start: float
     end: float
@@ -54,10 +54,10 @@ class Signal:
     mended: int = 0
     """How many timestamps repeated or ran backwards in the file."""
     events: bool = False
-    """The rows are occurrences, such as scans, and nothing is missing between them."""
+    """The rows are discrete events, such as scans, so the time between them is no gap."""
     up: str | None = None
     scale: float | None = None
-    """Metres in a skeleton's unit, where `dataset.yaml` states it."""
+    """Metres per unit of a skeleton's coordinates, where `dataset.yaml` states it."""
     dated: bool = False
     """The file has dates or epoch times, so these times move with the recording's zero."""
 
@@ -134,7 +134,7 @@ class Dataset:
     description: Mapping[str, object] = field(default_factory=dict)
     """What `dataset.yaml` states."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
-    """The files that are not read, each with the reason."""
+    """The skipped files, each with the reason."""
 
     @property
     def subjects(self) -> list[str]:
@@ -155,9 +155,10 @@ class Dataset:
         known = self.subjects
         for subject in subjects:
             if subject not in known:
-                nested = any(recording.name == subject for recording in self.recordings)
-                hint = " That is a recording here: the layout is SUBJECT/RECORDING/STREAM." * nested
-                raise HarlabError(f"{unknown('subject', subject, known)}{hint}")
+                message = str(unknown("subject", subject, known))
+                if any(recording.name == subject for recording in self.recordings):
+                    message += " That is a recording here: the layout is SUBJECT/RECORDING/STREAM."
+                raise HarlabError(message)
 
 
 def merge_intervals(intervals: Iterable[Interval]) -> list[Interval]:

@@ -20,7 +20,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: object) -> Self:
-        """Validate `values`; a refusal names `source` and the key."""
+        """Validate `values`; an error names `source` and the key."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

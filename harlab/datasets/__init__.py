@@ -13,7 +13,7 @@ from harlab.recording import Dataset
 
 log = logging.getLogger(__name__)
 
-# Each returns None for a folder that is not its own; harlab's own layout comes last.
+# Each returns None for a folder in another layout; harlab's own layout comes last.
 PUBLIC_LAYOUTS = (hapt.find, openpack.find, openmarcie.find)
 
 
@@ -24,22 +24,25 @@ def open_dataset(path: str | Path, dataset: str | Path | Description | None = No
     """
     if not Path(path).exists():
         raise HarlabError(f"{path}: no such file or folder.")
-    place = Path(path).absolute()
-    place = place.resolve() if ".." in place.parts else place
-    layout = next(filter(None, (find(place) for find in PUBLIC_LAYOUTS)), None)
-    describe = cache(partial(read_description, given=dataset))
-    layout = layout or folder.find(place, describe)
+    location = Path(path).absolute()
+    location = location.resolve() if ".." in location.parts else location
+    layout = next(filter(None, (find(location) for find in PUBLIC_LAYOUTS)), None)
+    describe = cache(partial(read_description, dataset=dataset))
+    layout = layout or folder.find(location, describe)
     description = describe(layout.root)
-    if place == layout.root:
-        names = {f"{r.subject}/{r.name}": [*r.streams, *r.sound_tracks] for r in layout.recordings}
-        for problem in description.unknown_names(names):
+    if location == layout.root:
+        streams_of = {
+            f"{sources.subject}/{sources.name}": [*sources.streams, *sources.sound_tracks]
+            for sources in layout.recordings
+        }
+        for problem in description.unknown_names(streams_of):
             if dataset is None:
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
             if not isinstance(dataset, Description):
                 log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
     return replace(
         layout.dataset,
-        recordings=tuple(assemble(found, description) for found in layout.recordings),
+        recordings=tuple(assemble(sources, description) for sources in layout.recordings),
         same_person=layout.dataset.same_person + description.same_person,
         unlabelled_is_null=description.unlabelled == "as-null",
         descriptions=description.classes,

@@ -21,7 +21,7 @@ from harlab.io.description import (
     StreamDescription,
     TimeDescription,
 )
-from harlab.io.sources import SOUND_TRACK, FoundRecording, LabelSource, MediaSource, SensorSource
+from harlab.io.sources import SOUND_TRACK, LabelSource, MediaSource, RecordingSources, SensorSource
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS, Samples
 from harlab.io.tables.units import kind_of, settle_units, without_lost_joints
 from harlab.recording import Audio, Recording, Signal, Span, Stream, Video, label_key
@@ -30,7 +30,7 @@ MAX_RATE = 100_000
 
 
 class _Streams(Mapping[str, Stream]):
-    """A video is opened to look for sound only when someone asks for that stream, or for all."""
+    """A video is probed for sound only when its audio stream is asked for, or all are listed."""
 
     def __init__(
         self, streams: dict[str, Stream], exists: Callable[[str], bool], aliases: Mapping[str, str]
@@ -38,11 +38,11 @@ class _Streams(Mapping[str, Stream]):
         self._streams, self._exists, self._aliases = streams, cache(exists), aliases
 
     def __getitem__(self, name: str) -> Stream:
-        file = name.removesuffix(SOUND_TRACK)
-        own = name if name in self._streams else self._aliases.get(file, file) + name[len(file) :]
-        if not self._exists(own):
+        base = name.removesuffix(SOUND_TRACK)
+        key = name if name in self._streams else self._aliases.get(base, base) + name[len(base) :]
+        if not self._exists(key):
             raise KeyError(name)
-        return replace(self._streams[own], name=name)
+        return replace(self._streams[key], name=name)
 
     def __iter__(self) -> Iterator[str]:
         return filter(self._exists, self._streams)
@@ -56,22 +56,22 @@ def _fingerprint(paths: list[Path], *settings: object) -> str:
     return hashlib.sha256(repr((versions, settings)).encode()).hexdigest()
 
 
-def _relabelled(found: FoundRecording, folder: Path) -> FoundRecording:
-    """A table in `folder` takes the place of the recording's own. `labels` does not describe it."""
-    if not (path := folder / found.subject / found.name / "labels.csv").is_file():
-        return found
+def _relabelled(sources: RecordingSources, folder: Path) -> RecordingSources:
+    """A table in `folder` replaces the recording's labels. Their settings do not apply to it."""
+    if not (path := folder / sources.subject / sources.name / "labels.csv").is_file():
+        return sources
     labels = LabelSource((path,), lambda _, zone: read_labels(path, TimeDescription(), zone))
-    return replace(found, labels=labels)
+    return replace(sources, labels=labels)
 
 
-def _own_rows(labels: Labels, found: FoundRecording) -> Labels:
-    """A table of several recordings, such as a timeline, gives each its own rows."""
+def _rows_of_recording(labels: Labels, sources: RecordingSources) -> Labels:
+    """This recording's rows of a label table that covers several, as a timeline does."""
     rows = list(range(len(labels.values)))
-    for columns, name in ((SUBJECTS, found.subject), (RECORDINGS, found.name)):
+    for columns, name in ((SUBJECTS, sources.subject), (RECORDINGS, sources.name)):
         owners = [next(filter(None, map(labels.values[row].get, columns)), None) for row in rows]
-        if name in owners or (found.shares_labels and columns == SUBJECTS):
-            rows = [row for row, own in zip(rows, owners, strict=True) if own in (name, None)]
-    starts, ends = (replace(own, ns=own.ns[rows]) for own in (labels.starts, labels.ends))
+        if name in owners or (sources.shares_labels and columns == SUBJECTS):
+            rows = [row for row, owner in zip(rows, owners, strict=True) if owner in (name, None)]
+    starts, ends = (replace(edge, ns=edge.ns[rows]) for edge in (labels.starts, labels.ends))
     return Labels(starts, ends, [labels.values[row] for row in rows])
 
 
@@ -85,7 +85,7 @@ def _renamed(spans: Iterable[Span], rename: Mapping[str, str | None]) -> Iterato
 
 
 def _signal(
-    name: str, path: Path, samples: Samples, times: np.ndarray, given: StreamDescription
+    name: str, path: Path, samples: Samples, times: np.ndarray, settings: StreamDescription
 ) -> Signal:
     kind = "skeleton" if samples.up else kind_of(name, samples.channels)
     if kind == "skeleton" and not samples.up:
@@ -93,7 +93,8 @@ def _signal(
     ordered = np.sort(times), samples.values
     if not samples.events:
         filled = ~np.isnan(samples.values).all(axis=1)
-        ordered = tidy(*(own if filled.all() else own[filled] for own in (times, samples.values)))
+        rows = slice(None) if filled.all() else filled  # a slice makes no copy
+        ordered = tidy(times[rows], samples.values[rows])
         if (rate := measured_rate(ordered[0])) > MAX_RATE:
             raise HarlabError(
                 f"{path} has {rate:,.0f} samples a second, past the limit of {MAX_RATE:,}. State "
@@ -104,28 +105,36 @@ def _signal(
     return Signal(
         *ordered,
         samples.channels,
-        settle_units(name, samples, given),
+        settle_units(name, samples, settings),
         kind,
         mended=0 if samples.events else int((np.diff(times) <= 0).sum()),
         events=samples.events,
-        up=samples.up or given.up,
-        scale=1.0 if samples.up else given.scale,
+        up=samples.up or settings.up,
+        scale=1.0 if samples.up else settings.scale,
         dated=samples.instants.basis != "elapsed",
     )
 
 
-def assemble(found: FoundRecording, description: Description) -> Recording:
-    own = description.recordings.get(f"{found.subject}/{found.name}", RecordingDescription())
+def assemble(sources: RecordingSources, description: Description) -> Recording:
+    entry = description.recordings.get(f"{sources.subject}/{sources.name}", RecordingDescription())
     if description.label_folder:
-        found = _relabelled(found, Path(description.label_folder))
-    tables = {name: s for name, s in found.streams.items() if isinstance(s, SensorSource)}
-    files = {name: s for name, s in found.streams.items() if isinstance(s, MediaSource)}
-    tracks, zone = found.sound_tracks, description.timezone
+        sources = _relabelled(sources, Path(description.label_folder))
+    tables: dict[str, SensorSource] = {}
+    media_sources: dict[str, MediaSource] = {}
+    for name, source in sources.streams.items():
+        if isinstance(source, SensorSource):
+            tables[name] = source
+        else:
+            media_sources[name] = source
+    sound_tracks, timezone = sources.sound_tracks, description.timezone
     # A sound track shares its video's clock, and an extra view that of its motion capture.
-    parents = {name: name.rpartition(".")[0] for name in tracks}
+    parents = {name: name.rpartition(".")[0] for name in sound_tracks}
     parents |= {name: name.rpartition(".")[0] for name, source in tables.items() if source.extra}
-    clocks = {name: own.clocks[of] for name, of in parents.items() if of in own.clocks} | own.clocks
-    given = {
+    clocks = {
+        name: entry.clocks[parent] for name, parent in parents.items() if parent in entry.clocks
+    }
+    clocks |= entry.clocks
+    settings = {
         name: description.streams.get(name)
         or description.streams.get(parents.get(name, ""), StreamDescription())
         for name in tables
@@ -133,62 +142,64 @@ def assemble(found: FoundRecording, description: Description) -> Recording:
 
     def extent(name: str) -> Extent:
         if name in tables:
-            return Extent.of(tables[name].paths[0], tables[name].read(given[name], zone).instants)
-        return Footage(files[name].paths, files[name].medium).extent
+            samples = tables[name].read(settings[name], timezone)
+            return Extent.of(tables[name].paths[0], samples.instants)
+        return Footage(media_sources[name].paths, media_sources[name].medium).extent
 
     clock = Clock(
-        {name: partial(extent, name) for name in [*tables, *files] if name not in parents},
+        {name: partial(extent, name) for name in [*tables, *media_sources] if name not in parents},
         clocks,
-        found.zero_from or tuple(name for name in tables if name not in parents),
+        sources.zero_from or tuple(name for name in tables if name not in parents),
     )
 
     def load(name: str) -> Signal:
-        samples, path = tables[name].read(given[name], zone), tables[name].paths[0]
+        samples, path = tables[name].read(settings[name], timezone), tables[name].paths[0]
         times = clock.stream_seconds(name, path, samples.instants)
-        signal = _signal(name, path, samples, times, given[name])
+        signal = _signal(name, path, samples, times, settings[name])
         return replace(signal, kind="sensor") if name in parents else signal
 
     def load_media(name: str, source: MediaSource) -> Video | Audio:
         return Footage(source.paths, source.medium).on_clock(clocks.get(name, ClockDescription()))
 
     def spans() -> list[Span]:
-        if (source := found.labels) is None:
+        if (source := sources.labels) is None:
             return []
-        labels = source.read(given[source.stream] if source.stream else description.labels, zone)
-        if not (labels := _own_rows(labels, found)).values:
+        labels = source.read(
+            settings[source.stream] if source.stream else description.labels, timezone
+        )
+        if not (labels := _rows_of_recording(labels, sources)).values:
             return []
         if source.stream:
             starts, ends = (
-                clock.corrected(source.stream, t.ns) for t in (labels.starts, labels.ends)
+                clock.corrected(source.stream, edge.ns) for edge in (labels.starts, labels.ends)
             )
         else:
             starts, ends = clock.label_seconds(source.paths[0], labels.starts, labels.ends)
         rows = map(Span, starts.tolist(), ends.tolist(), labels.values)
         return sorted(_renamed(rows, description.rename), key=lambda span: (span.start, -span.end))
 
-    # Any table can move zero, so each one's key covers them all.
+    def exists(name: str) -> bool:
+        return name not in sound_tracks or any(map(media.has_sound, sound_tracks[name].paths))
+
+    # Any table can move time zero, so each table's cache key covers all of them.
     paths = [path for source in tables.values() for path in source.paths]
-    key = _fingerprint(paths, given, own.clocks, zone)
+    key = _fingerprint(paths, settings, entry.clocks, timezone)
     streams = {
         name: Stream(name, f"{key}/{name}/{source.part}", partial(load, name), extra=source.extra)
         for name, source in tables.items()
     }
-    for name, source in (files | tracks).items():
+    for name, source in (media_sources | sound_tracks).items():
         media_key = _fingerprint([*source.paths], source.medium, clocks.get(name))
         streams[name] = Stream(name, media_key, partial(load_media, name, source), source.medium)
-    label_paths = list(found.labels.paths if found.labels else ())
+    label_paths = list(sources.labels.paths if sources.labels else ())
     keys = [stream.key for stream in streams.values()]
     return Recording(
-        found.subject,
-        found.name,
-        _Streams(
-            streams,
-            lambda name: name not in tracks or any(map(media.has_sound, tracks[name].paths)),
-            found.aliases,
-        ),
+        sources.subject,
+        sources.name,
+        _Streams(streams, exists, sources.aliases),
         spans,
         _fingerprint(label_paths, keys, description.labels, description.rename),
         lambda: clock.origin,
-        {**description.subjects.get(found.subject, {}), **own.attributes},
-        found.origin_people,
+        {**description.subjects.get(sources.subject, {}), **entry.attributes},
+        sources.origin_people,
     )

@@ -16,7 +16,7 @@ from harlab.io.tables.times import NS, Basis, Instants, Uptime
 log = logging.getLogger(__name__)
 
 MAX_DAYS = 14
-LEAST_LABEL_OVERLAP = 0.2
+MIN_LABEL_OVERLAP = 0.2
 _SET_ZONE = "State the local time zone in dataset.yaml, for instance `timezone: Europe/Berlin`."
 
 
@@ -40,10 +40,11 @@ class Extent:
         return extent
 
     def __str__(self) -> str:
-        return f"from {_spell(self.first, self.basis)} to {_spell(self.last, self.basis)}"
+        first, last = _format_time(self.first, self.basis), _format_time(self.last, self.basis)
+        return f"from {first} to {last}"
 
 
-def _spell(ns: int, basis: Basis) -> str:
+def _format_time(ns: int, basis: Basis) -> str:
     if basis == "elapsed":
         return f"{ns / NS:.10g} s"
     date = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=ns // 1000)
@@ -61,7 +62,7 @@ def _zone_hint(one: Extent, other: Extent) -> str:
 
 
 def check_together(recording: object, starts: Mapping[str, float]) -> None:
-    """Streams that count from different zeros, or a wrong offset, would ask for endless windows."""
+    """Refuse streams that start weeks apart: the time between them would be windowed too."""
     first, last = (pick(starts, key=starts.__getitem__, default="") for pick in (min, max))
     if starts and starts[last] - starts[first] > MAX_DAYS * 86400:
         raise HarlabError(
@@ -93,14 +94,15 @@ class Clock:
 
     @cached_property
     def origin(self) -> int | None:
-        dated = {n: e for n in self._zero_from if (e := self._extent(n)).basis != "elapsed"}
+        extents = {name: self._extent(name) for name in self._zero_from}
+        dated = {name: extent for name, extent in extents.items() if extent.basis != "elapsed"}
         if not dated:
             return None
         uncorrected = [extent for name, extent in dated.items() if name not in self._corrections]
         earliest = min(uncorrected or dated.values(), key=lambda extent: extent.first)
         for extent in uncorrected:
-            apart = extent.first > earliest.last and extent.basis != earliest.basis
-            if apart or extent.last - earliest.first > MAX_DAYS * 86400 * NS:
+            zones_differ = extent.first > earliest.last and extent.basis != earliest.basis
+            if zones_differ or extent.last - earliest.first > MAX_DAYS * 86400 * NS:
                 raise HarlabError(
                     f"{extent.path} runs {extent}, but {earliest.path} runs {earliest}."
                     + (_zone_hint(extent, earliest) or " Put them into separate recordings.")
@@ -134,7 +136,7 @@ class Clock:
     def label_seconds(
         self, path: Path, starts: Instants, ends: Instants
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Labels on this clock, once it is sure that they describe this signal."""
+        """The labels' starts and ends on this clock. They must overlap the signal."""
         labels = Extent.of(path, Instants(np.append(starts.ns, ends.ns), starts.basis))
         zero = 0 if labels.basis == "elapsed" else self.origin
         if zero is None:
@@ -143,16 +145,16 @@ class Clock:
                 "Write the labels in seconds too."
             )
         start, end = (starts.ns - zero) / NS, (ends.ns - zero) / NS
-        first, last, inside, bases = np.inf, -np.inf, 0.0, set()
-        # Streams that have been read come first: mostly one of them settles the question.
+        first, last, covered, bases = np.inf, -np.inf, 0.0, set()
+        # Streams that have been read come first: usually one of them covers the labels.
         for stream in sorted(self._measure, key=lambda name: name not in self._extents):
             extent = self._extent(stream)
             bases.add(extent.basis)
             low, high = self.corrected(stream, np.array([extent.first, extent.last]))
             first, last = min(first, low), max(last, high)
             overlap = (np.minimum(end, last + 1) - np.maximum(start, first - 1)).clip(min=0)
-            inside = overlap.sum() / (end - start).sum() if (end > start).any() else 1.0
-            if inside > 0.98:
+            covered = overlap.sum() / (end - start).sum() if (end > start).any() else 1.0
+            if covered > 0.98:
                 return start, end
         signal = Extent(
             path,
@@ -161,9 +163,14 @@ class Clock:
             "elapsed" if labels.basis == "elapsed" else min(bases - {"elapsed"}),
         )
         message = f"{path}: the labels run {labels}, but the signal runs {signal}."
-        if inside < LEAST_LABEL_OVERLAP or labels.basis != signal.basis:
-            fix = " Check that they belong to this recording, and their unit (`labels: {time_unit:"
-            zone = _zone_hint(labels, signal) or (labels.basis != signal.basis and f" {_SET_ZONE}")
-            raise HarlabError(message + (zone or f"{fix} ms}}` in dataset.yaml)."))
-        log.warning("%s %.0f%% of the labelled time has no signal.", message, 100 * (1 - inside))
+        if covered < MIN_LABEL_OVERLAP or labels.basis != signal.basis:
+            if hint := _zone_hint(labels, signal):
+                raise HarlabError(message + hint)
+            if labels.basis != signal.basis:
+                raise HarlabError(f"{message} {_SET_ZONE}")
+            raise HarlabError(
+                f"{message} Check that they belong to this recording, and their unit "
+                "(`labels: {time_unit: ms}` in dataset.yaml)."
+            )
+        log.warning("%s %.0f%% of the labelled time has no signal.", message, 100 * (1 - covered))
         return start, end

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.io.annotations.labels import Labels
-from harlab.io.sources import FoundRecording, LabelSource, Layout, SensorSource
+from harlab.io.sources import LabelSource, Layout, RecordingSources, SensorSource
 from harlab.io.tables.sensors import Samples, evenly_spaced
 from harlab.io.tables.times import NS, Instants
 from harlab.recording import Dataset
@@ -41,12 +41,14 @@ def find(path: Path) -> Layout | None:
 
     recordings = []
     for acc in sorted(raw.glob("acc_exp*_user*.txt")):
-        if named := re.fullmatch(r"acc_(exp(\d+))_(user\d+)", acc.stem):
+        if match := re.fullmatch(r"acc_(exp(\d+))_(user\d+)", acc.stem):
             gyro = acc.with_name(acc.name.replace("acc", "gyro", 1))
             imu = SensorSource((acc, gyro), partial(_read_imu, acc, gyro))
-            spans = LabelSource((labels,), partial(read_labels, int(named[2])))
+            spans = LabelSource((labels,), partial(read_labels, int(match[2])))
             recordings.append(
-                FoundRecording(named[3], named[1], {"imu": imu}, spans if labels.exists() else None)
+                RecordingSources(
+                    match[3], match[1], {"imu": imu}, spans if labels.exists() else None
+                )
             )
     return Layout(raw.parent, recordings, Dataset(raw.parent.name, ())) if recordings else None
 
@@ -62,8 +64,8 @@ def _numbers(path: Path, columns: int) -> np.ndarray:
 
 
 def _read_imu(acc: Path, gyro: Path, *_: object) -> Samples:
-    halves = [_numbers(path, 3) for path in (acc, gyro)]
-    if len(halves[0]) != len(halves[1]):
+    acc_rows, gyro_rows = _numbers(acc, 3), _numbers(gyro, 3)
+    if len(acc_rows) != len(gyro_rows):
         raise HarlabError(f"{acc} and {gyro.name} differ in length; one of them is cut short.")
-    values = np.hstack(halves).astype(np.float32)
+    values = np.hstack([acc_rows, gyro_rows]).astype(np.float32)
     return Samples(evenly_spaced(len(values), RATE), values, CHANNELS, UNITS)

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from harlab.datasets.naming import File, without_stamp
+from harlab.datasets.naming import File, without_timestamp
 from harlab.io.annotations.labels import Labels, labels_of_rows
 from harlab.io.description import Description, StreamDescription
-from harlab.io.sources import FoundRecording, LabelSource, SensorSource
+from harlab.io.sources import LabelSource, RecordingSources, SensorSource
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS, SensorTable
 from harlab.io.tables.times import NS
 from harlab.recording import label_key
@@ -18,55 +18,59 @@ _LONGEST_PAUSE = 3600 * NS
 
 def recordings_in(
     file: File, labels: LabelSource | None, description: Description
-) -> list[FoundRecording]:
+) -> list[RecordingSources]:
     """Empty where the table holds one person."""
-    stream = without_stamp(file.name) or "log"
-    given = description.streams.get(stream, StreamDescription())
-    whole = SensorTable.read(file.path, stream, given)
-    table, found = whole.table, []
-    columns = [
-        name for own in (SUBJECTS, RECORDINGS) for name in [n for n in own if n in table.cells][:1]
-    ]
+    stream = without_timestamp(file.name) or "log"
+    settings = description.streams.get(stream, StreamDescription())
+    whole = SensorTable.read(file.path, stream, settings)
+    table, recordings = whole.table, []
+    columns = []  # the first subject column, and the first recording column
+    for candidates in (SUBJECTS, RECORDINGS):
+        columns += [name for name in candidates if name in table.cells][:1]
     keys = pd.DataFrame({name: _one_spelling(table.text(name)) for name in columns})
     if not columns or columns[0] not in SUBJECTS or keys[columns[0]].nunique() < 2:
         return []
-    if (lone := ~keys[columns[0]].duplicated(keep=False)).any():
-        raise table.error(columns[0], lone, "is a person with one row. Correct or remove it.")
+    if (single_row := ~keys[columns[0]].duplicated(keep=False)).any():
+        raise table.error(columns[0], single_row, "is a person with one row. Correct or remove it.")
     for name in columns:  # these become the names of folders
         if (wrong := table.text(name).str.contains(r"^\.*$|[/\\:\x00-\x1f]|.{100}")).any():
             raise table.error(name, wrong, "cannot be a name. Use letters and digits.")
     for key, rows in sorted(keys.groupby(columns).indices.items()):
-        subject, *named = key if isinstance(key, tuple) else (key,)
-        pieces = _sessions(rows, whole.rows(rows).instants(stream, given, description.timezone).ns)
-        for number, piece in enumerate(pieces, 1):
-            name = "-".join([*named, *[str(number)] * (len(pieces) > 1 or not named)])
-            own = whole.rows(piece)
+        subject, *recording_key = key if isinstance(key, tuple) else (key,)
+        instants = whole.rows(rows).instants(stream, settings, description.timezone)
+        sessions = _sessions(rows, instants.ns)
+        for number, session_rows in enumerate(sessions, 1):
+            numbered = len(sessions) > 1 or not recording_key
+            name = "-".join([*recording_key, str(number)] if numbered else recording_key)
+            session = whole.rows(session_rows)
             source = SensorSource(
-                (file.path,), partial(own.samples, stream), part=f"{subject}/{name}"
+                (file.path,), partial(session.samples, stream), part=f"{subject}/{name}"
             )
-            inside = LabelSource((file.path,), partial(_labels, own, stream), stream)
-            found.append(
-                FoundRecording(
-                    subject, name, {stream: source}, labels or inside, shares_labels=True
+            label_column = LabelSource((file.path,), partial(_labels, session, stream), stream)
+            recordings.append(
+                RecordingSources(
+                    subject, name, {stream: source}, labels or label_column, shares_labels=True
                 )
             )
-    return found
+    return recordings
 
 
 def _one_spelling(names: pd.Series) -> np.ndarray:
     """`Ann` and `ann` are one person, or that person could be on both sides of a split."""
-    usual = {label_key(name): name for name in names.value_counts().index[::-1]}
-    return names.map({name: usual[label_key(name)] for name in names.unique()}).to_numpy()
+    commonest = {label_key(name): name for name in names.value_counts().index[::-1]}
+    return names.map({name: commonest[label_key(name)] for name in names.unique()}).to_numpy()
 
 
 def _sessions(rows: np.ndarray, ns: np.ndarray) -> list[np.ndarray]:
-    """A new one begins where the time starts again, or after a long pause."""
+    """Splits `rows` where the time restarts, and after each long pause."""
     steps = np.diff(ns)
-    if (steps < -NS).mean() > 0.05 if len(steps) else False:  # the rows are in no order of time
+    if len(steps) and (steps < -NS).mean() > 0.05:  # the rows are in no order of time
         order = np.argsort(ns, kind="stable")
         rows, steps = rows[order], np.diff(ns[order])
     return np.split(rows, np.flatnonzero((steps < -NS) | (steps > _LONGEST_PAUSE)) + 1)
 
 
-def _labels(rows: SensorTable, stream: str, given: StreamDescription, zone: str | None) -> Labels:
-    return labels_of_rows(rows.table, rows.instants(stream, given, zone))
+def _labels(
+    rows: SensorTable, stream: str, settings: StreamDescription, timezone: str | None
+) -> Labels:
+    return labels_of_rows(rows.table, rows.instants(stream, settings, timezone))

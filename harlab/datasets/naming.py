@@ -11,12 +11,12 @@ from typing import Literal
 from harlab.errors import HarlabError, listing
 from harlab.io import archives
 from harlab.io.description import Description, StreamDescription
-from harlab.io.devices import ANY, Device
+from harlab.io.devices import GENERIC, Device
 from harlab.io.tables import chunks, workbooks
 
 Role = Literal["table", "capture", "video", "audio", "labels"]
 
-_STAMP = re.compile(
+_TIMESTAMP = re.compile(
     r"[-_ ]*(?<!\d)(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d"
     r"(?:[t_ -]?\d\d(?:[-_.:h]?\d\d){0,2}(?:[._]\d{3})?)?(?![0-9a-z])"
 )
@@ -25,8 +25,8 @@ _PART = re.compile(r"(part|chunk|chapter)\W?_?\d+$")
 _GOPRO = re.compile(r"g(?:opr|[hxp](\d\d))(\d{4})")
 
 
-def without_stamp(name: str) -> str:
-    return _STAMP.sub("", name).strip("-_ ")
+def without_timestamp(name: str) -> str:
+    return _TIMESTAMP.sub("", name).strip("-_ ")
 
 
 @dataclass(frozen=True)
@@ -34,39 +34,39 @@ class File:
     path: Path
     role: Role
     head: str = ""
-    device: Device = ANY
+    device: Device = GENERIC
     export: str = ""
     """The name of the zip or folder that an app exported it in."""
     alone: bool = False
-    """It is the only stream of its zip, and takes that name."""
+    """It is the only stream of its zip or workbook, and is named after that."""
 
     @property
     def name(self) -> str:
-        own = archives.stem_of(self.path)
-        return self.export if self.alone else f"{self.export}.{own}" if self.export else own
+        stem = archives.stem_of(self.path)
+        return self.export if self.alone else f"{self.export}.{stem}" if self.export else stem
 
     @property
     def number(self) -> int | None:
-        """Of a chapter: after a word such as `part`, padded to three digits, or a GoPro's."""
+        """A chapter number: after a word such as `part`, padded to three digits, or a GoPro's."""
         if self.role == "video" and (gopro := _GOPRO.fullmatch(self.name)):
             return int(gopro[1] or 0)
-        found = _NUMBER.fullmatch(without_stamp(self.name))
-        padded = found and len(found[3]) > 2 and found[3].startswith("0")
-        return int(found[3]) if found and (padded or found[2] not in (None, "(")) else None
+        match = _NUMBER.fullmatch(without_timestamp(self.name))
+        padded = match and len(match[3]) > 2 and match[3].startswith("0")
+        return int(match[3]) if match and (padded or match[2] not in (None, "(")) else None
 
-    def plain_names(self) -> list[str]:
-        """Shortest first."""
+    def candidate_names(self) -> list[str]:
+        """Three names for its stream, shortest first. The first that is unambiguous is used."""
         if self.role == "video" and (gopro := _GOPRO.fullmatch(self.name)):
             return ["gopro", f"gopro_{gopro[2]}", self.name]
-        dated = without_stamp(self.export) != self.export and not self.alone
-        plain = without_stamp(archives.stem_of(self.path) if dated else self.name) or "log"
+        dated = without_timestamp(self.export) != self.export and not self.alone
+        plain = without_timestamp(archives.stem_of(self.path) if dated else self.name) or "log"
         prefix = f"{self.export}." if self.export and not dated and not self.alone else ""
-        picked = re.fullmatch(self.device.stream, plain.removeprefix(prefix))
-        short = prefix + picked[1] if picked and picked[1] else plain
+        match = re.fullmatch(self.device.stream, plain.removeprefix(prefix))
+        short = prefix + match[1] if match and match[1] else plain
         numbered = _NUMBER.fullmatch(plain)
         if short == plain and numbered:
             return [numbered[1].removesuffix(".sheet"), plain, plain]
-        return [short, plain, f"{without_stamp(self.export)}.{plain}" if dated else plain]
+        return [short, plain, f"{without_timestamp(self.export)}.{plain}" if dated else plain]
 
     @property
     def is_sheet(self) -> bool:
@@ -75,28 +75,33 @@ class File:
     @property
     def device_name(self) -> str:
         """A name that also says which of several devices it is, where its file or export does."""
-        own, export = without_stamp(archives.stem_of(self.path)), without_stamp(self.export)
-        if serial := re.match(self.device.serial, own):
-            return f"{serial[1]}.{self.plain_names()[0].rpartition('.')[2]}"
-        named = not _NUMBER.fullmatch(own) if self.is_sheet else self.device.stream == ANY.stream
-        return f"{export}.{own}" if export and named and (self.is_sheet or not self.alone) else ""
+        stem, export = (
+            without_timestamp(archives.stem_of(self.path)),
+            without_timestamp(self.export),
+        )
+        if serial := re.match(self.device.serial, stem):
+            return f"{serial[1]}.{self.candidate_names()[0].rpartition('.')[2]}"
+        named = (
+            not _NUMBER.fullmatch(stem) if self.is_sheet else self.device.stream == GENERIC.stream
+        )
+        return f"{export}.{stem}" if export and named and (self.is_sheet or not self.alone) else ""
 
     def matches(self, pattern: str) -> bool:
         paths = (self.path, archives.on_disk(self.path)) if self.alone else (self.path,)
-        return any(fnmatchcase(own.name.casefold(), pattern) for own in paths)
+        return any(fnmatchcase(path.name.casefold(), pattern) for path in paths)
 
-    def may_lose(self, name: str) -> bool:
+    def may_shorten_to(self, name: str) -> bool:
         """A lone `imu2.csv` keeps its number, and a first chapter does not."""
-        plain = self.plain_names()[1]
+        plain = self.candidate_names()[1]
         numbered = _NUMBER.fullmatch(plain)
         return not numbered or numbered[1] != name or self.number in (0, 1)
 
 
-def side_by_side(files: Sequence[File]) -> set[str]:
+def ambiguous_device_names(files: Sequence[File]) -> set[str]:
     """The device names in one recording that a shorter name would not tell apart."""
     groups: dict[str, set[str]] = defaultdict(set)
     for file in files:
-        short = without_stamp(file.export) if file.is_sheet else file.plain_names()[0]
+        short = without_timestamp(file.export) if file.is_sheet else file.candidate_names()[0]
         groups[short] |= {file.device_name} - {""}
     return {name for names in groups.values() if len(names) > 1 for name in names}
 
@@ -104,7 +109,8 @@ def side_by_side(files: Sequence[File]) -> set[str]:
 def _in_order(files: Sequence[File]) -> list[File]:
     def key(file: File) -> list[object]:
         parts = re.split(r"(\d+)", file.name)
-        return [file.number or 0, *(int(p[:30]) if n % 2 else p for n, p in enumerate(parts))]
+        natural = (int(part[:30]) if i % 2 else part for i, part in enumerate(parts))
+        return [file.number or 0, *natural]
 
     return sorted(files, key=key)
 
@@ -115,81 +121,86 @@ def _are_chunks(files: list[File], name: str, description: Description) -> bool:
     if len({file.role for file in files}) > 1 or files[0].role == "capture":
         return False
     if files[0].role != "table":
-        return (
-            chapters and len({file.plain_names()[1][:10] for file in files if name == "gopro"}) < 2
-        )
-    if chapters and all(_PART.search(own.name) for own in files):
+        gopro_takes = {file.candidate_names()[1][:10] for file in files if name == "gopro"}
+        return chapters and len(gopro_takes) < 2
+    if chapters and all(_PART.search(file.name) for file in files):
         return True
-    given = description.streams.get(name, StreamDescription())
-    return chunks.follow_on([file.path for file in files], name, given)
+    settings = description.streams.get(name, StreamDescription())
+    return chunks.are_consecutive([file.path for file in files], name, settings)
 
 
 def streams_in(
     files: Sequence[File],
     description: Description,
-    apart: Collection[str],
+    ambiguous_devices: Collection[str],
     pass_over: Callable[[Path, str], None],
 ) -> dict[str, list[File]]:
-    """The device names in `apart` are kept, even where a recording has only one of them."""
-    found: dict[str, list[File]] = {}
-    left = _one_of_each_name(files, pass_over)
-    for name, own in description.streams.items():
-        pattern = (own.files or "").casefold()
-        if named := [file for file in left if file.matches(pattern)]:
-            if len(named) > 1 and {file.role for file in named} not in (
-                {"table"},
-                {"video"},
-                {"audio"},
-            ):
-                raise HarlabError(f"dataset.yaml, {name}: the files {own.files} cannot be joined.")
-            found[name], left = _in_order(named), [file for file in left if file not in named]
-    clocked = {name for own in description.recordings.values() for name in own.clocks}
+    """The files of each stream. `ambiguous_devices` keep their full name even when alone."""
+    streams: dict[str, list[File]] = {}
+    remaining = _one_of_each_name(files, pass_over)
+    for name, settings in description.streams.items():
+        pattern = (settings.files or "").casefold()
+        if matched := [file for file in remaining if file.matches(pattern)]:
+            roles = {file.role for file in matched}
+            if len(matched) > 1 and roles not in ({"table"}, {"video"}, {"audio"}):
+                raise HarlabError(
+                    f"dataset.yaml, {name}: the files {settings.files} cannot be joined."
+                )
+            streams[name] = _in_order(matched)
+            remaining = [file for file in remaining if file not in matched]
+    clocked = {name for entry in description.recordings.values() for name in entry.clocks}
     described = {*description.streams, *clocked}
     for tier in range(3):
         groups: dict[str, list[File]] = defaultdict(list)
-        for file in _in_order(left):
+        for file in _in_order(remaining):
+            candidates = file.candidate_names()
             # A described name stays, unless it is the name that chunks share.
-            kept = file.name in described and file.name != file.plain_names()[0]
-            plain = file.device_name if file.device_name in apart else file.plain_names()[tier]
-            groups[file.name if kept else plain].append(file)
+            if file.name in described and file.name != candidates[0]:
+                groups[file.name].append(file)
+            elif file.device_name in ambiguous_devices:
+                groups[file.device_name].append(file)
+            else:
+                groups[candidates[tier]].append(file)
         for name, group in groups.items():
-            taken = name in found or any(f.name == name and f not in group for f in left)
-            lone = len(group) == 1 and (group[0].may_lose(name) or group[0].name == name)
+            others = [file for file in remaining if file not in group]
+            taken = name in streams or any(file.name == name for file in others)
+            lone = len(group) == 1 and (group[0].may_shorten_to(name) or group[0].name == name)
             if not taken and (lone or (len(group) > 1 and _are_chunks(group, name, description))):
-                found[name], left = group, [file for file in left if file not in group]
-    for file in left:
-        if file.name in found:
+                streams[name], remaining = group, others
+    for file in remaining:
+        if file.name in streams:
             raise HarlabError(f"{file.path} and dataset.yaml both name a stream {file.name!r}.")
-        found[file.name] = [file]
-    return dict(sorted(found.items()))
+        streams[file.name] = [file]
+    return dict(sorted(streams.items()))
 
 
-def unjoined(streams: Mapping[str, Sequence[File]], description: Description) -> Iterator[str]:
-    """A question for files that are numbered or dated like chunks, but were not joined."""
+def unjoined_warnings(
+    streams: Mapping[str, Sequence[File]], description: Description
+) -> Iterator[str]:
+    """A warning for files that are numbered or dated like chunks, but were not joined."""
     groups = defaultdict(list)
-    for name, (file, *further) in streams.items():
-        alike = file.number is not None or without_stamp(name) != name
-        if alike and not further and name not in description.streams:
-            short, take, _ = file.plain_names()
+    for name, (file, *others) in streams.items():
+        like_chunk = file.number is not None or without_timestamp(name) != name
+        if like_chunk and not others and name not in description.streams:
+            short, take, _ = file.candidate_names()
             groups[take if short == "gopro" else short, file.role].append(file)
     for (name, role), files in groups.items():
         if len(files) > 1 and role != "capture":
-            names = [own.name if own.export else own.path.name for own in files]
+            names = [file.name if file.export else file.path.name for file in files]
             fix = f"`streams: {{{name}: {{files: '*{name.removeprefix('gopro_')}*'}}}}`"
-            if all(_PART.search(own.name) for own in files):
+            if all(_PART.search(file.name) for file in files):
                 raise HarlabError(
                     f"{files[0].path.parent}: a part is missing among {listing(names, 6)}. Add "
                     f"it, or join them end to end in dataset.yaml: {fix}"
                 )
             yield (
                 f"{listing(names, 3)} are read as devices side by side. If they follow one "
-                "another, "
-                f"join them in dataset.yaml: {fix}"
+                f"another, join them in dataset.yaml: {fix}"
             )
 
 
 def _one_of_each_name(files: Sequence[File], pass_over: Callable[[Path, str], None]) -> list[File]:
-    """A workbook, a packed copy or a BVH file gives way to a plainer or fuller one."""
+    """Of files with one name, prefers an unpacked one, and then CSV, MVNX, text, Excel, BVH."""
 
     def rank(file: File) -> int:
         order = {".mvnx": 1, ".txt": 2, ".xlsx": 3, ".bvh": 4}

@@ -10,7 +10,7 @@ import numpy as np
 from harlab.errors import HarlabError
 from harlab.io.annotations.labels import Labels, read_labels
 from harlab.io.description import StreamDescription, TimeDescription
-from harlab.io.sources import FoundRecording, LabelSource, Layout, MediaSource, SensorSource
+from harlab.io.sources import LabelSource, Layout, MediaSource, RecordingSources, SensorSource
 from harlab.io.tables.sensors import Samples, read_sensor_table
 from harlab.io.tables.times import Instants
 from harlab.recording import Dataset
@@ -34,14 +34,14 @@ def find(path: Path) -> Layout | None:
         for folder in sorted([path, *path.glob("Vol*"), *path.glob("*Experiment/Vol*")])
         if folder.is_dir() and folder.parent.name.casefold() in SCENARIOS
     ]
-    recordings = [found for folder in volunteers if (found := _recording(folder)).streams]
+    recordings = [sources for folder in volunteers if (sources := _recording(folder)).streams]
     if not recordings:
         return None
     root = path.parent if path in volunteers else path
     return Layout(root, recordings, Dataset(root.name, ()))
 
 
-def _recording(folder: Path) -> FoundRecording:
+def _recording(folder: Path) -> RecordingSources:
     def matching(pattern: str) -> list[Path]:
         return sorted(path for path in folder.rglob(pattern) if not path.name.startswith("."))
 
@@ -55,18 +55,19 @@ def _recording(folder: Path) -> FoundRecording:
     for name, pattern in (("video", "*RGB*.mp4"), ("audio", "*instrumental.wav")):
         paths = matching(pattern)
         for path in paths:
-            own = "_".join(re.findall(r"[a-z0-9]+", re.sub(r"vol\d+", "", path.stem.casefold())))
-            streams[name if len(paths) == 1 else own] = MediaSource(
-                (path,), "video" if name == "video" else "audio"
-            )
+            words = re.findall(r"[a-z0-9]+", re.sub(r"vol\d+", "", path.stem.casefold()))
+            stream = name if len(paths) == 1 else "_".join(words)
+            streams[stream] = MediaSource((path,), "video" if name == "video" else "audio")
     tables = tuple(path for pattern in _LABEL_FILES for path in matching(pattern)[:1])
     labels = LabelSource(tables, partial(_read_labels, tables)) if tables else None
-    return FoundRecording(folder.name, SCENARIOS[folder.parent.name.casefold()], streams, labels)
+    return RecordingSources(folder.name, SCENARIOS[folder.parent.name.casefold()], streams, labels)
 
 
-def _read_wrist(path: Path, name: str, given: StreamDescription, timezone: str | None) -> Samples:
+def _read_wrist(
+    path: Path, name: str, settings: StreamDescription, timezone: str | None
+) -> Samples:
     """These tables hold their labels too, so the channels are named."""
-    columns = given.model_copy(update={"columns": given.columns or _WRIST_COLUMNS})
+    columns = settings.model_copy(update={"columns": settings.columns or _WRIST_COLUMNS})
     return read_sensor_table(path, name, columns, timezone)
 
 
@@ -88,21 +89,25 @@ def _read_chest(path: Path, *_: object) -> Samples:
     return Samples(Instants(ns - ns.min(), "elapsed"), values, channels, (None,) * len(channels))
 
 
-def _read_labels(paths: tuple[Path, ...], given: TimeDescription, timezone: str | None) -> Labels:
+def _read_labels(
+    paths: tuple[Path, ...], settings: TimeDescription, timezone: str | None
+) -> Labels:
     """A row with several verbs or numbers becomes one span for each."""
     starts, ends, values = [], [], []
     for path in paths:
-        table = read_labels(path, given, timezone)
-        for start, end, row in zip(table.starts.ns, table.ends.ns, table.values, strict=True):
+        labels = read_labels(path, settings, timezone)
+        for start, end, row in zip(labels.starts.ns, labels.ends.ns, labels.values, strict=True):
             if "sentence" in row:
                 row = {"text": row["sentence"]}
-            named = row.get("label") or row.get("verb") or row.get("label_numbers", "")
-            for label in [part.strip("[]'\" ") for part in re.split(r"[,;]", named)]:
-                own = (
-                    {"label": label, **({"verb": label} if "verb" in row else {})} if label else {}
-                )
+            cell = row.get("label") or row.get("verb") or row.get("label_numbers", "")
+            for label in [part.strip("[]'\" ") for part in re.split(r"[,;]", cell)]:
+                span = dict(row)
+                if label:
+                    span["label"] = label
+                    if "verb" in row:
+                        span["verb"] = label
                 starts.append(start)
                 ends.append(end)
-                values.append(row | own)
+                values.append(span)
     first, last = (Instants(np.array(ns, np.int64), "elapsed") for ns in (starts, ends))
     return Labels(first, last, values)

@@ -11,7 +11,7 @@ import pandas as pd
 from harlab.errors import HarlabError
 from harlab.io.annotations.labels import NO_LABELS, Labels, labels_of_rows, read_labels
 from harlab.io.description import StreamDescription, TimeDescription
-from harlab.io.sources import FoundRecording, LabelSource, Layout, SensorSource
+from harlab.io.sources import LabelSource, Layout, RecordingSources, SensorSource
 from harlab.io.tables.sensors import Samples, read_sensor_table
 from harlab.io.tables.table import read_table
 from harlab.io.tables.times import parse_times
@@ -40,22 +40,23 @@ SAME_PERSON = (
 SENSORS = ("atr01", "atr02", "atr03", "atr04")
 _MOTION = {f"acc_{axis}": "g" for axis in "xyz"} | {f"gyro_{axis}": "deg/s" for axis in "xyz"}
 _QUATERNION = dict.fromkeys(f"quat_{axis}" for axis in "wxyz")
-_JOINED = "imu-with-operation-action-labels"
+_PREPROCESSED = "imu-with-operation-action-labels"
 _USER = "U[0-9][0-9][0-9][0-9]"
 
 
 def find(path: Path) -> Layout | None:
     """`path` is the download, one user's folder, or the folder of preprocessed tables."""
-    root = path.parent if path.match(_USER) or path.name == _JOINED else path
+    root = path.parent if path.match(_USER) or path.name == _PREPROCESSED else path
     users = [path] if path.match(_USER) else sorted(path.glob(_USER))
-    found = {
+    tables = sorted([*path.glob(f"{_PREPROCESSED}/U*-S*.csv"), *path.glob("U*-S0*.csv")])
+    recordings = {  # a raw session replaces its preprocessed table
         (recording.subject, recording.name): recording
         for recording in [
-            *map(_joined, sorted([*path.glob(f"{_JOINED}/U*-S*.csv"), *path.glob("U*-S0*.csv")])),
+            *map(_preprocessed, tables),
             *(recording for user in users for recording in _sessions(user)),
         ]
     }
-    if not found:
+    if not recordings:
         return None
     dataset = Dataset(
         root.name,
@@ -64,23 +65,23 @@ def find(path: Path) -> Layout | None:
         default_streams=SENSORS,
         official_classes=tuple(OPERATIONS.values()),
     )
-    return Layout(root, [found[key] for key in sorted(found)], dataset)
+    return Layout(root, [recordings[key] for key in sorted(recordings)], dataset)
 
 
-def _sessions(user: Path) -> list[FoundRecording]:
-    streams: dict[str, dict[str, SensorSource]] = defaultdict(dict)
+def _sessions(user: Path) -> list[RecordingSources]:
+    sessions: dict[str, dict[str, SensorSource]] = defaultdict(dict)
     for path in sorted(user.glob("atr/atr0[1-4]/S*.csv")):
-        streams[path.stem] |= _atr_streams(path, path.parent.name, "")
+        sessions[path.stem] |= _atr_streams(path, path.parent.name, "")
     recordings = []
-    for session, own in streams.items():
-        zero_from = tuple(name for name in own if name in SENSORS)
+    for session, streams in sessions.items():
+        zero_from = tuple(name for name in streams if name in SENSORS)
         for path in sorted(user.glob(f"e4/*/*/{session}.csv")):
             name = f"{path.parent.parent.name}.{path.parent.name}"
-            own[name] = SensorSource((path,), partial(read_sensor_table, path, name))
+            streams[name] = SensorSource((path,), partial(read_sensor_table, path, name))
         for name in ("ht", "printer"):
             path = user / "system" / name / f"{session}.csv"
             if path.exists() and len(path.read_bytes().splitlines()) > 1:
-                own[name] = SensorSource((path,), partial(read_sensor_table, path, name))
+                streams[name] = SensorSource((path,), partial(read_sensor_table, path, name))
         choices = [
             LabelSource((path,), partial(read, path))
             for folder, read in [
@@ -91,17 +92,17 @@ def _sessions(user: Path) -> list[FoundRecording]:
             if (path := user / "annotation" / folder / f"{session}.csv").exists()
         ]
         labels = choices[0] if choices else None
-        recordings.append(FoundRecording(user.name, session, own, labels, zero_from))
+        recordings.append(RecordingSources(user.name, session, streams, labels, zero_from))
     return recordings
 
 
-def _joined(path: Path) -> FoundRecording:
+def _preprocessed(path: Path) -> RecordingSources:
     user, _, session = path.stem.partition("-")
     streams: dict[str, SensorSource] = {}
     for sensor in SENSORS:
         streams |= _atr_streams(path, sensor, f"{sensor}_")
     labels = LabelSource((path,), partial(_read_steps, path))
-    return FoundRecording(user, session, streams, labels, SENSORS[:1])
+    return RecordingSources(user, session, streams, labels, SENSORS[:1])
 
 
 def _atr_streams(path: Path, sensor: str, prefix: str) -> dict[str, SensorSource]:
@@ -122,11 +123,11 @@ def _read_atr(
     sensor: str,
     prefix: str,
     units: Mapping[str, str | None],
-    given: StreamDescription,
+    settings: StreamDescription,
     timezone: str | None,
 ) -> Samples:
-    channels = given.columns or tuple(units)
-    columns = given.model_copy(update={"columns": tuple(prefix + name for name in channels)})
+    channels = settings.columns or tuple(units)
+    columns = settings.model_copy(update={"columns": tuple(prefix + name for name in channels)})
     samples = read_sensor_table(path, sensor, columns, timezone)
     channels = tuple(name.removeprefix(prefix) for name in samples.channels)
     return replace(samples, channels=channels, units=tuple(map(units.get, channels)))
@@ -138,12 +139,12 @@ def _operation(path: Path, number: str) -> dict[str, str]:
     return {"label": OPERATIONS.get(number, NULL)}
 
 
-def _read_intervals(path: Path, given: TimeDescription, timezone: str | None) -> Labels:
-    labels = read_labels(path, given, timezone)
+def _read_intervals(path: Path, settings: TimeDescription, timezone: str | None) -> Labels:
+    labels = read_labels(path, settings, timezone)
     return replace(labels, values=[_operation(path, row.get("id", "")) for row in labels.values])
 
 
-def _read_steps(path: Path, given: TimeDescription, timezone: str | None) -> Labels:
+def _read_steps(path: Path, settings: TimeDescription, timezone: str | None) -> Labels:
     """One row per second or per sample, to one span per run of equal rows."""
     table = read_table(
         path,
@@ -154,6 +155,6 @@ def _read_steps(path: Path, given: TimeDescription, timezone: str | None) -> Lab
     time = "unixtime" if "unixtime" in table.cells else "timestamp"
     if table.cells.empty:
         return NO_LABELS
-    instants = parse_times(table, time, given, timezone, "`labels: {{{}}}`")
+    instants = parse_times(table, time, settings, timezone, "`labels: {{{}}}`")
     labels = labels_of_rows(table, instants, "operation" if "operation" in table.cells else "id")
     return replace(labels, values=[_operation(path, row["label"]) for row in labels.values])

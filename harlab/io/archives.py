@@ -14,45 +14,46 @@ from harlab.errors import HarlabError
 
 MAX_BYTES = 4 * 2**30
 MAX_MEMBERS = 10_000
-MAX_PACKING = 200
-"""Unpacked over packed size, for what unpacks to more than `SMALL`. Tables reach about 20."""
-SMALL = 64 * 2**20
+MAX_COMPRESSION_RATIO = 200
+"""Applies to files that unpack to more than `SMALL_BYTES`. Real tables reach about 20."""
+SMALL_BYTES = 64 * 2**20
 _BLOCK = 2**20
 _HEAD = 2**16
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_CORRUPTION_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
-def _unpacked(path: Path) -> Path:
+def _without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.casefold() == ".gz" else path
 
 
 def suffix_of(path: Path) -> str:
-    return _unpacked(path).suffix.casefold()
+    return _without_gz(path).suffix.casefold()
 
 
 def stem_of(path: Path) -> str:
-    return _unpacked(path).stem.casefold()
+    return _without_gz(path).stem.casefold()
 
 
 def on_disk(path: Path) -> Path:
-    return next((own for own in (path, *path.parents) if own.is_file()), path)
+    """The archive that holds `path`, or else `path` itself."""
+    return next((ancestor for ancestor in (path, *path.parents) if ancestor.is_file()), path)
 
 
 def is_packed(path: Path) -> bool:
-    return _unpacked(path) != on_disk(path)
+    return _without_gz(path) != on_disk(path)
 
 
 def version_of(path: Path) -> tuple[str, int, int, int]:
     """The change time catches an edit by a tool that puts the modification time back."""
-    facts = on_disk(path).stat()
-    return str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    stat = on_disk(path).stat()
+    return str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 @contextmanager
 def unpacking(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, UnicodeDecodeError, KeyError, OSError) as error:
+    except (*_CORRUPTION_ERRORS, UnicodeDecodeError, KeyError, OSError) as error:
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise  # the disk's fault, and not the archive's
         raise HarlabError(f"{path} cannot be unpacked ({error}). Export it again.") from None
@@ -75,41 +76,42 @@ def _opened(path: Path) -> Iterator[Any]:
         file: Any = stack.enter_context((outer := on_disk(path)).open("rb"))
         if outer != path:
             archive = stack.enter_context(zipfile.ZipFile(file))
-            entries = {outer / own.filename: own for own in archive.infolist()}
+            entries = {outer / entry.filename: entry for entry in archive.infolist()}
             file = stack.enter_context(archive.open(entries[path]))
-        yield file if _unpacked(path) == path else stack.enter_context(gzip.open(file))
+        yield file if _without_gz(path) == path else stack.enter_context(gzip.open(file))
 
 
-def unpacked_limit(path: Path, most: int = MAX_BYTES) -> int:
-    return min(most, max(SMALL, MAX_PACKING * on_disk(path).stat().st_size))
+def unpacked_limit(path: Path, max_bytes: int = MAX_BYTES) -> int:
+    return min(max_bytes, max(SMALL_BYTES, MAX_COMPRESSION_RATIO * on_disk(path).stat().st_size))
 
 
-def too_large(path: Path, most: int = MAX_BYTES) -> HarlabError:
+def too_large(path: Path, max_bytes: int = MAX_BYTES) -> HarlabError:
     return HarlabError(
-        f"{path} is larger than the limit of {most / 2**30:g} GiB or, unpacked, of {MAX_PACKING} "
-        "times its packed size. Split it, or unpack it yourself."
+        f"{path} is larger than the limit of {max_bytes / 2**30:g} GiB or, unpacked, of "
+        f"{MAX_COMPRESSION_RATIO} times its packed size. Split it, or unpack it yourself."
     )
 
 
-def blocks(path: Path, most: int = MAX_BYTES) -> Iterator[bytes]:
-    room = unpacked_limit(path, most)
-    if not is_packed(path) and path.stat().st_size > most:
-        raise too_large(path, most)
+def blocks(path: Path, max_bytes: int = MAX_BYTES) -> Iterator[bytes]:
+    remaining = unpacked_limit(path, max_bytes)
+    if not is_packed(path) and path.stat().st_size > max_bytes:
+        raise too_large(path, max_bytes)
     with _opened(path) as file:
         while block := file.read(_BLOCK):
-            if (room := room - len(block)) < 0:
-                raise too_large(path, most)
+            remaining -= len(block)
+            if remaining < 0:
+                raise too_large(path, max_bytes)
             yield block
 
 
-def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
+def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     if is_packed(path):  # measured first, so that a file past the limit takes no memory
-        sum(map(len, blocks(path, most)))
-    return b"".join(blocks(path, most))
+        sum(map(len, blocks(path, max_bytes)))
+    return b"".join(blocks(path, max_bytes))
 
 
 def head_of(path: Path) -> str:
-    """The start of a text file, good for telling its format: only its ASCII is right."""
+    """The start of a text file, to detect its format. Only ASCII is decoded correctly."""
     with _opened(path) as file:
         head = file.read(_HEAD).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
     return head.decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")

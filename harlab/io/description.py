@@ -1,4 +1,4 @@
-"""`dataset.yaml`: what the files cannot say for themselves."""
+"""`dataset.yaml`: the facts about a data folder that its files do not state."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +30,7 @@ class StreamDescription(TimeDescription):
     units: dict[str, str] = {}
     up: Literal["x", "y", "z"] | None = None
     scale: PositiveFloat | None = None
-    """Metres in a skeleton's unit of length."""
+    """Metres per unit of a skeleton's coordinates."""
     files: str | None = None
     """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
 
@@ -45,8 +45,11 @@ class RecordingDescription(Settings):
     attributes: dict[str, Attribute] = {}
 
 
-class Origin(Settings):
-    """It lies in a synthetic recording's own folder, so that it moves with it."""
+class SyntheticProvenance(Settings):
+    """The subjects that a synthetic recording was made from.
+
+    It is stored in the recording's folder, so that it moves with the recording.
+    """
 
     people: dict[str, tuple[str, ...]] = Field(min_length=1)
 
@@ -74,7 +77,7 @@ class Description(Settings):
             raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
 
     def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
-        """Misspelt names, whose settings would otherwise be dropped in silence."""
+        """Misspelt names, whose settings would otherwise be ignored silently."""
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
         checks = [
@@ -85,18 +88,18 @@ class Description(Settings):
         for name, recording in self.recordings.items():
             checks.append(("stream", list(recording.clocks), streams_of.get(name, [])))
         return [
-            unknown(what, n, known)
+            unknown(what, name, known)
             for what, names, known in checks
-            for n in names
-            if n not in known
+            for name in names
+            if name not in known
         ]
 
 
-def read_description(root: Path, given: str | Path | Description | None) -> Description:
-    if isinstance(given, Description):
-        return given
-    path = root / FILE_NAME if given is None else Path(given)
-    if given is None and not path.exists():
+def read_description(root: Path, dataset: str | Path | Description | None) -> Description:
+    if isinstance(dataset, Description):
+        return dataset
+    path = root / FILE_NAME if dataset is None else Path(dataset)
+    if dataset is None and not path.exists():
         return Description()
     values = read_yaml(path)
     if isinstance(version := values.get("version"), int) and version > VERSION:

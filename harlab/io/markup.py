@@ -14,23 +14,23 @@ MAX_TEXT = 2**22
 
 def parse(
     path: Path,
-    most: int,
+    max_bytes: int,
     start: Callable[[str, dict[str, str]], None],
     end: Callable[[str, str], None],
 ) -> None:
     """`end` gets the tag and its text. Memory is bounded, whatever the length of the file."""
-    parser, depth, marks = expat.ParserCreate(), 0, 0
+    parser, depth, tags_seen = expat.ParserCreate(), 0, 0
     text: list[str] = []
 
-    def opened(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth, marks
-        depth, marks = depth + 1, marks + 1
+    def on_start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth, tags_seen
+        depth, tags_seen = depth + 1, tags_seen + 1
         if depth > MAX_DEPTH:
             raise HarlabError(f"{path} is nested more than {MAX_DEPTH} levels deep.")
         text.clear()
         start(tag, attributes)
 
-    def closed(tag: str) -> None:
+    def on_end(tag: str) -> None:
         nonlocal depth
         depth -= 1
         end(tag, "".join(text))
@@ -40,15 +40,16 @@ def parse(
         raise HarlabError(f"{path} declares XML entities, which are refused. Export it again.")
 
     parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = opened, closed
+    parser.StartElementHandler, parser.EndElementHandler = on_start, on_end
     parser.CharacterDataHandler = text.append
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse
     try:
-        waiting = 0
-        for block in archives.blocks(path, most):
-            before = marks
+        pending_bytes = 0
+        for block in archives.blocks(path, max_bytes):
+            tags_before = tags_seen
             parser.Parse(block)
-            if (waiting := (waiting + len(block)) * (marks == before)) > MAX_TEXT:
+            pending_bytes = pending_bytes + len(block) if tags_seen == tags_before else 0
+            if pending_bytes > MAX_TEXT:
                 raise HarlabError(f"{path} has an element of more than {MAX_TEXT >> 20} MiB.")
         parser.Parse(b"", True)
     except expat.ExpatError as error:

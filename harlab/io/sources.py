@@ -1,4 +1,4 @@
-"""What a layout finds on disk."""
+"""The files of each recording, as a layout lists them, with the functions that read them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,14 +17,14 @@ class SensorSource:
     paths: tuple[Path, ...]
     read: SensorReader
     part: str = ""
-    """Which rows of a file that several recordings share."""
+    """Identifies this stream's part of a file that several streams or recordings share."""
     extra: bool = False
 
 
 @dataclass(frozen=True)
 class MediaSource:
     paths: tuple[Path, ...]
-    medium: media.Medium
+    medium: media.TrackType
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,22 @@ class LabelSource:
     paths: tuple[Path, ...]
     read: LabelReader
     stream: str | None = None
-    """Where the labels lie inside a stream's file, and so on its clock."""
+    """The stream whose file holds the labels, if one does. They are then on its clock."""
 
 
 @dataclass(frozen=True)
-class FoundRecording:
+class RecordingSources:
     subject: str
     name: str
     streams: Mapping[str, SensorSource | MediaSource]
     labels: LabelSource | None = None
     zero_from: tuple[str, ...] = ()
+    """The streams that may set time zero; empty for all tables."""
     origin_people: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
-    """A stream also answers to the whole name of its file."""
+    """Other names of the streams, such as a file's full name, each mapped to its stream."""
     shares_labels: bool = False
-    """Its label table is everyone's, and has a subject column."""
+    """The label table covers all subjects, and has a subject column."""
 
     @property
     def sound_tracks(self) -> dict[str, MediaSource]:
@@ -64,6 +65,6 @@ class FoundRecording:
 class Layout:
     root: Path
     """Where `dataset.yaml` would be."""
-    recordings: list[FoundRecording]
+    recordings: list[RecordingSources]
     dataset: Dataset
     """What the layout itself knows; its recordings are still empty."""

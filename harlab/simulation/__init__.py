@@ -13,21 +13,21 @@ from harlab.simulation.work import PAUSE, schedule
 def write_workshop(
     folder: Path, workers: int = 5, seconds: float = 120, seed: int = 0
 ) -> list[str]:
-    """Each worker has an own pace, strength and sensor mounting. Returns their names."""
+    """Each worker has a different pace, strength and sensor mounting. Returns their names."""
     names = [f"p{number:02}" for number in range(1, workers + 1)]
     description = "version: 1\nsimulated: true\nunlabelled: as-null\nsubjects:\n"
     for number, name in enumerate(names):
         (recording := folder / name / "monday").mkdir(parents=True, exist_ok=True)
-        random = np.random.default_rng([seed, number])
-        pace = random.uniform(0.8, 1.25)
-        steps = schedule(seconds, pace, random)
-        write_imus(recording, steps, pace, random)
-        write_video(recording / "chest.mp4", steps, random)
-        write_sound(recording / "room.wav", steps, random)
+        rng = np.random.default_rng([seed, number])
+        pace = rng.uniform(0.8, 1.25)
+        steps = schedule(seconds, pace, rng)
+        write_imus(recording, steps, pace, rng)
+        write_video(recording / "chest.mp4", steps, rng)
+        write_sound(recording / "room.wav", steps, rng)
         spans = [
-            (start, end, work.name, work.sentence)
-            for start, end, work in steps
-            if work is not PAUSE
+            (start, end, activity.name, activity.sentence)
+            for start, end, activity in steps
+            if activity is not PAUSE
         ]
         labels = pd.DataFrame(spans, columns=["start", "end", "label", "text"])
         labels.round(2).to_csv(recording / "labels.csv", index=False)

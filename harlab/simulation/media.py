@@ -16,31 +16,33 @@ SOUND_RATE = 16_000
 _LOADS = {"crate": ((200, 140, 60), 20, 30), "tool": ((60, 90, 220), 34, 6)}
 
 
-def write_video(path: Path, steps: list[Step], random: np.random.Generator) -> None:
+def write_video(path: Path, steps: list[Step], rng: np.random.Generator) -> None:
     """A floor or a bench in the worker's own light, and whatever they carry."""
-    light = random.uniform(0.8, 1.1)
-    grain = random.normal(0, 8, (HEIGHT // 8, WIDTH // 8, 1)).repeat(8, 0).repeat(8, 1)
+    light = rng.uniform(0.8, 1.1)
+    texture = rng.normal(0, 8, (HEIGHT // 8, WIDTH // 8, 1)).repeat(8, 0).repeat(8, 1)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", FRAME_RATE, width=WIDTH, height=HEIGHT)
         for start, end, activity in steps:
             for index in range(round(start * FRAME_RATE), round(end * FRAME_RATE)):
-                picture = np.roll(grain, 2 * index * activity.walking, 0) + (120, 120, 110)
+                picture = np.roll(texture, 2 * index * activity.walking, 0) + (120, 120, 110)
                 if activity.carries:
-                    colour, tall, wide = _LOADS[activity.carries]
-                    y, x = (HEIGHT // 2, WIDTH // 2) + random.integers(-3, 4, 2)
-                    picture[y - tall : y + tall, x - wide : x + wide] = colour
+                    colour, half_height, half_width = _LOADS[activity.carries]
+                    y, x = (HEIGHT // 2, WIDTH // 2) + rng.integers(-3, 4, 2)
+                    picture[y - half_height : y + half_height, x - half_width : x + half_width] = (
+                        colour
+                    )
                 pixels = (picture * light).clip(0, 255).astype(np.uint8)
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
 
 
-def write_sound(path: Path, steps: list[Step], random: np.random.Generator) -> None:
+def write_sound(path: Path, steps: list[Step], rng: np.random.Generator) -> None:
     """The hall's noise, and a band of noise while a machine runs."""
-    sound = random.normal(0, random.uniform(0.005, 0.02), round(steps[-1][1] * SOUND_RATE))
+    sound = rng.normal(0, rng.uniform(0.005, 0.02), round(steps[-1][1] * SOUND_RATE))
     for start, end, activity in steps:
-        if activity.hum:
-            pitch = activity.hum * random.uniform(0.9, 1.1)
+        if activity.noise_pitch:
+            pitch = activity.noise_pitch * rng.uniform(0.9, 1.1)
             band = butter(2, [0.8 * pitch, 1.25 * pitch], "bandpass", fs=SOUND_RATE, output="sos")
-            own = sound[round(start * SOUND_RATE) : round(end * SOUND_RATE)]
-            own += sosfilt(band, random.normal(0, random.uniform(0.1, 0.3), len(own) + 1))[1:]
+            segment = sound[round(start * SOUND_RATE) : round(end * SOUND_RATE)]
+            segment += sosfilt(band, rng.normal(0, rng.uniform(0.1, 0.3), len(segment) + 1))[1:]
     wavfile.write(path, SOUND_RATE, (sound.clip(-1, 1) * 32767).astype(np.int16))

@@ -15,15 +15,15 @@ class Activity:
     seconds: float
     tilt: tuple[float, float]
     """The forearm's pitch and roll, in degrees."""
-    beat: float
-    """Strokes a second."""
+    stroke_rate: float
+    """In Hz."""
     axis: int
-    """Of the forearm, about which it swings."""
+    """The axis about which the forearm swings."""
     swing: float
-    """Degrees."""
+    """The amplitude of a stroke, in degrees."""
     stoop: float = 0.0
-    """Of the trunk, in degrees."""
-    hum: float = 0.0
+    """The trunk's forward lean, in degrees."""
+    noise_pitch: float = 0.0
     """The pitch of the tool's noise, in Hz; 0 for none."""
     carries: str | None = None
 
@@ -47,23 +47,23 @@ CYCLE = (
     ),
     (Activity("tighten", 6, (-15, 70), 1.5, 2, 12, stoop=20),),
     (
-        Activity("sand", 7, (-20, 5), 2.4, 2, 7, stoop=25, hum=2600),
-        Activity("polish", 7, (-20, 5), 2.4, 2, 7, stoop=25, hum=500),
+        Activity("sand", 7, (-20, 5), 2.4, 2, 7, stoop=25, noise_pitch=2600),
+        Activity("polish", 7, (-20, 5), 2.4, 2, 7, stoop=25, noise_pitch=500),
     ),
     (Activity("drive screws", 6, (-25, 50), 1.3, 0, 35, stoop=15),),
 )
 PAUSE = Activity("null", 5, (-60, 10), 0.3, 0, 2)
 
 
-def schedule(seconds: float, pace: float, random: np.random.Generator) -> list[Step]:
+def schedule(seconds: float, pace: float, rng: np.random.Generator) -> list[Step]:
     steps, now = [], 0.0
-    turns = random.integers(2, size=len(CYCLE))
+    turns = rng.integers(2, size=len(CYCLE))
     while now < seconds:
         turns += 1
         for station, turn in zip(CYCLE, turns, strict=True):
             activity = station[turn % len(station)]
-            for step in (activity, PAUSE) if random.random() < 0.3 else (activity,):
-                end = min(seconds, now + step.seconds / pace * random.uniform(0.7, 1.3))
+            for step in (activity, PAUSE) if rng.random() < 0.3 else (activity,):
+                end = min(seconds, now + step.seconds / pace * rng.uniform(0.7, 1.3))
                 if end > now:
                     steps.append((now, end, step))
                 now = end

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -12,52 +13,63 @@ from harlab.io import archives
 from harlab.io.tables.table import Table, headers_in, read_text
 
 MAX_BYTES = 2**28
-_NUMBER = r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+NUMBER = r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 
 
-def _table(path: Path, rows: dict[int, dict[str, str]], unit: str | None) -> Table:
-    """`rows` are by line, or by their number where the file has no lines."""
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    wrote: Callable[[Path, str], object]
+    """Truthy if this tool wrote the file, judging by its path and its first lines."""
+    read: Callable[[Path], Table]
+    """Returns a table of `start`, `end` and the spans' values."""
+
+
+def span_table(path: Path, rows: dict[int, dict[str, str]], unit: str | None) -> Table:
+    """`rows` is keyed by line number, or by a running number where lines mean nothing."""
     names = dict.fromkeys(["start", "end", *(name for row in rows.values() for name in row)])
     cells = pd.DataFrame(list(rows.values()), list(rows), list(names), dtype="str")
     return Table(path, cells, names | {"start": unit, "end": unit})
 
 
-def _row(*cells: str) -> str:
+def row_pattern(*cells: str) -> str:
     """The pattern of a row without a header. Its separator is the group `s`."""
     return (
         r'(?m)^"?'
         + '"?(?P<s>[\t,;]) *"?'.join(cells[:2])
-        + "".join(f'"?(?P=s) *"?{own}' for own in cells[2:])
+        + "".join(f'"?(?P=s) *"?{cell}' for cell in cells[2:])
     )
 
 
-def _bare_rows(
-    path: Path, pattern: str, columns: int, what: str
+def headerless_rows(
+    path: Path, pattern: str, columns: int, expected: str
 ) -> Iterable[tuple[int, list[str]]]:
-    """From the first row that fits `pattern` on."""
-    lines = read_text(path, MAX_BYTES).split("\n")
-    matches = ((line, re.match(pattern, text)) for line, text in enumerate(lines))
-    first, found = next((own for own in matches if own[1]), (len(lines), None))
-    for line, text in enumerate(lines[first:], first + 1):
-        assert found
-        quoted = text.startswith('"') or found["s"] != "\t"
-        cells = (
-            next(csv.reader([text[:10_000]], delimiter=found["s"]), [])
-            if quoted
-            else text.split("\t")
-        )
+    """The line number and cells of each row, from the first that matches `pattern` on."""
+    separator = None
+    for line, text in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+        if separator is None:
+            if not (match := re.match(pattern, text)):
+                continue
+            separator = match["s"]
+        if text.startswith('"') or separator != "\t":
+            cells = next(csv.reader([text[:10_000]], delimiter=separator), [])
+        else:
+            cells = text.split("\t")
         if "".join(cells).strip() and cells[0] != "\\":  # Audacity's frequency ranges
             if len(cells) < columns - 1:
-                raise HarlabError(f"{path}, line {line}: expected {what}.")
+                raise HarlabError(f"{path}, line {line}: expected {expected}.")
             yield line, [*cells[: columns - 1], " ".join(cells[columns - 1 :])]
 
 
-def _is_bare(pattern: str, path: Path, head: str) -> bool:
-    """A row that fits, with no header above it. In a table, only the first line counts."""
-    if not (found := re.search(pattern, head)):
+def is_headerless(pattern: str, path: Path, head: str) -> bool:
+    """Whether a row matches `pattern` and has no header above it.
+
+    Title lines may come first only in a `.txt` file or in one called `labels`.
+    """
+    if not (match := re.search(pattern, head)):
         return False
-    above = head[: found.start()]
-    titled = archives.suffix_of(path) == ".txt" or archives.stem_of(path) == "labels"
+    above = head[: match.start()]
+    may_have_title = archives.suffix_of(path) == ".txt" or archives.stem_of(path) == "labels"
     widths = [len(names) for names in headers_in(above)]
-    named = max(widths, default=0) > 2 or re.search("time|start", above, re.IGNORECASE)
-    return not above.strip() or (titled and not named)
+    has_header = max(widths, default=0) > 2 or re.search("time|start", above, re.IGNORECASE)
+    return not above.strip() or (may_have_title and not has_header)

@@ -6,18 +6,21 @@ from pathlib import Path
 import pandas as pd
 
 from harlab.errors import HarlabError
+from harlab.io.annotations.base import Tool
 from harlab.io.tables.table import Table, headers_in, read_table
 from harlab.recording import label_key
 
 
-def _is_boris(path: Path, head: str) -> bool:
-    """Its aggregated export has start and stop columns, and is an ordinary label table."""
-    headers = map(set, headers_in(head)) if "behavior" in head.casefold() else ()
-    return any({"time", "behavior"} <= own and own & {"status", "behavior_type"} for own in headers)
+def _is_event_export(path: Path, head: str) -> bool:
+    """The aggregated export has start and stop columns, and is read as any label table is."""
+    return "behavior" in head.casefold() and any(
+        {"time", "behavior"} <= names and names & {"status", "behavior_type"}
+        for names in map(set, headers_in(head))
+    )
 
 
-def _boris_events(path: Path) -> Table:
-    """Its tabular export has a row for each START and each STOP."""
+def _read_events(path: Path) -> Table:
+    """Pairs each START row with its STOP row."""
     table = read_table(
         path, lambda names: {"time", "behavior"} <= {*names}, "Time and Behavior.", as_text=True
     )
@@ -27,19 +30,22 @@ def _boris_events(path: Path) -> Table:
     names = [name for name in ("subject", "behavior", "modifiers") if name in table.cells]
     keys = zip(*(table.text(name).map(label_key) for name in names), strict=True)
     times, states = table.text("time"), table.text(status).str.upper()
-    begun: dict[tuple[str, ...], int] = {}
+    start_lines: dict[tuple[str, ...], int] = {}
     ends: dict[int, str] = {}
     for line, key, time, state in zip(table.cells.index, keys, times, states, strict=True):
-        if state == "START" and key not in begun:
-            begun[key] = line
-        elif state == "STOP" and key in begun:
-            ends[begun.pop(key)] = time
+        if state == "START" and key not in start_lines:
+            start_lines[key] = line
+        elif state == "STOP" and key in start_lines:
+            ends[start_lines.pop(key)] = time
         elif state == "POINT":
             ends[line] = time
         else:
             raise table.error(status, table.cells.index == line, "does not pair with a row above.")
-    if begun:
-        raise table.error(status, table.cells.index.isin(begun.values()), "has no STOP.")
+    if start_lines:
+        raise table.error(status, table.cells.index.isin(start_lines.values()), "has no STOP.")
     rows = table.cells.loc[sorted(ends)].drop(columns=[status, "start", "end"], errors="ignore")
     cells = rows.rename(columns={"time": "start"}).assign(end=pd.Series(ends, dtype="str"))
     return replace(table, cells=cells, units=table.units | {"start": "s", "end": "s"})
+
+
+BORIS = Tool("BORIS", _is_event_export, _read_events)

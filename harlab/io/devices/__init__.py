@@ -1,10 +1,10 @@
-"""What each device's table cannot say for itself. One reader, in `sensors`, serves them all."""
+"""The known devices, and what their tables leave unstated. `tables.sensors` reads them all."""
 
 import re
 from pathlib import Path
 
 from harlab.errors import HarlabError
-from harlab.io.devices.base import ANY, Device
+from harlab.io.devices.base import GENERIC, Device
 from harlab.io.devices.mbientlab import METAMOTION
 from harlab.io.devices.opensignals import OPENSIGNALS
 from harlab.io.devices.phyphox import PHYPHOX
@@ -16,13 +16,15 @@ from harlab.io.tables.table import above_rows
 DEVICES = (OPENSIGNALS, MTW, DOT, SHIMMER, PHYPHOX, SENSOR_LOGGER, METAMOTION)
 
 
-def device_in(head: str) -> Device:
+def detect_device(head: str) -> Device:
     head = above_rows(head[:4096])
-    return next((own for own in DEVICES if re.search(own.mark, head, re.IGNORECASE)), ANY)
+    matches = (device for device in DEVICES if re.search(device.signature, head, re.IGNORECASE))
+    return next(matches, GENERIC)
 
 
-def described(path: Path, head: str) -> Device:
-    device = device_in(head)
+def describe_device(path: Path, head: str) -> Device:
+    """The detected device, completed with what the header of this file states."""
+    device = detect_device(head)
     try:
         return device.adapt(device, head) if device.adapt else device
     except (ValueError, LookupError, TypeError, AttributeError, StopIteration, RecursionError):

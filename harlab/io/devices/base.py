@@ -9,32 +9,33 @@ from harlab.io.description import TimeUnit
 
 @dataclass(frozen=True)
 class Device:
-    """Columns and streams go by their tidy names, and patterns are regular expressions."""
+    """Patterns are regular expressions. Column names are tidy, as `split_header` returns them."""
 
     name: str
-    mark: str = ""
-    """Found near the start of its files in any letter case, and of none that come later here."""
+    signature: str = ""
+    """Matches near the start of its files, ignoring case. The first match in `DEVICES` wins."""
     time: str | None = None
     time_unit: TimeUnit | None = None
     rate: float | None = None
-    """Set where `time` counts samples."""
+    """In Hz, where the `time` column counts samples."""
     uptime: bool = False
     """`time` has no meaningful zero, but the sensors of one session share it."""
     wraps: int | None = None
+    """The count at which the `time` column wraps around to zero."""
     header: tuple[str, ...] | None = None
-    """For a file whose rows follow `#` lines and have no header."""
+    """The column names of a file that has only `#` lines above its rows."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """Patterns in column names, and what replaces them. A column left without a name is dropped."""
     units: Mapping[str, str] = field(default_factory=dict)
-    """By a pattern in `stream/channel`."""
-    counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """By channel of raw counts: the count at zero, and the counts in a unit."""
+    """Patterns in `stream/channel`, each with the unit of the channels that it matches."""
+    calibration: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """For each channel of raw counts: the count at zero, and the counts per unit."""
     stream: str = "(.*)"
-    """Its group is the part of a file's name that stays the same between recordings."""
+    """Captures the part of a file's name that stays the same between recordings."""
     serial: str = "$^"
-    """Its group, in a file's name, tells two such devices apart."""
+    """Captures the part of a file's name that tells two such devices apart."""
     not_signal: str = "$^"
-    """The names of the files in its export that are passed over."""
+    """Matches the names of the exported files to skip."""
     adapt: Callable[["Device", str], "Device"] | None = None
     """Completes the description from the start of one file."""
 
@@ -44,8 +45,11 @@ class Device:
         return column
 
     def unit_of(self, stream: str, channel: str) -> str | None:
-        found = (unit for own, unit in self.units.items() if re.search(own, f"{stream}/{channel}"))
-        return next(found, None)
+        for pattern, unit in self.units.items():
+            if re.search(pattern, f"{stream}/{channel}"):
+                return unit
+        return None
 
 
-ANY = Device("")
+GENERIC = Device("")
+"""Stands for any table that no known device wrote."""

@@ -7,8 +7,8 @@ from harlab.io.devices.base import Device
 
 
 def _with_update_rate(device: Device, head: str) -> Device:
-    found = re.search(r"(?:Update|Sample) Rate:\s*(\d+(?:[.,]\d+)?)", head, re.IGNORECASE)
-    return replace(device, rate=float(found[1].replace(",", ".")) if found else 0.0)
+    match = re.search(r"(?:Update|Sample) Rate:\s*(\d+(?:[.,]\d+)?)", head, re.IGNORECASE)
+    return replace(device, rate=float(match[1].replace(",", ".")) if match else 0.0)
 
 
 MTW = Device(

@@ -11,13 +11,13 @@ from harlab.errors import HarlabError
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".m4a", ".ogg")
-# A file is only ever itself: a playlist that is named like a video must not open other files.
+# A playlist that is named like a video must not make FFmpeg open other files.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,wav,w64,flac,mp3,ogg"}
 
-Medium = Literal["video", "audio"]
+TrackType = Literal["video", "audio"]
 
 
-def _damaged(path: Path, cause: object) -> HarlabError:
+def damaged(path: Path, cause: object) -> HarlabError:
     return HarlabError(
         f"{path} is cut short or cannot be decoded ({cause}). Copy it from the device again, "
         "re-encode it with ffmpeg, or move it out of the data folder."
@@ -25,13 +25,13 @@ def _damaged(path: Path, cause: object) -> HarlabError:
 
 
 @contextmanager
-def _opened(path: Path, medium: Medium) -> Iterator[tuple[Any, Any]]:
+def open_track(path: Path, medium: TrackType) -> Iterator[tuple[Any, Any]]:
     try:
         with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
             if not (streams := getattr(container.streams, medium)):
-                raise _damaged(path, f"it has no {medium} track")
+                raise damaged(path, f"it has no {medium} track")
             if streams[0].codec_context is None:
-                raise _damaged(path, "its codec is unknown")
+                raise damaged(path, "its codec is unknown")
             yield container, streams[0]
     except av.FFmpegError as error:
-        raise _damaged(path, error.strerror) from None
+        raise damaged(path, error.strerror) from None

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from harlab.io.media.container import _damaged, _opened
+from harlab.io.media.container import damaged, open_track
 
 
 class _Picture:
-    """A decoded frame. Scaling waits until someone looks at it."""
+    """A decoded frame. It is scaled only on request."""
 
     def __init__(self, frame: Any, scalers: dict[tuple[int, bool], VideoReformatter]) -> None:
         self._frame, self._scalers = frame, scalers
@@ -32,11 +32,11 @@ class _Picture:
 def pictures(path: Path, start: float) -> Iterator[tuple[float, _Picture]]:
     """Frames with their times, from the last key frame at or before `start`."""
     scalers: dict[tuple[int, bool], VideoReformatter] = {}
-    with _opened(path, "video") as (container, stream):
+    with open_track(path, "video") as (container, stream):
         stream.codec_context.thread_type = "AUTO"
         if start > 1 + float((stream.start_time or 0) * stream.time_base):
             container.seek(int(start / stream.time_base), stream=stream)
         for frame in container.decode(stream):
             if frame.is_corrupt or frame.time is None:
-                raise _damaged(path, f"near {frame.time or 0:.1f} s")
+                raise damaged(path, f"near {frame.time or 0:.1f} s")
             yield frame.time, _Picture(frame, scalers)

@@ -8,7 +8,7 @@ from harlab.io.mocap import bvh, excel, mvnx
 from harlab.io.sources import LabelSource, SensorSource
 
 SUFFIXES = (".mvnx", ".bvh")
-# Each has `views(path)`, and `read(path, view, description, time zone)`.
+# Each has `views(path)`, and `read(path, view, settings, timezone)`.
 _READERS = {".mvnx": mvnx, ".bvh": bvh, ".xlsx": excel}
 
 
@@ -20,9 +20,9 @@ def is_capture(path: Path) -> bool:
 def sources(path: Path, name: str) -> tuple[dict[str, SensorSource], list[LabelSource]]:
     """The stream `name` is the skeleton or, in a workbook without one, its first view."""
     reader = _READERS[archives.suffix_of(path)]
-    first, *further = reader.views(path)
+    first, *extra_views = reader.views(path)
     streams = {name: SensorSource((path,), partial(reader.read, path, first), part=first)}
-    for view in further:
+    for view in extra_views:
         streams[f"{name}.{view}"] = SensorSource(
             (path,), partial(reader.read, path, view), extra=True
         )

@@ -16,7 +16,7 @@ from harlab.io.tables.table import read_text
 
 UNITS = (1.0, 0.056444, 0.0254, 0.01, 0.001)
 """Metres, CMU's unit, inches, centimetres and millimetres. A body's size fits only one."""
-_BODY = (1.25, 2.25)
+_BODY_METRES = (1.25, 2.25)
 _MOTION = re.compile(r"MOTION\s+Frames:\s*(\d+)\s+Frame Time:\s*(\S+)", re.IGNORECASE)
 
 
@@ -35,30 +35,31 @@ def views(path: Path) -> list[str]:
 
 def _hierarchy(text: str) -> list[_Joint]:
     joints: list[_Joint] = []
-    inside: list[int] = []
+    open_joints: list[int] = []
     for line in re.sub(r"([{}])", r"\n\1\n", text).splitlines():
         word, *rest = line.split() or [""]
         if (word := word.upper()) in ("ROOT", "JOINT", "END"):
-            if bool(inside) == (word == "ROOT") or (word == "ROOT" and joints):
+            if bool(open_joints) == (word == "ROOT") or (word == "ROOT" and joints):
                 raise ValueError("it should have one ROOT, with every joint inside it")
             name = "" if word == "END" else " ".join(rest) or "?"
-            joints.append(_Joint(name, inside[-1] if inside else -1))
+            joints.append(_Joint(name, open_joints[-1] if open_joints else -1))
             if len(joints) > MAX_JOINTS:
                 raise ValueError(f"it has more than the limit of {MAX_JOINTS} joints")
         elif word == "{":
-            inside.append(range(len(joints))[-1])
+            open_joints.append(range(len(joints))[-1])  # an IndexError before the first joint
         elif word == "}":
-            inside.pop()
+            open_joints.pop()
         elif word == "OFFSET":
-            joints[inside[-1]].offset = np.array(rest, float).reshape(3)
+            joints[open_joints[-1]].offset = np.array(rest, float).reshape(3)
         elif word == "CHANNELS":
-            names = joints[inside[-1]].channels = [own.casefold() for own in rest[1:]]
-            known = all(re.fullmatch("[xyz](position|rotation)", own) for own in names)
+            names = [channel.casefold() for channel in rest[1:]]
+            joints[open_joints[-1]].channels = names
+            known = all(re.fullmatch("[xyz](position|rotation)", channel) for channel in names)
             if not known or len(set(names)) != int(rest[0]) or len(names) != int(rest[0]):
                 raise ValueError(f"{line.strip()[:60]!r} is not a list of channels")
         elif word not in ("", "HIERARCHY"):
             raise ValueError(f"{line.strip()[:60]!r} is not part of a hierarchy")
-    if inside or len(joints) < 2 or not np.isfinite([own.offset for own in joints]).all():
+    if open_joints or len(joints) < 2 or not np.isfinite([joint.offset for joint in joints]).all():
         raise ValueError("its hierarchy is not whole")
     return joints
 
@@ -69,7 +70,7 @@ def _parse(path: Path) -> tuple[list[_Joint], np.ndarray, float]:
         if not (motion := _MOTION.search(text, 0, 2**20)):
             raise ValueError("it has no MOTION, with Frames and Frame Time")
         joints = _hierarchy(text[: motion.start()])
-        width = sum(len(own.channels) for own in joints)
+        width = sum(len(joint.channels) for joint in joints)
         if not (numbers := text[motion.end() :].encode()).strip():
             raise ValueError("it has no frames")
         rows = np.loadtxt(io.BytesIO(numbers), np.float32, ndmin=2)
@@ -80,63 +81,63 @@ def _parse(path: Path) -> tuple[list[_Joint], np.ndarray, float]:
         raise HarlabError(f"{path} is cut short or is not BVH: {error}."[:400]) from None
 
 
-def _axes(path: Path, joints: list[_Joint], given: StreamDescription) -> tuple[np.ndarray, float]:
-    """The file's axes in the order forwards, left and up; and the metres in its unit."""
-    rest = np.zeros((len(joints), 3))
-    for place, joint in enumerate(joints[1:], 1):
-        rest[place] = rest[joint.parent] + joint.offset
-    size = np.ptp(rest, axis=0).max()
-    if not (scale := given.scale or next((u for u in UNITS if _BODY[0] < size * u < _BODY[1]), 0)):
+def _axes(
+    path: Path, joints: list[_Joint], settings: StreamDescription
+) -> tuple[np.ndarray, float]:
+    """The file's axes in the order forwards, left and up; and its metres per unit."""
+    rest_pose = np.zeros((len(joints), 3))
+    for index, joint in enumerate(joints[1:], 1):
+        rest_pose[index] = rest_pose[joint.parent] + joint.offset
+    size = np.ptp(rest_pose, axis=0).max()
+    shortest, tallest = _BODY_METRES
+    scale = settings.scale or next((unit for unit in UNITS if shortest < size * unit < tallest), 0)
+    if not scale:
         raise HarlabError(
             f"{path}: the body is {size:.3g} units long, which fits no usual unit. State the "
             "metres in one unit in dataset.yaml, as in `streams: {NAME: {scale: 0.01}}`."
         )
-    heads = [
-        own for own, joint in zip(rest, joints, strict=True) if "head" in joint.name.casefold()
-    ]
-    up = "xyz".index(given.up) if given.up else int(heads[0].argmax()) if heads else 1
+    heads = rest_pose[["head" in joint.name.casefold() for joint in joints]]
+    up = "xyz".index(settings.up) if settings.up else int(heads[0].argmax()) if len(heads) else 1
     return np.roll([0, 1, 2], -up - 1), scale
 
 
-def _starts_with_a_pose(points: np.ndarray) -> bool:
+def _starts_with_t_pose(positions: np.ndarray) -> bool:
     """Exporters put a T-pose before the take. It shows as a jump that no later frame makes."""
-    steps = np.abs(np.diff(points[:, :50] - points[0, :50], axis=1)).mean((0, 2))
+    steps = np.abs(np.diff(positions[:, :50] - positions[0, :50], axis=1)).mean((0, 2))
     return len(steps) > 2 and steps[0] > max(0.01, 5 * np.median(steps[1:]))
 
 
-def read(path: Path, view: str, given: StreamDescription, timezone: str | None) -> Samples:
+def read(path: Path, view: str, settings: StreamDescription, timezone: str | None) -> Samples:
     joints, rows, rate = _parse(path)
-    order, scale = _axes(path, joints, given)
+    order, scale = _axes(path, joints, settings)
     # Frame Time is rounded: 0.016667 means 60 Hz.
-    rate = checked_rate(path, given.rate or rate)
+    rate = checked_rate(path, settings.rate or rate)
     rate = round(rate) if abs(rate - round(rate)) < 2e-4 * rate else rate
     instants, column = evenly_spaced(len(rows), rate), 0
-    named = [place for place, joint in enumerate(joints) if joint.name]
-    points = np.zeros((len(joints), len(rows), 3), np.float32)
-    turns = np.zeros((len(joints), len(rows), 4), np.float32)
-    for place, joint in enumerate(joints):
-        own = dict(zip(joint.channels, rows.T[column:], strict=False))
-        column += len(own)
+    named = [index for index, joint in enumerate(joints) if joint.name]
+    positions = np.zeros((len(joints), len(rows), 3), np.float32)
+    quaternions = np.zeros((len(joints), len(rows), 4), np.float32)
+    for index, joint in enumerate(joints):
+        channels = dict(zip(joint.channels, rows.T[column:], strict=False))
+        column += len(channels)
         offset = np.tile(joint.offset, (len(rows), 1))
-        for name in own.keys() & {"xposition", "yposition", "zposition"}:
-            offset[:, "xyz".index(name[0])] = own.pop(name)
-        turn = Rotation.identity(len(rows))
-        if own:  # capitals: each turns about the axes that the one before has moved
-            axes, angles = (
-                "".join(name[0] for name in own).upper(),
-                np.column_stack([*own.values()]),
-            )
-            turn = Rotation.from_euler(axes, angles.astype(float), degrees=True)
+        for name in channels.keys() & {"xposition", "yposition", "zposition"}:
+            offset[:, "xyz".index(name[0])] = channels.pop(name)
+        rotation = Rotation.identity(len(rows))
+        if channels:  # SciPy takes upper-case axes for intrinsic rotations
+            axes = "".join(name[0] for name in channels).upper()
+            angles = np.column_stack([*channels.values()])
+            rotation = Rotation.from_euler(axes, angles.astype(float), degrees=True)
         if joint.parent >= 0:
-            parent = Rotation.from_quat(turns[joint.parent].astype(float), scalar_first=True)
-            offset, turn = points[joint.parent] + parent.apply(offset), parent * turn
-        points[place], turns[place] = offset.clip(-1e30, 1e30), turn.as_quat(scalar_first=True)
-    values = (
-        points[named][..., order] * scale
-        if view == POSITION
-        else turns[named][..., [0, *order + 1]]
-    )
-    first = int(_starts_with_a_pose(points * scale))
-    instants = replace(instants, ns=instants.ns[first:])
-    names = [joints[place].name for place in named]
-    return segment_samples(path, view, instants, names, values.swapaxes(0, 1)[first:])
+            parent = Rotation.from_quat(quaternions[joint.parent].astype(float), scalar_first=True)
+            offset, rotation = positions[joint.parent] + parent.apply(offset), parent * rotation
+        positions[index] = offset.clip(-1e30, 1e30)
+        quaternions[index] = rotation.as_quat(scalar_first=True)
+    if view == POSITION:
+        values = positions[named][..., order] * scale
+    else:
+        values = quaternions[named][..., [0, *order + 1]]
+    first_frame = int(_starts_with_t_pose(positions * scale))
+    instants = replace(instants, ns=instants.ns[first_frame:])
+    names = [joints[index].name for index in named]
+    return segment_samples(path, view, instants, names, values.swapaxes(0, 1)[first_frame:])

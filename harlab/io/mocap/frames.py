@@ -12,7 +12,7 @@ from harlab.kinematics.names import canonical
 
 POSITION, ORIENTATION = "position", "quat"
 MAX_JOINTS = 500
-# Each view of the segments: the ends of its channels' names, and its unit.
+# Each view of the segments: the suffixes of its channel names, and its unit.
 VIEWS = {
     POSITION: (("x", "y", "z"), "m"),
     ORIENTATION: (("w", "x", "y", "z"), None),

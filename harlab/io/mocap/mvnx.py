@@ -32,39 +32,41 @@ _TAGS = {
 }
 
 
-class _Enough(Exception):
+class _StopParsing(Exception):
     pass
 
 
 class Take:
-    """`values` has the tags that were `wanted`, of the frames that are not calibration poses."""
+    """`values` holds the numbers in each of `tags`, for every frame but the calibration poses."""
 
-    def __init__(self, path: Path, wanted: Collection[str], first_only: bool = False) -> None:
-        self._first_only, self._normal = first_only, False
+    def __init__(self, path: Path, tags: Collection[str], first_only: bool = False) -> None:
+        self._first_only, self._in_normal_frame = first_only, False
         self.segments: list[str] = []
-        self.values = {tag: array("f") for tag in wanted}
-        self.index, self.ms, self.rate = array("q"), 0, 0.0
+        self.values = {tag: array("f") for tag in tags}
+        self.frame_numbers, self.start_ms, self.rate = array("q"), 0, 0.0
         self._points: dict[str, np.ndarray] = {}
         self._links: list[list[str]] = []
         self._point = ""
         try:
             markup.parse(path, MAX_BYTES, self._start, self._end)
-        except _Enough:
+        except _StopParsing:
             return
-        if not self.segments or not self.index:
+        if not self.segments or not self.frame_numbers:
             raise HarlabError(f"{path} has no segments, or no frames beside the calibration poses.")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "frame":
-            self._normal = attributes.get("type", "normal") == "normal"
-            if self._normal:
-                self.ms = self.ms if self.index else int(attributes.get("ms") or 0)
-                self.index.append(int(attributes.get("index") or len(self.index)))
+            self._in_normal_frame = attributes.get("type", "normal") == "normal"
+            if self._in_normal_frame:
+                self.start_ms = (
+                    self.start_ms if self.frame_numbers else int(attributes.get("ms") or 0)
+                )
+                self.frame_numbers.append(int(attributes.get("index") or len(self.frame_numbers)))
         elif tag == "subject":
             if self.segments:
                 raise ValueError("it holds several people; export one")
             self.rate = float(attributes.get("frameRate", 0))
-        elif tag == "segment" and not self.index:
+        elif tag == "segment" and not self.frame_numbers:
             self.segments.append(attributes["label"])
             if len(self.segments) > MAX_JOINTS:
                 raise ValueError(f"more than the limit of {MAX_JOINTS} segments")
@@ -72,18 +74,18 @@ class Take:
             self._point = f"{self.segments[-1]}/{attributes['label']}"
 
     def _end(self, tag: str, text: str) -> None:
-        if self._normal and tag in self.values:
+        if self._in_normal_frame and tag in self.values:
             size = len(self.segments) * (4 if tag == "orientation" else 3)
             numbers = np.array(text.split(), np.float32)
             if np.abs(numbers).max(initial=0) > 1e9:
                 raise ValueError(f"a number in <{tag}> is too large")
-            if len(numbers) < size or len(self.values[tag]) != size * (len(self.index) - 1):
+            if len(numbers) < size or len(self.values[tag]) != size * (len(self.frame_numbers) - 1):
                 raise ValueError(f"every frame needs {size} numbers in <{tag}>")
             self.values[tag].frombytes(numbers[:size].tobytes())  # props and fingers follow
-        elif tag == "frame" and self._normal:
-            self._normal = False
+        elif tag == "frame" and self._in_normal_frame:
+            self._in_normal_frame = False
             if self._first_only:
-                raise _Enough
+                raise _StopParsing
         elif tag in ("pos_b", "pos_s"):
             self._points[self._point] = np.array(text.split(), float).reshape(3)
             if not np.abs(self._points[self._point]).max() < 100:
@@ -110,10 +112,10 @@ class Take:
 def _views(path: Path, version: object) -> list[str]:
     with np.errstate(over="ignore"):
         first = Take(path, _TAGS.values(), first_only=True)
-    found = [view for view, tag in _TAGS.items() if first.values[tag]]
-    if not {POSITION, ORIENTATION} & {*found}:
+    available = [view for view, tag in _TAGS.items() if first.values[tag]]
+    if not {POSITION, ORIENTATION} & {*available}:
         raise HarlabError(f"{path} has neither positions nor orientations. Export it with them.")
-    return list(dict.fromkeys([POSITION, *found]))
+    return list(dict.fromkeys([POSITION, *available]))
 
 
 def views(path: Path) -> list[str]:
@@ -126,10 +128,10 @@ def _take(path: Path, version: object, tags: tuple[str, ...]) -> Take:
         return Take(path, tags)
 
 
-def read(path: Path, view: str, given: StreamDescription, timezone: str | None) -> Samples:
+def read(path: Path, view: str, settings: StreamDescription, timezone: str | None) -> Samples:
     pose = ("position", "orientation")  # one pass serves both
     take = _take(path, archives.version_of(path), pose if _TAGS[view] in pose else (_TAGS[view],))
-    frames, segments = np.array(take.index), take.segments
+    frames, segments = np.array(take.frame_numbers), take.segments
 
     def values(name: str) -> np.ndarray:
         numbers, shape = take.values[_TAGS[name]], (len(frames), len(segments), len(VIEWS[name][0]))
@@ -137,12 +139,12 @@ def read(path: Path, view: str, given: StreamDescription, timezone: str | None) 
             raise HarlabError(f"{path}: some frames have no <{_TAGS[name]}>.")
         return np.frombuffer(numbers, np.float32).reshape(shape).copy()
 
-    seconds = (frames - frames[0].astype(float)) / checked_rate(path, given.rate or take.rate)
-    dated = 6e11 < take.ms < 4.2e12
-    ns = (seconds.clip(-1e8, 1e8) * NS).round().astype(np.int64) + take.ms * 10**6 * dated
-    instants = Instants(ns, "epoch" if dated else "elapsed")
+    seconds = (frames - frames[0].astype(float)) / checked_rate(path, settings.rate or take.rate)
+    dated = 6e11 < take.start_ms < 4.2e12
+    ns = (seconds.clip(-1e8, 1e8) * NS).round().astype(np.int64)
+    instants = Instants(ns + take.start_ms * 10**6, "epoch") if dated else Instants(ns, "elapsed")
     if view == POSITION and not take.values["position"]:
-        turned = zip(canonical(segments), values(ORIENTATION).swapaxes(0, 1), strict=True)
-        joints = take.rig().positions(dict(turned))
+        orientations = zip(canonical(segments), values(ORIENTATION).swapaxes(0, 1), strict=True)
+        joints = take.rig().positions(dict(orientations))
         return segment_samples(path, view, instants, [*joints], np.stack([*joints.values()], 1))
     return segment_samples(path, view, instants, segments, values(view))

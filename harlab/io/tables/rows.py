@@ -33,22 +33,22 @@ class IncomingRows:
     """
 
     def __init__(
-        self, lines: Iterable[str], given: StreamDescription, timezone: str | None
+        self, lines: Iterable[str], settings: StreamDescription, timezone: str | None
     ) -> None:
         self._lines: Iterator[tuple[int, str]] = enumerate(lines, 1)
-        self._given, self._timezone = given, timezone
+        self._settings, self._timezone = settings, timezone
         for _, line in islice(self._lines, MAX_TITLE_LINES):
             self._separator = max(SEPARATORS, key=line.count)
             self.columns = self._cells(line.lstrip("\ufeff#"))
             names = [split_header(cell)[0] for cell in self.columns]
-            time = split_header(given.time)[0] if given.time else time_column(names)
-            if time in names and len(names) > 1 and not any(n[:1].isdigit() for n in names):
+            time = split_header(settings.time)[0] if settings.time else time_column(names)
+            if time in names and len(names) > 1 and not any(name[:1].isdigit() for name in names):
                 self._time = names.index(time)
-                self._take_units()
+                self._read_unit_row()
                 return
         raise HarlabError(f"{_SOURCE} has no header with a time column, such as time,acc_x,acc_y.")
 
-    def _take_units(self) -> None:
+    def _read_unit_row(self) -> None:
         for line, text in islice(self._lines, 1):
             units = [cell.strip("[]() ") for cell in self._cells(text)]
             if len(units) >= len(self.columns) and units[self._time] in UNIT_OF_WORD:
@@ -71,8 +71,10 @@ class IncomingRows:
         table = Table(
             _SOURCE, pd.DataFrame({name: [cell or None]}, [line], dtype="str"), {name: unit}
         )
-        found = parse_times(table, name, self._given, self._timezone, "`streams: {{NAME: {{{}}}}}`")
-        return int(found.ns[0]), found.basis == "elapsed"
+        instants = parse_times(
+            table, name, self._settings, self._timezone, "`streams: {{NAME: {{{}}}}}`"
+        )
+        return int(instants.ns[0]), instants.basis == "elapsed"
 
     def __iter__(self) -> Iterator[tuple[float, list[float]]]:
         rows = ((line, cells) for line, text in self._lines if any(cells := self._cells(text)))
@@ -83,17 +85,17 @@ class IncomingRows:
                     f"{_SOURCE}, line {line}: the header has {len(self.columns)} cells."
                 )
             values = [_number(cell) for cell in cells[: len(self.columns)]]
-            for place, value in enumerate(values):
+            for column, value in enumerate(values):
                 if not math.isnan(value):
-                    numeric.add(place)
-                elif cells[place] not in NO_VALUE and (
-                    place in numeric or re.fullmatch(ACCOUNTING, cells[place])
+                    numeric.add(column)
+                elif cells[column] not in NO_VALUE and (
+                    column in numeric or re.fullmatch(ACCOUNTING, cells[column])
                 ):
                     raise HarlabError(
-                        f"{_SOURCE}, line {line}: {cells[place][:60]!r} is not a number."
+                        f"{_SOURCE}, line {line}: {cells[column][:60]!r} is not a number."
                     )
-            # One row shows the unit of a number, and the others need only a multiplication.
-            cell, time = _plain(cells[self._time]), values[self._time]
+            # One row is parsed in full to learn the time's unit; later ones are only scaled.
+            cell, time = _normalised(cells[self._time]), values[self._time]
             if scale and math.isfinite(time):
                 ns = round(Decimal(cell) * scale)
             else:
@@ -103,12 +105,12 @@ class IncomingRows:
             yield (ns - (zero or 0)) / NS, values
 
 
-def _plain(cell: str) -> str:
+def _normalised(cell: str) -> str:
     return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
 
 
 def _number(cell: str) -> float:
     try:
-        return float(_plain(cell))
+        return float(_normalised(cell))
     except ValueError:
         return math.nan

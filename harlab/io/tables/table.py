@@ -27,29 +27,29 @@ _CELLS_AT_ONCE = 2**22
 MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
 HEAD_ROWS = 25
-"""Of a sheet, to tell what it holds."""
+"""How many rows of a sheet are read to tell what it holds."""
 SEPARATORS = ",;\t|"
 NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
-_NOT_FLOATS = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
-"""What an empty row must not turn into floats or text. The types that keep them are slower."""
-_PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+_NEEDS_NULLABLE = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
+"""Long integers and booleans. Only the slower nullable types keep them beside an empty row."""
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _BRACKETS = {0xFF08: "(", 0xFF09: ")"}  # as East Asian keyboards type them
 ACCOUNTING = r"\([\d.,]+\)|[\d.,]+-"
 """A negative number as ledgers write it, which would pass for text."""
-_ROWS = re.compile(r"(?m)^-?\d[-\d.,;\t eE\n]{200}")
+_NUMERIC_ROWS = re.compile(r"(?m)^-?\d[-\d.,;\t eE\n]{200}")
 _WORDS = re.compile(r"[^\W\d_eE]")
 
 
 def split_header(cell: str) -> tuple[str, str | None]:
     """`" Acc X (m/s^2)"` gives `("acc_x", "m/s^2")`."""
-    found = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip()[:500].translate(_BRACKETS))
-    name, unit = found.groups() if found else (cell, None)
+    match = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip()[:500].translate(_BRACKETS))
+    name, unit = match.groups() if match else (cell, None)
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold())), unit
 
 
 @dataclass(frozen=True)
 class Table:
-    """`cells` is indexed by line of the file, so that a refusal can name the place."""
+    """`cells` is indexed by line of the file, so that an error can name the place."""
 
     path: Path
     cells: pd.DataFrame
@@ -57,7 +57,7 @@ class Table:
     comma_separated: bool = False
 
     def error(self, column: str, wrong: pd.Series | np.ndarray, problem: str) -> HarlabError:
-        """A refusal of the first cell of `column` that `wrong` marks."""
+        """An error about the first cell of `column` where `wrong` is true."""
         row = int(np.argmax(wrong))
         line, value = self.cells.index[row], str(self.cells[column].iloc[row])[:60]
         return HarlabError(f"{self.path}, line {line}, column {column}: {value!r} {problem}")
@@ -70,7 +70,7 @@ class Table:
         cells = self.cells[column]
         if pd.api.types.is_numeric_dtype(cells):
             return cells
-        if len(cells) < 1000 and all(map(_PLAIN.fullmatch, map(str, cells.tolist()))):
+        if len(cells) < 1000 and all(map(_PLAIN_NUMBER.fullmatch, map(str, cells.tolist()))):
             return pd.to_numeric(cells)  # spares a short table the search for other spellings
         text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
         filled = ~text.isin(NO_VALUE)
@@ -109,13 +109,13 @@ class Table:
 def read_table(
     path: Path,
     is_header: Callable[[list[str]], bool],
-    wanted: str,
+    expected: str,
     *,
     as_text: bool | Collection[str] = False,
     header: Sequence[str] | None = None,
     ends_only: bool = False,
 ) -> Table:
-    """Read from the first line whose tidy names satisfy `is_header`; `wanted` describes those.
+    """Read from the first line whose tidy names satisfy `is_header`; `expected` describes those.
 
     `as_text` is for all columns or for those it names. With `header`, the file has none of its
     own, and `#` lines come first. With `ends_only`, the middle of a long file may be left out.
@@ -126,28 +126,30 @@ def read_table(
             cells = _read_parquet(path)
             header = [str(name) for name in cells.columns]
             if not is_header([split_header(cell)[0] for cell in header]):
-                raise _no_header(path, wanted, header)
+                raise _no_header(path, expected, header)
         else:
-            content, skipped, separator, header = _located(
-                path, is_header, wanted, header, ends_only
+            content, skipped, separator, header = _locate_header(
+                path, is_header, expected, header, ends_only
             )
-            texts = [
+            is_text = [
                 as_text if isinstance(as_text, bool) else split_header(cell)[0] in as_text
                 for cell in header
             ]
-            cells = _read_rows(content, skipped, separator, texts)
+            cells = _read_rows(content, skipped, separator, is_text)
             del content
     except (ValueError, OverflowError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
-    named = [split_header(cell) for cell in header]
-    kept = [i for i, (name, _) in enumerate(named) if name and not name.startswith("unnamed_")]
-    names = [named[i][0] for i in kept]
+    tidy = [split_header(cell) for cell in header]
+    kept = [i for i, (name, _) in enumerate(tidy) if name and not name.startswith("unnamed_")]
+    names = [tidy[i][0] for i in kept]
     if len(set(names)) < len(names):
-        twice = sorted({name for name in names if names.count(name) > 1})
-        raise HarlabError(f"{path} has more than one column named {listing(twice)}; rename them.")
+        duplicates = sorted({name for name in names if names.count(name) > 1})
+        raise HarlabError(
+            f"{path} has more than one column named {listing(duplicates)}; rename them."
+        )
     cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
     cells = cells.dropna(how="all")
-    return Table(path, cells, dict(named[i] for i in kept), separator == ",")
+    return Table(path, cells, dict(tidy[i] for i in kept), separator == ",")
 
 
 def _parquet(path: Path) -> pyarrow.parquet.ParquetFile:
@@ -159,15 +161,16 @@ def _parquet(path: Path) -> pyarrow.parquet.ParquetFile:
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    facts = (file := _parquet(path)).metadata
-    if facts.num_rows * facts.num_columns > MAX_PARQUET_CELLS or facts.num_columns > MAX_COLUMNS:
+    file = _parquet(path)
+    rows, columns = file.metadata.num_rows, file.metadata.num_columns
+    if rows * columns > MAX_PARQUET_CELLS or columns > MAX_COLUMNS:
         raise HarlabError(
             f"{path} has more than the limit of {MAX_PARQUET_CELLS:,} cells or {MAX_COLUMNS} "
             "columns; split it."
         )
     cells = file.read().to_pandas()
-    timed = cells.index.name or isinstance(cells.index, pd.DatetimeIndex)
-    cells = cells.reset_index(names=cells.index.name or "time", drop=not timed)
+    has_time_index = cells.index.name or isinstance(cells.index, pd.DatetimeIndex)
+    cells = cells.reset_index(names=cells.index.name or "time", drop=not has_time_index)
     cells.index += 1
     return cells
 
@@ -189,8 +192,8 @@ def _workbook_head(path: Path, version: object) -> str:
 
 
 def above_rows(head: str) -> str:
-    """Up to the first long run of numbers, which spares a search for words most of a head."""
-    return head[: found.end()] if (found := _ROWS.search(head)) else head
+    """`head` up to its first long run of numbers, so that searching it for words is quick."""
+    return head[: match.end()] if (match := _NUMERIC_ROWS.search(head)) else head
 
 
 def headers_in(head: str) -> Iterator[list[str]]:
@@ -201,12 +204,12 @@ def headers_in(head: str) -> Iterator[list[str]]:
             yield [name for cell in cells if (name := split_header(cell.strip('" ')[:200])[0])]
 
 
-def read_text(path: Path, most: int = archives.MAX_BYTES) -> str:
-    return _as_utf8(path, archives.read_bytes(path, most)).decode()
+def read_text(path: Path, max_bytes: int = archives.MAX_BYTES) -> str:
+    return _as_utf8(path, archives.read_bytes(path, max_bytes)).decode()
 
 
 def _as_utf8(path: Path, content: bytes) -> bytes:
-    if b"\0" in content or not content.isascii():  # a day of plain numbers is spared three copies
+    if b"\0" in content or not content.isascii():  # decoding would copy a large file thrice
         encodings = ["utf_8", "utf_16", "cp1252"]
         if (text := from_bytes(content, cp_isolation=encodings, threshold=1.0).best()) is None:
             raise HarlabError(f"{path} is not text. Save it as CSV in UTF-8.")
@@ -214,68 +217,72 @@ def _as_utf8(path: Path, content: bytes) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _located(
+def _locate_header(
     path: Path,
     is_header: Callable[[list[str]], bool],
-    wanted: str,
+    expected: str,
     header: Sequence[str] | None,
     ends_only: bool,
 ) -> tuple[bytes, int, str, Sequence[str]]:
     """The text in UTF-8, the lines before its first row, its separator and its header."""
     if archives.suffix_of(path) == ".xlsx":
-        texts = workbooks.sheets_as_tsv(path)
+        sheets = workbooks.sheets_as_tsv(path)
     else:
         read = archives.both_ends if ends_only else archives.read_bytes
-        texts = iter([_as_utf8(path, read(path))])
+        sheets = iter([_as_utf8(path, read(path))])
     widest: list[str] = []
-    for content in texts:  # the first sheet that has such a table
-        lines = [own[: MAX_LINE + 1] for own in islice(io.BytesIO(content), MAX_TITLE_LINES)]
+    for content in sheets:  # the first sheet that has such a table
+        lines = [raw[: MAX_LINE + 1] for raw in islice(io.BytesIO(content), MAX_TITLE_LINES)]
         if any(len(line) > MAX_LINE or b"\0" in line for line in lines):
             raise HarlabError(f"{path} is not text in lines. Save it as CSV in UTF-8.")
         if header is not None:
             return content, sum(line.startswith(b"#") for line in lines), "\t", header
-        found = []
-        for number, line in enumerate(own.decode() for own in lines):
+        candidates = []
+        for number, line in enumerate(raw.decode() for raw in lines):
             separator = max(SEPARATORS, key=line.count)
             if line.count(separator) > MAX_COLUMNS:
                 raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
             reader = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
-            widest = max(widest, cells := next(reader, []), key=len)
-            worded = cells if _WORDS.search(line) else []
-            names = [name for cell in worded if (name := split_header(cell)[0])]
+            cells = next(reader, [])
+            widest = max(widest, cells, key=len)
+            if not _WORDS.search(line):
+                continue
+            names = [name for cell in cells if (name := split_header(cell)[0])]
             if names and is_header(names):
-                found.append((len(names), -number, separator, cells))
-        if found:  # A title line such as `Time,10:30` can look like a header, but is narrower.
-            _, before, separator, cells = max(found)
-            return content, 1 - before, separator, cells
-    raise _no_header(path, wanted, widest)
+                candidates.append((len(names), number, separator, cells))
+        if candidates:  # A title such as `Time,10:30` can look like a header, but is narrower.
+            _, number, separator, cells = max(candidates, key=lambda candidate: candidate[0])
+            return content, number + 1, separator, cells
+    raise _no_header(path, expected, widest)
 
 
-def _no_header(path: Path, wanted: str, cells: list[str]) -> HarlabError:
+def _no_header(path: Path, expected: str, cells: list[str]) -> HarlabError:
     if not "".join(cells).strip():
         return HarlabError(f"{path} is empty. Remove it or export it again.")
-    found = listing([cell.strip()[:30] for cell in cells], 8)
-    return HarlabError(f"{path} (columns: {found}) has no {wanted}")
+    columns = listing([cell.strip()[:30] for cell in cells], 8)
+    return HarlabError(f"{path} (columns: {columns}) has no {expected}")
 
 
-def _read_rows(content: bytes, skipped: int, separator: str, texts: list[bool]) -> pd.DataFrame:
-    """`texts` says for each column whether it stays text."""
-    rows, width = io.BytesIO(content), len(texts)
+def _read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool]) -> pd.DataFrame:
+    """`is_text` says for each column whether it stays text."""
+    rows, width = io.BytesIO(content), len(is_text)
     for _ in range(skipped):
         rows.readline()
     if b"\0" in content:  # as a power cut leaves them; pandas would end a cell there in silence
         line = content.count(b"\n", 0, content.index(b"\0")) + 1
         raise ValueError(f"line {line} holds zero bytes. Remove them.")
+    na_values: list[str] | dict[int, list[str]] = NO_VALUE
+    if any(is_text):
+        na_values = {i: [""] if text else NO_VALUE for i, text in enumerate([*is_text, False])}
+    nullable = _NEEDS_NULLABLE.search(content, 0, 2**16)
     pieces = pd.read_csv(
         rows,
         sep=separator,
         names=range(width + 1),  # one spare, for a trailing separator
-        dtype={place: "str" for place, text in enumerate(texts) if text},
-        **({"dtype_backend": "numpy_nullable"} if _NOT_FLOATS.search(content, 0, 2**16) else {}),
+        dtype={column: "str" for column, text in enumerate(is_text) if text},
+        **({"dtype_backend": "numpy_nullable"} if nullable else {}),
         keep_default_na=False,
-        na_values={n: [""] if text else NO_VALUE for n, text in enumerate([*texts, False])}
-        if any(texts)
-        else NO_VALUE,
+        na_values=na_values,
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,

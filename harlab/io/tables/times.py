@@ -34,7 +34,7 @@ class Uptime(NamedTuple):
 
     device: str
     period: int | None
-    """Nanoseconds after which it starts again."""
+    """Nanoseconds after which it wraps around."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Instants:
 
 
 def parse_times(
-    table: Table, column: str, given: TimeDescription, timezone: str | None, section: str
+    table: Table, column: str, settings: TimeDescription, timezone: str | None, template: str
 ) -> Instants:
-    """`section` is where in `dataset.yaml` an ambiguity can be settled, with `{}` for the line."""
+    """`template` is the `dataset.yaml` entry that an error suggests, with `{}` for the setting."""
     cells = table.cells[column]
     if cells.isna().any():
         raise table.error(column, cells.isna(), "is no time. Fill the cell in or remove the row.")
@@ -59,11 +59,11 @@ def parse_times(
     if pd.api.types.is_datetime64_any_dtype(cells):
         return _from_dates(table, column, cells, timezone)
     if (numbers := table.numbers(column)) is not None:
-        return _from_numbers(table, column, numbers, given.time_unit, section)
+        return _from_numbers(table, column, numbers, settings.time_unit, template)
     text = table.text(column)
     if re.fullmatch(r"[\d:.,]+", text.iloc[0]) and ":" in text.iloc[0]:
         return _from_stopwatch(table, column, text)
-    dates = _parse_dates(table, column, text, given.date_order, section)
+    dates = _parse_dates(table, column, text, settings.date_order, template)
     return _from_dates(table, column, dates, timezone)
 
 
@@ -78,13 +78,13 @@ def without_unit_row(table: Table, time: str) -> Table:
 
 
 def from_counter(table: Table, column: str, tick: float, wraps: int | None) -> np.ndarray:
-    """Nanoseconds of a counter that may start again, at `wraps` or else at a power of two."""
+    """Nanoseconds of a counter that may wrap around, at `wraps` or else at a power of two."""
     numbers = table.numbers(column)
-    rough = np.full(len(table.cells), np.nan)
-    rough = rough if numbers is None else numbers.to_numpy(np.float64, na_value=np.nan)
-    if (wrong := ~(np.abs(rough) < 2**53) | (rough != rough.round())).any():
+    floats = np.full(len(table.cells), np.nan)
+    floats = floats if numbers is None else numbers.to_numpy(np.float64, na_value=np.nan)
+    if (wrong := ~(np.abs(floats) < 2**53) | (floats != floats.round())).any():
         raise table.error(column, wrong, "is not a count. Correct or remove the row.")
-    counts = rough.astype(np.int64)
+    counts = floats.astype(np.int64)
     wraps = wraps or 1 << int(counts.max()).bit_length()
     steps = (np.diff(counts) + wraps // 64) % wraps - wraps // 64  # a packet may come late
     ns = (counts[0] + np.append(0, np.cumsum(steps, dtype=np.float64))) * tick
@@ -94,42 +94,43 @@ def from_counter(table: Table, column: str, tick: float, wraps: int | None) -> n
 
 
 def _from_numbers(
-    table: Table, column: str, numbers: pd.Series, unit: str | None, section: str
+    table: Table, column: str, numbers: pd.Series, unit: str | None, template: str
 ) -> Instants:
-    rough = numbers.to_numpy(np.float64, na_value=np.nan)
-    if not np.isfinite(rough).all():
-        raise table.error(column, ~np.isfinite(rough), "is no time. Correct or remove the row.")
+    floats = numbers.to_numpy(np.float64, na_value=np.nan)
+    if not np.isfinite(floats).all():
+        raise table.error(column, ~np.isfinite(floats), "is no time. Correct or remove the row.")
     words = [*column.split("_"), (table.units[column] or "").casefold()]
     stated = unit
     unit = unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None)
-    typical = float(np.median(rough))
+    median = float(np.median(floats))
     low, high = _EPOCH_SECONDS
-    as_epoch = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / NS < high]
-    if unit is None and not as_epoch and abs(typical) > _LONGEST_ELAPSED:
-        fix = section.format("time_unit: ms")
+    epoch_units = [u for u in ("s", "ms", "us", "ns") if low < median * UNIT_NS[u] / NS < high]
+    if unit is None and not epoch_units and abs(median) > _LONGEST_ELAPSED:
+        fix = template.format("time_unit: ms")
         raise table.error(
             column,
-            np.abs(rough) > _LONGEST_ELAPSED,
+            np.abs(floats) > _LONGEST_ELAPSED,
             f"is neither elapsed seconds nor an epoch time. State its unit in dataset.yaml: {fix}",
         )
-    if as_epoch and unit and unit not in as_epoch and not stated and {"epoch", "unix"} & {*words}:
-        fix = section.format(f"time_unit: {as_epoch[0]}")
+    called_epoch = {"epoch", "unix"} & {*words}
+    if called_epoch and epoch_units and unit and unit not in epoch_units and not stated:
+        fix = template.format(f"time_unit: {epoch_units[0]}")
         raise table.error(
             column,
-            rough == rough,
+            np.ones(len(floats), bool),
             f"is no epoch time in {unit}. State its unit in dataset.yaml: {fix}",
         )
-    assumed = unit is None and not as_epoch
-    unit = unit or (as_epoch[0] if as_epoch else "s")
+    assumed = unit is None and not epoch_units
+    unit = unit or (epoch_units[0] if epoch_units else "s")
     scale = UNIT_NS[unit]
-    if (huge := np.abs(rough) > 4.6e18 / scale).any():
+    if (huge := np.abs(floats) > 4.6e18 / scale).any():
         raise table.error(column, huge, "is too large for a time. Correct or remove the row.")
     if pd.api.types.is_integer_dtype(numbers):
         ns = numbers.to_numpy(np.int64) * scale
     else:
-        whole = np.floor(rough)
-        ns = whole.astype(np.int64) * scale + np.round((rough - whole) * scale).astype(np.int64)
-    return Instants(ns, "epoch" if unit in as_epoch else "elapsed", assumed)
+        whole = np.floor(floats)
+        ns = whole.astype(np.int64) * scale + np.round((floats - whole) * scale).astype(np.int64)
+    return Instants(ns, "epoch" if unit in epoch_units else "elapsed", assumed)
 
 
 def _from_stopwatch(table: Table, column: str, text: pd.Series) -> Instants:
@@ -142,7 +143,7 @@ def _from_stopwatch(table: Table, column: str, text: pd.Series) -> Instants:
 
 
 def _parse_dates(
-    table: Table, column: str, text: pd.Series, order: str | None, section: str
+    table: Table, column: str, text: pd.Series, order: str | None, template: str
 ) -> pd.Series:
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True).str.upper()
     zoned = text.str.contains(_ZONE)
@@ -157,7 +158,7 @@ def _parse_dates(
         first, second = parts[0].astype(int), parts[2].astype(int)
         if order is None and first.max() <= 12 and second.max() <= 12:
             if parts[1].iloc[0] != "." and (first != second).any():
-                fix = section.format("date_order: day-first")
+                fix = template.format("date_order: day-first")
                 raise table.error(
                     column,
                     first != second,

@@ -16,7 +16,7 @@ from harlab.errors import HarlabError
 from harlab.io import archives
 
 MAX_CELLS = 30_000_000
-"""In the rectangle from A1 to a sheet's last cell, all of which is held in memory."""
+"""Counted over the rectangle from A1 to a sheet's last cell, all of which is held in memory."""
 MAX_SHEETS = 200
 _UNCALCULATED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]{0,900}</f>(?:<v ?/>|<v></v>)?</c>'
@@ -47,13 +47,14 @@ def _reading(path: Path) -> Iterator[Any]:
 
 
 def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
-    most = 4 * archives.MAX_BYTES
-    if sum(own.file_size for own in archive.infolist()) > archives.unpacked_limit(path, most):
-        raise archives.too_large(path, most)
+    max_bytes = 4 * archives.MAX_BYTES
+    unpacked_size = sum(entry.file_size for entry in archive.infolist())
+    if unpacked_size > archives.unpacked_limit(path, max_bytes):
+        raise archives.too_large(path, max_bytes)
 
 
 def _check_cells(path: Path, archive: zipfile.ZipFile) -> None:
-    """One cell in a far corner is a small file, and an allocation that ends the process."""
+    """A small file with one cell in a far corner would make the reader run out of memory."""
     for name in archive.namelist():
         rows, letters, rest = 0, {b"A"}, b""
         with archive.open(name) as sheet:
@@ -67,7 +68,7 @@ def _check_cells(path: Path, archive: zipfile.ZipFile) -> None:
                 letters |= set(re.findall(rb""" r=["']([A-Za-z]+)\d""", text))
                 numbers = set(re.findall(rb""" r=["'][A-Za-z]*(\d{1,12})""", text))
                 rows = max(rows, *map(int, numbers), 0)
-        last = max((len(own), own.upper()) for own in letters)[1][:8]
+        last = max((len(column), column.upper()) for column in letters)[1][:8]
         columns = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
         if rows * columns > MAX_CELLS:
             raise HarlabError(
@@ -83,7 +84,8 @@ def sheet_names(path: Path) -> list[str]:
         names = CalamineWorkbook.from_filelike(file).sheet_names
     if len(names) > MAX_SHEETS:
         raise HarlabError(f"{path} has more than the limit of {MAX_SHEETS} sheets.")
-    return [name for name in names if path in (book := _book(path), sheet_path(book, name))]
+    book = _book(path)
+    return [name for name in names if path in (book, sheet_path(book, name))]
 
 
 _checked: set[object] = set()
@@ -96,10 +98,10 @@ def rows_of(path: Path, sheet: str) -> Iterator[list[Any]]:
             _check_cells(_book(path), archive)
             _checked.add(version)
         file.seek(0)
-        found = CalamineWorkbook.from_filelike(file).get_sheet_by_name(
+        worksheet = CalamineWorkbook.from_filelike(file).get_sheet_by_name(
             sheet, load_merged_cells=False
         )
-    return iter(found.iter_rows() if found.height else ())
+    return iter(worksheet.iter_rows() if worksheet.height else ())
 
 
 def as_text(cell: object) -> str:
