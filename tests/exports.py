@@ -64,14 +64,19 @@ def xsens(first):
 
 
 def shimmer():
-    names = (f"Shimmer_9A2D_{own}_CAL" for own in ("Timestamp_Unix", "Gyro_X", "Gyro_Y", "Gyro_Z"))
+    names = (
+        f"Shimmer_9A2D_{channel}_CAL"
+        for channel in ("Timestamp_Unix", "Gyro_X", "Gyro_Y", "Gyro_Z")
+    )
     rows = ((f"{1.7e12 + 20 * n:.12E}", n, 0, 0, "") for n in range(50))
     return '"sep=,"\n' + lines([[*names, ""], ["ms", "deg/s", "deg/s", "deg/s", ""], *rows])
 
 
 def phyphox(separator=",", point="."):
     header = ['"Time (s)"', *(f'"Acceleration {axis} (m/s^2)"' for axis in "xyz")]
-    rows = ([f"{own:.4E}".replace(".", point) for own in (n / 50, n, 0, 9.8)] for n in range(50))
+    rows = (
+        [f"{number:.4E}".replace(".", point) for number in (n / 50, n, 0, 9.8)] for n in range(50)
+    )
     return lines([header, *rows], separator)
 
 
@@ -134,19 +139,19 @@ def segment(joint):
 
 def posed(count, **angles):
     """Each segment's orientation. `right_shoulder=("y", -90)` turns it from hanging, in degrees."""
-    found = {}
+    rotations = {}
     for name, (parent, _) in RIG.joints.items():
         axes, degrees = angles.get(name, ("x", 0))
-        turn = Rotation.from_euler(
-            axes,
-            np.broadcast_to(np.transpose([degrees]).reshape(-1, len(axes)), (count, len(axes))),
-            degrees=True,
-        )
-        found[name] = found[parent] * turn if parent else turn
-    for name in found:
+        per_frame = np.transpose([degrees]).reshape(-1, len(axes))
+        per_frame = np.broadcast_to(per_frame, (count, len(axes)))
+        turn = Rotation.from_euler(axes, per_frame, degrees=True)
+        rotations[name] = rotations[parent] * turn if parent else turn
+    for name in rotations:
         if name.endswith(("shoulder", "elbow", "wrist")):
-            found[name] *= Rotation.from_euler("x", 90 if "right" in name else -90, degrees=True)
-    return {name: own.as_quat(scalar_first=True) for name, own in found.items()}
+            rotations[name] *= Rotation.from_euler(
+                "x", 90 if "right" in name else -90, degrees=True
+            )
+    return {name: rotation.as_quat(scalar_first=True) for name, rotation in rotations.items()}
 
 
 def skeleton_table(orientations, rate=30, names=None):
@@ -161,7 +166,7 @@ def skeleton_table(orientations, rate=30, names=None):
 
 def mvnx(orientations, positions=True):
     def numbers(by_joint, frame):
-        return " ".join(f"{x:.6f}" for own in by_joint.values() for x in own[frame])
+        return " ".join(f"{x:.6f}" for vectors in by_joint.values() for x in vectors[frame])
 
     points, links = dict.fromkeys(RIG.joints, ""), ""
     for name, (parent, offset) in RIG.joints.items():
@@ -171,16 +176,16 @@ def mvnx(orientations, positions=True):
             )
             links += f"<joint><connector1>{segment(parent)}/{name}</connector1>"
             links += f"<connector2>{segment(name)}/{name}</connector2></joint>"
-    joints, frames = (
-        RIG.positions(orientations),
-        '<frame type="tpose"><position>0</position></frame>',
-    )
+    joints = RIG.positions(orientations)
+    frames = '<frame type="tpose"><position>0</position></frame>'
     for frame in range(len(joints["pelvis"])):
         frames += f'\n<frame index="{frame}" type="normal">'
         frames += f"<orientation>{numbers(orientations, frame)}</orientation>"
-        frames += f"<position>{numbers(joints, frame)}</position>" * positions + "</frame>"
+        if positions:
+            frames += f"<position>{numbers(joints, frame)}</position>"
+        frames += "</frame>"
     segments = "".join(
-        f'<segment label="{segment(n)}">{own}</segment>' for n, own in points.items()
+        f'<segment label="{segment(name)}">{xml}</segment>' for name, xml in points.items()
     )
     return (
         f'<mvnx><subject frameRate="30">{segments}{links}<frames>{frames}</frames></subject></mvnx>'
@@ -202,12 +207,12 @@ def bvh(orientations, order="ZXY"):
                 order, degrees=True
             )
         )
-        inside = "".join(joint(n) for n, (own, _) in RIG.joints.items() if own == name)
+        children = [child for child in RIG.joints if RIG.joints[child][0] == name]
         return (
             f"{'JOINT' if parent else 'ROOT'} "
             f"{segment(name)}\n{{\nOFFSET {lines([100 * offset[[1, 2, 0]]], ' ')}"
             f"CHANNELS 3 {' '.join(axis + 'rotation' for axis in order)}\n"
-            + (inside or "End Site\n{\nOFFSET 0 0 1\n}\n")
+            + ("".join(map(joint, children)) or "End Site\n{\nOFFSET 0 0 1\n}\n")
             + "}\n"
         )
 

@@ -21,7 +21,7 @@ def test_elapsed_times_are_taken_as_they_are(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("span", "description"),
+    ("times", "description"),
     [
         ("10,20", None),
         (f"{NOON + 10}000,{NOON + 20}000", None),
@@ -30,10 +30,10 @@ def test_elapsed_times_are_taken_as_they_are(tmp_path):
         ("10000,20000", "labels: {time_unit: ms}"),
     ],
 )
-def test_labels_in_any_kind_of_time_land_on_the_same_seconds(tmp_path, span, description):
-    files = {"a.csv": stream(NOON), "labels.csv": f"Start Time,End Time,Activity\n{span},saw\n"}
-    [found] = recording_of(tmp_path, files, description).spans()
-    assert (found.start, found.end, found.values["label"]) == (10, 20, "saw")
+def test_labels_in_any_kind_of_time_land_on_the_same_seconds(tmp_path, times, description):
+    files = {"a.csv": stream(NOON), "labels.csv": f"Start Time,End Time,Activity\n{times},saw\n"}
+    [span] = recording_of(tmp_path, files, description).spans()
+    assert (span.start, span.end, span.values["label"]) == (10, 20, "saw")
 
 
 @pytest.mark.parametrize("seconds", [600, 5 * 3600])

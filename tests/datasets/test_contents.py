@@ -1,4 +1,6 @@
 import gzip
+import io
+import zipfile
 
 import exports
 import numpy as np
@@ -58,14 +60,12 @@ def test_camera_chapters_join_with_their_sound_in_step(tmp_path, names):
         write_video(
             tmp_path / f"{name}.mp4", np.arange(10) / 10, [200 * number] * 10, (0, click * number)
         )
-    (
-        write_video(tmp_path / "cam1.mp4", [0, 0.1], [0, 0]),
-        write_video(tmp_path / "cam2.mp4", [0, 0.1], [0, 0]),
-    )
+    for camera in ("cam1", "cam2"):
+        write_video(tmp_path / f"{camera}.mp4", [0, 0.1], [0, 0])
     streams = open_dataset(tmp_path).recordings[0].streams
-    [name] = {own for own in streams if "." not in own} - {"cam1", "cam2"}
+    [name] = {name for name in streams if "." not in name} - {"cam1", "cam2"}
     frames = streams[name].load().pictures(0)
-    assert [round(t, 2) for t, own in frames if own.square(8, False).mean() > 100] == [
+    assert [round(t, 2) for t, picture in frames if picture.square(8, False).mean() > 100] == [
         n / 10 for n in range(10, 20)
     ]
     sound = np.concatenate(list(streams[f"{name}.audio"].load().sound(0.25, 8000)))
@@ -117,11 +117,10 @@ def test_a_workbook_reads_like_csv(tmp_path):
         [],
         [None, "Time", "Acc X"],
         [None, "ms", "g"],
-        [None, 0, 1.5],
+        [None, 0, "1,5"],
         [],
         [None, 500, "2,25"],
     ]
-    rows[4][2] = "1,5"
     signal = (
         recording_of(tmp_path, {"a.xlsx": exports.workbook({"Info": [], "Data": rows})})
         .streams["a"]
@@ -136,7 +135,7 @@ def test_a_workbook_reads_like_csv(tmp_path):
 
 def far_corner():
     book = exports.workbook({"a": [["time", "a"], [0, 1]]})
-    with exports.zipfile.ZipFile(exports.io.BytesIO(book)) as archive:
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
         files = {
             name: archive.read(name).replace(b'r="B2"', b'r="XFD1048576"')
             for name in archive.namelist()
@@ -174,7 +173,7 @@ def test_a_file_past_a_limit_is_refused_by_name(tmp_path, name, content, message
     assert name in str(caught.value)
 
 
-def test_restarting_numbers_bring_a_question_and_a_missing_part_is_refused(tmp_path, caplog):
+def test_restarting_numbers_bring_a_warning_and_a_missing_part_is_refused(tmp_path, caplog):
     files = dict.fromkeys(["a_001.csv", "a_002.csv"], chunk(0))
     assert list(recording_of(tmp_path / "apart", files).streams) == ["a_001", "a_002"]
     joined = recording_of(tmp_path / "joined", files, caplog.messages[0].split("`")[1])
@@ -193,7 +192,7 @@ def test_every_sheet_of_a_workbook_is_read(tmp_path, sensors, streams):
     }
     sheets |= {name: [["time", "a"], [0, n], [1, n]] for n, name in enumerate(sensors)}
     recording = recording_of(tmp_path, {"imu.xlsx": exports.workbook(sheets)})
-    values = {name: own.load().values[0, 0] for name, own in recording.streams.items()}
+    values = {name: stream.load().values[0, 0] for name, stream in recording.streams.items()}
     assert values == {name: n for n, name in enumerate(streams)}
     assert [span.values["label"] for span in recording.spans()] == ["saw"]
 
@@ -206,7 +205,11 @@ def test_a_formula_without_a_value_is_not_taken_for_an_empty_cell(tmp_path):
 
 def test_zeros_in_a_skeleton_are_joints_that_were_lost(tmp_path):
     table = {"time": np.arange(4) / 30}
-    for joint, own in {"pelvis": [0, 0, 1, 1], "head": [1, 0, 0, 1], "root": [0] * 4}.items():
-        table |= {f"{joint}_{axis}": own for axis in "xyz"}
+    for joint, coordinates in {
+        "pelvis": [0, 0, 1, 1],
+        "head": [1, 0, 0, 1],
+        "root": [0] * 4,
+    }.items():
+        table |= {f"{joint}_{axis}": coordinates for axis in "xyz"}
     signal = recording_of(tmp_path, {"skeleton.csv": table}).streams["skeleton"].load()
     np.testing.assert_equal(signal.values[:, ::3], [[0, 1, 0], [1, np.nan, 0], [1, 1, 0]])

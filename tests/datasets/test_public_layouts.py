@@ -56,11 +56,12 @@ def test_openpacks_preprocessed_tables_give_the_same_streams(tmp_path):
     assert spans(recording) == [(0, 1.5, "Picking"), (1.5, 3, "Relocate Item Label")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hapt", "openpack", "utd-mhad"])
 def test_real_labels_equal_the_independent_truth(real_data, name):
     truth = pd.read_csv(real_data / "truth" / f"{name}.csv").groupby(["subject", "recording"])
     for recording in open_dataset(real_data / name).recordings[:: 9 if name == "utd-mhad" else 1]:
         expected = truth.get_group((recording.subject, recording.name)).sort_values("start")
-        found = pd.DataFrame(spans(recording), columns=["start", "end", "label"])
-        np.testing.assert_allclose(found[["start", "end"]], expected[["start", "end"]], atol=1e-3)
-        assert found.label.tolist() == expected.label.tolist()
+        actual = pd.DataFrame(spans(recording), columns=["start", "end", "label"])
+        np.testing.assert_allclose(actual[["start", "end"]], expected[["start", "end"]], atol=1e-3)
+        assert actual.label.tolist() == expected.label.tolist()

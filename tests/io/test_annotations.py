@@ -94,19 +94,22 @@ def test_rename_joins_and_drops_labels_and_a_timeline_gives_each_recording_its_r
 
 def test_a_long_table_is_split_by_person_and_where_time_starts_again(tmp_path):
     rows = [
-        (who, t, value, "ab"[t > 14])
-        for who, value in (("07", 1), ("ann", 2), ("07", 3))
+        (subject, t, value, "ab"[t > 14])
+        for subject, value in (("07", 1), ("ann", 2), ("07", 3))
         for t in range(30)
     ]
     path = write(tmp_path / "all.csv", exports.lines([("User", "time", "x", "label"), *rows]))
     for start in (path, tmp_path):
-        found = {str(own): own for own in open_dataset(start).recordings}
-        assert {name: own.streams["all"].load().values.mean() for name, own in found.items()} == {
+        recordings = {str(recording): recording for recording in open_dataset(start).recordings}
+        assert {
+            name: recording.streams["all"].load().values.mean()
+            for name, recording in recordings.items()
+        } == {
             "07/1": 1,
             "07/2": 3,
             "ann/1": 2,
         }
-        assert spans(found["07/2"]) == [(0, 15, "a"), (15, 30, "b")]
+        assert spans(recordings["07/2"]) == [(0, 15, "a"), (15, 30, "b")]
     write(path, path.read_text().replace("ann", "../up"))
     with pytest.raises(HarlabError, match=r"line 32, column user: '../up' cannot be a name"):
         open_dataset(path)
@@ -121,6 +124,7 @@ def test_a_long_table_is_split_by_person_and_where_time_starts_again(tmp_path):
         ("sample_3.0.eaf", 6786, None),
     ],
 )
+@pytest.mark.slow
 def test_real_label_files(real_data, name, count, last):
-    found = read_labels(real_data / "formats/labels" / name, TimeDescription(), None)
-    assert (len(found.values), found.values[0].get("label")) == (count, last)
+    labels = read_labels(real_data / "formats/labels" / name, TimeDescription(), None)
+    assert (len(labels.values), labels.values[0].get("label")) == (count, last)

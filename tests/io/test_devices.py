@@ -44,11 +44,11 @@ CASES = {
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("name", CASES)
 def test_an_export_has_its_clock_channels_and_units(tmp_path, name, packed):
-    text, stream, channels, unit = CASES[name]
+    text, expected_name, channels, unit = CASES[name]
     files = {f"{name}.gz": gzip.compress(text.encode())} if packed else {name: text}
-    [(found, own)] = recording_of(tmp_path, files).streams.items()
-    signal = own.load()
-    assert (found, signal.channels, signal.units) == (stream, channels, (unit,) * 3)
+    [(stream_name, stream)] = recording_of(tmp_path, files).streams.items()
+    signal = stream.load()
+    assert (stream_name, signal.channels, signal.units) == (expected_name, channels, (unit,) * 3)
     np.testing.assert_allclose(signal.times, np.arange(50) / 50, atol=1e-6)
     assert signal.values[:, channels.index(min(channels))].tolist() == list(range(50))
 
@@ -105,7 +105,7 @@ PHYPHOX |= {
             ["phone.accelerometer", "phone.linear acceleration"],
         ),
         (
-            {f"Walk 2024-03-01 10-22-33/{n}": own for n, own in PHYPHOX.items()},
+            {f"Walk 2024-03-01 10-22-33/{name}": text for name, text in PHYPHOX.items()},
             ["accelerometer", "linear acceleration"],
         ),
         ({"wrist.zip": exports.zipped({"data/log.csv": "time,a\n0,1\n1,2\n"})}, ["wrist"]),
@@ -139,13 +139,13 @@ def test_a_device_keeps_its_name_where_the_other_is_missing(tmp_path, file, cont
     for number, sites in enumerate(worn):
         for site in sites:
             write(tmp_path / f"p/r{number}" / file.format(site), content)
-    found = [list(own.streams) for own in open_dataset(tmp_path).recordings]
-    assert found == [list(map(stream.format, sites)) for sites in worn]
+    names = [list(recording.streams) for recording in open_dataset(tmp_path).recordings]
+    assert names == [list(map(stream.format, sites)) for sites in worn]
     assert stream.format("hip") in open_dataset(tmp_path / "p/r1").recordings[0].streams
 
 
 @pytest.mark.parametrize(
-    ("folder", "stream", "streams", "rate", "channels"),
+    ("folder", "stream", "count", "rate", "channels"),
     [
         ("opensignals/phone", "android_magnetic_field", 3, 49.6, 3),
         ("opensignals/activities", "walking", 3, 100, 15),
@@ -155,8 +155,9 @@ def test_a_device_keeps_its_name_where_the_other_is_missing(tmp_path, file, cont
         ("shimmer", "triaxcal_calibrated", 1, 73.1, 13),
     ],
 )
-def test_real_exports(real_data, folder, stream, streams, rate, channels):
-    found = open_dataset(real_data / "formats" / folder).recordings[0].streams
-    signal = found[stream].load()
-    assert (len(found), len(signal.channels), signal.times[0] < 0.05) == (streams, channels, True)
+@pytest.mark.slow
+def test_real_exports(real_data, folder, stream, count, rate, channels):
+    streams = open_dataset(real_data / "formats" / folder).recordings[0].streams
+    signal = streams[stream].load()
+    assert (len(streams), len(signal.channels), signal.times[0] < 0.05) == (count, channels, True)
     assert len(signal.times) / np.ptp(signal.times) == pytest.approx(rate, rel=0.01)

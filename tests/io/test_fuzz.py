@@ -1,10 +1,12 @@
 """Damaged files are read or refused. `HARLAB_FUZZ=5000` tries that many of each."""
 
 import gzip
+import io
 import os
 import random
 import re
 import warnings
+import zipfile
 
 import exports
 import numpy as np
@@ -35,7 +37,7 @@ SEEDS = exports.LABELS | {
     "log.csv.gz": gzip.compress(PLAIN.encode(), mtime=0),
     "log.zip": exports.zipped({"log.csv": PLAIN}),
 }
-ODD = [
+BAD_TOKENS = [
     b"",
     b"-1",
     b"0",
@@ -57,13 +59,13 @@ ODD = [
 ]
 
 
-def mangled(content, dice):
-    for _ in range(dice.randint(1, 3)):
-        word = dice.choice(list(re.finditer(rb"[\w.]+|.|$", content, re.DOTALL)))
+def mangled(content, rng):
+    for _ in range(rng.randint(1, 3)):
+        word = rng.choice(list(re.finditer(rb"[\w.]+|.|$", content, re.DOTALL)))
         before, after, lines = content[: word.start()], content[word.end() :], content.split(b"\n")
-        line = dice.randrange(len(lines))
-        content = dice.choice(
-            [before + dice.choice(ODD) + after] * 4
+        line = rng.randrange(len(lines))
+        content = rng.choice(
+            [before + rng.choice(BAD_TOKENS) + after] * 4
             + [
                 before,
                 b"\n".join(lines[:line] + lines[line + 1 :]),
@@ -73,11 +75,11 @@ def mangled(content, dice):
     return content
 
 
-def mangled_inside(content, dice):
-    with exports.zipfile.ZipFile(exports.io.BytesIO(content)) as archive:
+def mangled_inside(content, rng):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    name = dice.choice([own for own in files if "sheet" in own or "workbook" in own])
-    return exports.zipped(files | {name: mangled(files[name], dice)})
+    name = rng.choice([member for member in files if "sheet" in member or "workbook" in member])
+    return exports.zipped(files | {name: mangled(files[name], rng)})
 
 
 @pytest.mark.parametrize("name", SEEDS)
@@ -91,11 +93,11 @@ def test_no_damage_gives_a_traceback_or_an_impossible_signal(tmp_path, name):
         try:
             with warnings.catch_warnings(action="error", category=RuntimeWarning):
                 for recording in open_dataset(tmp_path).recordings:
-                    for signal in (own.load() for own in recording.streams.values()):
+                    for signal in (stream.load() for stream in recording.streams.values()):
                         assert np.isfinite(signal.times).all()
                         assert signal.events or (np.diff(signal.times) > 0).all()
                         assert np.isfinite(signal.values).any(0).all()
                         assert not np.isinf(signal.values).any()
-                    assert all(own.start <= own.end for own in recording.spans())
+                    assert all(span.start <= span.end for span in recording.spans())
         except HarlabError as error:
             assert str(tmp_path) in str(error)

@@ -17,7 +17,7 @@ def streams_in(path):
     return open_dataset(path).recordings[0].streams
 
 
-def track(stream):
+def prepared_track(stream):
     video = VideoSettings(backbone=None)
     return track_of(stream, preparation_for(stream.medium, 48, 1, video, AudioSettings()))
 
@@ -49,9 +49,9 @@ def test_sound_gives_the_same_features_at_any_rate_channel_count_and_format(tmp_
     wavfile.write(tmp_path / "b.wav", 48_000, np.float32(tone(48_000, 6)))
     write_flac(tmp_path / "c.flac", tone(44_100, 2), 44_100)
     for stream in streams_in(tmp_path).values():
-        own = track(stream)
-        middle = own.entry.rows(64)[25]
-        assert (own.length, own.covered) == (50, [(0, 2)])
+        track = prepared_track(stream)
+        middle = track.entry.rows(64)[25]
+        assert (track.length, track.covered) == (50, [(0, 2)])
         # 1000 Hz is 1000 mel, of 2840 at 8 kHz; and the power of the tone under a Hann window.
         assert middle.argmax() == round(1000 / 2840 * 65) - 1
         assert np.exp(middle).sum() == pytest.approx(0.3**2 * 512**2 * 3 / 32, rel=0.02)
@@ -84,7 +84,7 @@ def test_a_truncated_or_undecodable_file_is_named_with_its_remedy(tmp_path, name
         write_video(path, np.arange(600) / 10, np.arange(600) * 7 % 255, **options)
     write(path, path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(HarlabError, match=f"{name} is cut short or cannot be decoded.*ffmpeg"):
-        track(*streams_in(tmp_path).values())
+        prepared_track(*streams_in(tmp_path).values())
 
 
 def test_a_playlist_named_like_a_video_opens_no_other_file(tmp_path):
@@ -108,14 +108,15 @@ def test_a_playlist_named_like_a_video_opens_no_other_file(tmp_path):
         ("sample_shorter_audio.mp4", {"video": (0, 1.2), "audio": (0, 0.766)}),
     ],
 )
+@pytest.mark.slow
 def test_awkward_real_files_cover_what_their_headers_declare(real_data, harlab_cli, name, expected):
     path = real_data / "formats" / "media" / name
-    tracks = {own.kind: own for own in map(track, streams_in(path).values())}
+    tracks = {track.kind: track for track in map(prepared_track, streams_in(path).values())}
     assert tracks.keys() == expected.keys()
-    for kind, own in tracks.items():
-        assert own.covered[0] == pytest.approx(expected[kind], abs=0.03)
-        rows = own.entry.rows(len(own.channels))
-        assert len(rows) == own.length
+    for kind, track in tracks.items():
+        assert track.covered[0] == pytest.approx(expected[kind], abs=0.03)
+        rows = track.entry.rows(len(track.channels))
+        assert len(rows) == track.length
         assert np.isfinite(rows).all()
     listed = json.loads(harlab_cli("inspect", path, "--json")[1])["streams"]
     assert {stream["kind"] for stream in listed} == expected.keys()

@@ -24,7 +24,9 @@ TAKES = {
 
 def about_pelvis(signal):
     points = dict(zip(signal.channels, signal.values.T, strict=True))
-    return np.array([own - points[f"pelvis_{name[-1]}"] for name, own in sorted(points.items())])
+    return np.array(
+        [values - points[f"pelvis_{name[-1]}"] for name, values in sorted(points.items())]
+    )
 
 
 @pytest.mark.parametrize("name", TAKES)
@@ -42,8 +44,10 @@ def test_every_format_gives_the_same_skeleton(tmp_path, name):
 
 def test_markers_are_labels_however_they_were_typed(tmp_path):
     spans = recording_of(tmp_path, {"suit.xlsx": TAKES["suit.xlsx"]}).spans()
-    found = [(round(30 * own.start), round(30 * own.end), own.values["label"]) for own in spans]
-    assert found == [(0, 3, "Idle"), (3, 6, "Cutting"), (6, 12, "Cutting")]
+    frames = [
+        (round(30 * span.start), round(30 * span.end), span.values["label"]) for span in spans
+    ]
+    assert frames == [(0, 3, "Idle"), (3, 6, "Cutting"), (6, 12, "Cutting")]
 
 
 @pytest.mark.parametrize(
@@ -69,6 +73,7 @@ def test_a_damaged_or_unclear_take_is_refused(tmp_path, name, content, message):
         recording_of(tmp_path, {name: content}).streams["a"].load()
 
 
+@pytest.mark.slow
 def test_the_real_take_agrees_between_mvnx_bvh_and_forward_kinematics(real_data):
     path = real_data / "formats/mocap/test_mocap.mvnx"
     one, other = (
@@ -77,14 +82,22 @@ def test_the_real_take_agrees_between_mvnx_bvh_and_forward_kinematics(real_data)
     first, second = one["test_mocap"].load(), other["test_mocap"].load()
     np.testing.assert_allclose(first.times[1:], second.times, atol=1e-6)
     assert np.abs(about_pelvis(first)[:, 1:] - about_pelvis(second)).max() < 0.002
-    twin = Skeleton.of(first, one["test_mocap.quat"].load(), rate=60)
-    for name, own in Take(path, [], first_only=True).rig().positions(twin.orientations).items():
-        assert np.linalg.norm(own - twin.joints[name] + twin.joints["pelvis"], axis=1).max() < 0.005
+    skeleton = Skeleton.of(first, one["test_mocap.quat"].load(), rate=60)
+    for name, positions in (
+        Take(path, [], first_only=True).rig().positions(skeleton.orientations).items()
+    ):
+        assert (
+            np.linalg.norm(
+                positions - skeleton.joints[name] + skeleton.joints["pelvis"], axis=1
+            ).max()
+            < 0.005
+        )
     # As the file's own first frame states it.
-    np.testing.assert_allclose(twin.centre_of_mass()[0], [0.0317, -0.0087, 0.0518], atol=0.01)
+    np.testing.assert_allclose(skeleton.centre_of_mass()[0], [0.0317, -0.0087, 0.0518], atol=0.01)
 
 
 @pytest.mark.parametrize(("name", "frames"), [("01_01", 2751), ("02_01", 343)])
+@pytest.mark.slow
 def test_cmu_takes_are_in_metres_without_an_added_pose(real_data, name, frames):
     signal = (
         open_dataset(real_data / f"formats/mocap/{name}.bvh").recordings[0].streams[name].load()
