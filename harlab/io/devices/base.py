@@ -1,0 +1,55 @@
+"""The description of a device's table."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from harlab.io.description import TimeUnit
+
+
+@dataclass(frozen=True)
+class Device:
+    """Patterns are regular expressions. Column names are tidy, as `split_header` returns them."""
+
+    name: str
+    signature: str = ""
+    """Matches near the start of its files, ignoring case. The first match in `DEVICES` wins."""
+    time: str | None = None
+    time_unit: TimeUnit | None = None
+    rate: float | None = None
+    """In Hz, where the `time` column counts samples."""
+    uptime: bool = False
+    """`time` has no meaningful zero, but the sensors of one session share it."""
+    wraps: int | None = None
+    """The count at which the `time` column wraps around to zero."""
+    header: tuple[str, ...] | None = None
+    """The column names of a file that has only `#` lines above its rows."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Patterns in column names, and what replaces them. A column left without a name is dropped."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """Patterns in `stream/channel`, each with the unit of the channels that it matches."""
+    calibration: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """For each channel of raw counts: the count at zero, and the counts per unit."""
+    stream: str = "(.*)"
+    """Captures the part of a file's name that stays the same between recordings."""
+    serial: str = "$^"
+    """Captures the part of a file's name that tells two such devices apart."""
+    not_signal: str = "$^"
+    """Matches the names of the exported files to skip."""
+    adapt: Callable[["Device", str], "Device"] | None = None
+    """Completes the description from the start of one file."""
+
+    def rename(self, column: str) -> str:
+        for pattern, replacement in self.renamed.items():
+            column = re.sub(pattern, replacement, column)
+        return column
+
+    def unit_of(self, stream: str, channel: str) -> str | None:
+        for pattern, unit in self.units.items():
+            if re.search(pattern, f"{stream}/{channel}"):
+                return unit
+        return None
+
+
+GENERIC = Device("")
+"""Stands for any table that no known device wrote."""
