@@ -1,37 +1,81 @@
 """Recognise what people do at work from wearables, video and sound."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors and type checkers
+    from harlab.models.aligner import Aligner as Aligner
+    from harlab.models.captioner import Captioner as Captioner
+    from harlab.models.classifier import Classifier as Classifier
+    from harlab.errors import HarlabError as HarlabError
+    from harlab.apps.search import Index as Index
+    from harlab.inference.live import Live as Live
+    from harlab.inference.predictor import Predictor as Predictor
+    from harlab.data.module import WindowDataModule as WindowDataModule
+    from harlab.apps.clustering.run import cluster as cluster
+    from harlab.training.compare import compare as compare
+    from harlab.training.evaluate import evaluate as evaluate
+    from harlab.training.finetune import finetune as finetune
+    from harlab.training.fit import fit as fit
+    from harlab.training.synthetic.generators import load_generator as load_generator
+    from harlab.apps.synthesis.run import synthesize as synthesize
+    from harlab.apps.inspect.run import inspect as inspect
+    from harlab.inference.predictor import load as load
+    from harlab.datasets import open_dataset as open_dataset
+    from harlab.apps.segment import segment as segment
+    from harlab.apps.skill.run import assess_skill as assess_skill
+    from harlab.apps.sync.run import sync as sync
+    from harlab.training.fit import resume as resume
+    from harlab.models.deepconvlstm import DeepConvLSTM as DeepConvLSTM
+    from harlab.models.har_transformer import HARTransformer as HARTransformer
+    from harlab.models.late_fusion import LateFusion as LateFusion
+    from harlab.models.perceiver_io import PerceiverIO as PerceiverIO
+    from harlab.models.caption_regressor import CaptionRegressor as CaptionRegressor
+    from harlab.models.infonce_aligner import InfoNCEAligner as InfoNCEAligner
+    from harlab.data.batches import Batch as Batch
+    from harlab.data.spec import Spec as Spec
 
 # Imported on first use, so that `harlab --help` does not wait for torch.
-_HOMES = {
+_MODULES = {
     "Aligner": "harlab.models.aligner",
+    "Batch": "harlab.data.batches",
+    "CaptionRegressor": "harlab.models.caption_regressor",
     "Captioner": "harlab.models.captioner",
     "Classifier": "harlab.models.classifier",
+    "DeepConvLSTM": "harlab.models.deepconvlstm",
+    "HARTransformer": "harlab.models.har_transformer",
     "HarlabError": "harlab.errors",
-    "Index": "harlab.training.search",
+    "Index": "harlab.apps.search",
+    "InfoNCEAligner": "harlab.models.infonce_aligner",
+    "LateFusion": "harlab.models.late_fusion",
     "Live": "harlab.inference.live",
+    "PerceiverIO": "harlab.models.perceiver_io",
     "Predictor": "harlab.inference.predictor",
+    "Spec": "harlab.data.spec",
     "WindowDataModule": "harlab.data.module",
-    "cluster": "harlab.training.cluster",
+    "assess_skill": "harlab.apps.skill.run",
+    "cluster": "harlab.apps.clustering.run",
     "compare": "harlab.training.compare",
     "evaluate": "harlab.training.evaluate",
     "finetune": "harlab.training.finetune",
     "fit": "harlab.training.fit",
-    "load_generator": "harlab.training.synthetic.generators",
-    "synthesize": "harlab.training.synthesize",
-    "inspect": "harlab.training.inspect",
+    "inspect": "harlab.apps.inspect.run",
     "load": "harlab.inference.predictor",
+    "load_generator": "harlab.training.synthetic.generators",
     "open_dataset": "harlab.datasets",
-    "segment": "harlab.training.segment",
-    "assess_skill": "harlab.training.skill",
-    "sync": "harlab.training.sync",
     "resume": "harlab.training.fit",
+    "segment": "harlab.apps.segment",
+    "sync": "harlab.apps.sync.run",
+    "synthesize": "harlab.apps.synthesis.run",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'harlab' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

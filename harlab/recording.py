@@ -94,8 +94,9 @@ class Audio(Media):
 @dataclass(frozen=True)
 class Stream:
     name: str
-    key: str
-    """Changes whenever what `load` returns may have changed."""
+    key: str | None
+    """Changes whenever what `load` returns may have changed. None for data in memory,
+    which is never cached."""
     load: Callable[[], Signal | Video | Audio]
     medium: Medium = "table"
     extra: bool = False
@@ -108,7 +109,7 @@ class Recording:
     name: str
     streams: Mapping[str, Stream]
     spans: Callable[[], list[Span]]
-    spans_key: str
+    spans_key: str | None
     origin: Callable[[], int | None]
     """Epoch nanoseconds of time zero; None where every stream counts elapsed time."""
     attributes: Mapping[str, Attribute] = field(default_factory=dict)

@@ -30,32 +30,32 @@ def predict(
 ) -> pd.DataFrame:
     check_replaceable(out, b"subject,recording,start,end,", "a timeline")
     check_replaceable(report, page.BEGINNING, "a report")
-    found = open_dataset(data, dataset)
-    tracks_of = _subtitle_files(found, subtitles) if subtitles else {}
+    opened = open_dataset(data, dataset)
+    subtitle_files = _subtitle_files(opened, subtitles) if subtitles else {}
     predictor = load(model, trust)
     choices = predictor.choices(sentences)
-    tracks = predictor.read(found.recordings, predictor.streams_for(found.recordings, streams))
+    tracks = predictor.read(opened.recordings, predictor.streams_for(opened.recordings, streams))
     parts = everything_in(range(len(tracks)))
-    results = Results(predictor, found, tracks, parts, scored=False, choices=choices)
+    results = Results(predictor, opened, tracks, parts, scored=False, choices=choices)
     if report:
         write_text(report, results.page({"Checkpoint": Path(model).name}, results.notes()))
     if out:
         write_text(out, as_csv(results.timeline))
     for key, rows in results.timeline.groupby(["subject", "recording"]) if subtitles else ():
-        write_text(tracks_of[key], webvtt(rows.iloc[:, 2:5].itertuples(index=False)))
+        write_text(subtitle_files[key], webvtt(rows.iloc[:, 2:5].itertuples(index=False)))
     return results.timeline
 
 
-def _subtitle_files(found: Dataset, place: Path) -> dict[tuple[str, str], Path]:
+def _subtitle_files(opened: Dataset, place: Path) -> dict[tuple[str, str], Path]:
     """`place` is a `.vtt` file for one recording, or a folder for `subject/recording.vtt`."""
     single = place.suffix.casefold() == ".vtt"
-    if single and len(found.recordings) > 1:
+    if single and len(opened.recordings) > 1:
         raise HarlabError(
-            f"{place} can hold one recording, not {len(found.recordings)}. Name a folder."
+            f"{place} can hold one recording, not {len(opened.recordings)}. Name a folder."
         )
     files = {
-        (own.subject, own.name): place if single else place / own.subject / f"{own.name}.vtt"
-        for own in found.recordings
+        (subject, name): place if single else place / subject / f"{name}.vtt"
+        for subject, name in ((r.subject, r.name) for r in opened.recordings)
     }
     for path in files.values():
         check_replaceable(path, b"WEBVTT", "WebVTT")

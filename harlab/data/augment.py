@@ -36,27 +36,28 @@ NO_AUGMENTATION = Augmentation(rotation=0, pace=1, amplitude=0, noise=0, splice=
 def _vectors(spec: InputSpec) -> list[Vector]:
     if spec.kind == "skeleton":
         return [
-            Vector(f"skeleton {spec.name}", "position", own)
-            for own in triples(spec.channels).values()
+            Vector(f"skeleton {spec.name}", "position", columns)
+            for columns in triples(spec.channels).values()
         ]
     return vectors(spec.name, spec.channels)
 
 
-class Change(NamedTuple):
+class RandomChange(NamedTuple):
     """One batch's random choices. They are drawn on the host, and applied on the device."""
 
     maps: dict[str, Tensor]
-    """By stream, `[2, run, channel, channel]`: a map of the signal, and one of its slow part."""
+    """By stream, `[2, run, channel, channel]`: what is added of the movement, and of the local
+    mean. A channel that stays as it is never passes through a product, which TF32 would round."""
     seed: int
 
 
-class Physics:
-    """Changes to sensor values. Times are changed where the windows are cut."""
+class Augmenter:
+    """Rotates and scales sensor values. Time is warped earlier, where the windows are cut."""
 
     def __init__(self, inputs: Sequence[InputSpec]) -> None:
         self._inputs = [spec for spec in inputs if spec.medium == "table"]
         self._vectors = {spec.name: _vectors(spec) for spec in self._inputs}
-        self._sensors = sorted({v.sensor for found in self._vectors.values() for v in found})
+        self._sensors = sorted({vector.sensor for stream in self._vectors.values() for vector in stream})
 
     def at_pace(self, values: Mapping[str, Tensor], pace: np.ndarray) -> dict[str, Tensor]:
         """Played `pace` times as fast, turning is `pace` and acceleration `pace²` times as large.
@@ -66,29 +67,29 @@ class Physics:
         return self.apply(values, self.draw(pace, NO_AUGMENTATION, np.random.default_rng(0)), {})
 
     def apply(
-        self, values: Mapping[str, Tensor], change: Change, noise: Mapping[str, Tensor]
+        self, values: Mapping[str, Tensor], change: RandomChange, noise: Mapping[str, Tensor]
     ) -> dict[str, Tensor]:
-        """`noise` is its largest deviation, by stream and channel."""
+        """`noise` has the largest standard deviation of the noise, by stream and channel."""
         changed, device = dict(values), next(iter(values.values())).device
         generator = torch.Generator(device if device.type == "cuda" else "cpu")
-        luck: Any = {"generator": generator.manual_seed(change.seed), "device": device}
+        options: Any = {"generator": generator.manual_seed(change.seed), "device": device}
         for spec in self._inputs:
             x = values[spec.name]
             if spec.name in change.maps:
-                whole, slow = change.maps[spec.name]
-                mean = local_mean(x, spec.rate).flatten(1, 2)
-                x = (x.flatten(1, 2) @ whole).baddbmm_(mean, slow).view_as(x)
+                fast, slow = change.maps[spec.name]
+                samples, mean = x.flatten(1, 2), local_mean(x, spec.rate).flatten(1, 2)
+                x = samples.baddbmm(samples - mean, fast).baddbmm_(mean, slow).view_as(x)
             if spec.name in noise:
-                level = torch.rand(len(x), 1, 1, 1, **luck) * noise[spec.name]
-                offset = torch.randn(len(x), 1, 1, x.shape[-1], **luck) * noise[spec.name]
-                x = x + offset + torch.randn(x.shape, **luck) * level
+                level = torch.rand(len(x), 1, 1, 1, **options) * noise[spec.name]
+                offset = torch.randn(len(x), 1, 1, x.shape[-1], **options) * noise[spec.name]
+                x = x + offset + torch.randn(x.shape, **options) * level
             changed[spec.name] = x
         return changed
 
-    def draw(self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator) -> Change:
+    def draw(self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator) -> RandomChange:
         moves = settings.rotation or settings.amplitude or (pace != 1).any()
         maps = self._maps(pace, settings, random) if moves else {}
-        return Change(maps, int(random.integers(2**63)))
+        return RandomChange(maps, int(random.integers(2**63)))
 
     def _maps(
         self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator
@@ -110,7 +111,8 @@ class Physics:
         }
         for spec in self._inputs:
             # One linear map for the slow part of the signal, and one for the movement about it.
-            slow = np.tile(np.eye(len(spec.channels)), (runs, 1, 1))
+            identity = np.eye(len(spec.channels))
+            slow = np.tile(identity, (runs, 1, 1))
             fast = slow * gains[spec.name]
             for vector in self._vectors[spec.name]:
                 block: Any = (slice(None), *np.ix_(vector.columns, vector.columns))
@@ -122,5 +124,5 @@ class Physics:
                     fast[block] = turn * gain * pace**2
                 elif vector.quantity == "position":
                     fast[block] = turn * gain
-            maps[spec.name] = torch.from_numpy(np.stack([fast, slow - fast])).float()
+            maps[spec.name] = torch.from_numpy(np.stack([fast, slow]) - identity).float()
         return maps

@@ -1,20 +1,24 @@
 """Runs of consecutive windows: drawn at random for training, tiled for validation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from harlab.data.augment import Augmentation, Change
+from harlab.data.augment import Augmentation, RandomChange
 from harlab.data.signals import Located, Part, WindowSequences
 from harlab.data.spec import Spec
-from harlab.data.targets import Targets
+from harlab.data.targets import UNLABELLED, Targets
 from harlab.dsp.timing import grid_range
+from harlab.errors import HarlabError
 
 
 class Batch(NamedTuple):
+    """What every model trains on: runs of consecutive windows. See `Batch.of`."""
+
     inputs: dict[str, Tensor]
     """By stream, `[batch, window, sample, channel]`, in the spec's units."""
     present: dict[str, Tensor]
@@ -23,7 +27,53 @@ class Batch(NamedTuple):
     """`[batch, window]` indices of classes or captions, or `[batch, window, class]` ones and zeros
     for concurrent classes; -1 where there is no label or no signal."""
     ids: Tensor
-    """`[batch, window, 2]`: the recording's index, and the window's on that recording's grid."""
+    """`[batch, window, 2]`: the recording's index, and the window's on that recording's grid.
+    The recording is -1 where it is not known."""
+
+    @classmethod
+    def of(cls, inputs: Mapping[str, ArrayLike], target: ArrayLike | None = None) -> "Batch":
+        """One item for your own `Dataset`, which torch's `DataLoader` collates into a batch.
+
+        Each stream's input is one window `[sample, channel]` with a class index as `target`, or a
+        run `[window, sample, channel]` with an index for each window. Every window is present.
+        """
+        tensors = {name: torch.as_tensor(x, dtype=torch.float32) for name, x in inputs.items()}
+        single = all(x.dim() == 2 for x in tensors.values())
+        tensors = {name: x[None] if single else x for name, x in tensors.items()}
+        windows = next(iter(tensors.values())).shape[:-2]
+        indices = torch.full(windows, UNLABELLED)
+        if target is not None:
+            indices = torch.as_tensor(target).long()[None if single else ...]
+        steps = torch.arange(windows[-1]).expand(windows)
+        return cls(
+            tensors,
+            {name: torch.ones(windows, dtype=torch.bool) for name in tensors},
+            indices,
+            torch.stack([torch.full_like(steps, -1), steps], -1),
+        )
+
+    def check(self, spec: Spec) -> None:
+        """Refuses shapes that are not the spec's."""
+        windows = tuple(self.ids.shape[:2])
+        expected = {
+            f"inputs[{stream.name!r}]": (*windows, stream.samples(spec.window), len(stream.channels))
+            for stream in spec.inputs
+        }
+        expected |= {f"present[{name!r}]": windows for name in spec.streams}
+        expected["target"] = (*windows, len(spec.classes)) if spec.concurrent else windows
+        shapes = {f"inputs[{name!r}]": x.shape for name, x in self.inputs.items()}
+        shapes |= {f"present[{name!r}]": mask.shape for name, mask in self.present.items()}
+        shapes["target"] = self.target.shape
+        for name, shape in expected.items():
+            if shapes.get(name) != shape:
+                actual = f"is {list(shapes[name])}" if name in shapes else "is missing"
+                raise HarlabError(
+                    f"By the model's spec, the batch's {name} should be {list(shape)}, but {actual}."
+                )
+
+    def has_signal(self) -> Tensor:
+        """`[batch, window]`: whether any stream is present."""
+        return torch.stack(list(self.present.values())).any(0)
 
 
 class Batches:
@@ -40,13 +90,13 @@ class Batches:
 
 
 class BatchPlan(NamedTuple):
-    """What the host prepares of a batch."""
+    """The part of a batch that the CPU prepares. The device then gathers and augments it."""
 
     located: Located
     present: dict[str, Tensor]
     target: Tensor
     ids: Tensor
-    change: Change | None = None
+    change: RandomChange | None = None
 
     @classmethod
     def of(cls, runs: WindowSequences, targets: Targets, spec: Spec) -> "BatchPlan":
@@ -65,7 +115,7 @@ def window_starts(part: Part, window: float, hop: float) -> np.ndarray:
 def tile(parts: Sequence[Part], spec: Spec, run: int) -> tuple[np.ndarray, np.ndarray]:
     """Each window of `parts` once, in runs: their parts `[n, 1, 3]` and starts `[n, run]`."""
     firsts = [window_starts(part, spec.window, spec.hop)[::run] for part in parts]
-    owners = np.repeat(np.array(parts), [len(own) for own in firsts], axis=0)
+    owners = np.repeat(np.array(parts), list(map(len, firsts)), axis=0)
     return owners[:, None], np.concatenate(firsts)[:, None] + np.arange(run) * spec.hop
 
 
@@ -84,9 +134,9 @@ class Sampler:
         self._parts, self._starts = owners[kept, 0], starts[kept, 0]
         sizes = np.bincount(numbers[kept], minlength=len(targets.sets))
         self.counts = np.zeros(len(targets.names), np.int64)
-        for own, size in zip(targets.sets, sizes, strict=True):
-            self.counts[own] += size
-        rarest = np.array([sizes[0], *(self.counts[own].min() for own in targets.sets[1:])])
+        for classes, size in zip(targets.sets, sizes, strict=True):
+            self.counts[classes] += size
+        rarest = np.array([sizes[0], *(self.counts[classes].min() for classes in targets.sets[1:])])
         rarity = np.maximum(rarest, 1.0) ** -balance
         self._weights = np.cumsum(rarity[numbers[kept]]) if balance else None
 

@@ -13,15 +13,15 @@ Item = TypeVar("Item")
 
 AHEAD = 4
 RESIDENT_SHARE = 0.4
-"""Of a card's free memory, the most that the signals may take."""
+"""The largest share of a card's free memory that the signals may take."""
 
 
 def room_on(device: torch.device) -> float:
-    """Bytes for signals."""
+    """How many bytes of signals may stay on the device."""
     return RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
 
 
-def delivered(items: Iterator[Item], device: torch.device) -> Iterator[Item]:
+def prefetched(items: Iterator[Item], device: torch.device) -> Iterator[Item]:
     """A thread prepares and pins the next few while the device works, and no copy blocks."""
     if device.type == "cpu":
         yield from items

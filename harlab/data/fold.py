@@ -1,28 +1,26 @@
-"""A data folder split by person, with its tracks, targets and spec, for one task's needs."""
+"""A data set split by person, with the tracks, targets and spec that one model requires."""
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from harlab.data import corpus
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
 from harlab.data.inheritance import inherited
-from harlab.data.settings import DataSettings
-from harlab.data.signals import Signals, covered_by
+from harlab.data.settings import DataSettings, overridden
+from harlab.data.signals import Part, Signals, covered_by
 from harlab.data.spec import DataRequirements, Preparation, Spec
 from harlab.data.split import Request, Split, split, without
 from harlab.data.streams import default_streams, named_streams, preparation_for
 from harlab.data.targets import Targets
 from harlab.data.truth import class_names, excluded_time, overlap_much
 from harlab.datasets import open_dataset
-from harlab.errors import HarlabError, listing
+from harlab.errors import HarlabError, listing, unknown
 from harlab.recording import Dataset, Recording, Segment, clip, label_key
 
 log = logging.getLogger(__name__)
@@ -32,182 +30,302 @@ SHORTEST_GAP = 5.0
 
 
 class Fold:
-    """It is empty until `prepare` says what the task needs."""
+    """It reads nothing until `prepare` says what the model requires."""
 
-    def __init__(
-        self, root: str | Path | Dataset, dataset: str | Path | None = None, **settings: Any
-    ) -> None:
+    spec: Spec
+    signals: Signals
+
+    def __init__(self, dataset: Dataset, chosen: Mapping[str, Any]) -> None:
+        """`chosen` has the `data` keys that the user set. The model chooses the others."""
         super().__init__()
-        given = self.settings = DataSettings.parse(settings, "data")
-        self.dataset = root if isinstance(root, Dataset) else open_dataset(root, dataset)
-        for folder in given.synthetic:
-            if not all(own.origin_people for own in open_dataset(folder).recordings):
+        self._chosen, self.dataset = chosen, dataset
+        self._requirements = DataRequirements()
+        self._prepared_for: str | None = None
+        settings = self.settings = self._settings_for(self._requirements)
+        for folder in settings.synthetic:
+            recordings = open_dataset(folder).recordings
+            if not all(recording.origin_people for recording in recordings):
                 raise HarlabError(f"--synthetic {folder} holds recordings that are not synthetic.")
-            self._extend(open_dataset(folder).recordings)
-        self._request = Request(given.test, given.val, given.labelled, given.train_until)
+            self.add_from_fold(recordings)
+        self._request = Request(
+            settings.test, settings.val, settings.labelled, settings.train_until
+        )
         self._request.check(self.dataset)
-        self._streams = named_streams(self.dataset, given.streams)
-        self._needs: DataRequirements | None = None
-        self._device = torch.device("cpu")
-
-    def _extend(self, recordings: Sequence[Recording]) -> None:
-        self.dataset = replace(self.dataset, recordings=(*self.dataset.recordings, *recordings))
+        self._streams = named_streams(self.dataset, settings.streams)
 
     def add_from_fold(self, recordings: Sequence[Recording]) -> None:
         """Synthetic recordings made from this split's training parts. The split stays as it is."""
-        self._extend(recordings)
-        self._needs = None
+        self.dataset = replace(self.dataset, recordings=(*self.dataset.recordings, *recordings))
+        self._prepared_for = None
 
-    def prepare(self, needs: DataRequirements) -> None:
-        if needs == self._needs:
+    def prepare(self, requirements: DataRequirements, stage: str = "fit") -> None:
+        """`stage` is Lightning's. A built model needs no training data to score or predict."""
+        settings, built = self._settings_for(requirements), requirements.spec
+        if self._serves(requirements, settings, stage):
             return
-        given, dataset = self.settings, self.dataset
-        column = given.label_column or ("label" if needs.targets == "classes" else "text")
-        preparations = self._preparations(column if needs.targets == "classes" else "label", needs)
-        labelled = needs.targets is not None
-        if labelled and needs.unlabelled and not given.label_column:
-            labelled = column in corpus.columns_of(dataset.recordings)
-        if labelled:
+        self._prepared_for, self._requirements, self.settings = None, requirements, settings
+        named = {"validate": settings.val, "test": settings.test}.get(stage)
+        if built and (named or stage == "predict"):
+            self._prepare_held_out(built, named or settings.test or self.dataset.subjects, stage)
+            self._prepared_for = stage
+        else:
+            self._prepare_training()
+            self._prepared_for = "fit"
+
+    def _settings_for(self, requirements: DataRequirements) -> DataSettings:
+        values = overridden(requirements.settings, self._chosen)
+        if requirements.watches_validation:
+            values["refit"] = 0
+        if spec := requirements.spec:
+            rates = [stream.rate for stream in spec.inputs if stream.kind == "sensor"]
+            fixed = {"window": spec.window, "hop": spec.hop} | {"rate": rate for rate in rates}
+            self._refuse_other_values(fixed)
+            values |= fixed
+        return DataSettings.parse(values, "data")
+
+    def _refuse_other_values(self, fixed: Mapping[str, float]) -> None:
+        for key, value in fixed.items():
+            if (self._chosen.get(key) or value) != value:
+                raise HarlabError(
+                    f"The model was built for a {key} of {value:g}, not {self._chosen[key]}. "
+                    f"Leave `{key}` out, and the data is read as the model needs it."
+                )
+
+    def _serves(self, requirements: DataRequirements, settings: DataSettings, stage: str) -> bool:
+        """Whether what was prepared last will do."""
+        last, built = self._requirements, requirements.spec
+        if self._prepared_for not in ("fit", stage) or settings.refit != self.settings.refit:
+            return False
+        if built is None:
+            return requirements._replace(watches_validation=last.watches_validation) == last
+        layout = ("inputs", "window", "hop", "run", "classes", "concurrent", "label_column")
+        return (requirements.targets, requirements.unlabelled) == (
+            last.targets,
+            last.unlabelled,
+        ) and all(getattr(built, name) == getattr(self.spec, name) for name in layout)
+
+    def _label_column(self) -> str:
+        built, targets = self._requirements.spec, self._requirements.targets
+        usual = "label" if targets == "classes" else "text"
+        return self.settings.label_column or (built.label_column if built else usual)
+
+    def _read(
+        self, preparations: Mapping[str, Preparation], subjects: Sequence[str], with_labels: bool
+    ) -> bool:
+        """Sets `tracks` and `truth`, empty for other subjects. Returns whether labels were read."""
+        settings, dataset, column = self.settings, self.dataset, self._label_column()
+        with_labels = with_labels and self._requirements.targets is not None
+        if with_labels and self._requirements.unlabelled and not settings.label_column:
+            with_labels = column in corpus.columns_of(dataset.recordings)
+        if with_labels:
             corpus.require_column(dataset, column)
-        corpus.require_labels(dataset, column, given.exclude_labels)
-        self.tracks = corpus.read_tracks(dataset.recordings, preparations)
+        corpus.require_labels(dataset, column, settings.exclude_labels)
+        wanted = set(subjects)
+        recordings = [recording for recording in dataset.recordings if recording.subject in wanted]
+        tracks = iter(corpus.read_tracks(recordings, preparations))
+        self.tracks = [next(tracks) if r.subject in wanted else {} for r in dataset.recordings]
+        built = self._requirements.spec
+        excluded = settings.exclude_labels or (built.excluded_labels if built else ())
         self.truth = [
-            corpus.truth_of(dataset, index, own, column, given.exclude_labels)
-            if labelled and self._may_read_labels(index)
+            corpus.truth_of(dataset, index, self.tracks[index], column, excluded)
+            if with_labels and recording.subject in wanted and self._may_read_labels(recording)
             else []
-            for index, own in enumerate(self.tracks)
+            for index, recording in enumerate(dataset.recordings)
         ]
-        self.split = self._split(needs, column)
+        return with_labels
+
+    def _may_read_labels(self, recording: Recording) -> bool:
+        settings = self.settings
+        named = (*settings.labelled, *settings.val, *settings.test)
+        return not settings.labelled or recording.subject in named or bool(recording.origin_people)
+
+    def _prepare_held_out(self, spec: Spec, subjects: Sequence[str], stage: str) -> None:
+        self._read(self._inputs_of(spec), subjects, with_labels=stage != "predict")
+        parts = [part for part in corpus.whole_parts(self.tracks) if self.tracks[part.recording]]
+        if not parts:
+            raise HarlabError(f"{listing(subjects)}: no recording has {listing(spec.streams)}.")
+        val, test = (parts, []) if stage == "validate" else ([], parts)
+        self.split, self.spec = Split([], val, test, [], False, False), spec
+        self._index_windows()
+
+    def _prepare_training(self) -> None:
+        settings, requirements = self.settings, self._requirements
+        built = requirements.spec
+        preparations = self._inputs_of(built) if built else self._preparations()
+        with_labels = self._read(preparations, self.dataset.subjects, with_labels=True)
+        self.split = self._split()
 
         # From here on, whatever is fitted sees the training people alone.
-        spec = self._describe(preparations, needs, column)
-        own_classes, spec = spec.classes, inherited(spec, needs.start) if needs.start else spec
-        self.signals = Signals(dataset.recordings, self.tracks, spec.inputs, spec.window)
-        known = set(map(label_key, spec.classes))
-        held_out = class_names(segment for own in self.truth for segment in own)
-        further = [text for text in held_out if label_key(text) not in known]
-        names = [*spec.classes, *(further if needs.targets == "captions" else ())]
-        shuffled = [index for index, own in enumerate(dataset.recordings) if own.origin_people]
-        self.targets = Targets(self.truth, self.signals, spec, names, shuffled)
+        if built:
+            self.spec = built.model_copy(update={"trained_on": self._marks()})
+            self.training_classes = class_names(self._truth_in(self.split.train))
+        else:
+            self.spec = self._describe(preparations)
+            self.training_classes = self.spec.classes
+            if requirements.start:
+                self.spec = inherited(self.spec, requirements.start)
+        spec = self.spec
+        self._index_windows()
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
         self._sampler, self._final_sampler = (
-            Sampler(parts, self.targets, spec, given.balance, needs.unlabelled)
+            Sampler(parts, self.targets, spec, settings.balance, requirements.unlabelled)
             for parts in (self.split.train, self.split.development)
         )
         self.counts = self._sampler.counts[: len(spec.classes)]
-        if labelled and (self.counts > 0).sum() < 2:
+        if with_labels and not built:
+            self._check_counts()
+
+    def _index_windows(self) -> None:
+        spec, recordings = self.spec, self.dataset.recordings
+        self.signals = Signals(recordings, self.tracks, spec.inputs, spec.window)
+        names = list(spec.classes)
+        if self._requirements.targets == "captions":  # held-out captions can be scored too
+            known = set(map(label_key, names))
+            captions = class_names(segment for truth in self.truth for segment in truth)
+            names += [text for text in captions if label_key(text) not in known]
+        synthetic = [index for index, recording in enumerate(recordings) if recording.origin_people]
+        self.targets = Targets(self.truth, self.signals, spec, names, synthetic)
+
+    def _check_counts(self) -> None:
+        classes, targets = self.spec.classes, self._requirements.targets
+        if (self.counts > 0).sum() < 2:
             raise HarlabError(
-                f"Training needs two {needs.targets} that each fill most of a {given.window:g} s "
-                f"window; the training data has {listing(spec.classes)}. Add labels, or lower "
+                f"Training needs two {targets} that each fill most of a {self.spec.window:g} s "
+                f"window; the training data has {listing(classes)}. Add labels, or lower "
                 "--data.window."
             )
-        thin = [name for name, count in zip(spec.classes, self.counts, strict=True) if not count]
-        thin = [name for name in thin if name in own_classes]
-        if thin and needs.targets == "classes":
+        without_windows = [
+            name
+            for name, count in zip(classes, self.counts, strict=True)
+            if not count and name in self.training_classes
+        ]
+        if without_windows and targets == "classes":
             log.warning(
-                "No window is mostly %s; a lower --data.window may find some.", listing(thin)
+                "No window is mostly %s; a lower --data.window may find some.",
+                listing(without_windows),
             )
-        self.spec, self._needs, self._device = spec, needs, torch.device("cpu")
 
-    def _may_read_labels(self, recording: int) -> bool:
-        given = self.settings
-        named = (*given.labelled, *given.val, *given.test)
-        own = self.dataset.recordings[recording]
-        return not given.labelled or own.subject in named or bool(own.origin_people)
-
-    def _split(self, needs: DataRequirements, column: str) -> Split:
-        given, request, usable = self.settings, self._request, self.truth
-        if needs.targets != "classes":  # a caption may be one person's own, so none need be kept
-            usable = [
-                [Segment(*at[:2], ("",)) for at in (covered_by(own) if needs.unlabelled else truth)]
-                for own, truth in zip(self.tracks, self.truth, strict=True)
-            ]
-        if needs.unlabelled:
+    def _split(self) -> Split:
+        settings, requirements, request = self.settings, self._requirements, self._request
+        usable = self.truth
+        if requirements.targets != "classes":
+            # A caption may be said by one person only, so the split need not keep each in training.
+            stretches = map(covered_by, self.tracks) if requirements.unlabelled else self.truth
+            usable = [[Segment(*time[:2], ("",)) for time in times] for times in stretches]
+        if requirements.unlabelled:
             request = replace(request, labelled=())
-        gap = max(SHORTEST_GAP, 2 * given.window)
-        found = split(
-            self.dataset, corpus.whole_parts(self.tracks), usable, request, gap, given.seed
-        )
-        if needs.unlabelled and given.exclude_labels:
+        gap = max(SHORTEST_GAP, 2 * settings.window)
+        whole = corpus.whole_parts(self.tracks)
+        parts = split(self.dataset, whole, usable, request, gap, settings.seed)
+        if requirements.unlabelled and settings.exclude_labels:
             holes = [
-                excluded_time(r, column, given.exclude_labels) for r in self.dataset.recordings
+                excluded_time(recording, self._label_column(), settings.exclude_labels)
+                for recording in self.dataset.recordings
             ]
-            return without(found, holes, given.window)
-        return found
+            return without(parts, holes, settings.window)
+        return parts
 
-    def _preparations(self, column: str, needs: DataRequirements) -> dict[str, Preparation]:
-        given, recordings = self.settings, self.dataset.recordings
-        held_out = self.dataset.ids_of([*given.test, *given.val])
+    def _inputs_of(self, spec: Spec) -> dict[str, Preparation]:
+        for name in set(self._streams) - set(spec.streams):
+            raise unknown("stream of this model", name, spec.streams)
+        if not set(spec.streams) & set(self._streams or self.dataset.streams):
+            raise HarlabError(
+                f"The model reads {listing(spec.streams)}, but the data has only "
+                f"{listing(self.dataset.streams)}."
+            )
+        names = self._streams or spec.streams
+        return {stream.name: stream for stream in spec.inputs if stream.name in names}
+
+    def _preparations(self) -> dict[str, Preparation]:
+        settings, recordings = self.settings, self.dataset.recordings
+        causal, start = self._requirements.causal, self._requirements.start
+        held_out = self.dataset.ids_of([*settings.test, *settings.val])
         training = [recording for recording in recordings if recording.subject not in held_out]
-        known = {own.name: own for own in needs.start.inputs} if needs.start else {}
-        found = {}
+        column = self._label_column() if self._requirements.targets == "classes" else "label"
+        earlier = {stream.name: stream for stream in start.inputs} if start else {}
+        preparations = {}
         for name in self._streams or default_streams(self.dataset, training, column):
             medium = next(r.streams[name].medium for r in recordings if name in r.streams)
-            if needs.causal and medium != "table":
+            if causal and medium != "table":
                 if self._streams:
                     raise HarlabError(
                         f"A causal model reads sensors alone, and {name} is {medium}."
                     )
-            elif medium != "table" and name in known and known[name].medium == medium:
-                found[name] = Preparation(
-                    **known[name].model_dump(include={*Preparation.model_fields})
-                )
+            elif medium != "table" and name in earlier and earlier[name].medium == medium:
+                fields = earlier[name].model_dump(include={*Preparation.model_fields})
+                preparations[name] = Preparation(**fields)
             else:
-                own = preparation_for(medium, given.rate, given.window, given.video, given.audio)
-                found[name] = own.model_copy(
-                    update={
-                        "causal": needs.causal,
-                        "filters": given.filters if medium == "table" else None,
-                    }
-                )
-        if needs.causal and not found:
+                filters = settings.filters if medium == "table" else None
+                preparations[name] = preparation_for(
+                    medium, settings.rate, settings.window, settings.video, settings.audio
+                ).model_copy(update={"causal": causal, "filters": filters})
+        if causal and not preparations:
             raise HarlabError(
                 f"A causal model reads sensors alone, and {self.dataset.name} has none."
             )
-        return found
+        return preparations
 
-    def _describe(
-        self, preparations: dict[str, Preparation], needs: DataRequirements, column: str
-    ) -> Spec:
-        given, parts = self.settings, self.split.train
-        hop = given.hop or given.window
+    def _describe(self, preparations: Mapping[str, Preparation]) -> Spec:
+        settings, parts, column = self.settings, self.split.train, self._label_column()
+        of_classes = self._requirements.targets == "classes"
+        hop = settings.hop or settings.window
         tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]
         longest = np.quantile([part.end - part.start for part in parts], 0.95)
-        learnt = self.split.development if self.refits else parts
-        truth = [
-            segment
-            for index, start, end in (parts if needs.targets == "classes" else learnt)
-            for segment in clip(self.truth[index], start, end)
-        ]
-        marks: dict[str, tuple[str, ...]] = {}
-        for part in learnt:
-            recording = self.dataset.recordings[part.recording]
-            own = corpus.marks_of(recording, self.tracks[part.recording])
-            for subject, more in (
-                recording.origin_people or {recording.subject: tuple(own)}
-            ).items():
-                marks[subject] = tuple(dict.fromkeys([*marks.get(subject, ()), *more]))
+        truth = self._truth_in(parts if of_classes else self.learnt_parts)
         concurrent, descriptions = False, {}
-        if needs.targets == "classes":
-            concurrent = overlap_much(truth) if given.concurrent == "auto" else given.concurrent
+        if of_classes:
+            automatic = settings.concurrent == "auto"
+            concurrent = overlap_much(truth) if automatic else bool(settings.concurrent)
         elif truth:
-            captioned = [part for part in learnt if self.truth[part.recording]]
-            descriptions = describe_classes(self.dataset, captioned, column, given.exclude_labels)
+            captioned = [part for part in self.learnt_parts if self.truth[part.recording]]
+            descriptions = describe_classes(
+                self.dataset, captioned, column, settings.exclude_labels
+            )
         return Spec(
             inputs=tuple(
-                corpus.describe_input(name, preparation, tracks, given.channels)
+                corpus.describe_input(name, preparation, tracks, settings.channels)
                 for name, preparation in preparations.items()
             ),
-            window=given.window,
+            window=settings.window,
             hop=hop,
-            run=min(given.run, math.ceil(longest / hop)),
+            run=min(settings.run, math.ceil(longest / hop)),
             classes=class_names(truth),
             concurrent=concurrent,
             label_column=column,
-            excluded_labels=given.exclude_labels,
+            excluded_labels=settings.exclude_labels,
             descriptions=descriptions,
-            trained_on=marks,
+            trained_on=self._marks(),
         )
+
+    def _truth_in(self, parts: Sequence[Part]) -> list[Segment]:
+        return [
+            segment for index, start, end in parts for segment in clip(self.truth[index], start, end)
+        ]
+
+    def _marks(self) -> dict[str, tuple[str, ...]]:
+        """The fingerprints of the recordings that are learnt from, by subject."""
+        marks: dict[str, dict[str, None]] = {}
+        for part in self.learnt_parts:
+            recording = self.dataset.recordings[part.recording]
+            people = recording.origin_people or {
+                recording.subject: corpus.marks_of(recording, self.tracks[part.recording])
+            }
+            for subject, fingerprints in people.items():
+                marks.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
+        return {subject: tuple(fingerprints) for subject, fingerprints in marks.items()}
+
+    def subjects_of(self, parts: Sequence[Part]) -> list[str]:
+        return sorted({self.dataset.recordings[part.recording].subject for part in parts})
+
+    def known_to(self, spec: Spec, parts: Sequence[Part]) -> list[str]:
+        """The subjects of `parts` whom the model of `spec` was trained on."""
+        streams = [name for name in spec.streams if name in self.spec.streams]
+        known = self.dataset.ids_of(corpus.trained_on(self.dataset, spec, streams))
+        return [subject for subject in self.subjects_of(parts) if subject in known]
+
+    @property
+    def learnt_parts(self) -> list[Part]:
+        return self.split.development if self.refits else self.split.train
 
     @property
     def refits(self) -> bool:

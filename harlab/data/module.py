@@ -1,44 +1,213 @@
-"""`WindowDataModule`: a data folder as batches of synchronized windows, split by person."""
+"""`WindowDataModule`: recordings as batches of synchronized windows, split by person."""
 
+import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 from lightning import LightningDataModule
+from numpy.typing import ArrayLike
 
-from harlab.data.augment import NO_AUGMENTATION, Physics
+from harlab.data.augment import NO_AUGMENTATION, Augmenter
 from harlab.data.batches import Batch, Batches, BatchPlan, tile
-from harlab.data.device import delivered, room_on
+from harlab.data.device import prefetched, room_on
 from harlab.data.fold import Fold
-from harlab.data.signals import Part, WindowSequences
-from harlab.data.spec import DataRequirements
+from harlab.data.settings import DataSettings, overridden
+from harlab.data.signals import Part, Signals, WindowSequences
+from harlab.data.spec import DataRequirements, Spec
+from harlab.datasets import open_dataset
+from harlab.datasets.arrays import as_name, dataset_of_arrays
+from harlab.errors import HarlabError, listing
+from harlab.nn import hardware
+from harlab.recording import Dataset
+
+log = logging.getLogger(__name__)
+
+
+class _FromModel:
+    def __repr__(self) -> str:
+        return "<the model's>"
+
+
+FROM_MODEL: Any = _FromModel()
 
 
 class WindowDataModule(Fold, LightningDataModule):
-    """`settings` are the `data` keys of a recipe (docs/recipes.md), such as `streams`."""
+    """A data folder for Lightning's `Trainer`. People are split before anything is fitted.
 
-    _epochs = 0
+    An argument that is left at `FROM_MODEL` is what the model's recipe asks for, and otherwise
+    harlab's default (docs/recipes.md). For a trained model, the data is read in that model's
+    streams, units, window and classes.
+
+    Args:
+        root: The data folder, or one subject or recording of it.
+        dataset: A `dataset.yaml` that is kept outside the folder.
+        streams: The streams to use. By default, all of the training people's.
+        test: The subjects of `Trainer.test` and `Trainer.predict`, who are never trained on.
+        val: The subjects to validate on. By default, 15% of the others.
+        labelled: Only these subjects' labels are trained on.
+        train_until: Trains on this many seconds of each recording. Without `test`, the rest is
+            the test data.
+        label_column: The column of the label tables: `label`, or for captions `text`.
+        exclude_labels: Time under these labels counts as unlabelled.
+        concurrent: Whether several classes can hold at once.
+        synthetic: Folders of synthetic recordings to train on too.
+        seed: Chooses the validation people and the training batches.
+        refit: The share of the epochs, at the end, in which the validation people that harlab
+            chose are trained on too. It holds only while nothing watches validation.
+        channels: Keeps the sensor channels whose names start with one of these; `[]` keeps all.
+        window: The length of a window, in seconds.
+        hop: The seconds from one window to the next. None is the window's length.
+        rate: The rate at which the model reads sensors, in Hz.
+        filters: Median, low-pass and gravity filters.
+        video: The `backbone`, `frames` and `motion` of video features.
+        audio: The `backbone` of sound features.
+        run: The most consecutive windows that the model sees at once.
+        batch_size: The number of windows in a batch.
+        epoch: The steps of an epoch: a number, `pass` for each window once, or `auto`.
+        balance: Draws rare classes more often: 0 not at all, 1 as often as common ones.
+        augment: The strength of each augmentation, or None for none.
+    """
+
+    def __init__(
+        self,
+        root: str | Path | Dataset,
+        dataset: str | Path | None = None,
+        *,
+        streams: Sequence[str] = (),
+        test: Sequence[str] = (),
+        val: Sequence[str] = (),
+        labelled: Sequence[str] = (),
+        train_until: float | None = None,
+        label_column: str | None = None,
+        exclude_labels: Sequence[str] = (),
+        concurrent: Literal["auto"] | bool = "auto",
+        synthetic: Sequence[str] = (),
+        seed: int = 0,
+        refit: float = 0.0,
+        channels: Sequence[str] = FROM_MODEL,
+        window: float = FROM_MODEL,
+        hop: float | None = FROM_MODEL,
+        rate: float = FROM_MODEL,
+        filters: Mapping[str, Any] | None = FROM_MODEL,
+        video: Mapping[str, Any] = FROM_MODEL,
+        audio: Mapping[str, Any] = FROM_MODEL,
+        run: int = FROM_MODEL,
+        batch_size: int = FROM_MODEL,
+        epoch: Literal["auto", "pass"] | int = FROM_MODEL,
+        balance: float = FROM_MODEL,
+        augment: Mapping[str, Any] | None = FROM_MODEL,
+    ) -> None:
+        arguments = dict(locals())
+        chosen = {
+            key: arguments[key]
+            for key in DataSettings.model_fields
+            if arguments[key] is not FROM_MODEL
+        }
+        self._clip_seconds = math.inf
+        super().__init__(root if isinstance(root, Dataset) else open_dataset(root, dataset), chosen)
+        self._epochs = 0
+        self._placed: tuple[Signals, torch.device] | None = None
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike | None,
+        groups: ArrayLike,
+        *,
+        rate: float,
+        channels: Sequence[str] | None = None,
+        stream: str = "imu",
+        test: Sequence[str | int] = (),
+        val: Sequence[str | int] = (),
+        **settings: Any,
+    ) -> "WindowDataModule":
+        """Examples that are cut already. Each is a recording, named by its index in `X`.
+
+        An example that is no longer than the model's window is one window.
+
+        Args:
+            X: `[example, sample, channel]`, with NaN for a missing value.
+            y: Each example's class or caption, or None to predict without labels.
+            groups: Each example's person. Nobody is on two sides of the split.
+            rate: The rate of the samples, in Hz. A new model reads them at this rate.
+            channels: Their names, such as `acc_x` or `acc_x (g)`. Rotation augments the vectors
+                that are named so.
+            stream: The name of the one stream.
+            test: The people of `Trainer.test` and `Trainer.predict`.
+            val: The people to validate on. By default, 15% of the others.
+            settings: Any other argument of `WindowDataModule`.
+        """
+        dataset = dataset_of_arrays(X, y, groups, rate, channels, stream)
+        people = {"test": test, "val": val, "labelled": settings.pop("labelled", ())}
+        for role, names in people.items():
+            settings[role] = [names] if isinstance(names, str) else list(map(as_name, names))
+        module = cls(dataset, channels=(), **settings)
+        module._clip_seconds, module._clip_rate = np.shape(X)[1] / rate, rate
+        return module
+
+    def _settings_for(self, requirements: DataRequirements) -> DataSettings:
+        if math.isfinite(self._clip_seconds):
+            asked = {**requirements.settings, "rate": self._clip_rate}
+            if overridden(asked, self._chosen).get("window", 1) >= self._clip_seconds:
+                asked |= {"window": self._clip_seconds, "hop": None}
+            requirements = requirements._replace(settings=asked)
+        return super()._settings_for(requirements)
 
     def setup(self, stage: str | None = None) -> None:
-        model = self.trainer.lightning_module if self.trainer else None
-        self.prepare(getattr(model, "requirements", self._needs or DataRequirements()))
-        if self.trainer and self.trainer.strategy.root_device.type == "cuda":
-            self.use(self.trainer.strategy.root_device)
+        """Without a `Trainer`, the data is prepared for the last model that asked, if any."""
+        stage = stage or "fit"
+        if not self.trainer:
+            return self.prepare(self._requirements, stage)
+        requirements = getattr(self.trainer.lightning_module, "requirements", self._requirements)
+        device = self.trainer.strategy.root_device
+        with hardware.using(device):
+            self.prepare(requirements, stage)
+        self._check_stage(requirements.spec, stage)
+        self.save_hyperparameters(self.settings.plain() | {"streams": self.spec.streams})
+        self.use(device if device.type == "cuda" else torch.device("cpu"))
+
+    def _check_stage(self, model: Spec | None, stage: str) -> None:
+        split = self.split
+        if stage == "test" and not split.test:
+            raise HarlabError("There is nobody to test on. Name them: WindowDataModule(test=[...]).")
+        if not model or stage == "predict":
+            return
+        if stage == "test":
+            if not split.test_by_time and (known := self.known_to(model, split.test)):
+                raise HarlabError(
+                    f"The model was trained on {listing(known)}, so a test on them would flatter "
+                    "it. Name other people in `test`."
+                )
+        elif not split.val_by_time and not (stage == "fit" and self.refits):
+            if known := self.known_to(model, split.val):
+                log.warning(
+                    "The model was trained on %s, so validation flatters it. Name others in `val`.",
+                    listing(known),
+                )
 
     def use(self, device: torch.device, room: float | None = None) -> None:
         """Batches are built on `device`, from signals that stay there while they fit in `room`."""
         if device != self._device:
             self.signals.move_to(device, room_on(device) if room is None else room)
-            self._device = device
+            self._placed = self.signals, device
+
+    @property
+    def _device(self) -> torch.device:
+        placed = self._placed
+        return placed[1] if placed and placed[0] is self.signals else torch.device("cpu")
 
     def validation_is_trained_on(self) -> bool:
         trainer = self.trainer
         if not self.refits or trainer is None or not trainer.max_epochs or trainer.max_epochs < 0:
             return False
-        return trainer.current_epoch >= max(
-            1, round(trainer.max_epochs * (1 - self.settings.refit))
-        )
+        first_epoch = max(1, round(trainer.max_epochs * (1 - self.settings.refit)))
+        return trainer.current_epoch >= first_epoch
 
     @property
     def runs_per_batch(self) -> int:
@@ -46,75 +215,102 @@ class WindowDataModule(Fold, LightningDataModule):
 
     @property
     def steps_per_epoch(self) -> int:
-        """`auto` grows with the root of windows times classes: small sets need more passes."""
+        """`auto` is `sqrt(windows * classes) / 2`, so a small set gets more passes."""
         epoch, windows = self.settings.epoch, len(self._sampler)
         processes = self.trainer.world_size if self.trainer else 1
         if epoch == "pass":
             return math.ceil(windows / (self.runs_per_batch * self.spec.run * processes))
         if epoch == "auto":
-            kinds = len(self.spec.classes)
-            if self._needs and self._needs.targets != "classes":
-                kinds = min(max(kinds, 10), 50)  # captions may be all different, or absent
-            return math.ceil(0.5 * math.sqrt(windows * kinds) / processes)
+            classes = len(self.spec.classes)
+            if self._requirements.targets != "classes":
+                classes = min(max(classes, 10), 50)  # captions may be all different, or absent
+            return math.ceil(0.5 * math.sqrt(windows * classes) / processes)
         return epoch
 
+    def _ensure_prepared(self, stage: str) -> None:
+        if self._prepared_for not in ("fit", stage):
+            self.setup(stage)
+
     def train_dataloader(self) -> Batches:
-        self.setup()
+        self._ensure_prepared("fit")
         return Batches(self.steps_per_epoch, self._training_epoch)
 
     def val_dataloader(self) -> Batches:
-        self.setup()
+        self._ensure_prepared("validate")
         return self.windows_of(self.split.val)
 
     def test_dataloader(self) -> Batches:
-        self.setup()
+        self._ensure_prepared("test")
         return self.windows_of(self.split.test)
+
+    def predict_dataloader(self) -> Batches:
+        """The test data or, where none is named, every recording."""
+        self._ensure_prepared("predict")
+        return self.windows_of(self._parts_to_predict())
+
+    def _parts_to_predict(self) -> list[Part]:
+        whole = (Part(index, *extent) for index, extent in enumerate(self.signals.extents))
+        return self.split.test or [part for part in whole if self.tracks[part.recording]]
+
+    def predicted_windows(self) -> pd.DataFrame:
+        """`subject, recording, start, end` of each row of `torch.cat(trainer.predict(...))`."""
+        self._ensure_prepared("predict")
+        spec, recordings = self.spec, self.dataset.recordings
+        owners, starts = tile(self._parts_to_predict(), spec, spec.run)
+        runs = WindowSequences.inside(owners, starts, np.ones((1, 1)))
+        kept = self.signals.any_present(runs)
+        return pd.DataFrame(
+            {
+                "subject": [recordings[index].subject for index in runs.recording[kept]],
+                "recording": [recordings[index].name for index in runs.recording[kept]],
+                "start": np.maximum(runs.start, runs.low)[kept].round(6),
+                "end": np.minimum(runs.start + spec.window, runs.high)[kept].round(6),
+            }
+        )
 
     def _training_epoch(self) -> Iterator[Batch]:
         """Seeded by epoch and process, so that a run repeats whatever else draws random numbers."""
-        trainer = self.trainer
+        trainer, seed = self.trainer, self.settings.seed
         epoch = trainer.current_epoch if trainer else self._epochs
         rank, processes = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         self._epochs += 1
         sampler = self._final_sampler if self.validation_is_trained_on() else self._sampler
         shape = (self.steps_per_epoch, processes, self.runs_per_batch)
-        anchors = sampler.anchors(
-            math.prod(shape), np.random.default_rng([self.settings.seed, epoch])
-        )
-        random = np.random.default_rng([self.settings.seed, epoch, 1 + rank])
-        augment, physics = self.settings.augment or NO_AUGMENTATION, Physics(self.spec.inputs)
+        anchors = sampler.anchors(math.prod(shape), np.random.default_rng([seed, epoch]))
+        random = np.random.default_rng([seed, epoch, 1 + rank])
+        strength, augmenter = self.settings.augment or NO_AUGMENTATION, Augmenter(self.spec.inputs)
         noise = {
-            name: (augment.noise * deviation).to(self._device)
+            name: (strength.noise * deviation).to(self._device)
             for name, (_, deviation) in self.moments.items()
-            if augment.noise
+            if strength.noise
         }
 
-        def orders() -> Iterator[BatchPlan]:
-            for own in anchors.reshape(shape)[:, rank]:
-                runs = sampler.runs(own, augment, random)
-                order = BatchPlan.of(runs, self.targets, self.spec)
-                yield order._replace(change=physics.draw(runs.pace, augment, random))
+        def plans() -> Iterator[BatchPlan]:
+            for batch_anchors in anchors.reshape(shape)[:, rank]:
+                runs = sampler.runs(batch_anchors, strength, random)
+                plan = BatchPlan.of(runs, self.targets, self.spec)
+                yield plan._replace(change=augmenter.draw(runs.pace, strength, random))
 
-        for located, present, target, ids, change in delivered(orders(), self._device):
+        for located, present, target, ids, change in prefetched(plans(), self._device):
             assert change
-            inputs = physics.apply(self.signals.gather(located), change, noise)
+            inputs = augmenter.apply(self.signals.gather(located), change, noise)
             yield Batch(inputs, present, target, ids)
 
     def windows_of(self, parts: Sequence[Part]) -> Batches:
-        """Each once and unchanged. Every process reads all, so their number changes no score."""
+        """Each window once, without augmentation. Under DDP, every process reads them all."""
         if not parts:
             return Batches(0, lambda: iter(()))
         owners, starts = tile(parts, self.spec, self.spec.run)
         size = self.runs_per_batch
 
-        def orders() -> Iterator[BatchPlan]:
+        def plans() -> Iterator[BatchPlan]:
             for first in range(0, len(starts), size):
-                own = slice(first, first + size)
-                runs = WindowSequences.inside(owners[own], starts[own], np.ones((1, 1)))
+                rows = slice(first, first + size)
+                runs = WindowSequences.inside(owners[rows], starts[rows], np.ones((1, 1)))
                 yield BatchPlan.of(runs, self.targets, self.spec)
 
         def epoch() -> Iterator[Batch]:
-            for located, present, target, ids, _ in delivered(orders(), self._device):
+            for located, present, target, ids, _ in prefetched(plans(), self._device):
                 yield Batch(self.signals.gather(located), present, target, ids)
 
         return Batches(math.ceil(len(starts) / size), epoch)

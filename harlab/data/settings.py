@@ -1,6 +1,7 @@
 """The `data` section of a recipe."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -40,3 +41,15 @@ class DataSettings(Settings):
         if self.hop and self.hop > self.window:
             raise ValueError("hop may not be longer than window")
         return self
+
+
+def overridden(recipe: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's `chosen` keys over a recipe's.
+
+    A window that is shorter than the recipe's hop keeps the recipe's overlap.
+    """
+    merged, window, hop = {**recipe, **chosen}, chosen.get("window"), recipe.get("hop")
+    numbers = isinstance(window, int | float) and isinstance(hop, int | float)
+    if numbers and "hop" not in chosen and merged["hop"] > merged["window"] > 0:
+        merged["hop"] *= merged["window"] / recipe.get("window", DataSettings().window)
+    return merged

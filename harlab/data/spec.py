@@ -1,6 +1,7 @@
 """What a model takes in and gives out. It travels in the checkpoint."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
@@ -17,7 +18,7 @@ class Preparation(Settings):
     rate: PositiveFloat
     backbone: str | None = None
     sha256: str | None = None
-    """Of the backbone's weights, which a checkpoint does not hold."""
+    """The hash of the backbone's weights, which a checkpoint does not hold."""
     motion: bool = False
     causal: bool = False
     filters: Filters | None = None
@@ -49,13 +50,15 @@ class LanguageModelSpec(Weights):
 
 
 class Spec(Settings):
+    """The streams, window and classes of a model. A `WindowDataModule` finds them by itself."""
+
     inputs: tuple[InputSpec, ...]
     window: PositiveFloat
     hop: PositiveFloat
     run: PositiveInt
     """Consecutive windows that the model sees at once."""
     classes: tuple[str, ...]
-    """Or the training captions; none for a model that was trained without labels."""
+    """The class of each output, or the training captions. Empty after training without labels."""
     concurrent: bool = False
     """Whether several classes can hold at once."""
     label_column: str = "label"
@@ -67,7 +70,36 @@ class Spec(Settings):
     inherited: tuple[str, ...] = ()
     """The parts of the model whose weights began as those of another."""
     trained_on: dict[str, tuple[str, ...]] = {}
-    """By subject, marks of the recordings trained on, by which `evaluate` knows these people."""
+    """Each training subject's fingerprints of recordings, by which `evaluate` knows that person."""
+
+    @classmethod
+    def of(
+        cls,
+        channels: Mapping[str, Sequence[str]],
+        rate: float,
+        classes: Sequence[str] = (),
+        window: float = 1.0,
+        run: int = 1,
+    ) -> "Spec":
+        """The spec of sensor batches that you make yourself.
+
+        `channels` names each stream's channels, in the order of the tensors' last axis. Windows
+        have `rate * window` samples, and `run` of them follow one another. A target is an index
+        into `classes`, which for a captioner or an aligner are sentences.
+        """
+        inputs = [
+            {"name": stream, "kind": "sensor", "rate": rate}
+            | {"channels": names, "units": [None] * len(names)}
+            for stream, names in channels.items()
+        ]
+        values = {"inputs": inputs, "window": window, "hop": window, "run": run}
+        return cls.parse({**values, "classes": list(map(str, classes))}, "spec")
+
+    def also_trained_on(self, people: Mapping[str, tuple[str, ...]]) -> "Spec":
+        trained_on = dict(self.trained_on)
+        for subject, marks in people.items():
+            trained_on[subject] = tuple(dict.fromkeys(trained_on.get(subject, ()) + marks))
+        return self.model_copy(update={"trained_on": trained_on})
 
     @property
     def streams(self) -> list[str]:
@@ -75,11 +107,17 @@ class Spec(Settings):
 
 
 class DataRequirements(NamedTuple):
-    """What a task asks of its data."""
+    """What a model asks of its data."""
 
     targets: Literal["classes", "captions"] | None = "classes"
     unlabelled: bool = False
     """It learns from time without labels too, and does without targets where there are none."""
     causal: bool = False
+    settings: Mapping[str, Any] = {}
+    """Its recipe's `data` keys, which hold where the user has set no others."""
+    watches_validation: bool = False
+    """Something acts on validation scores, so the validation people are never trained on."""
     start: Spec | None = None
-    """Of the model that it is fine-tuned from."""
+    """The spec of the model that it is fine-tuned from."""
+    spec: Spec | None = None
+    """Its own spec, once it is built. The data is then read in that spec's terms."""

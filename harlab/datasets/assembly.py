@@ -183,9 +183,10 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
 
     # Any table can move time zero, so each table's cache key covers all of them.
     paths = [path for source in tables.values() for path in source.paths]
-    key = _fingerprint(paths, settings, entry.clocks, timezone)
+    in_memory = any(source.in_memory for source in tables.values())
+    key = None if in_memory else _fingerprint(paths, settings, entry.clocks, timezone)
     streams = {
-        name: Stream(name, f"{key}/{name}/{source.part}", partial(load, name), extra=source.extra)
+        name: Stream(name, key and f"{key}/{name}/{source.part}", partial(load, name), extra=source.extra)
         for name, source in tables.items()
     }
     for name, source in (media_sources | sound_tracks).items():
@@ -198,7 +199,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         sources.name,
         _Streams(streams, exists, sources.aliases),
         spans,
-        _fingerprint(label_paths, keys, description.labels, description.rename),
+        key and _fingerprint(label_paths, keys, description.labels, description.rename),
         lambda: clock.origin,
         {**description.subjects.get(sources.subject, {}), **entry.attributes},
         sources.origin_people,

@@ -5,13 +5,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.special import expit, softmax
 
 from harlab.dsp.timing import grid_range
 from harlab.metrics.segments import runs_of
 from harlab.recording import Interval
-from harlab.settings import Settings
+from harlab.models.settings import Decoding
 
 _SHARPNESS = 10
 """Logits per unit of similarity."""
@@ -19,17 +18,7 @@ _MOST_CANDIDATES = 256
 _WINDOWS_AT_ONCE = 1024
 _ADAPTATION_ROUNDS = 3
 _ADAPTATION_DAMPING = 30.0
-"""Seconds of evidence at which half of a measured offset is believed."""
-
-
-class Decoding(Settings):
-    paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
-    adapt: bool = True
-    switch_cost: NonNegativeFloat = 2.0
-
-    @property
-    def causal(self) -> bool:
-        return False
+"""With this many seconds of evidence, half of a measured offset is removed."""
 
 
 class Outputs(NamedTuple):
@@ -62,7 +51,7 @@ def _carried(totals: np.ndarray, switch_cost: float) -> np.ndarray:
 
 
 class OnlineViterbi:
-    """The last step of the best path so far: a decision that no later window changes."""
+    """Viterbi decoding for live use: the last step of the best path so far is the decision."""
 
     def __init__(self, classes: int, switch_cost: float, concurrent: bool) -> None:
         self._cost, self._concurrent = switch_cost, concurrent
@@ -122,7 +111,7 @@ def one_at_a_time(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, n
 def concurrently(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np.ndarray]:
     """Each class is on or off by itself; where all are off, the likeliest is on."""
     on = np.column_stack(
-        [viterbi(np.column_stack([np.zeros_like(own), own]), switch_cost) == 1 for own in logits.T]
+        [viterbi(np.column_stack([np.zeros_like(column), column]), switch_cost) == 1 for column in logits.T]
     )
     idle = ~on.any(1)
     on[idle] = one_at_a_time(logits, switch_cost)[0][idle]
@@ -143,12 +132,12 @@ def decode(
         on, probabilities = (concurrently if concurrent else one_at_a_time)(values, cost)
     rows = []
     for start, end in logits.covered:
-        own = logits.during(start, end)
-        times = [start, *(logits.steps[own][1:] * logits.hop).tolist(), end]
-        runs = runs_of(on[own], np.zeros(len(on[own]), bool))
+        windows = logits.during(start, end)
+        times = [start, *(logits.steps[windows][1:] * logits.hop).tolist(), end]
+        runs = runs_of(on[windows], np.zeros(len(on[windows]), bool))
         rows += [
             TimelineRow(
-                times[a], times[b], names[index], float(probabilities[own][a:b, index].mean())
+                times[a], times[b], names[index], float(probabilities[windows][a:b, index].mean())
             )
             for a, b, index in zip(*runs, strict=True)
         ]
@@ -168,7 +157,7 @@ def nearest(
         )
     rows: list[TimelineRow] = []
     for first in range(0, len(points.steps), _WINDOWS_AT_ONCE):
-        steps, values = (own[first : first + _WINDOWS_AT_ONCE] for own in points[:2])
+        steps, values = (array[first : first + _WINDOWS_AT_ONCE] for array in points[:2])
         logits = _SHARPNESS * values @ candidates.T
         kept = np.unique(logits.argmax(1))
         low, high = steps[0] * points.hop, (steps[-1] + 1) * points.hop

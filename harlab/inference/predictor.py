@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor
 
 from harlab.data import corpus
-from harlab.data.augment import Physics
+from harlab.data.augment import Augmenter
 from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Signals, Tracks, WindowSequences, covered_by, extent_of
 from harlab.datasets import open_dataset
@@ -21,6 +24,10 @@ from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.models.recogniser import Recogniser
 from harlab.models.text import TextTask
+from harlab.datasets.frames import Frames, dataset_of_frames
+from harlab.inference.timelines import timelines_of
+from harlab.nn import hardware
+from harlab.nn.modes import evaluating
 from harlab.progress import with_progress
 from harlab.recording import Dataset, Interval, Recording
 
@@ -35,36 +42,55 @@ _Curve = tuple[np.ndarray, np.ndarray]
 """The centres of windows, in seconds, and their outputs."""
 
 
-def load(path: str | Path, trust: bool = False, device: str | None = None) -> "Predictor":
-    """Open a checkpoint or run folder. `trust` lets it import the user's encoder that it names."""
-    model = load_model(path, trust)
-    return Predictor(model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")))
+def load(
+    path: str | Path, trust: bool = False, device: str | torch.device | None = None, **parts: Any
+) -> "Predictor":
+    """Opens a checkpoint, run folder or bundle.
+
+    `trust` lets it import the user's classes that it names. `parts` are the instances that it was
+    built with, such as `encoder=...`.
+    """
+    return Predictor(load_model(path, trust, **parts).to(device or hardware.current_device()))
 
 
 class Predictor:
     def __init__(self, model: Recogniser) -> None:
+        if not model.is_built:
+            raise HarlabError("Fit the model first, or load a trained one with harlab.load.")
         self.model = model
         self.spec = model.spec
-        self._physics, self._size = Physics(self.spec.inputs), model.size
+        self._augmenter, self._size = Augmenter(self.spec.inputs), model.output_size
 
     def predict(
         self,
-        data: str | Path | Dataset,
+        data: str | Path | Dataset | Frames,
         streams: Sequence[str] = (),
         dataset: str | Path | None = None,
         sentences: Sentences | None = None,
     ) -> pd.DataFrame:
-        """The timeline of a data folder, subject or recording, from all or some of its streams.
+        """The timeline of `data`, from all of its streams or from `streams`.
 
-        A captioner or an aligner chooses among `sentences`, where they are given.
+        `data` is a data folder, a subject or a recording; or a DataFrame with a time column and
+        channels, or one for each stream by name. A captioner or an aligner chooses among
+        `sentences`, where they are given.
         """
         choices = self.choices(sentences)
-        recordings = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
+        if isinstance(data, pd.DataFrame | Mapping):
+            names = [name.casefold() for name in streams] or self.spec.streams
+            data = dataset_of_frames(data, names, dataset)
+        elif isinstance(data, str | PathLike):
+            data = open_dataset(data, dataset)
+        elif not isinstance(data, Dataset):
+            raise HarlabError(
+                f"predict takes a path or a DataFrame, not {type(data).__name__}. For arrays, use "
+                "WindowDataModule.from_arrays(X, None, groups, ...).dataset."
+            )
+        recordings = data.recordings
         tracks = self.read(recordings, self.streams_for(recordings, streams))
         return self.timeline(recordings, self.outputs(recordings, tracks), choices)
 
     def choices(self, sentences: Sentences | None) -> dict[str, str] | None:
-        """The user's sentences by name, once it is sure that this model can use them."""
+        """The user's sentences by name. A model that never learnt from text refuses them."""
         if sentences is not None and not self.spec.text_encoder:
             raise HarlabError(
                 f"This {self.model.NAME} never learnt from text, so it cannot use sentences. "
@@ -73,15 +99,15 @@ class Predictor:
         return None if sentences is None else read_sentences(sentences)
 
     def streams_for(self, recordings: Sequence[Recording], streams: Sequence[str]) -> list[str]:
-        """`streams` or else all of the model's, once it is sure that there is something to read."""
+        """`streams` or else all of the model's. Refuses where the recordings have none of them."""
         names = [name.casefold() for name in streams] or self.spec.streams
         for name in set(names) - set(self.spec.streams):
             raise unknown("stream of this model", name, self.spec.streams)
         if not any(name in recording.streams for name in names for recording in recordings):
-            found = sorted({name for recording in recordings for name in recording.streams})
+            available = sorted({name for recording in recordings for name in recording.streams})
             raise HarlabError(
                 f"The model reads {listing(names)}, but {listing(recordings, 3)} "
-                f"{'has' if len(recordings) == 1 else 'have'} only {listing(found)}. A stream is "
+                f"{'has' if len(recordings) == 1 else 'have'} only {listing(available)}. A stream is "
                 "named by its file: rename the files to match."
             )
         for name in names:
@@ -91,7 +117,8 @@ class Predictor:
 
     def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
         inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
-        return corpus.read_tracks(recordings, inputs)
+        with hardware.using(self.model.device):
+            return corpus.read_tracks(recordings, inputs)
 
     def timeline(
         self,
@@ -99,11 +126,12 @@ class Predictor:
         outputs: Mapping[int, Outputs],
         choices: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
-        found = self.model.rows(list(outputs.values()), choices)
+        with hardware.using(self.model.device):
+            timelines = timelines_of(self.model, list(outputs.values()), choices)
         rows = [
             (recordings[index].subject, recordings[index].name, *row)
-            for index, own in zip(outputs, found, strict=True)
-            for row in own
+            for index, timeline in zip(outputs, timelines, strict=True)
+            for row in timeline
         ]
         columns = ["subject", "recording", "start", "end", self.model.COLUMN, "confidence"]
         return pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "confidence": 4})
@@ -114,24 +142,24 @@ class Predictor:
         """By the index of each recording that has any track."""
         groups: list[list[int]] = []
         seconds = np.inf
-        for index, own in enumerate(tracks):
-            if own:
+        for index, by_stream in enumerate(tracks):
+            if by_stream:
                 if seconds >= _SECONDS_AT_ONCE:
                     groups, seconds = [*groups, []], 0
                 groups[-1].append(index)
-                seconds += np.ptp(extent_of(own))
-        found = {}
+                seconds += np.ptp(extent_of(by_stream))
+        outputs = {}
         for group in with_progress(groups, "Predicting"):
-            chosen, own_tracks = [recordings[i] for i in group], [tracks[i] for i in group]
-            signals = Signals(chosen, own_tracks, self.spec.inputs, self.spec.window, mapped=False)
+            chosen, inputs = [recordings[i] for i in group], [tracks[i] for i in group]
+            signals = Signals(chosen, inputs, self.spec.inputs, self.spec.window, mapped=False)
             by_pace = [self._curves(signals, pace) for pace in self.model.settings.paces]
             for index, *curves in zip(group, *by_pace, strict=True):
-                found[index] = self._on_grid(curves, covered_by(tracks[index]))
-        return found
+                outputs[index] = self._on_grid(curves, covered_by(tracks[index]))
+        return outputs
 
     def _on_grid(self, curves: Sequence[_Curve], covered: list[Interval]) -> Outputs:
         hop = self.spec.hop
-        steps = np.unique(np.concatenate([grid_range(*own, 1 / hop) for own in covered]))
+        steps = np.unique(np.concatenate([grid_range(*stretch, 1 / hop) for stretch in covered]))
         total = np.zeros((len(steps), curves[0][1].shape[1]), np.float32)
         for times, values in curves:
             place = np.interp((steps + 0.5) * hop, times, np.arange(len(times)))
@@ -150,11 +178,11 @@ class Predictor:
         for recording, extent in enumerate(signals.extents):
             grid = grid_range(extent[0], extent[1], 1 / step)
             spare = len(grid) - length
-            own = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
+            offsets = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
             if reach is not None:
-                own = [first - reach for first in range(0, len(grid), _CAUSAL_RUN)]
-            parts += [Part(recording, *extent)] * len(own)
-            firsts += [grid.start + first for first in own]
+                offsets = [first - reach for first in range(0, len(grid), _CAUSAL_RUN)]
+            parts += [Part(recording, *extent)] * len(offsets)
+            firsts += [grid.start + first for first in offsets]
         owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(length)
         runs = WindowSequences.inside(
             owners, (index + 0.5) * step - spec.window * pace / 2, np.full((len(index), 1), pace)
@@ -181,14 +209,12 @@ class Predictor:
     @torch.inference_mode()
     def _forward(self, signals: Signals, runs: WindowSequences) -> np.ndarray:
         inputs, present = signals.cut(runs)
-        device = self.model.eval().device
-        values = self._answer(
-            {name: x.to(device) for name, x in self._physics.at_pace(inputs, runs.pace).items()},
-            {name: mask.to(device) for name, mask in present.items()},
-        )
+        inputs = self._augmenter.at_pace(inputs, runs.pace)
+        with evaluating(self.model):
+            values = self._output(*move_data_to_device((inputs, present), self.model.device))
         return values.float().cpu().numpy()
 
-    def _answer(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+    def _output(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
         return self.model(inputs, present)
 
 
@@ -202,15 +228,15 @@ class Embedder(Predictor):
         elif not isinstance(model, TextTask):
             raise HarlabError(f"A {model.NAME} has no embeddings; this needs a neural network.")
 
-    def _answer(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+    def _output(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
         if isinstance(self.model, Classifier):
-            return self.model.network.together(self.model.network(inputs, present))
-        return super()._answer(inputs, present)
+            return self.model.network.fused(self.model.network(inputs, present))
+        return super()._output(inputs, present)
 
     def embeddings(
         self, recordings: Sequence[Recording], tracks: Sequence[Tracks]
     ) -> list[Outputs]:
-        found = list(self.outputs(recordings, tracks).values())
+        outputs = list(self.outputs(recordings, tracks).values())
         if isinstance(self.model, TextTask):
-            return [own._replace(values=self.model.points(own)) for own in found]
-        return found
+            return [out._replace(values=self.model.points(out.values)) for out in outputs]
+        return outputs

@@ -19,6 +19,8 @@ class SensorSource:
     part: str = ""
     """Identifies this stream's part of a file that several streams or recordings share."""
     extra: bool = False
+    in_memory: bool = False
+    """There is no file, and `paths` only name the table in messages."""
 
 
 @dataclass(frozen=True)

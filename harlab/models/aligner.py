@@ -2,56 +2,81 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
 from harlab.data.batches import Batch
 from harlab.data.spec import DataRequirements
 from harlab.errors import HarlabError, listing
-from harlab.inference.decoding import Outputs, TimelineRow
-from harlab.models.task import tally
-from harlab.models.text import TextSettings, TextTask
+from harlab.models.architecture import build_head
+from harlab.models.arguments import settings_among
+from harlab.models.recogniser import SpecLike
+from harlab.nn.parts import Part
+from harlab.models.settings import AlignerSettings, Features, Initialisation, Schedule, Tuning
+from harlab.models.task import sum_and_count
+from harlab.models.text import TextTask
 from harlab.nn.contrastive import info_nce, negatives
-from harlab.nn.encoders.base import no_autocast
+from harlab.nn.hardware import no_autocast
 from harlab.nn.network import Encoding
-from harlab.nn.parts import Choice
 
+DEFAULT = AlignerSettings()
 OVERLAP = 4
 """Windows closer than this many lengths share signal, through a change of pace or the encoders."""
 
 
-class AlignerSettings(TextSettings):
-    context: Choice = Field(default={"name": "nearby"})
-    size: PositiveInt = 128
-    temperature: PositiveFloat = 0.1
+class Aligner(TextTask, recipe="align"):
+    """Streams and, where the data has captions, text in one space, by pairwise InfoNCE.
 
-    @model_validator(mode="after")
-    def _hides_the_position(self) -> "AlignerSettings":
-        if self.context["name"] not in ("none", "nearby"):
-            raise ValueError(
-                "an aligner's context is none or nearby; a place in the run gives the pair away"
-            )
-        return self
-
-
-class Aligner(TextTask):
-    """Pairwise InfoNCE over its streams and, where the data has captions, text.
-
-    Its output is one unit vector per stream, side by side, with zeros for an absent stream.
+    Its output is one unit vector per stream, side by side, with zeros for an absent stream. With no
+    arguments it is the recipe `align`.
     """
 
-    NAME, SETTINGS = "aligner", AlignerSettings
+    NAME = "aligner"
     settings: AlignerSettings
+
+    def __init__(
+        self,
+        spec: SpecLike | None = None,
+        trust: bool = False,
+        *,
+        encoder: Part = DEFAULT.encoder,
+        media_encoder: Part = DEFAULT.media_encoder,
+        stream_encoders: Mapping[str, Part] = DEFAULT.stream_encoders,
+        fusion: Part = DEFAULT.fusion,
+        context: Part = DEFAULT.context,
+        head: Part | None = DEFAULT.head,
+        loss: Part | None = DEFAULT.loss,
+        optimizer: Part | None = DEFAULT.optimizer,
+        lr: float = DEFAULT.lr,
+        weight_decay: float = DEFAULT.weight_decay,
+        schedule: Schedule = DEFAULT.schedule,
+        patience: int | None = DEFAULT.patience,
+        size: int = DEFAULT.size,
+        temperature: float = DEFAULT.temperature,
+        text_encoder: str | None = DEFAULT.text_encoder,
+        whitening: float = DEFAULT.whitening,
+        features: Features = DEFAULT.features,
+        join_sensors: bool = DEFAULT.join_sensors,
+        stream_dropout: float = DEFAULT.stream_dropout,
+        width: int = DEFAULT.width,
+        init: Initialisation = DEFAULT.init,
+        tuning: Tuning = DEFAULT.tuning,
+        inherited_lr: float = DEFAULT.inherited_lr,
+        paces: Sequence[float] = DEFAULT.paces,
+        adapt: bool = DEFAULT.adapt,
+        switch_cost: float = DEFAULT.switch_cost,
+    ) -> None:
+        super().__init__(spec, trust, **settings_among(locals(), self.NAME))
 
     @property
     def requirements(self) -> DataRequirements:
-        targets: Any = "captions" if self.settings.text_encoder else None
-        return super().requirements._replace(targets=targets, unlabelled=True)
+        return super().requirements._replace(
+            targets="captions" if self.settings.text_encoder else None, unlabelled=True
+        )
 
     @property
     def views(self) -> list[str]:
@@ -64,78 +89,76 @@ class Aligner(TextTask):
                 f"An aligner needs two things to align, and has only {listing(self.views)}. Name "
                 "another stream in --streams, or add a text column to the labels."
             )
-        self.size = count * settings.size
-        self.heads = nn.ModuleList(nn.Linear(settings.width, settings.size) for _ in range(count))
+        self.output_size = count * settings.size
+        self.heads = nn.ModuleList(
+            build_head(settings, settings.size, self._trust) for _ in range(count)
+        )
         if self.spec.text_encoder:
             self._add_space(settings.size)
 
-    def answer(self, encoding: Encoding) -> Tensor:
-        alone = self.network.alone(encoding).unbind(2)
-        points = torch.stack([head(x) for head, x in zip(self.heads, alone, strict=True)], 2)
+    def output_of(self, encoding: Encoding) -> Tensor:
+        branches = self.network.each_alone(encoding).unbind(2)
+        points = torch.stack([head(x) for head, x in zip(self.heads, branches, strict=True)], 2)
         units = functional.normalize(points.float(), dim=-1)
         return (units * encoding.present[..., None]).flatten(2)
 
     def _views(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Points `[batch, window, view, size]` and their presence; text is the last view."""
         encoding = self.network(batch.inputs, batch.present)
-        points, present = (
-            self.answer(encoding).unflatten(2, (-1, self.settings.size)),
-            encoding.present,
-        )
+        points = self.output_of(encoding).unflatten(2, (-1, self.settings.size))
         if not self.spec.text_encoder:
-            return points, present
+            return points, encoding.present
         text = functional.normalize(self.space(self.targets[batch.target]).float(), dim=-1)
-        captioned = batch.target[..., None] >= 0
-        return torch.cat([points, text[:, :, None]], 2), torch.cat([present, captioned], 2)
+        present = torch.cat([encoding.present, batch.target[..., None] >= 0], 2)
+        return torch.cat([points, text[:, :, None]], 2), present
 
-    def _apart(self, ids: Tensor, target: Tensor) -> Tensor:
-        return negatives(ids, target, math.ceil(OVERLAP * self.spec.window / self.spec.hop))
-
-    def _loss(self, points: Tensor, present: Tensor, apart: Tensor) -> Tensor:
+    def _loss(self, points: Tensor, present: Tensor, ids: Tensor, target: Tensor) -> Tensor:
+        """Each argument begins with the axes `[batch, window]`."""
+        # A run whose recording is not known counts as a recording of its own.
+        recording, step = ids.unbind(-1)
+        unnamed = -1 - torch.arange(len(ids), device=ids.device)[:, None]
+        ids = torch.stack([torch.where(recording < 0, unnamed, recording), step], -1)
+        points, present, ids, target = (x.flatten(0, 1) for x in (points, present, ids, target))
         with no_autocast(points):
-            return info_nce(points, present, apart, self.settings.temperature)
+            if not self.custom_loss:
+                reach = math.ceil(OVERLAP * self.spec.window / self.spec.hop)
+                apart = negatives(ids, target, reach)
+                return info_nce(points, present, apart, self.settings.temperature)
+            losses = [
+                self.custom_loss(points[paired, one], points[paired, other]).mean()
+                for one, other in combinations(range(points.shape[1]), 2)
+                if (paired := present[:, one] & present[:, other]).any()
+            ]
+            return torch.stack(losses).mean() if losses else 0 * points.sum()
 
     def losses(self, batch: Batch) -> Tensor:
-        parts = [own.flatten(0, 1) for own in (*self._views(batch), batch.ids, batch.target)]
+        parts = [*self._views(batch), batch.ids, batch.target]
         if self._trainer and self.trainer.world_size > 1:
             # Every process takes the loss of all batches, and DDP's mean undoes the repetition.
             gather = self.trainer.strategy.all_gather
-            parts = [gather(own, sync_grads=own.requires_grad).flatten(0, 1) for own in parts]
-        points, present, ids, target = parts
-        return self._loss(points, present, self._apart(ids, target))[None]
+            parts = [gather(x, sync_grads=x.requires_grad).flatten(0, 1) for x in parts]
+        return self._loss(*parts)[None]
 
     def measure(self, batch: Batch) -> dict[str, Tensor]:
-        points, present = (own.flatten(0, 1) for own in self._views(batch))
-        apart = self._apart(batch.ids.flatten(0, 1), batch.target.flatten())
-        paired = (present.sum(1) > 1).sum()
-        found = {"loss": torch.stack([self._loss(points, present, apart) * paired, paired])}
+        points, present = self._views(batch)
+        paired = (present.sum(-1) > 1).sum()
+        loss = self._loss(points, present, batch.ids, batch.target)
+        sums = {"loss": torch.stack([loss * paired, paired])}
         if self.spec.text_encoder:
             candidates = functional.normalize(self.space(self.targets).float(), dim=-1)
-            wrong = (points[:, :-1] @ candidates.T).argmax(-1) != batch.target.reshape(-1, 1)
-            found["errors"] = tally(wrong[None], (present[:, :-1] & present[:, -1:])[None])
-        return found
+            wrong = (points[:, :, :-1] @ candidates.T).argmax(-1) != batch.target[..., None]
+            sums["errors"] = sum_and_count(wrong, present[..., :-1] & present[..., -1:])
+        return sums
 
-    def by_view(self, outputs: Outputs) -> np.ndarray:
+    def by_view(self, outputs: np.ndarray) -> np.ndarray:
         """`[window, view, size]`."""
-        return outputs.values.reshape(-1, len(self.heads), self.settings.size)
+        return outputs.reshape(-1, len(self.heads), self.settings.size)
 
-    def points(self, outputs: Outputs) -> np.ndarray:
+    def points(self, outputs: np.ndarray) -> np.ndarray:
         joint = self.reliability.cpu().numpy() @ self.by_view(outputs)
         return joint / np.linalg.norm(joint, axis=1, keepdims=True).clip(min=1e-9)
 
-    def _known(self) -> tuple[Sequence[str], Tensor]:
+    def candidates(self) -> tuple[Sequence[str], Tensor]:
         if not self.spec.descriptions:
-            return super()._known()
+            return super().candidates()
         return list(self.spec.descriptions), self.bank[len(self.spec.classes) :]
-
-    def rows(
-        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[TimelineRow]]:
-        if not self.spec.text_encoder:
-            if not outputs:
-                return []
-            raise HarlabError(
-                "This aligner was trained without text, so it cannot name activities. Use it with "
-                "`harlab search --like`, or as the start of `harlab finetune`."
-            )
-        return super().rows(outputs, choices)

@@ -1,35 +1,21 @@
-"""The settings that every task shares, and the network that they describe."""
+"""The network that a model's settings describe."""
 
-from collections.abc import Mapping
-from typing import Literal
-
-from pydantic import Field, PositiveInt
-from torch import Tensor
+import torch
+from torch import nn
 
 from harlab.data.spec import InputSpec, Spec
 from harlab.dsp import flow
 from harlab.dsp.channels import vectors
 from harlab.errors import unknown
+from harlab.models.settings import Architecture
 from harlab.nn.context import CONTEXTS
+from harlab.nn.custom import CustomEncoder, CustomHead, check_output
+from harlab.nn.encoders import ENCODERS
 from harlab.nn.encoders.base import Shape
 from harlab.nn.fusion import FUSIONS
 from harlab.nn.inputs import CommonScale, MotionFeatures, Standardise
 from harlab.nn.network import Branch, Network
-from harlab.nn.parts import Choice, build, build_encoder
-from harlab.settings import Settings
-
-
-class Architecture(Settings):
-    features: Literal["motion", "raw"] = "motion"
-    encoder: Choice = Field(default={"name": "cnn"})
-    media_encoder: Choice = Field(default={"name": "adapter"})
-    stream_encoders: dict[str, Choice] = {}
-    stream_dropout: float = Field(default=0.3, ge=0, lt=1)
-    join_sensors: bool = False
-    fusion: Choice = Field(default={"name": "sum"})
-    context: Choice = Field(default={"name": "bidirectional"})
-    width: PositiveInt = 128
-    init: Literal["torch", "openmarcie"] = "torch"
+from harlab.nn.parts import Choice, build, is_users
 
 
 def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
@@ -46,31 +32,39 @@ def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
         features = sum(stage.features for stage in stages.values())
         channels = len(group[0].channels) if len(group) == 1 else features
         shape = Shape(group[0].samples(spec.window), features, channels, settings.width)
-        usual = settings.encoder if group[0].medium == "table" else settings.media_encoder
-        choice = settings.stream_encoders.get(group[0].name, usual)
+        default = settings.encoder if group[0].medium == "table" else settings.media_encoder
+        choice = settings.stream_encoders.get(group[0].name, default)
         branches.append(Branch(stages, build_encoder(choice, shape, trust)))
-    return Network(
-        branches,
-        build("fusion", FUSIONS, settings.fusion, settings.width, len(branches)),
-        build("context", CONTEXTS, settings.context, settings.width),
-        settings.stream_dropout,
-    )
+    width, streams = settings.width, len(branches)
+    fusion = build("fusion", FUSIONS, settings.fusion, width, streams, trust=trust)
+    if is_users(settings.fusion):
+        tokens, present = torch.zeros(2, 3, 1, width), torch.ones(2, 3, streams, dtype=torch.bool)
+        check_output("fusion", fusion, (2, 3, width), [tokens] * streams, present)
+    context = build("context", CONTEXTS, settings.context, width, trust=trust)
+    if is_users(settings.context):
+        check_output("context", context, (2, 3, width), torch.zeros(2, 3, width))
+    return Network(branches, fusion, context, settings.stream_dropout)
+
+
+def build_encoder(choice: Choice, shape: Shape, trust: bool) -> nn.Module:
+    if is_users(choice):
+        return CustomEncoder(build("encoder", {}, choice, shape.features, trust=trust), shape)
+    return build("encoder", ENCODERS, choice, shape, trust=trust)
+
+
+def build_head(settings: Architecture, outputs: int, trust: bool) -> nn.Module:
+    if not settings.head:
+        return nn.Linear(settings.width, outputs)
+    head = build("head", {}, settings.head, settings.width, outputs, trust=trust)
+    return CustomHead(head, settings.width, outputs)
 
 
 def _stage(settings: Architecture, stream: InputSpec) -> Standardise:
     if stream.motion:
-        # Looks tell people apart more than movement does, so they start with less weight.
+        # Appearance tells people apart more than movement does, so it starts with less weight.
         return CommonScale((len(stream.channels) - flow.FEATURES, 0.25), (flow.FEATURES, 1))
     if stream.kind != "sensor":
         return CommonScale((len(stream.channels), 1))
     if settings.features == "raw":
         return Standardise(len(stream.channels))
     return MotionFeatures(len(stream.channels), stream.rate, vectors(stream.name, stream.channels))
-
-
-def set_moments(network: Network, moments: Mapping[str, tuple[Tensor, Tensor]]) -> None:
-    for branch in network.modules():
-        if isinstance(branch, Branch):
-            for name, stage in zip(branch.streams, branch.stages, strict=True):
-                assert isinstance(stage, Standardise)
-                stage.set_moments(*moments[name])

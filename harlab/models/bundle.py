@@ -20,12 +20,13 @@ def write(checkpoint: Path, spec: Spec, out: Path) -> None:
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise HarlabError(f"{out} exists; a bundle is a new folder. Choose another --out.")
     networks: list[frozen.Frozen] = [
-        backbone(own.medium, own.backbone, own.sha256)
-        for own in spec.inputs
-        if own.backbone and own.backbone != "log-mel"
+        backbone(stream.medium, stream.backbone, stream.sha256)
+        for stream in spec.inputs
+        if stream.backbone and stream.backbone != "log-mel"
     ]
-    for kind, own in ((SentenceEncoder, spec.text_encoder), (CausalModel, spec.language_model)):
-        networks += [frozen.load(kind, own.name, own.sha256)] if own else []
+    for kind, weights in ((SentenceEncoder, spec.text_encoder), (CausalModel, spec.language_model)):
+        if weights:
+            networks.append(frozen.load(kind, weights.name, weights.sha256))
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         (folder := Path(scratch) / "bundle").mkdir()
@@ -37,10 +38,11 @@ def write(checkpoint: Path, spec: Spec, out: Path) -> None:
 
 
 def located(spec: Spec, folder: Path) -> Spec:
-    """With the weights in `folder`, where that is a bundle."""
+    """The spec with its frozen networks' paths in `folder`, where that is a bundle."""
     values = spec.plain()
-    named = [(own, "backbone") for own in values["inputs"]]
-    for own, key in [*named, (values["text_encoder"], "name"), (values["language_model"], "name")]:
-        if own and own["sha256"] and (place := _place(folder, own["sha256"])).is_dir():
-            own[key] = str(place.absolute())
+    networks = [(stream, "backbone") for stream in values["inputs"]]
+    networks += [(values[role], "name") for role in ("text_encoder", "language_model")]
+    for entry, key in networks:
+        if entry and entry["sha256"] and (place := _place(folder, entry["sha256"])).is_dir():
+            entry[key] = str(place.absolute())
     return Spec.parse(values, "spec")

@@ -2,32 +2,25 @@
 
 from pathlib import Path
 
-from harlab.data.spec import Spec
-from harlab.errors import HarlabError, unknown
-from harlab.models import bundle, checkpoint
+from harlab.errors import HarlabError
+from harlab.models import checkpoint
 from harlab.models.aligner import Aligner
 from harlab.models.captioner import Captioner
 from harlab.models.classifier import Classifier
 from harlab.models.forest import Forest
 from harlab.models.recogniser import Recogniser
 from harlab.models.task import Task
-from harlab.training.synthetic.generators import GENERATORS
+from harlab.nn.parts import Part
 
-_KINDS: tuple[type[Recogniser], ...] = (Classifier, Captioner, Aligner, Forest)
-TASKS = {kind.NAME: kind for kind in _KINDS}
+_MODELS: tuple[type[Recogniser], ...] = (Classifier, Captioner, Aligner, Forest)
+TASKS = {model.NAME: model for model in _MODELS}
 
 
-def load_model(path: str | Path, trust: bool = False) -> Recogniser:
+def load_model(path: str | Path, trust: bool = False, **parts: Part) -> Recogniser:
+    """`parts` are the instances that the model was built with, such as its `encoder`."""
     contents = checkpoint.read(path)
-    if (name := str(contents["harlab"].get("task"))) in GENERATORS:
-        raise HarlabError(f"{path} is a generator of rows ({name}); it recognises nothing.")
-    if name not in TASKS:
-        raise HarlabError(f"{path}: {unknown('task', name, TASKS)} Upgrade harlab.")
-    settings = dict(contents["hyper_parameters"])
-    spec = bundle.located(
-        Spec.parse(settings.pop("spec", {}), path), checkpoint.file_of(path).parent
-    )
-    model = TASKS[name](**{**settings, "spec": spec, "trust": trust})
+    task = checkpoint.task_of(contents, path)
+    model = TASKS[task](**checkpoint.arguments(contents, path, task) | parts, trust=trust)
     try:
         model.load_state_dict(contents["state_dict"])
     except (RuntimeError, AttributeError) as error:
@@ -35,7 +28,7 @@ def load_model(path: str | Path, trust: bool = False) -> Recogniser:
     return model
 
 
-def load_network(path: str | Path, trust: bool = False) -> Task:
-    if not isinstance(model := load_model(path, trust), Task):
+def load_network(path: str | Path, trust: bool = False, **parts: Part) -> Task:
+    if not isinstance(model := load_model(path, trust, **parts), Task):
         raise HarlabError(f"{path} is a {model.NAME}, and this needs a neural network.")
     return model

@@ -13,7 +13,10 @@ import lightning
 import torch
 from lightning import LightningModule
 
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, unknown
+from harlab.data.spec import Spec
+from harlab.models import bundle
+from harlab.models.settings import SETTINGS
 from harlab.files import replacing
 
 FORMAT = 1
@@ -31,7 +34,7 @@ def write(contents: dict[str, Any], path: Path) -> None:
 
 def save(model: LightningModule, path: Path) -> None:
     """For a model that no `Trainer` has fitted."""
-    contents = {"state_dict": model.state_dict(), "hyper_parameters": dict(model.hparams)}
+    contents = {"state_dict": model.state_dict()}
     model.on_save_checkpoint(contents)
     write({**contents, "pytorch-lightning_version": lightning.__version__}, path)
 
@@ -47,7 +50,7 @@ def read(path: str | Path) -> dict[str, Any]:
         raise HarlabError(f"{file}: no such checkpoint.")
     try:
         with zipfile.ZipFile(file) as archive:  # torch does not look at the checksums
-            if sum(own.file_size for own in archive.infolist()) > 2 * file.stat().st_size:
+            if sum(member.file_size for member in archive.infolist()) > 2 * file.stat().st_size:
                 raise ValueError("it is compressed, which checkpoints never are")
             if archive.testzip():
                 raise ValueError("its checksums do not match")
@@ -70,3 +73,21 @@ def read(path: str | Path) -> dict[str, Any]:
             "Upgrade harlab."
         )
     return contents
+
+
+def task_of(contents: dict[str, Any], path: str | Path) -> str:
+    name = str(contents["harlab"].get("task"))
+    if "spec" not in contents["hyper_parameters"]:
+        raise HarlabError(f"{path} is a generator of rows ({name}); it recognises nothing.")
+    if name not in SETTINGS:
+        raise HarlabError(f"{path}: {unknown('task', name, SETTINGS)} Upgrade harlab.")
+    return name
+
+
+def arguments(contents: dict[str, Any], path: str | Path, task: str) -> dict[str, Any]:
+    """The stored settings and spec, checked, for the constructor of a model of `task`."""
+    if task_of(contents, path) != task:
+        raise HarlabError(f"{path} holds the task {task_of(contents, path)}, not {task}.")
+    settings = dict(contents["hyper_parameters"])
+    spec = bundle.located(Spec.parse(settings.pop("spec"), path), file_of(path).parent)
+    return {**SETTINGS[task].parse(settings, path).plain(), "spec": spec}

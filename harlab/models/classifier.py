@@ -2,52 +2,97 @@
 
 from collections.abc import Mapping, Sequence
 
-from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 from torchmetrics.classification import MulticlassStatScores, MultilabelStatScores
 
 from harlab.data.targets import UNLABELLED
-from harlab.inference.decoding import Outputs, TimelineRow, decode
+from harlab.errors import HarlabError
 from harlab.metrics.windows import Counts
-from harlab.models.supervised import PanelSettings, PanelTask
+from harlab.models.arguments import settings_among
+from harlab.models.recogniser import SpecLike
+from harlab.nn.parts import Part
+from harlab.models.settings import ClassifierSettings, Features, Initialisation, Schedule, Tuning
+from harlab.models.supervised import SupervisedTask
+
+DEFAULT = ClassifierSettings()
 
 
-class ClassifierSettings(PanelSettings):
-    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+class Classifier(SupervisedTask, recipe="default"):
+    """An activity for every window, as logits `[batch, window, class]`.
 
+    With no arguments it is harlab's best model for new people, the recipe `default`. An argument
+    changes only what it names: `Classifier(encoder="deepconvlstm")` keeps harlab's context and
+    training, while `DeepConvLSTM()` is the paper's model.
+    """
 
-class Classifier(PanelTask):
-    """Its output is logits, `[batch, window, class]`."""
-
-    NAME, SETTINGS = "classifier", ClassifierSettings
+    NAME = "classifier"
     settings: ClassifierSettings
 
-    def _add_heads(self) -> None:
-        self._add_panels(len(self.spec.classes))
-        metric = MultilabelStatScores if self.spec.concurrent else MulticlassStatScores
-        self.counts = metric(self.size, average=None, ignore_index=UNLABELLED, validate_args=False)
+    def __init__(
+        self,
+        spec: SpecLike | None = None,
+        trust: bool = False,
+        *,
+        encoder: Part = DEFAULT.encoder,
+        media_encoder: Part = DEFAULT.media_encoder,
+        stream_encoders: Mapping[str, Part] = DEFAULT.stream_encoders,
+        fusion: Part = DEFAULT.fusion,
+        context: Part = DEFAULT.context,
+        head: Part | None = DEFAULT.head,
+        loss: Part | None = DEFAULT.loss,
+        optimizer: Part | None = DEFAULT.optimizer,
+        lr: float = DEFAULT.lr,
+        weight_decay: float = DEFAULT.weight_decay,
+        schedule: Schedule = DEFAULT.schedule,
+        patience: int | None = DEFAULT.patience,
+        label_smoothing: float = DEFAULT.label_smoothing,
+        votes: float = DEFAULT.votes,
+        experts: float = DEFAULT.experts,
+        features: Features = DEFAULT.features,
+        join_sensors: bool = DEFAULT.join_sensors,
+        stream_dropout: float = DEFAULT.stream_dropout,
+        width: int = DEFAULT.width,
+        init: Initialisation = DEFAULT.init,
+        tuning: Tuning = DEFAULT.tuning,
+        inherited_lr: float = DEFAULT.inherited_lr,
+        paces: Sequence[float] = DEFAULT.paces,
+        adapt: bool = DEFAULT.adapt,
+        switch_cost: float = DEFAULT.switch_cost,
+    ) -> None:
+        super().__init__(spec, trust, **settings_among(locals(), self.NAME))
 
-    def _losses(self, opinions: Tensor, target: Tensor) -> Tensor:
+    def _add_heads(self) -> None:
+        classes = len(self.spec.classes)
+        if classes < 2:
+            raise HarlabError("A classifier's spec needs at least two classes.")
+        self._add_output_heads(classes)
+        metric = MultilabelStatScores if self.spec.concurrent else MulticlassStatScores
+        self.counts = metric(classes, average=None, ignore_index=UNLABELLED, validate_args=False)
+
+    def _expected(self, target: Tensor) -> Tensor:
+        return target.float() if self.spec.concurrent else target
+
+    def _window_losses(self, outputs: Tensor, target: Tensor) -> Tensor:
         smoothing = self.settings.label_smoothing
         if self.spec.concurrent:
             soft = target.clamp(min=0) * (1 - smoothing) + smoothing / target.shape[-1]
             return functional.binary_cross_entropy_with_logits(
-                opinions, soft[:, :, None].expand_as(opinions), reduction="none"
+                outputs, soft[:, :, None].expand_as(outputs), reduction="none"
             ).sum(-1)
         return functional.cross_entropy(
-            opinions.flatten(0, 2),
-            target[..., None].expand(opinions.shape[:3]).flatten(),
+            outputs.flatten(0, 2),
+            target[..., None].expand(outputs.shape[:3]).flatten(),
             ignore_index=UNLABELLED,
             reduction="none",
             label_smoothing=smoothing,
-        ).view(opinions.shape[:3])
+        ).view(outputs.shape[:3])
 
     def _decide(self, logits: Tensor) -> Tensor:
         return (logits > 0).long() if self.spec.concurrent else logits.argmax(-1)
 
-    def _errors(self, opinions: Tensor, target: Tensor) -> Tensor:
-        wrong = self._decide(opinions) != target[:, :, None]
+    def _errors(self, outputs: Tensor, target: Tensor) -> Tensor:
+        wrong = self._decide(outputs) != target[:, :, None]
         return wrong.any(-1) if self.spec.concurrent else wrong
 
     def _measure(self, blended: Tensor, target: Tensor) -> dict[str, Tensor]:
@@ -62,9 +107,3 @@ class Classifier(PanelTask):
         if not self.spec.concurrent:
             scores["accuracy"] = float(hits.sum() / max(1, true.sum()))
         return scores
-
-    def rows(
-        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[TimelineRow]]:
-        spec = self.spec
-        return [decode(own, spec.classes, self.settings, spec.concurrent) for own in outputs]

@@ -5,6 +5,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from harlab.models.recogniser import Recogniser
+from harlab.nn.modes import evaluating
 
 
 def cost_of(model: Recogniser) -> dict[str, int]:
@@ -23,8 +24,9 @@ def cost_of(model: Recogniser) -> dict[str, int]:
         torch.backends.cudnn.flags(enabled=False),
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
+        evaluating(model),
     ):
-        model.eval()(inputs, present)
+        model(inputs, present)
     return {
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "macs": counter.get_total_flops() // 2 // spec.run,

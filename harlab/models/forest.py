@@ -14,41 +14,24 @@ from harlab.dsp.features import FEATURES, Feature, window_features
 from harlab.errors import HarlabError
 from harlab.inference.decoding import Decoding, Outputs, TimelineRow, decode
 from harlab.models import classical
+from harlab.models.settings import ForestSettings
 from harlab.models.recogniser import Recogniser
 
 _FLOOR = 0.02
 """Added to a share of the votes before its logarithm, so that one window cannot veto a class."""
 
 
-class ForestSettings(Decoding):
-    classifier: classical.Kind = "forest"
-    trees: PositiveInt = 100
-    quantities: tuple[Quantity, ...] = Field(default=("channels", "magnitude"), min_length=1)
-    statistics: tuple[Feature, ...] = Field(default=FEATURES, min_length=1)
-    parts: PositiveInt = 1
-    """Statistics ignore order, so each of this many parts adds its own mean and deviation."""
-    group: Literal["right-hand", "left-hand", "both-hands", "full-body"] = "full-body"
-    most_rows: PositiveInt = 100_000
-    gan_share: NonNegativeFloat = 0.0
-    gan_epochs: PositiveInt = 70
-    smote: bool = False
-    enn: bool = False
-    frame_split: bool = False
-    paces: tuple[PositiveFloat, ...] = Field(default=(1.0,), min_length=1)
-    adapt: bool = False
-
-
 class Forest(Recogniser):
     """Its output is the logarithm of each class's share of the votes."""
 
-    NAME, SETTINGS = "forest", ForestSettings
+    NAME = "forest"
     settings: ForestSettings
 
     def _build(self, spec: Spec) -> None:
         if spec.concurrent:
             raise HarlabError("A forest gives one class at a time: set --data.concurrent false.")
-        self.size = len(spec.classes)
-        self.describe(spec)
+        self.output_size = len(spec.classes)
+        self.spec = spec
         blank = {
             s.name: torch.zeros(1, 1, s.samples(spec.window), len(s.channels)) for s in spec.inputs
         }
@@ -56,42 +39,41 @@ class Forest(Recogniser):
 
     def features(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> np.ndarray:
         """`[batch, window, feature]`, NaN where its stream is absent."""
-        spec, settings, found = self.spec, self.settings, []
+        spec, settings, features = self.spec, self.settings, []
         values = {
             name: np.where(present[name].cpu().numpy()[..., None, None], x.cpu().numpy(), np.nan)
             for name, x in inputs.items()
         }
         # Streams of one length are derived together, so that `fused` spans their sensors.
-        by_length = {own.samples(spec.window) for own in spec.inputs}
+        by_length = {stream.samples(spec.window) for stream in spec.inputs}
         refusals = []
         for samples in sorted(by_length):
-            streams = [own for own in spec.inputs if own.samples(spec.window) == samples]
+            streams = [stream for stream in spec.inputs if stream.samples(spec.window) == samples]
             # Frames are windows of one sample, and their neighbours are along the run.
             rate = 1 / spec.hop if samples == 1 else streams[0].rate
-            own = {
+            signals = {
                 s.name: values[s.name][:, :, 0] if samples == 1 else values[s.name] for s in streams
             }
             try:
-                derived = quantities(streams, own, rate, settings.quantities, settings.group)
+                derived = quantities(streams, signals, rate, settings.quantities, settings.group)
             except HarlabError as error:
                 refusals.append(error)
                 continue
             if samples > 1:
                 absent = np.isnan(derived).any(2)[..., None]
                 known = np.nan_to_num(derived)
-                parts = np.array_split(known, min(settings.parts, samples), 2) * (
-                    settings.parts > 1
-                )
+                count = min(settings.parts, samples)
+                parts = np.array_split(known, count, 2) if settings.parts > 1 else []
                 stats = np.concatenate(
                     [window_features(known, rate, settings.statistics)]
-                    + [window_features(own, rate, ("mean", "deviation")) for own in parts],
+                    + [window_features(part, rate, ("mean", "deviation")) for part in parts],
                     -1,
                 )
                 derived = np.where(absent, np.nan, stats).reshape(*derived.shape[:2], -1)
-            found.append(derived)
-        if not found:
+            features.append(derived)
+        if not features:
             raise refusals[0]
-        return np.concatenate(found, -1).astype(np.float32)
+        return np.concatenate(features, -1).astype(np.float32)
 
     def keep(self, arrays: classical.Arrays) -> None:
         for name, array in arrays.items():
@@ -113,17 +95,12 @@ class Forest(Recogniser):
         return np.nan_to_num((rows - arrays["mean"]) / arrays["deviation"]).astype(np.float32)
 
     def votes(self, rows: np.ndarray) -> np.ndarray:
-        return classical.votes(self._arrays(), self.scaled(rows), self.size)
+        return classical.votes(self._arrays(), self.scaled(rows), self.output_size)
 
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
         rows = self.features(inputs, present)
         shares = self.votes(rows.reshape(-1, rows.shape[-1]))
         return torch.from_numpy(np.log(shares + _FLOOR)).float().view(*rows.shape[:2], -1)
-
-    def rows(
-        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[TimelineRow]]:
-        return [decode(own, self.spec.classes, self.settings) for own in outputs]
 
     def cost(self) -> dict[str, int]:
         arrays = self._arrays()

@@ -1,33 +1,78 @@
-"""Optimiser and schedule."""
+"""Optimiser and schedule, and who watches validation."""
 
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import torch
-from lightning import LightningModule
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import LambdaCallback
 from torch import nn
-from torch.optim import lr_scheduler
+from torch.optim import Optimizer, lr_scheduler
 
-from harlab.settings import Settings
+from harlab.errors import HarlabError
+from harlab.models.settings import Optimisation
+from harlab.nn.parts import users_part
 
 DEFAULT_EPOCHS = 15
 WARM_UP = 0.15
+"""The share of the steps over which `one-cycle` raises the rate."""
 FROZEN_SHARE = 0.3
-"""Of the epochs, before `thaw` lets the inherited parts learn."""
+"""The share of the epochs before `thaw` lets the inherited parts learn."""
 
 
-class Optimisation(Settings):
-    lr: PositiveFloat = 6e-3
-    weight_decay: NonNegativeFloat = 0.05
-    schedule: Literal["one-cycle", "cosine", "plateau"] = "one-cycle"
-    patience: PositiveInt | None = None
-    """Stop after this many epochs without a better validation loss, and keep the best."""
-    tuning: Literal["full", "head", "thaw"] = "full"
-    inherited_lr: float = Field(default=0.3, gt=0, le=1)
-    """The share of `lr` at which the parts from an earlier model learn."""
+def watch_validation(callbacks: Iterable[Callback]) -> bool:
+    """Whether any of them monitors a validation score, or is the user's own and so might."""
+    return any(
+        not str(getattr(callback, "monitor", None) or "train").startswith("train")
+        or not type(callback).__module__.startswith(("lightning.", "harlab."))
+        or isinstance(callback, LambdaCallback)
+        for callback in callbacks
+    )
+
+
+def optimiser_for(
+    model: LightningModule, settings: Optimisation, inherited: Sequence[nn.Module], trust: bool
+) -> Optimizer:
+    earlier = [parameter for part in inherited for parameter in part.parameters()]
+    earlier_ids = set(map(id, earlier))
+    fresh = [parameter for parameter in model.parameters() if id(parameter) not in earlier_ids]
+    groups = [{"params": parameters} for parameters in (fresh, earlier) if parameters]
+    # The rate is read from `hparams`, where Lightning's `Tuner.lr_find` puts its suggestion.
+    rates = {"lr": model.hparams["lr"], "weight_decay": settings.weight_decay}
+    if settings.optimizer:
+        factory, options = users_part("optimizer", settings.optimizer, trust)
+        if inspect.isclass(factory):
+            accepted = inspect.signature(factory).parameters
+            options = {name: rates[name] for name in rates if name in accepted} | options
+        optimiser = factory(groups, **options)
+    else:
+        # A fused step unscales float16 gradients by itself, which is too late for clipping them.
+        clips_float16 = model.trainer.precision == "16-mixed" and model.trainer.gradient_clip_val
+        fused = None if clips_float16 or model.device.type == "mps" else True
+        optimiser = torch.optim.AdamW(groups, fused=fused, **rates)
+    if earlier:
+        optimiser.param_groups[1]["lr"] *= settings.inherited_lr
+    return optimiser
+
+
+def schedule_for(optimiser: Optimizer, settings: Optimisation, trainer: Trainer) -> dict[str, Any]:
+    if settings.schedule == "plateau":
+        halving = lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=5)
+        return {"scheduler": halving, "monitor": "val/loss", "strict": False}
+    if settings.schedule == "cosine-restarts":
+        restarts = lr_scheduler.CosineAnnealingWarmRestarts(optimiser, 10, 2, settings.lr / 100)
+        return {"scheduler": restarts}
+    steps = trainer.estimated_stepping_batches
+    if not 0 <= steps < math.inf:
+        raise HarlabError(
+            f"The schedule {settings.schedule} anneals to the last step, and this run has none. "
+            "Set the Trainer's max_epochs or max_steps, or use the schedule plateau."
+        )
+    shape = partial(_cosine, int(steps), WARM_UP if settings.schedule == "one-cycle" else 0)
+    return {"scheduler": lr_scheduler.LambdaLR(optimiser, shape), "interval": "step"}
 
 
 def _cosine(steps: int, warm_up: float, step: int) -> float:
@@ -35,28 +80,3 @@ def _cosine(steps: int, warm_up: float, step: int) -> float:
     if step < rising:
         return (step + 1) / rising
     return (1 + math.cos(math.pi * min(1, (step - rising) / max(1, steps - rising)))) / 2
-
-
-def optimiser_for(
-    module: LightningModule, settings: Optimisation, inherited: Sequence[nn.Module]
-) -> Any:
-    old = [parameter for part in inherited for parameter in part.parameters()]
-    known = set(map(id, old))
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in module.parameters() if id(p) not in known]}
-    ]
-    if old:
-        groups.append({"params": old, "lr": settings.lr * settings.inherited_lr})
-    # A fused step unscales float16 gradients by itself, which is too late for clipping them.
-    fused = not (module.trainer.precision == "16-mixed" and module.trainer.gradient_clip_val)
-    optimiser = torch.optim.AdamW(
-        groups, settings.lr, weight_decay=settings.weight_decay, fused=fused or None
-    )
-    if settings.schedule == "plateau":
-        halving = lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=5)
-        schedule = {"scheduler": halving, "monitor": "val/loss", "strict": False}
-    else:
-        steps = int(min(module.trainer.estimated_stepping_batches, 1e9))
-        shape = partial(_cosine, steps, WARM_UP if settings.schedule == "one-cycle" else 0)
-        schedule = {"scheduler": lr_scheduler.LambdaLR(optimiser, shape), "interval": "step"}
-    return {"optimizer": optimiser, "lr_scheduler": schedule}

@@ -1,87 +1,82 @@
-"""What the predictor asks of a model, whether that is a network or a forest."""
+"""What every model has, whether it is a network or a forest: settings, a spec and a checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from lightning import LightningModule
 
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import DataRequirements, Spec
-from harlab.errors import HarlabError
-from harlab.inference.decoding import Decoding, Outputs, TimelineRow
 from harlab.models import checkpoint
+from harlab.models.settings import SETTINGS, Decoding
+
+SpecLike = Spec | Mapping[str, Any]
 
 
 class Recogniser(LightningModule):
-    """`forward` maps inputs and their presence, by stream, to `[batch, window, size]`.
+    """`forward` maps inputs and their presence, by stream, to `[batch, window, output_size]`.
 
-    `settings` are the `model` keys of a recipe (docs/recipes.md), such as `encoder` and `lr`.
-    Without a `spec`, the model is built when training starts, for the `WindowDataModule`.
+    Without a `spec`, the model is built when training starts, for its `WindowDataModule`.
     """
 
     NAME: ClassVar[str]
-    SETTINGS: ClassVar[type[Decoding]]
+    """Its task, in recipes and checkpoints."""
     COLUMN: ClassVar[str] = "label"
-    """Of its timeline."""
+    """The column of its timeline that says what happens."""
 
     settings: Decoding
-    size: int
+    spec: Spec
+    output_size: int
 
-    def __init__(
-        self, spec: Spec | Mapping[str, Any] | None = None, trust: bool = False, **settings: Any
-    ) -> None:
+    def __init__(self, spec: SpecLike | None = None, trust: bool = False, **settings: Any) -> None:
         super().__init__()
-        self.settings = self.SETTINGS.parse(settings, "model")
+        self.settings = SETTINGS[self.NAME].parse(settings, "model")
         self._trust = trust
         self._start: Spec | None = None
+        self._save_settings()
         if spec is not None:
             self._build(spec if isinstance(spec, Spec) else Spec.parse(spec, "spec"))
 
+    def _save_settings(self) -> None:
+        """As plain values. Called in `__init__`, Lightning would look at the raw arguments."""
+        self.save_hyperparameters(self.settings.plain())
+
+    @property
+    def is_built(self) -> bool:
+        return hasattr(self, "spec")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class of each output, or the training captions."""
+        return self.spec.classes
+
     @property
     def requirements(self) -> DataRequirements:
-        return DataRequirements(causal=self.settings.causal, start=self._start)
+        spec = self.spec if self.is_built else None
+        return DataRequirements(causal=self.settings.causal, start=self._start, spec=spec)
 
     @property
     def reach(self) -> int | None:
         """For a causal model, how many earlier windows an output depends on."""
         return None
 
-    def rows(
-        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[TimelineRow]]:
-        """Each recording's timeline; `choices` are the user's sentences by name."""
-        raise NotImplementedError
-
     def cost(self) -> dict[str, int]:
         """`parameters`, and `macs`: multiply-accumulate operations per window."""
         raise NotImplementedError
 
     def _build(self, spec: Spec) -> None:
+        """Sets `spec`, and makes the layers for it."""
         raise NotImplementedError
 
-    def _spec_for(self, data: WindowDataModule) -> Spec:
-        return data.spec
-
-    def _attach(self, data: WindowDataModule, new: bool) -> None:
-        """Takes what training needs of `data`; a `new` model also fits its statistics."""
-
-    def describe(self, spec: Spec) -> None:
-        self.spec = spec
-        self._set_hparams({"spec": spec.plain(), **self.settings.plain()})
-
-    def follow(self, start: Spec) -> None:
-        """Has the data prepared in the streams, units and classes of an earlier model."""
-        self._start = start
+    def start_from(self, spec: Spec) -> None:
+        """For fine-tuning: the data is read in the units and classes of the model of `spec`."""
+        self._start = spec
 
     def build_for(self, data: WindowDataModule) -> None:
         data.prepare(self.requirements)
-        if new := not hasattr(self, "spec"):
-            self._build(self._spec_for(data))
-        elif (self.spec.inputs, self.spec.classes) != (data.spec.inputs, data.spec.classes):
-            raise HarlabError(
-                "This model was built for other streams or classes than the data has."
-            )
-        self._attach(data, new)
+        if not self.is_built:
+            self._build(data.spec)
 
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
+        contents["hyper_parameters"] = {**self.hparams, "spec": self.spec.plain()}
         checkpoint.stamp(contents, self.NAME)

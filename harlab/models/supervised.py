@@ -1,37 +1,37 @@
-"""Tasks that map a window to a target: several opinions, each trained alone and then blended."""
+"""Tasks that map a window to a target, with a main head and auxiliary ones."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from harlab.data.batches import Batch
 from harlab.data.targets import UNLABELLED
-from harlab.models.task import Task, TaskSettings, tally
+from harlab.models.architecture import build_head
+from harlab.models.settings import SupervisedSettings
+from harlab.models.task import Task, sum_and_count
+from harlab.nn.hardware import no_autocast
 from harlab.nn.network import Encoding
 
 
-class PanelSettings(TaskSettings):
-    votes: float = Field(default=0.25, ge=0, lt=1)
-    experts: float = Field(default=0.8, ge=0, lt=1)
+class HeadOutputs(NamedTuple):
+    """What one head gives for each of its inputs: the fused window, each stream, or each token."""
 
-
-class Panel(NamedTuple):
     share: float
-    opinions: Tensor
-    """`[batch, window, opinion, output]`."""
+    """The head's weight in the blended output."""
+    outputs: Tensor
+    """`[batch, window, input, output]`."""
     weights: Tensor
-    """`[batch, window, opinion]`, summing to one where there is any signal."""
+    """`[batch, window, input]`, summing to one where there is any signal."""
+
+    @classmethod
+    def of(cls, share: float, outputs: Tensor, weights: Tensor) -> "HeadOutputs":
+        return cls(share, outputs.float(), weights / weights.sum(-1, keepdim=True).clamp(min=1e-6))
 
 
-def _panel(share: float, opinions: Tensor, weights: Tensor) -> Panel:
-    return Panel(share, opinions.float(), weights / weights.sum(-1, keepdim=True).clamp(min=1e-6))
-
-
-def blend(panels: Mapping[str, Panel]) -> Tensor:
-    parts = [own.share * own.opinions * own.weights[..., None] for own in panels.values()]
+def blend(heads: Mapping[str, HeadOutputs]) -> Tensor:
+    parts = [head.share * head.outputs * head.weights[..., None] for head in heads.values()]
     return torch.cat(parts, 2).sum(2)
 
 
@@ -39,77 +39,86 @@ def labelled(target: Tensor) -> Tensor:
     return (target if target.dim() == 2 else target[..., 0]) != UNLABELLED
 
 
-class PanelTask(Task):
-    """The fused opinion, each stream's alone, and each token's without any context.
+class SupervisedTask(Task):
+    """It blends three outputs, each with a loss of its own.
 
-    With few people, a fused head leans on whichever stream tells the training people's classes
-    apart first, and independent opinions correct that.
+    They come from all streams fused, from each stream alone (`experts`), and from each token
+    without context (`votes`). With few people, a fused head leans on whichever stream first tells
+    the training people's classes apart, and the auxiliary outputs correct that.
     """
 
-    settings: PanelSettings
+    settings: SupervisedSettings
 
-    def _losses(self, opinions: Tensor, target: Tensor) -> Tensor:
-        """`[batch, window, opinion]`, finite where there is no label."""
+    def _expected(self, target: Tensor) -> Tensor:
+        """A batch's target, as a loss compares the outputs with it."""
         raise NotImplementedError
 
-    def _errors(self, opinions: Tensor, target: Tensor) -> Tensor:
-        """As `_losses`, from 0 for right to about 1 for wrong."""
+    def _window_losses(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """The built-in loss as `[batch, window, input]`, finite where there is no label."""
+        raise NotImplementedError
+
+    def _errors(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """As `_window_losses`, from 0 for right to about 1 for wrong."""
         raise NotImplementedError
 
     def _measure(self, blended: Tensor, target: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError
 
-    def _add_panels(self, outputs: int) -> None:
-        self.size = outputs
-        self.head = nn.Linear(self.settings.width, outputs)
+    def _add_output_heads(self, outputs: int) -> None:
+        self.output_size = outputs
+        self.head = build_head(self.settings, outputs, self._trust)
         self.vote = nn.Linear(self.settings.width, outputs) if self.settings.votes else None
 
-    def _panels(self, encoding: Encoding, fused: Tensor | None = None) -> dict[str, Panel]:
-        settings = self.settings
+    def _head_outputs(self, encoding: Encoding, fused: Tensor) -> dict[str, HeadOutputs]:
+        votes = self.settings.votes
+        experts = self.settings.experts if len(encoding.tokens) > 1 else 0
         weights = encoding.present * (1.0 if self.training else self.reliability)
-        experts = settings.experts if len(encoding.tokens) > 1 else 0
-        fused = self.network.together(encoding) if fused is None else fused
-        panels = {
-            "fused": _panel(
-                (1 - experts) * (1 - settings.votes),
-                self.head(fused[:, :, None]),
-                torch.ones_like(weights[..., :1]),
-            )
-        }
+        main = self.head(fused[:, :, None]), torch.ones_like(weights[..., :1])
+        heads = {"fused": HeadOutputs.of((1 - experts) * (1 - votes), *main)}
         if experts:
-            alone = self.head(self.network.alone(encoding))
-            panels["experts"] = _panel(experts * (1 - settings.votes), alone, weights)
+            outputs = self.head(self.network.each_alone(encoding))
+            heads["experts"] = HeadOutputs.of(experts * (1 - votes), outputs, weights)
         if self.vote:
-            each = [
-                weights[..., i, None].expand(t.shape[:3]) for i, t in enumerate(encoding.tokens)
+            token_weights = [
+                weights[..., branch, None].expand(tokens.shape[:3])
+                for branch, tokens in enumerate(encoding.tokens)
             ]
-            votes = self.vote(torch.cat(encoding.tokens, 2))
-            panels["votes"] = _panel(settings.votes, votes, torch.cat(each, -1))
-        return panels
+            outputs = self.vote(torch.cat(encoding.tokens, 2))
+            heads["votes"] = HeadOutputs.of(votes, outputs, torch.cat(token_weights, -1))
+        return heads
 
-    def answer(self, encoding: Encoding) -> Tensor:
-        return blend(self._panels(encoding))
+    def output_of(self, encoding: Encoding) -> Tensor:
+        return blend(self._head_outputs(encoding, self.network.fused(encoding)))
 
     def losses(self, batch: Batch) -> Tensor:
-        return self._panel_losses(self._panels(self.network(*batch[:2])), batch.target)
+        encoding = self.network(batch.inputs, batch.present)
+        return self._head_losses(encoding, self.network.fused(encoding), batch.target)
 
-    def _panel_losses(self, panels: Mapping[str, Panel], target: Tensor) -> Tensor:
-        """Means over the labelled windows; zero, not NaN, where a batch has none."""
+    def _head_losses(self, encoding: Encoding, fused: Tensor, target: Tensor) -> Tensor:
+        heads = self._head_outputs(encoding, fused).values()
+        return torch.stack([self._mean_loss(head.outputs, head.weights, target) for head in heads])
+
+    def _mean_loss(self, outputs: Tensor, weights: Tensor, target: Tensor) -> Tensor:
+        """Over the labelled windows; zero, not NaN, where a batch has none."""
         known = labelled(target)
-        return torch.stack(
-            [
-                (self._losses(own.opinions, target) * own.weights * known[..., None]).sum()
-                / known.sum().clamp(min=1)
-                for own in panels.values()
-            ]
-        )
+        if not self.custom_loss:
+            losses = self._window_losses(outputs, target) * weights * known[..., None]
+            return losses.sum() / known.sum().clamp(min=1)
+        run, window, source = torch.nonzero((weights > 0) & known[..., None], as_tuple=True)
+        if not len(run):
+            return 0 * outputs.sum()
+        with no_autocast(outputs):
+            expected = self._expected(target)[run, window]
+            return self.custom_loss(outputs[run, window, source], expected).mean()
 
     def measure(self, batch: Batch) -> dict[str, Tensor]:
-        panels, known = self._panels(self.network(*batch[:2])), labelled(batch.target)
-        blended = blend(panels)
-        found = self._measure(blended, batch.target)
-        found["loss"] = tally(self._losses(blended[:, :, None], batch.target)[..., 0], known)
-        if experts := panels.get("experts"):
+        encoding, known = self.network(batch.inputs, batch.present), labelled(batch.target)
+        heads = self._head_outputs(encoding, self.network.fused(encoding))
+        blended = blend(heads)
+        sums = self._measure(blended, batch.target)
+        loss = self._mean_loss(blended[:, :, None], heads["fused"].weights, batch.target)
+        sums["loss"] = torch.stack([loss * known.sum(), known.sum()])
+        if experts := heads.get("experts"):
             counted = (experts.weights > 0) & known[..., None]
-            found["errors"] = tally(self._errors(experts.opinions, batch.target), counted)
-        return found
+            sums["errors"] = sum_and_count(self._errors(experts.outputs, batch.target), counted)
+        return sums

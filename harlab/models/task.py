@@ -2,57 +2,72 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from itertools import islice
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
-from pydantic import model_validator
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import EarlyStopping, Timer
 from torch import Tensor, nn
 
 from harlab.data.batches import Batch
 from harlab.data.module import WindowDataModule
-from harlab.data.spec import Spec
-from harlab.errors import HarlabError
-from harlab.inference.decoding import Decoding
-from harlab.models.architecture import Architecture, build_network, set_moments
+from harlab.data.spec import DataRequirements, Spec
+from harlab.errors import HarlabError, listing
+from harlab.models import arguments, checkpoint, optimisation
+from harlab.models.architecture import build_network
 from harlab.models.cost import cost_of
-from harlab.models.optimisation import DEFAULT_EPOCHS, FROZEN_SHARE, Optimisation, optimiser_for
+from harlab.models.cuda_graph import GraphedStep
+from harlab.models.recipes import read_recipe, shipped
 from harlab.models.recogniser import Recogniser
+from harlab.models.settings import TaskSettings
+from harlab.models.statistics import Moments, checked, statistics_of
+from harlab.nn import hardware
 from harlab.nn.context import Causal
 from harlab.nn.network import Encoding, initialise_as_openmarcie
+from harlab.nn.parts import build_loss
+from harlab.recording import label_key
 
-_LIGHTNINGS_EPOCHS_WHEN_UNSET = 1000
 _LEAST_RELIABILITY = 0.2
-
-
-class TaskSettings(Decoding, Optimisation, Architecture):
-    @property
-    def causal(self) -> bool:
-        return self.context["name"] == "causal"
-
-    @model_validator(mode="after")
-    def _causal_never_looks_ahead(self) -> "TaskSettings":
-        if self.causal and (self.adapt or self.paces != (1,)):
-            raise ValueError("a causal context needs `adapt: false` and `paces: [1]`, as in `live`")
-        return self
+_MOST_BATCHES_FOR_STATISTICS = 10_000
+"""Of a DataLoader that has no length."""
 
 
 class Task(Recogniser):
-    """A network of encoders, fusion and context, with the heads and losses of its subclass."""
+    """A network of encoders, fusion and context, with the heads and losses of its subclass.
+
+    `class Name(Classifier, recipe="name")` makes a shipped recipe's keys its defaults.
+    """
+
+    RECIPE: ClassVar[dict[str, Any]]
+    """The sections of its recipe. `Trainer(**Model.RECIPE["trainer"])` trains for as long."""
 
     settings: TaskSettings
     reliability: Tensor
-    """By branch, its say in the answer."""
+    """Each branch's weight in the blended output, from its errors on the validation people."""
 
-    @property
-    def reach(self) -> int | None:
-        return self.network.context.reach if isinstance(self.network.context, Causal) else None
+    _has_statistics = False
+    _compiled: Callable[[Batch], Tensor] | None = None
+    _wants_graph = False
+    _graph: GraphedStep | None = None
 
-    def answer(self, encoding: Encoding) -> Tensor:
-        """`[batch, window, size]`. Outputs of overlapping runs are averaged."""
+    def __init_subclass__(cls, recipe: str | None = None) -> None:
+        super().__init_subclass__()
+        if recipe:
+            sections = {"data": {}, "model": {}, "trainer": {}}
+            cls.RECIPE = sections | read_recipe(shipped()[recipe])
+            arguments.set_defaults(cls, cls.RECIPE["model"])
+
+    # What a task defines
+
+    def output_of(self, encoding: Encoding) -> Tensor:
+        """`[batch, window, output_size]`. The outputs of overlapping runs may be averaged."""
         raise NotImplementedError
 
     def losses(self, batch: Batch) -> Tensor:
-        """Their sum is minimised, and the first is reported."""
+        """A vector of losses. Their sum is minimised, and the first is logged."""
         raise NotImplementedError
 
     def measure(self, batch: Batch) -> dict[str, Tensor]:
@@ -62,45 +77,196 @@ class Task(Recogniser):
     def _add_heads(self) -> None:
         raise NotImplementedError
 
-    def _build(self, spec: Spec) -> None:
-        self.describe(spec)
-        self._sums: dict[str, Tensor] = {}
-        self._compiled: Callable[[Batch], Tensor] | None = None
-        self.network = build_network(self.settings, spec, self._trust)
-        self._add_heads()
-        self.register_buffer("reliability", torch.ones(len(self.network.branches)))
-        if self.settings.init == "openmarcie":
-            initialise_as_openmarcie(self)
+    # Building
 
-    def _attach(self, data: WindowDataModule, new: bool) -> None:
-        if new:
-            set_moments(self.network, data.moments)
+    @property
+    def requirements(self) -> DataRequirements:
+        settings = self.settings
+        callbacks = self.trainer.callbacks if self._trainer else []  # type: ignore[attr-defined]
+        watches = settings.patience or settings.schedule == "plateau"
+        return super().requirements._replace(
+            settings=self.RECIPE["data"],
+            watches_validation=bool(watches) or optimisation.watch_validation(callbacks),
+        )
+
+    @property
+    def reach(self) -> int | None:
+        return self.network.context.reach if isinstance(self.network.context, Causal) else None
 
     def cost(self) -> dict[str, int]:
         return cost_of(self)
 
+    def _build(self, spec: Spec) -> None:
+        self.network = build_network(self.settings, spec, self._trust)
+        self.spec = spec
+        self._add_heads()
+        self.register_buffer("reliability", torch.ones(len(self.network.branches)))
+        self._sums: dict[str, Tensor] = {}
+        if self.settings.init == "openmarcie":
+            initialise_as_openmarcie(self)
+
+    def build_for(self, data: WindowDataModule) -> None:
+        super().build_for(data)
+        if not self._has_statistics:
+            self._fit_statistics(data.moments, data.counts)
+
+    def _fit_statistics(self, moments: Moments, counts: np.ndarray) -> None:
+        """From the training data alone. `counts` are its windows of each class."""
+        for name, stage in self.network.stages().items():
+            stage.set_moments(*moments[name])
+        self._has_statistics = True
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *options: Any, **named: Any) -> Any:
+        self._has_statistics = True
+        return super().load_state_dict(state_dict, *options, **named)
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | Path,
+        map_location: Any = None,
+        trust: bool = False,
+        **options: Any,
+    ) -> Self:
+        """As Lightning's, for a checkpoint, run folder or bundle. It runs no code from the file.
+
+        `trust` lets it import the parts that it names. Other arguments replace the stored ones.
+        """
+        stored = checkpoint.arguments(checkpoint.read(checkpoint_path), checkpoint_path, cls.NAME)
+        return super().load_from_checkpoint(
+            checkpoint.file_of(checkpoint_path),
+            map_location or hardware.current_device(),
+            **{**stored, "trust": trust, "weights_only": True, **options},
+        )
+
+    def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        return self.output_of(self.network(inputs, present))
+
+    # Lightning's hooks
+
+    @property
+    def trainer(self) -> Trainer:
+        return super().trainer
+
+    @trainer.setter
+    def trainer(self, trainer: Trainer | None) -> None:
+        """A `Trainer` without a limit gets the recipe's epochs. In any later hook, Lightning has
+        put in 1000, which a user may have meant too."""
+        Recogniser.trainer.fset(self, trainer)  # type: ignore[attr-defined]
+        if trainer is None or trainer.max_epochs is not None or trainer.max_steps >= 0:
+            return
+        if not any(isinstance(callback, Timer) for callback in trainer.callbacks):  # type: ignore[attr-defined]
+            epochs = self.RECIPE["trainer"].get("max_epochs", optimisation.DEFAULT_EPOCHS)
+            trainer.fit_loop.max_epochs = epochs
+
+    def _data(self) -> WindowDataModule | None:
+        data = getattr(self.trainer, "datamodule", None)
+        return data if isinstance(data, WindowDataModule) else None
+
+    def configure_callbacks(self) -> list[Callback]:
+        if not self.settings.patience or self.trainer.early_stopping_callback:
+            return []
+        return [EarlyStopping("val/loss", patience=self.settings.patience, strict=False)]
+
     def setup(self, stage: str) -> None:
-        if data := self._data():
-            self.build_for(data)
-        elif not hasattr(self, "spec"):
-            raise HarlabError(f"Fit a {self.NAME} on a WindowDataModule, or give it a spec.")
-        # The rate anneals over the whole run, so the run needs an end that is meant.
-        if self.trainer.max_epochs == _LIGHTNINGS_EPOCHS_WHEN_UNSET and self.trainer.max_steps < 0:
-            self.trainer.fit_loop.max_epochs = DEFAULT_EPOCHS
-        for part in self._inherited() if self.settings.tuning == "head" else ():
-            part.requires_grad_(False)
+        data = self._data()
+        if data and (stage == "fit" or not self.is_built):
+            with hardware.using(self.trainer.strategy.root_device):
+                self.build_for(data)
+        if not self.is_built:
+            raise HarlabError(
+                f"Give the Trainer a WindowDataModule. For your own DataLoader, tell the model "
+                f"what the batches hold: {type(self).__name__}(spec=harlab.Spec.of(...))."
+            )
+        if data and stage == "fit":
+            self._check_classes(data)
+            self.spec = self.spec.also_trained_on(data.spec.trained_on)
+        if stage != "predict" and self.settings.loss:
+            loss = build_loss(self.settings.loss, self._trust)
+            if isinstance(loss, nn.Module):
+                loss.to(self.trainer.strategy.root_device)
+            vars(self)["custom_loss"] = loss  # no submodule, so a checkpoint predicts without it
+        if self.settings.tuning == "head":
+            for part in self._inherited():
+                part.requires_grad_(False)
+
+    custom_loss: Callable[[Tensor, Tensor], Tensor] | None = None
+
+    def _check_classes(self, data: WindowDataModule) -> None:
+        known = set(map(label_key, self.spec.classes))
+        new = [name for name in data.training_classes if label_key(name) not in known]
+        if new and self.requirements.targets == "classes":
+            raise HarlabError(
+                f"The model has no output for {listing(new)}. harlab.finetune adds classes to a "
+                "model, and `exclude_labels` leaves them out."
+            )
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Batch:
+        return batch if self._data() else checked(batch, self.spec)
+
+    def on_train_start(self) -> None:
+        self._validation_limit = self.trainer.limit_val_batches
+        if self._has_statistics:
+            return
+        loader: Any = self.trainer.train_dataloader
+        if iter(loader) is loader:
+            raise HarlabError("The training batches are read more than once; pass a DataLoader.")
+        count = self.trainer.num_training_batches
+        batches = islice(loader, int(count) if count < math.inf else _MOST_BATCHES_FOR_STATISTICS)
+        self._fit_statistics(*statistics_of(batches, self.spec))
+        if getattr(loader, "persistent_workers", False):
+            iter(loader)  # such a loader has one iterator, which the first epoch reads next
+
+    def on_train_epoch_start(self) -> None:
+        if (data := self._data()) and data.validation_is_trained_on():
+            self.trainer.limit_val_batches = 0
+            latest = self.trainer.callback_metrics
+            for name in [name for name in latest if name.startswith("val/")]:
+                del latest[name]
+        for part in self._inherited():
+            for layer in part.modules():
+                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                    layer.train(not self._is_frozen())
+
+    def accelerate(self, compiled: bool, cuda_graph: bool, backend: str = "inductor") -> None:
+        """For the next fit, whose batches must all have one shape.
+
+        `torch.compile` leaves LSTMs to cuDNN and compiles what lies between them. A CUDA graph
+        replays the whole step; it rules out float16, gradient accumulation and DDP.
+        """
+        self._wants_graph = cuda_graph
+        if compiled:
+            losses = torch.compile(self.losses, dynamic=False, backend=backend)
+            self._compiled = torch._dynamo.config.patch(suppress_errors=True)(losses)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        step = self._compiled or self.losses
+        if self._wants_graph and not self._graph:
+            self._graph = GraphedStep(self, step, batch)
+        losses = (self._graph or step)(batch)
+        self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
+        if self.trainer.loggers:
+            self.log("train/loss_step", losses[0])
+        return losses.sum()
+
+    def backward(self, loss: Tensor, *options: Any, **named: Any) -> None:
+        if self._graph:
+            self._graph.set_gradients()
+        else:
+            super().backward(loss, *options, **named)
 
     def _inherited(self) -> list[nn.Module]:
         return [self.get_submodule(name) for name in self.spec.inherited]
 
     def _is_frozen(self) -> bool:
-        settings, epochs = self.settings, self.trainer.max_epochs or 1
-        thawed = self.current_epoch >= max(1, round(FROZEN_SHARE * epochs))
-        return settings.tuning == "head" or (settings.tuning == "thaw" and not thawed)
+        frozen_epochs = max(1, round(optimisation.FROZEN_SHARE * (self.trainer.max_epochs or 1)))
+        tuning = self.settings.tuning
+        return tuning == "head" or (tuning == "thaw" and self.current_epoch < frozen_epochs)
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
-        for part in self._inherited() if self._is_frozen() else ():
-            part.zero_grad()  # an optimiser passes over what has no gradient
+        if self._is_frozen():
+            for part in self._inherited():
+                part.zero_grad()  # an optimiser passes over what has no gradient
 
     def configure_gradient_clipping(
         self,
@@ -114,36 +280,10 @@ class Task(Recogniser):
         elif gradient_clip_val:
             nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
 
-    def _data(self) -> WindowDataModule | None:
-        data = getattr(self.trainer, "datamodule", None)
-        return data if isinstance(data, WindowDataModule) else None
-
-    def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
-        return self.answer(self.network(inputs, present))
-
-    def compile_losses(self, cuda_graphs: bool, backend: str = "inductor") -> None:
-        """Batches have one shape, so this compiles once. What fails to compile runs as it is."""
-        mode = "reduce-overhead" if cuda_graphs else None
-        compiled = torch.compile(self.losses, dynamic=False, mode=mode, backend=backend)
-
-        def losses(batch: Batch) -> Tensor:
-            torch.compiler.cudagraph_mark_step_begin()
-            with torch._dynamo.config.patch(suppress_errors=True):
-                return compiled(batch)
-
-        self._compiled = losses
-
-    def training_step(self, batch: Batch, index: int) -> Tensor:
-        losses = (self._compiled or self.losses)(batch)
-        self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
-        return losses.sum()
-
-    def on_train_epoch_start(self) -> None:
-        if (data := self._data()) and data.validation_is_trained_on():
-            self.trainer.limit_val_batches = 0
-        for norm in (own for part in self._inherited() for own in part.modules()):
-            if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
-                norm.train(not self._is_frozen())
+    def configure_optimizers(self) -> Any:
+        optimiser = optimisation.optimiser_for(self, self.settings, self._inherited(), self._trust)
+        schedule = optimisation.schedule_for(optimiser, self.settings, self.trainer)
+        return {"optimizer": optimiser, "lr_scheduler": schedule}
 
     def on_train_epoch_end(self) -> None:
         if not math.isfinite(self.trainer.callback_metrics.get("train/loss", 0)):
@@ -151,16 +291,26 @@ class Task(Recogniser):
                 f"The loss is not finite in epoch {self.current_epoch + 1}. Lower --model.lr."
             )
 
-    def validation_step(self, batch: Batch, index: int) -> None:
-        for name, value in self.measure(batch).items():
-            self._sums[name] = self._sums.get(name, 0) + value.double()
+    def on_train_end(self) -> None:
+        self.trainer.limit_val_batches = self._validation_limit
+        self._compiled, self._graph, self._wants_graph = None, None, False
 
-    test_step = validation_step
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        for name, value in self.measure(batch).items():
+            self._sums[name] = self._sums.get(name, 0) + value.float()
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        """`[n, output_size]`, for the batch's windows that have any signal, in order."""
+        return self(batch.inputs, batch.present)[batch.has_signal()].float()
 
     def on_validation_epoch_end(self) -> None:
-        if "errors" in self._sums and not self.trainer.sanity_checking:
-            # A stream that errs three times as much as the best gets a third of its say.
-            wrong, counted = self._sums["errors"]
+        fitting = self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+        if fitting and "errors" in self._sums:
+            # A branch that errs three times as often as the best gets a third of its weight.
+            wrong, counted = self._total("errors")
             rates = (wrong + 1) / (counted + 2)
             self.reliability.copy_((rates.min() / rates).clamp(min=_LEAST_RELIABILITY))
         self._log_scores("val")
@@ -168,19 +318,19 @@ class Task(Recogniser):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
+    def _total(self, name: str) -> Tensor:
+        return self.trainer.strategy.reduce(self._sums[name], reduce_op="mean")
+
     def _scores(self) -> dict[str, float]:
-        self._sums.pop("errors", None)
-        return {name: float(own[0] / own[1].clamp(min=1)) for name, own in self._sums.items()}
+        totals = {name: self._total(name).tolist() for name in self._sums if name != "errors"}
+        return {name: total / (count or 1) for name, (total, count) in totals.items()}
 
     def _log_scores(self, stage: str) -> None:
         for name, value in self._scores().items():
             self.log(f"{stage}/{name}", value, prog_bar=name != "loss", sync_dist=True)
         self._sums.clear()
 
-    def configure_optimizers(self) -> Any:
-        return optimiser_for(self, self.settings, self._inherited())
 
-
-def tally(values: Tensor, counted: Tensor) -> Tensor:
+def sum_and_count(values: Tensor, counted: Tensor) -> Tensor:
     """The sum of `values` where `counted`, and their number, over batch and window."""
     return torch.stack([(values * counted).sum((0, 1)), counted.sum((0, 1))])

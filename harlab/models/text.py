@@ -1,24 +1,20 @@
 """Tasks whose output is a point in a space that sentences map into too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
 from harlab.data import captions
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import Spec
-from harlab.inference.decoding import Outputs, TimelineRow, nearest
-from harlab.models.task import Task, TaskSettings
+from harlab.models.settings import TextSettings
+from harlab.models.statistics import Moments
+from harlab.models.task import Task
+from harlab.nn import hardware
 from harlab.nn.text_space import TextSpace
-
-
-class TextSettings(TaskSettings):
-    text_encoder: str | None = "sentence-transformers/all-MiniLM-L6-v2"
-    whitening: float = Field(default=0.3, ge=0, le=1)
 
 
 class TextTask(Task):
@@ -29,9 +25,15 @@ class TextTask(Task):
     targets: Tensor
     """The embedding of each target index of the data, held-out captions included."""
 
-    def points(self, outputs: Outputs) -> np.ndarray:
-        """`[window, size]` in the space."""
+    def points(self, outputs: np.ndarray) -> np.ndarray:
+        """Outputs `[window, output_size]` to their points in the space."""
         raise NotImplementedError
+
+    def _build(self, spec: Spec) -> None:
+        if spec.classes and self.settings.text_encoder and not spec.text_encoder:
+            weights = captions.text_encoder(self.settings.text_encoder)
+            spec = spec.model_copy(update={"text_encoder": weights})
+        super()._build(spec)
 
     def _add_space(self, size: int) -> None:
         spec = self.spec
@@ -39,23 +41,32 @@ class TextTask(Task):
         self.space = TextSpace(spec.text_encoder.width, size)
         count = len(spec.classes) + len(spec.descriptions)
         self.register_buffer("bank", torch.zeros(count, spec.text_encoder.width))
-        self.register_buffer("targets", self.bank, persistent=False)
+        self.register_buffer("targets", torch.empty(0), persistent=False)
 
-    def _spec_for(self, data: WindowDataModule) -> Spec:
-        if not data.spec.classes or not self.settings.text_encoder:
-            return data.spec
-        weights = captions.text_encoder(self.settings.text_encoder)
-        return data.spec.model_copy(update={"text_encoder": weights})
-
-    def _attach(self, data: WindowDataModule, new: bool) -> None:
-        super()._attach(data, new)
-        if not self.spec.text_encoder:
-            return
-        self.targets = self.embed(data.targets.names)
-        if new:
-            known = self.targets[: len(self.spec.classes)]
+    def _fit_statistics(self, moments: Moments, counts: np.ndarray) -> None:
+        super()._fit_statistics(moments, counts)
+        if self.spec.text_encoder:
+            known = self.embed(self.spec.classes)
             self.bank = torch.cat([known, self.embed(list(self.spec.descriptions.values()))])
-            self.space.fit(known, torch.from_numpy(data.counts).float(), self.settings.whitening)
+            space = TextSpace(*self.space.inward.shape)
+            space.fit(known.cpu(), torch.from_numpy(counts).float(), self.settings.whitening)
+            self.space.load_state_dict(space.state_dict())
+
+    def build_for(self, data: WindowDataModule) -> None:
+        super().build_for(data)
+        self._set_targets(data.targets.names)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage != "predict":
+            data = self._data()
+            with hardware.using(self.trainer.strategy.root_device):
+                self._set_targets(data.targets.names if data else self.spec.classes)
+
+    def _set_targets(self, texts: Sequence[str]) -> None:
+        """`texts` are the captions that a batch's targets index."""
+        if self.spec.text_encoder:
+            self.targets = self.embed(texts)
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         assert self.spec.text_encoder
@@ -65,18 +76,6 @@ class TextTask(Task):
     def directions(self, embeddings: Tensor) -> np.ndarray:
         return functional.normalize(self.space(embeddings), dim=-1).cpu().numpy()
 
-    def _known(self) -> tuple[Sequence[str], Tensor]:
-        """What a timeline chooses from where the user gives no sentences."""
+    def candidates(self) -> tuple[Sequence[str], Tensor]:
+        """The names and embeddings that a timeline chooses from where the user gives none."""
         return self.spec.classes, self.bank[: len(self.spec.classes)]
-
-    def rows(
-        self, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
-    ) -> list[list[TimelineRow]]:
-        names, embeddings = (
-            (list(choices), self.embed(list(choices.values()))) if choices else self._known()
-        )
-        candidates = self.directions(embeddings)
-        return [
-            nearest(own._replace(values=self.points(own)), candidates, names, self.settings)
-            for own in outputs
-        ]

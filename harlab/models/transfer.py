@@ -20,7 +20,7 @@ def transfer(source: Task, model: Task) -> list[str]:
     lines, inherited, pairs = [], [], {}
     for index, branch in enumerate(model.network.branches):
         name = f"Stream {' and '.join(model.network.streams[index])}"
-        shared = [set(own) & set(model.network.streams[index]) for own in source.network.streams]
+        shared = [set(names) & set(model.network.streams[index]) for names in source.network.streams]
         before = max(range(len(shared)), key=lambda place: len(shared[place]))
         kept, account = False, "new, with a fresh encoder"
         if shared[before]:
@@ -49,7 +49,7 @@ def transfer(source: Task, model: Task) -> list[str]:
     lines += (
         _classes(source, model) if isinstance(model, Classifier) else _heads(source, model, pairs)
     )
-    model.describe(model.spec.model_copy(update={"inherited": tuple(inherited)}))
+    model.spec = model.spec.model_copy(update={"inherited": tuple(inherited)})
     return lines
 
 
@@ -59,10 +59,10 @@ _WHOLE = "encoder kept"
 def _copy(old: nn.Module, new: nn.Module, leaving: tuple[str, ...] = ()) -> bool:
     """All of its tensors but those under `leaving`, or none where the two are built differently."""
     theirs, ours = (
-        {name: tensor for name, tensor in own.state_dict().items() if not name.startswith(leaving)}
-        for own in (old, new)
+        {name: tensor for name, tensor in part.state_dict().items() if not name.startswith(leaving)}
+        for part in (old, new)
     )
-    shapes = [{name: tensor.shape for name, tensor in own.items()} for own in (theirs, ours)]
+    shapes = [{name: tensor.shape for name, tensor in state.items()} for state in (theirs, ours)]
     if type(old) is not type(new) or shapes[0] != shapes[1]:
         return False
     new.load_state_dict(theirs, strict=False)
@@ -72,8 +72,8 @@ def _copy(old: nn.Module, new: nn.Module, leaving: tuple[str, ...] = ()) -> bool
 def _channels(branch: Any, spec: Spec) -> Iterator[tuple[Any, str, list[tuple]]]:
     """Each stage, its stream, and for each channel what must agree for weights to carry over."""
     for name, stage in zip(branch.streams, branch.stages, strict=True):
-        own = spec.inputs[spec.streams.index(name)]
-        yield stage, name, [(name, channel, own.sha256, own.rate) for channel in own.channels]
+        stream = spec.inputs[spec.streams.index(name)]
+        yield stage, name, [(name, c, stream.sha256, stream.rate) for c in stream.channels]
 
 
 def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
@@ -100,10 +100,10 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
     theirs, ours = (
         [
             (kind, keys[place])
-            for stage, _, keys in _channels(*own)
+            for stage, _, keys in _channels(branch, spec)
             for kind, place in stage.sources()
         ]
-        for own in ((old, before), (new, after))
+        for branch, spec in ((old, before), (new, after))
     )
     places = {feature: place for place, feature in enumerate(theirs) if feature[1] in scaling}
     shared = {place: places[feature] for place, feature in enumerate(ours) if feature in places}
@@ -119,12 +119,13 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
                 stage.mean[place], stage.deviation[place] = scaling[key]
     if whole:
         return True, _WHOLE
-    weights, layer = (own.encoder.state_dict()[first[0]] for own in (old, new))
+    weights, layer = (branch.encoder.state_dict()[first[0]] for branch in (old, new))
     if (weights.shape[1], layer.shape[1]) == (len(theirs), len(ours)):
         layer[:, list(shared)] = weights[:, list(shared.values())]
     kept = {ours[place][1] for place in shared}
     fresh, gone = (
-        listing(dict.fromkeys(k[1] for _, k in own if k not in kept), 6) for own in (ours, theirs)
+        listing(dict.fromkeys(key[1] for _, key in features if key not in kept), 6)
+        for features in (ours, theirs)
     )
     return (
         True,
@@ -135,12 +136,17 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
 def _classes(source: Task, model: Classifier) -> list[str]:
     fits = isinstance(source, Classifier) and source.settings.width == model.settings.width
     rows = {label_key(name): row for row, name in enumerate(source.spec.classes) if fits}
-    found = {row: rows.pop(label_key(name), None) for row, name in enumerate(model.spec.classes)}
-    shared = {row: before for row, before in found.items() if before is not None}
+    earlier_rows = {row: rows.pop(label_key(name), None) for row, name in enumerate(model.spec.classes)}
+    shared = {row: before for row, before in earlier_rows.items() if before is not None}
     for name in ("head", "vote") if shared else ():
-        if (old := getattr(source, name)) and (new := getattr(model, name)):
+        old, new = getattr(source, name), getattr(model, name)
+        if isinstance(old, nn.Linear) and isinstance(new, nn.Linear):
             new.weight[list(shared)] = old.weight[list(shared.values())]
             new.bias[list(shared)] = old.bias[list(shared.values())]
+    custom = source.settings.head or model.settings.head
+    same_classes = source.classes == model.classes
+    if shared and custom and not (same_classes and _copy(source.get_submodule("head"), model.head)):
+        return ["Head: reset, as it is your own and the classes or its layers differ."]
     groups = {
         "kept": [model.spec.classes[row] for row in shared],
         "new": [name for row, name in enumerate(model.spec.classes) if row not in shared],
@@ -150,19 +156,19 @@ def _classes(source: Task, model: Classifier) -> list[str]:
 
 
 def _heads(source: Task, model: Task, pairs: dict[int, int]) -> list[str]:
-    """A head that answers in the space of some captions is of no use for others."""
+    """A text head is kept only for the same captions, since they define its output space."""
     terms = [
         (
-            own.NAME,
-            own.size,
-            own.spec.classes,
-            own.spec.descriptions,
+            task.NAME,
+            task.output_size,
+            task.spec.classes,
+            task.spec.descriptions,
             [
                 frozen and frozen.sha256
-                for frozen in (own.spec.text_encoder, own.spec.language_model)
+                for frozen in (task.spec.text_encoder, task.spec.language_model)
             ],
         )
-        for own in (source, model)
+        for task in (source, model)
     ]
     in_order = list(pairs.items()) == [(n, n) for n in range(len(source.network.branches))]
     if terms[0] == terms[1] and in_order and _copy(source, model, ("network.",)):

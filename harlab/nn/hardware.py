@@ -1,45 +1,112 @@
-"""What this machine allows: precision, compilation, and a word where its card goes unused."""
+"""The one choice of device, and what that device allows."""
 
 import logging
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache
 from importlib.util import find_spec
 
 import torch
+from torch import Tensor
+
+from harlab.errors import HarlabError
 
 log = logging.getLogger(__name__)
 
-COMPILING_PAYS_FROM = 10_000
-"""Steps. Compiling takes about a minute, and can save a few milliseconds a step."""
+_CHOSEN: ContextVar[torch.device | None] = ContextVar("device", default=None)
 
 
-def uses_cuda(accelerator: str) -> bool:
-    if accelerator not in ("auto", "cuda", "gpu"):
-        return False
-    if not torch.cuda.is_available() and shutil.which("nvidia-smi"):
-        cause = (
-            f"torch cannot use it: check that the driver supports CUDA {torch.version.cuda}"
-            if torch.version.cuda
-            else "this torch was built without CUDA: install a build from pytorch.org/get-started"
+def device_for(accelerator: str = "auto") -> torch.device:
+    """`auto` is a CUDA card where torch can run on one, and otherwise the CPU."""
+    if accelerator not in ("auto", "cpu", "cuda", "gpu", "mps"):
+        raise HarlabError(f"trainer.accelerator is auto, cpu, cuda or mps, not {accelerator!r}.")
+    if accelerator == "mps" or (accelerator == "gpu" and torch.backends.mps.is_available()):
+        if not torch.backends.mps.is_available():
+            raise HarlabError("trainer.accelerator is mps, but torch finds no Apple GPU.")
+        return torch.device("mps")
+    if accelerator == "cpu":
+        return torch.device("cpu")
+    problem = _cuda_problem()
+    if torch.cuda.is_available() and not problem:
+        return torch.device("cuda")
+    if accelerator != "auto":
+        raise HarlabError(
+            f"trainer.accelerator is {accelerator}, but {problem or 'there is no NVIDIA card'}."
         )
-        log.warning("There is an NVIDIA driver on this machine, but %s.", cause)
-    return torch.cuda.is_available()
+    if problem:
+        _warn_once(f"harlab runs on the CPU, since {problem}.")
+    return torch.device("cpu")
 
 
-def precision_for(wanted: str, cuda: bool) -> str:
-    """Also turns TF32 on, for what stays in float32."""
-    if cuda:
-        torch.set_float32_matmul_precision("high")
+def current_device() -> torch.device:
+    """Where frozen networks and the predictor run."""
+    return _CHOSEN.get() or device_for()
+
+
+@contextmanager
+def using(device: torch.device) -> Iterator[None]:
+    token = _CHOSEN.set(device)
+    try:
+        yield
+    finally:
+        _CHOSEN.reset(token)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+def _cuda_problem() -> str | None:
+    """Why torch cannot run on this machine's NVIDIA card; None where it can, or there is none."""
+    remedy = "install a build from pytorch.org/get-started"
+    if not torch.cuda.is_available():
+        if not shutil.which("nvidia-smi"):
+            return None
+        if not torch.version.cuda:
+            return f"this torch was built without CUDA: {remedy}"
+        return f"torch cannot use the NVIDIA driver: check that it has CUDA {torch.version.cuda}"
+    major, minor = torch.cuda.get_device_capability()
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Kernels run on later cards of their generation, and PTX (`compute`) on all later cards.
+    if not builds or any(
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in builds
+    ):
+        return None
+    return f"this torch has no kernels for the card (sm_{major}{minor}): {remedy}"
+
+
+def precision_for(wanted: str, device: torch.device) -> str:
     if wanted != "auto":
         return wanted
-    if not cuda:
+    if device.type != "cuda":
         return "32-true"
     return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
 
 
-def compiles(wanted: bool | str, cuda: bool, steps: int) -> bool:
-    if wanted == "auto":
-        wanted = cuda and steps >= COMPILING_PAYS_FROM
-    if wanted and cuda and not (find_spec("triton") and torch.cuda.get_device_capability() >= (7,)):
-        log.info("Triton is missing or does not support this card, so the model runs uncompiled.")
-        return False
-    return bool(wanted)
+@contextmanager
+def tf32_on(device: torch.device) -> Iterator[None]:
+    """On a card, the matrix products that stay in float32 use TF32 within the block."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high" if device.type == "cuda" else before)
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+def no_autocast(x: Tensor) -> AbstractContextManager:
+    """Turns mixed precision off on the device of `x`."""
+    has_autocast = torch.amp.is_autocast_available(x.device.type)
+    return torch.autocast(x.device.type, enabled=False) if has_autocast else nullcontext()
+
+
+def can_compile(device: torch.device) -> bool:
+    """On a card, `torch.compile` needs Triton."""
+    return device.type != "cuda" or bool(
+        find_spec("triton") and torch.cuda.get_device_capability() >= (7,)
+    )

@@ -40,7 +40,7 @@ class Standardise(nn.Module):
         self.register_buffer("deviation", torch.ones(channels))
 
     def sources(self) -> list[tuple[str, int]]:
-        """For each feature, what it is and the channel that it comes from."""
+        """For each feature, its kind and the channel that it comes from."""
         return [("scaled", channel) for channel in range(len(self.mean))]
 
     def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
@@ -56,7 +56,7 @@ class Standardise(nn.Module):
 class CommonScale(Standardise):
     """One scale for each group of like channels, so that those which vary most count most.
 
-    Scaled one by one, a joint or a corner of the picture that barely stirs would be blown up.
+    Scaled one by one, a joint or a corner of the picture that barely moves would be amplified.
     """
 
     def __init__(self, *groups: tuple[int, float]) -> None:
@@ -66,14 +66,14 @@ class CommonScale(Standardise):
 
     def set_moments(self, mean: Tensor, deviation: Tensor) -> None:
         groups = zip(deviation.split(list(self.sizes)), self.gains, strict=True)
-        pooled = [own.square().mean().sqrt().expand_as(own) / gain for own, gain in groups]
+        pooled = [group.square().mean().sqrt().expand_as(group) / gain for group, gain in groups]
         super().set_moments(mean, torch.cat(pooled))
 
 
 class MotionFeatures(Standardise):
-    """The scaled channels, then their compressed movement, then what no mounting changes.
+    """The scaled channels, their compressed movement, and features that ignore the mounting.
 
-    The last are each vector's length, and its component along gravity where the sensor has an
+    Those are each vector's length, and its component along gravity where the sensor has an
     accelerometer. All are free of units.
     """
 

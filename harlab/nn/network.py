@@ -1,13 +1,14 @@
 """The one model shape: an encoder per stream, fusion, context."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from harlab.nn.context import Causal
-from harlab.nn.encoders.base import no_autocast
+from harlab.nn.hardware import no_autocast
+from harlab.nn.parts import is_users_instance
 from harlab.nn.inputs import Standardise
 
 
@@ -29,10 +30,9 @@ class Branch(nn.Module):
                 stage(inputs[name], present[name][..., None, None])
                 for name, stage in zip(self.streams, self.stages, strict=True)
             ]
-        seen = torch.stack([present[name] for name in self.streams]).any(0)
-        return self.encoder(
-            features[0] if len(features) == 1 else torch.cat(features, -1), seen
-        ), seen
+        any_present = torch.stack([present[name] for name in self.streams]).any(0)
+        joined = features[0] if len(features) == 1 else torch.cat(features, -1)
+        return self.encoder(joined, any_present), any_present
 
 
 class Encoding(NamedTuple):
@@ -57,26 +57,35 @@ class Network(nn.Module):
         self.context = context
         self.stream_dropout = stream_dropout
 
+    def stages(self) -> dict[str, Standardise]:
+        """Each stream's input stage."""
+        branches: Any = self.branches
+        return {
+            name: stage
+            for branch in branches
+            for name, stage in zip(branch.streams, branch.stages, strict=True)
+        }
+
     def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Encoding:
         shape = next(iter(present.values())).shape
         if isinstance(self.context, Causal):  # as runs of one, no window can read its neighbours
             inputs, present = (
-                {name: x.flatten(0, 1)[:, None] for name, x in own.items()}
-                for own in (inputs, present)
+                {name: x.flatten(0, 1)[:, None] for name, x in streams.items()}
+                for streams in (inputs, present)
             )
-        tokens, seen = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
+        tokens, masks = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
         return Encoding(
-            [own.reshape(*shape, *own.shape[2:]) for own in tokens],
-            torch.stack(seen, -1).reshape(*shape, len(seen)),
+            [branch.reshape(*shape, *branch.shape[2:]) for branch in tokens],
+            torch.stack(masks, -1).reshape(*shape, len(masks)),
         )
 
-    def together(self, encoding: Encoding) -> Tensor:
+    def fused(self, encoding: Encoding) -> Tensor:
         """`[batch, window, width]`, after fusion and context."""
         tokens, mask = encoding
         kept = mask & self._kept(mask) if self.training and len(tokens) > 1 else mask
         return self.context(self.fusion(tokens, kept) * kept.any(-1, keepdim=True))
 
-    def alone(self, encoding: Encoding) -> Tensor:
+    def each_alone(self, encoding: Encoding) -> Tensor:
         """`[batch, window, branch, width]`: each branch as if it were the only one."""
         only = torch.eye(len(self.branches), dtype=torch.bool, device=encoding.present.device)
         masks = encoding.present & only[:, None, None]
@@ -84,21 +93,27 @@ class Network(nn.Module):
         return torch.stack(self.context(torch.cat(fused)).chunk(len(fused)), 2)
 
     def _kept(self, present: Tensor) -> Tensor:
-        """Drops streams for whole runs, but never the last one that a window has."""
-        luck = torch.rand(present[:, :1].shape, device=present.device) * present
-        return (luck >= self.stream_dropout) | (luck == luck.amax(-1, keepdim=True))
+        """Stream dropout, for whole runs. It never drops the last stream that a window has."""
+        draws = torch.rand(present[:, :1].shape, device=present.device) * present
+        return (draws >= self.stream_dropout) | (draws == draws.amax(-1, keepdim=True))
 
 
-def initialise_as_openmarcie(network: nn.Module) -> None:
-    """Kaiming-uniform weights, zero biases and LSTM forget gates of one (section 12.2)."""
-    for module in network.modules():
-        if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d):
-            nn.init.kaiming_uniform_(module.weight, nonlinearity="relu")
-            if module.bias is not None:
-                nn.init.zeros_(module.bias)
-        elif isinstance(module, nn.LSTM):
-            for name, bias in module.named_parameters():
-                if name.startswith("bias"):
-                    nn.init.zeros_(bias)
-                if name.startswith("bias_ih"):
-                    nn.init.ones_(bias[module.hidden_size : 2 * module.hidden_size])
+def initialise_as_openmarcie(module: nn.Module) -> None:
+    """Kaiming-uniform weights, zero biases and LSTM forget gates of one (section 12.2).
+
+    An instance that the user passed keeps its weights.
+    """
+    if is_users_instance(module):
+        return
+    if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d):
+        nn.init.kaiming_uniform_(module.weight, nonlinearity="relu")
+        if module.bias is not None:
+            nn.init.zeros_(module.bias)
+    elif isinstance(module, nn.LSTM):
+        for name, bias in module.named_parameters():
+            if name.startswith("bias"):
+                nn.init.zeros_(bias)
+            if name.startswith("bias_ih"):
+                nn.init.ones_(bias[module.hidden_size : 2 * module.hidden_size])
+    for child in module.children():
+        initialise_as_openmarcie(child)

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities import move_data_to_device
 from torch.nn import functional
 
 from harlab.data.module import WindowDataModule
 from harlab.nn.encoders.har_transformer import HarTransformer
+from harlab.nn.modes import evaluating
 
 SIDE = 40
 
@@ -22,18 +24,15 @@ class AttentionMaps(Callback):
 
     @torch.no_grad()
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        def look(attention: Any, arguments: tuple) -> None:
-            weights = attention.forward(*arguments[:3])[1].float().mean(0, keepdim=True)
+        def record(attention: Any, arguments: tuple) -> None:
+            weights = attention.forward(*arguments[:3])[1].float().mean(0, keepdim=True).cpu()
             self._maps.append(
-                functional.adaptive_avg_pool2d(weights, min(SIDE, weights.shape[-1]))[0].cpu()
+                functional.adaptive_avg_pool2d(weights, min(SIDE, weights.shape[-1]))[0]
             )
 
         batch = next(iter(self._data.windows_of(self._data.split.train)))
-        modes = {own: own.training for own in module.modules()}
-        with self._attention.register_forward_pre_hook(look):
-            module.eval()(batch.inputs, batch.present)
-        for own, mode in modes.items():
-            own.training = mode
+        with self._attention.register_forward_pre_hook(record), evaluating(module):
+            module(*move_data_to_device(batch[:2], module.device))
 
     def periods(self) -> dict[str, list[list[float]]]:
         """After the first epoch, a third and two thirds of them, and the last."""

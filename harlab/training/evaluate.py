@@ -34,35 +34,35 @@ def evaluate(
     `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
     """
     run_folder.check_free(out, overwrite)
-    found = open_dataset(data, dataset)
-    found = replace(found, recordings=tuple(r for r in found.recordings if not r.origin_people))
-    if not found.recordings:
+    opened = open_dataset(data, dataset)
+    opened = replace(opened, recordings=tuple(r for r in opened.recordings if not r.origin_people))
+    if not opened.recordings:
         raise HarlabError(f"{data} is synthetic, and only real recordings are scored.")
-    found.require_subjects(subjects)
-    attributes = {name for recording in found.recordings for name in recording.attributes}
+    opened.require_subjects(subjects)
+    attributes = {name for recording in opened.recordings for name in recording.attributes}
     if by and by not in attributes:
         raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
     predictor = load(model, trust)
     spec = predictor.spec
-    seen = found.ids_of(corpus.trained_on(found, spec, streams)) & set(found.subjects)
-    chosen = sorted(subjects or set(found.subjects) - seen or seen)
-    found = replace(found, recordings=tuple(r for r in found.recordings if r.subject in chosen))
+    trained = opened.ids_of(corpus.trained_on(opened, spec, streams)) & set(opened.subjects)
+    chosen = sorted(subjects or set(opened.subjects) - trained or trained)
+    opened = replace(opened, recordings=tuple(r for r in opened.recordings if r.subject in chosen))
     choices = predictor.choices(sentences)
-    tracks = predictor.read(found.recordings, predictor.streams_for(found.recordings, streams))
+    tracks = predictor.read(opened.recordings, predictor.streams_for(opened.recordings, streams))
     if not predictor.model.requirements.unlabelled:
-        corpus.require_column(found, spec.label_column)
+        corpus.require_column(opened, spec.label_column)
 
-    def results_of(given: Sequence[Tracks]) -> Results:
-        return Results(predictor, found, given, everything_in(range(len(given))), choices=choices)
+    def results_of(inputs: Sequence[Tracks]) -> Results:
+        return Results(predictor, opened, inputs, everything_in(range(len(inputs))), choices=choices)
 
     results = results_of(tracks)
     notes = results.notes()
-    if familiar := sorted(seen.intersection(chosen)):
+    if familiar := sorted(trained.intersection(chosen)):
         notes.append(f"The model was trained on {listing(familiar)}: expect less for new people.")
-    elif seen and not subjects:
-        notes.append(f"Left out, as the model was trained on them: {listing(sorted(seen))}.")
+    elif trained and not subjects:
+        notes.append(f"Left out, as the model was trained on them: {listing(sorted(trained))}.")
     metrics = {"split": "training" if familiar else "test", **results.metrics(), "notes": notes}
-    used = [name for name in spec.streams if any(name in own for own in tracks)]
+    used = [name for name in spec.streams if any(name in by_stream for by_stream in tracks)]
     if len(used) > 1 and spec.classes:
         metrics["per_stream"] = _per_stream(results_of, tracks, used, metrics)
     if by:
@@ -71,7 +71,7 @@ def evaluate(
     page = results.page(
         {"Checkpoint": Path(model).name, "Tested on": ", ".join(chosen)}, notes, metrics
     )
-    folder = run_folder.create(out, f"{found.name}-evaluation", replaced=("metrics.json",))
+    folder = run_folder.create(out, f"{opened.name}-evaluation", replaced=("metrics.json",))
     run_folder.write_results(folder, results.timeline, page, metrics)
     return RunResult(folder, metrics, results.timeline)
 
@@ -85,13 +85,13 @@ def _per_stream(
     """What each stream gives alone, and what the model loses when it goes missing."""
 
     @cache
-    def given(*names: str) -> dict[str, Any]:
-        kept = [{name: own[name] for name in names if name in own} for own in tracks]
+    def scores_with(*names: str) -> dict[str, Any]:
+        kept = [{name: by_stream[name] for name in names if name in by_stream} for by_stream in tracks]
         return results_of(kept).scores.summary()
 
-    found, key = {}, together["headline"]
+    scores, key = {}, together["headline"]
     for name in streams:
-        without = given(*(other for other in streams if other != name))
+        without = scores_with(*(other for other in streams if other != name))
         adds = together[key] - without.get(key, 0)
-        found[name] = {"alone": given(name), "without": without, "adds": adds}
-    return found
+        scores[name] = {"alone": scores_with(name), "without": without, "adds": adds}
+    return scores

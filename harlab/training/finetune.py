@@ -12,7 +12,8 @@ from harlab.models.catalogue import load_network
 from harlab.models.task import Task
 from harlab.models.transfer import transfer
 from harlab.recording import Dataset
-from harlab.training.fit import RunRecord, seeded, train
+from harlab.training.fit import Callbacks, Loggers, Observers, set_up, train
+from harlab.training.run_record import RunRecord
 from harlab.training.recipe import Recipe, resolve
 from harlab.training.results import RunResult
 
@@ -25,9 +26,9 @@ def recipe_from(
     """Without `config`, the model's own task and settings. With it, only its encoders' settings."""
     spec, settings = source.spec, source.settings.plain()
     data: dict[str, Any] = {"window": spec.window, "hop": spec.hop}
-    if rates := [own.rate for own in spec.inputs if own.medium == "table"]:
+    if rates := [stream.rate for stream in spec.inputs if stream.medium == "table"]:
         data["rate"] = max(rates)
-    if filters := next((own.filters for own in spec.inputs if own.filters), None):
+    if filters := next((stream.filters for stream in spec.inputs if stream.filters), None):
         data["filters"] = filters.plain()
     if config:
         return resolve(
@@ -50,32 +51,32 @@ def finetune(
     overwrite: bool = False,
     trust: bool = False,
     wandb: str | None = None,
+    callbacks: Callbacks = None,
+    logger: Loggers = None,
 ) -> RunResult | None:
     """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics."""
-    source = load_network(model, trust)
+    source, observers = load_network(model, trust), Observers.of(callbacks, logger)
     recipe = recipe_from(source, config, overrides)
-    new, module = seeded(recipe, data, dataset, trust)
+    recipe, new, module = set_up(recipe, data, dataset, trust, observers)
     if not isinstance(new, Task):
         raise HarlabError(
             f"A {recipe.task} has no encoders to start from a model; use `harlab fit`."
         )
-    new.follow(source.spec)
+    new.start_from(source.spec)
 
     def build() -> list[str]:
         new.build_for(module)
         _refuse_known_people(source, module)
         return [*_conversions(source, module), *transfer(source, new)]
 
-    origin = RunRecord.of(data, dataset, f"{Path(config or model).stem}-finetuned", wandb)
-    return train(recipe, new, module, origin, out, overwrite, build)
+    record = RunRecord.of(data, dataset, f"{Path(config or model).stem}-finetuned", wandb)
+    return train(recipe, new, module, record, out, overwrite, observers, build)
 
 
 def _refuse_known_people(source: Task, module: WindowDataModule) -> None:
-    dataset, scored = module.dataset, module.split.test or module.split.val
-    known = dataset.ids_of(corpus.trained_on(dataset, source.spec, module.spec.streams))
-    if both := known & {dataset.recordings[part.recording].subject for part in scored}:
+    if known := module.known_to(source.spec, module.split.test or module.split.val):
         raise HarlabError(
-            f"The model was trained on {listing(sorted(both))}, so a score on them would flatter "
+            f"The model was trained on {listing(known)}, so a score on them would flatter "
             "it. Name other people in --test or --val, or keep to the new people with --labelled."
         )
 
@@ -87,14 +88,11 @@ def _conversions(source: Task, module: WindowDataModule) -> list[str]:
             continue
         wanted = dict(zip(stream.channels, stream.units, strict=True))
         changes: dict[tuple, dict[str, None]] = {}
-        for track in (own[stream.name] for own in module.tracks if stream.name in own):
+        for track in (tracks[stream.name] for tracks in module.tracks if stream.name in tracks):
             for channel, unit in zip(track.channels, track.units, strict=True):
                 if conversion(unit, wanted.get(channel)) != 1:
                     changes.setdefault((unit, wanted[channel]), {})[channel] = None
         converted = (f"{listing(names, 3)} from {a} to {b}" for (a, b), names in changes.items())
-        lines.append(
-            f"Stream {stream.name}: read at {stream.rate:g} Hz"
-            + "".join(f"; {own}" for own in converted)
-            + "."
-        )
+        facts = "; ".join([f"read at {stream.rate:g} Hz", *converted])
+        lines.append(f"Stream {stream.name}: {facts}.")
     return lines

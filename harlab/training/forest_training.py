@@ -1,11 +1,13 @@
 """Fitting a `Forest`: features, then GAN share, SMOTE and ENN on the training rows alone."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from lightning.pytorch.loggers import Logger
 
 from harlab.data.module import WindowDataModule
 from harlab.metrics.windows import headline
@@ -25,17 +27,16 @@ FRAME_SPLIT = (
 
 
 class ForestTraining:
-    """With the members of `Training`."""
+    """It has the members of `Training`, so that `fit` runs either."""
 
-    device = "cpu"
+    device, steps = torch.device("cpu"), 0
 
     def __init__(self, recipe: Recipe, model: Forest, data: WindowDataModule) -> None:
         self._recipe, self._model, self._data = recipe, model, data
-        self.listeners: list[Callable[[dict[str, float]], None]] = []
         self.findings: dict[str, Any] = {}
         self.notes: list[str] = []
 
-    def run(self, folder: Path, last: dict[str, Any] | None) -> None:
+    def run(self, folder: Path, loggers: Sequence[Logger], last: dict[str, Any] | None) -> None:
         x, y = self._rows()
         if self._model.settings.frame_split:
             self._frame_split(x, y)
@@ -44,8 +45,8 @@ class ForestTraining:
 
     def _rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The labelled windows' features. Past `most_rows`, the larger classes are thinned."""
-        data, model, found = self._data, self._model, []
-        batches = data.windows_of(data.split.development if data.refits else data.split.train)
+        data, model, pieces = self._data, self._model, []
+        batches = data.windows_of(data.learnt_parts)
         shares = data.counts.astype(float)
         limits = np.sort(shares)[:, None]
         fitting = np.minimum(shares, limits).sum(1) <= model.settings.most_rows
@@ -56,8 +57,8 @@ class ForestTraining:
         for _, batch in zip(with_progress(range(len(batches)), "Features"), batches, strict=True):
             target = batch.target.numpy()
             kept = (target >= 0) & (random.random(target.shape) < chances[target])
-            found.append((model.features(batch.inputs, batch.present)[kept], target[kept]))
-        x, y = map(np.concatenate, zip(*found, strict=True))
+            pieces.append((model.features(batch.inputs, batch.present)[kept], target[kept]))
+        x, y = map(np.concatenate, zip(*pieces, strict=True))
         return x, y
 
     def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, dict[str, int]]:
@@ -93,10 +94,10 @@ class ForestTraining:
     def _frame_split(self, x: np.ndarray, y: np.ndarray) -> None:
         random, tested = np.random.default_rng(self._recipe.data.seed), np.zeros(len(y), bool)
         for label in np.unique(y):
-            own = random.permutation(np.flatnonzero(y == label))
-            tested[own[: len(own) // 4]] = True
+            rows = random.permutation(np.flatnonzero(y == label))
+            tested[rows[: len(rows) // 4]] = True
         self._fit(x[~tested], y[~tested])
-        classes, said = np.arange(self._model.size), self._model.votes(x[tested]).argmax(1)
-        scores = headline(y[tested, None] == classes, said[:, None] == classes)
+        classes, predicted = np.arange(self._model.output_size), self._model.votes(x[tested]).argmax(1)
+        scores = headline(y[tested, None] == classes, predicted[:, None] == classes)
         self.findings |= {f"frame_split_{name}": value for name, value in scores.items()}
         self.notes.append(FRAME_SPLIT)

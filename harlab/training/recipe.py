@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
 from harlab.data.settings import DataSettings
 from harlab.errors import HarlabError, unknown
-from harlab.inference.decoding import Decoding
-from harlab.models.catalogue import TASKS
+from harlab.models.recipes import find_config, merged, read_recipe
+from harlab.models.settings import SETTINGS, Decoding
 from harlab.models.optimisation import DEFAULT_EPOCHS
 from harlab.settings import Settings, read_yaml
 from harlab.training.synthetic.settings import Synthesis
@@ -47,52 +46,11 @@ class Recipe(Settings):
 
 @cache
 def schema_of(task: str) -> type[Recipe]:
-    """The `model` section is the task's own."""
-    if task not in TASKS:
-        raise unknown("task", task, TASKS)
-    settings = TASKS[task].SETTINGS
+    """The keys of the `model` section depend on the task."""
+    if task not in SETTINGS:
+        raise unknown("task", task, SETTINGS)
+    settings = SETTINGS[task]
     return create_model("Recipe", __base__=Recipe, task=(str, task), model=(settings, settings()))
-
-
-def shipped(kind: Literal["recipe", "study"] = "recipe") -> dict[str, Path]:
-    folder = Path(str(files("harlab.configs"))) / ("studies" if kind == "study" else "")
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-
-
-def find_config(config: str | Path, kind: Literal["recipe", "study"] = "recipe") -> Path:
-    if Path(config).is_file():
-        return Path(config)
-    name = str(config).removeprefix("configs/").removeprefix("studies/").removesuffix(".yaml")
-    if name not in shipped(kind):
-        if name != str(config):
-            raise HarlabError(f"{config}: no such {kind} file.")
-        raise unknown(kind, name, shipped(kind))
-    return shipped(kind)[name]
-
-
-def _values(config: str | Path) -> dict[str, Any]:
-    """A recipe's keys, over those of the shipped recipe that it `extends`.
-
-    Model keys that only another task has are not inherited.
-    """
-    values = read_yaml(find_config(config))
-    values.pop("run", None)  # a run folder's config.yaml is a recipe too
-    if (name := values.pop("extends", None)) is None:
-        return values
-    if str(name) not in shipped():
-        raise HarlabError(f"{config}, extends: {unknown('recipe', str(name), shipped())}")
-    base = _values(shipped()[name])
-    if values.get("task", base.get("task")) != base.get("task"):
-        known = schema_of(str(values["task"])).model_validate({}).model.plain()
-        base["model"] = {key: own for key, own in base.get("model", {}).items() if key in known}
-    return _over(base, values)
-
-
-def _over(base: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    return base | {
-        section: base.get(section, {}) | own if isinstance(own, dict) else own
-        for section, own in values.items()
-    }
 
 
 def resolve(
@@ -104,14 +62,17 @@ def resolve(
 
     `base` takes the place of the defaults.
     """
-    values = _over(base or {}, _values(config))
+    values = merged(base or {}, read_recipe(find_config(config)))
     schema = schema_of(str(values.get("task", "classifier")))
-    for dotted, value in (overrides or {}).items():
+    overrides = overrides or {}
+    grid = {key: overrides[f"data.{key}"] for key in ("window", "hop") if f"data.{key}" in overrides}
+    values = merged(values, {"data": grid}) if grid else values
+    for dotted, value in overrides.items():
         *path, last = dotted.split(".")
         section, defaults = values, schema.model_validate({}).plain()
         for key in path:
             defaults = (defaults.get(key) if isinstance(defaults, dict) else None) or {}
-            if isinstance(section.get(key), str):
+            if isinstance(section.get(key), str) or callable(section.get(key)):
                 section[key] = {"name": section[key]}
             elif not isinstance(section.get(key), dict):
                 section[key] = {"name": defaults["name"]} if "name" in defaults else {}

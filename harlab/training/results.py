@@ -58,7 +58,7 @@ class Results:
         self._parts = sorted(parts)
         used = {part.recording for part in parts}
         self._outputs = predictor.outputs(
-            dataset.recordings, [own if index in used else {} for index, own in enumerate(tracks)]
+            dataset.recordings, [tracks[i] if i in used else {} for i in range(len(tracks))]
         )
         # A model that was trained without labels has scores, but no timeline.
         named = self._outputs if self._spec.classes or not scored else {}
@@ -69,13 +69,13 @@ class Results:
         kept, self.cases = [], []
         for part in self._parts:
             recording = dataset.recordings[part.recording]
-            own = [
+            part_rows = [
                 row._replace(start=max(row.start, part.start), end=min(row.end, part.end))
                 for row in rows.get((recording.subject, recording.name), [])
                 if row.start < part.end and row.end > part.start
             ]
-            kept += own
-            spans = [Span(row.start, row.end, {"label": row[4]}) for row in own]
+            kept += part_rows
+            spans = [Span(row.start, row.end, {"label": row[4]}) for row in part_rows]
             true = self._timeline_truth(part) if scored else []
             origin = recording.origin() if scored and dataset.official_classes else None
             predicted = segments_of(spans, "label", (), [])
@@ -91,7 +91,7 @@ class Results:
         excluded = () if self._choices else spec.excluded_labels
         truth = corpus.truth_of(self._dataset, index, self._tracks[index], column, excluded)
         most = None if spec.concurrent else 1
-        return [own._replace(labels=own.labels[:most]) for own in clip(truth, *part[1:])]
+        return [true._replace(labels=true.labels[:most]) for true in clip(truth, *part[1:])]
 
     def _timeline_truth(self, part: Part) -> list[Segment]:
         """A zero-shot timeline is scored on the classes that it could choose from."""
@@ -102,19 +102,19 @@ class Results:
             return self._truth(part, "label" if spec.descriptions else spec.label_column)
         offered = set(map(label_key, self._choices))
         for column in ("label", spec.label_column):
-            if own := [s for s in self._truth(part, column) if label_key(s.labels[0]) in offered]:
-                return own
+            if truth := [s for s in self._truth(part, column) if label_key(s.labels[0]) in offered]:
+                return truth
         return []
 
     def _seen(self) -> list[Seen]:
         seen, hop = [], self._spec.hop
         for part, case in zip(self._parts, self.cases, strict=True):
             nothing = Outputs(
-                np.empty(0, int), np.empty((0, self._model.size), np.float32), hop, []
+                np.empty(0, int), np.empty((0, self._model.output_size), np.float32), hop, []
             )
-            own = self._outputs.get(part.recording, nothing)
-            inside = (own.centres >= part.start) & (own.centres < part.end)
-            outputs = own._replace(steps=own.steps[inside], values=own.values[inside])
+            whole = self._outputs.get(part.recording, nothing)
+            inside = (whole.centres >= part.start) & (whole.centres < part.end)
+            outputs = whole._replace(steps=whole.steps[inside], values=whole.values[inside])
             seen.append(Seen(case, outputs, self._truth(part, self._spec.label_column)))
         return seen
 
@@ -130,7 +130,7 @@ class Results:
 
     def _nothing_to_score(self) -> HarlabError:
         subjects = listing(sorted({case.subject for case in self.cases}))
-        second = " and no second stream" * isinstance(self._model, Aligner)
+        second = " and no second stream" if isinstance(self._model, Aligner) else ""
         return HarlabError(f"{subjects}: there are no labels{second} to score against.")
 
     def metrics(self) -> dict[str, Any]:
@@ -142,7 +142,7 @@ class Results:
         return {"headline": next(iter(columns)), **metrics}
 
     def notes(self) -> list[str]:
-        notes, spec = [SIMULATED] * self._dataset.simulated, self._spec
+        notes, spec = [SIMULATED] if self._dataset.simulated else [], self._spec
         if made := self._model_labelled():
             notes.append(f"The labels are model-labelled ({listing(made)}), and may be wrong.")
         if not spec.classes:
@@ -150,8 +150,8 @@ class Results:
         if NULL not in (self._choices or spec.classes):
             notes.append("This model has no null class, so it labels breaks as work.")
         known = set(map(label_key, spec.classes))
-        found = {label for case in self.cases for span in case.true for label in span.labels}
-        unseen = sorted(label for label in found if label_key(label) not in known)
+        labels = {label for case in self.cases for span in case.true for label in span.labels}
+        unseen = sorted(label for label in labels if label_key(label) not in known)
         if unseen and not spec.text_encoder:
             notes.append(f"The model never learnt {', '.join(unseen)}; that time counts as missed.")
         return notes

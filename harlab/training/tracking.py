@@ -1,14 +1,20 @@
-"""A run on Weights & Biases. Nothing here is imported, and nothing connects, without `--wandb`."""
+"""A run on Weights & Biases, through Lightning's `WandbLogger`.
+
+Without `--wandb`, wandb is not imported and nothing connects.
+"""
 
 import logging
 import os
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harlab.metrics.columns import flat, tables_of
+from lightning.pytorch.loggers import WandbLogger
+
+from harlab.metrics.columns import tables_of
 from harlab.report import figures, page
 from harlab.report.figures import View
 from harlab.settings import Settings
@@ -29,77 +35,88 @@ class Destination(Settings):
     @classmethod
     def new(cls, project: str, group: str | None = None) -> "Destination":
         """A sweep's agent chooses the id."""
-        given = os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")
-        return cls(project=project, group=group, id=given or uuid.uuid4().hex[:12])
+        sweep_id = os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")
+        return cls(project=project, group=group, id=sweep_id or uuid.uuid4().hex[:12])
 
 
-class Tracker:
-    def __init__(self, where: Destination, folder: Path, config: Mapping[str, Any]) -> None:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        import wandb
+@contextmanager
+def wandb_run(
+    destination: Destination | None, folder: Path, config: Mapping[str, Any]
+) -> Iterator[WandbLogger | None]:
+    """The run ends with the block, and is marked as failed if the block raises."""
+    if destination is None:
+        yield None
+        return
+    logger, status = _connect(destination, folder, config), 1
+    try:
+        yield logger
+        status = 0
+    finally:
+        logger.experiment.finish(status)
 
-        folder.mkdir(exist_ok=True)
-        entity, _, project = where.project.rpartition("/")
-        options: dict[str, Any] = {
-            "entity": entity or None,
-            "project": project,
-            "group": where.group,
-            "id": where.id,
-            "name": folder.resolve().name,
-            "dir": folder,
-            "config": dict(config),
-            "settings": {
-                "console": "off",
-                "quiet": True,
-                "init_timeout": CONNECT_SECONDS,
-                "finish_timeout": UPLOAD_SECONDS,
-            },
-        }
-        try:
-            self._run = wandb.init(**options, resume="allow")
-        except wandb.Error as error:
-            log.warning(
-                "wandb is not available (%s). The run is logged offline: upload it later with "
-                "`wandb sync %s`.",
-                str(error).strip().splitlines()[0],
-                folder / "wandb" / "latest-run",
-            )
-            wandb.teardown()
-            self._run = wandb.init(**options, mode="offline")
-        self._run.define_metric("*", step_metric="epoch")
 
-    def epoch(self, row: Mapping[str, float]) -> None:
-        self._run.log(dict(row))
+def _connect(destination: Destination, folder: Path, config: Mapping[str, Any]) -> WandbLogger:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
 
-    def results(self, metrics: Mapping[str, Any], views: Sequence[View], checkpoint: Path) -> None:
-        import wandb
-        from plotly.graph_objects import Figure
-
-        tables = tables_of(metrics)
-        if examples := metrics.get("examples"):
-            tables["examples"] = [list(examples[0]), *([*own.values()] for own in examples)]
-        view = max(views, key=lambda own: len(own.predicted))
-        drawn = {"timeline": figures.timeline(view, figures.colours([*page.names_in([view])]))}
-        if "confusion" in metrics:
-            drawn["confusion"] = figures.confusion(**metrics["confusion"])
-        logged: dict[str, Any] = {name: wandb.Plotly(Figure(own)) for name, own in drawn.items()}
-        scores = {name: own for name, own in flat(metrics).items() if isinstance(own, float)}
-        logged |= {f"{metrics['split']}/{name}": own for name, own in scores.items()}
-        self.files(tables, checkpoint, logged)
-
-    def files(
-        self, tables: Mapping[str, list], checkpoint: Path | None, more: Mapping[str, Any] = {}
-    ) -> None:
-        import wandb
-
-        named = {re.sub(r"\W+", "_", name.lower()): own for name, own in tables.items()}
-        self._run.log(
-            {**more, **{k: wandb.Table(columns=own[0], data=own[1:]) for k, own in named.items()}}
+    def start(**options: Any) -> WandbLogger:
+        entity, _, project = destination.project.rpartition("/")
+        settings = {"console": "off", "quiet": True}
+        settings |= {"init_timeout": CONNECT_SECONDS, "finish_timeout": UPLOAD_SECONDS}
+        logger = WandbLogger(
+            name=folder.resolve().name,
+            save_dir=folder,
+            id=destination.id,
+            project=project,
+            entity=entity or None,
+            group=destination.group,
+            config=dict(config),
+            settings=settings,
+            **options,
         )
-        if checkpoint:
-            artifact = wandb.Artifact(f"model-{self._run.id}", "model")
-            artifact.add_file(str(checkpoint))
-            self._run.log_artifact(artifact)
+        assert logger.experiment  # it connects on first use
+        return logger
 
-    def close(self, failed: bool) -> None:
-        self._run.finish(int(failed))
+    folder.mkdir(exist_ok=True)
+    try:
+        # `wandb.init` would wait at the login prompt without a limit.
+        offline = wandb.setup().settings.mode in ("offline", "dryrun", "disabled")
+        if offline or wandb.login(timeout=CONNECT_SECONDS, verify=False):
+            return start()
+        problem = "nobody is logged in"
+    except wandb.Error as error:
+        problem = str(error).strip().splitlines()[0]
+    log.warning(
+        "wandb is not available (%s). The run is logged offline: upload it later with "
+        "`wandb sync %s`.",
+        problem,
+        folder / "wandb" / "latest-run",
+    )
+    wandb.teardown()
+    return start(mode="offline", resume=None)
+
+
+def log_results(
+    logger: WandbLogger, metrics: Mapping[str, Any], views: Sequence[View], checkpoint: Path
+) -> None:
+    """A run's figures, tables and model."""
+    import wandb
+    from plotly.graph_objects import Figure
+
+    view = max(views, key=lambda candidate: len(candidate.predicted))
+    plots = {"timeline": figures.timeline(view, figures.colours([*page.names_in([view])]))}
+    if "confusion" in metrics:
+        plots["confusion"] = figures.confusion(**metrics["confusion"])
+    logger.experiment.log({name: wandb.Plotly(Figure(plot)) for name, plot in plots.items()})
+    tables = tables_of(metrics)
+    if examples := metrics.get("examples"):
+        tables["examples"] = [list(examples[0]), *(list(row.values()) for row in examples)]
+    log_files(logger, tables, checkpoint)
+
+
+def log_files(logger: WandbLogger, tables: Mapping[str, list], checkpoint: Path | None) -> None:
+    """Each table's first row is its header."""
+    for name, (header, *rows) in tables.items():
+        logger.log_table(re.sub(r"\W+", "_", name.lower()), header, rows)
+    if checkpoint:
+        logger.experiment.log_artifact(checkpoint, f"model-{logger.version}", "model")

@@ -56,6 +56,23 @@ class Table:
     units: dict[str, str | None]
     comma_separated: bool = False
 
+    @classmethod
+    def of(
+        cls, path: Path, header: Sequence[str], cells: pd.DataFrame, comma_separated: bool = False
+    ) -> "Table":
+        """With tidy column names, and without unnamed columns and empty rows."""
+        tidy = [split_header(cell) for cell in header]
+        kept = [i for i, (name, _) in enumerate(tidy) if name and not name.startswith("unnamed_")]
+        names = [tidy[i][0] for i in kept]
+        if len(set(names)) < len(names):
+            duplicates = sorted({name for name in names if names.count(name) > 1})
+            raise HarlabError(
+                f"{path} has more than one column named {listing(duplicates)}; rename them."
+            )
+        cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
+        cells = cells.dropna(how="all")
+        return cls(path, cells, dict(tidy[i] for i in kept), comma_separated)
+
     def error(self, column: str, wrong: pd.Series | np.ndarray, problem: str) -> HarlabError:
         """An error about the first cell of `column` where `wrong` is true."""
         row = int(np.argmax(wrong))
@@ -139,17 +156,7 @@ def read_table(
             del content
     except (ValueError, OverflowError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
-    tidy = [split_header(cell) for cell in header]
-    kept = [i for i, (name, _) in enumerate(tidy) if name and not name.startswith("unnamed_")]
-    names = [tidy[i][0] for i in kept]
-    if len(set(names)) < len(names):
-        duplicates = sorted({name for name in names if names.count(name) > 1})
-        raise HarlabError(
-            f"{path} has more than one column named {listing(duplicates)}; rename them."
-        )
-    cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
-    cells = cells.dropna(how="all")
-    return Table(path, cells, dict(tidy[i] for i in kept), separator == ",")
+    return Table.of(path, header, cells, separator == ",")
 
 
 def _parquet(path: Path) -> pyarrow.parquet.ParquetFile:
@@ -168,9 +175,15 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             f"{path} has more than the limit of {MAX_PARQUET_CELLS:,} cells or {MAX_COLUMNS} "
             "columns; split it."
         )
-    cells = file.read().to_pandas()
-    has_time_index = cells.index.name or isinstance(cells.index, pd.DatetimeIndex)
-    cells = cells.reset_index(names=cells.index.name or "time", drop=not has_time_index)
+    return with_index_as_column(file.read().to_pandas())
+
+
+def with_index_as_column(cells: pd.DataFrame) -> pd.DataFrame:
+    """A named or timed index becomes a column, and the rows are numbered from 1."""
+    timed = isinstance(cells.index, pd.DatetimeIndex | pd.TimedeltaIndex)
+    names = [name or ("time" if timed else None) for name in cells.index.names]
+    is_new = all(name and name not in cells for name in names)
+    cells = cells.reset_index(names=names) if is_new else cells.reset_index(drop=True)
     cells.index += 1
     return cells
 

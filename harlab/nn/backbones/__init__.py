@@ -17,7 +17,7 @@ AUDIO_RATE = 25
 
 class Backbone(Frozen):
     prefix: str
-    """Of the names of its features."""
+    """What the names of its features start with."""
 
 
 class Vision(Backbone):
@@ -34,7 +34,7 @@ class Vision(Backbone):
         try:
             source, options = self._source(name)
             self.model = timm.create_model(source, pretrained=True, num_classes=0, **options)
-        except Exception as error:  # the hub, timm and safetensors each have their own
+        except Exception as error:  # the hub, timm and safetensors each raise their own errors
             raise unavailable(
                 name,
                 error,
@@ -72,7 +72,7 @@ class Vision(Backbone):
     def forward(self, frames: Tensor) -> Tensor:
         # Without hardware for it, reduced precision is slower, not faster.
         on_gpu = frames.is_cuda
-        fast = on_gpu or torch.cpu._is_avx512_bf16_supported()
+        fast = on_gpu or (frames.is_cpu and torch.cpu._is_avx512_bf16_supported())
         with torch.autocast(frames.device.type, torch.float16 if on_gpu else torch.bfloat16, fast):
             return self.model(((frames - self.mean) / self.deviation).permute(0, 3, 1, 2))
 
@@ -82,7 +82,7 @@ class Listener(Backbone):
 
     rate: int
     context: int
-    """Steps at either end of a block that only lead in or out."""
+    """Steps at either end of a block that give context, and are then dropped."""
 
 
 class LogMel(Listener):

@@ -1,9 +1,10 @@
-"""Pretrained networks. Their weights come from the hub or a local path, never from chance."""
+"""Pretrained networks. Their weights come from the hub or a local path, and are never random."""
 
 import hashlib
 import os
 from collections.abc import Hashable
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -12,6 +13,7 @@ import torch
 from torch import nn
 
 from harlab.errors import HarlabError
+from harlab.nn.hardware import current_device
 
 
 def local(name: str) -> Path | None:
@@ -37,7 +39,7 @@ class Frozen(nn.Module):
         super().__init__()
 
     def save(self, folder: Path) -> None:
-        """So that the folder's path builds it again."""
+        """Writes the weights, so that the folder's path can serve as the network's name."""
         raise NotImplementedError
 
     def freeze(self) -> Self:
@@ -45,8 +47,11 @@ class Frozen(nn.Module):
         for tensor in self.state_dict().values():
             sha256.update(tensor.contiguous().numpy().data)
         self.sha256 = sha256.hexdigest()
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        return self.eval().requires_grad_(False).to(self.device)
+        return self.eval().requires_grad_(False)
+
+    @property
+    def device(self) -> torch.device:
+        return next(chain(self.parameters(), self.buffers())).device
 
     def features(self, x: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
@@ -57,19 +62,19 @@ Kind = TypeVar("Kind", bound=Frozen)
 
 
 def load(kind: type[Kind], name: str, sha256: str | None = None) -> Kind:
-    """Loaded once per process, and again when its local files change."""
+    """On the current device. It is read once per process, and again when its files change."""
     path = local(name)
     files = [] if path is None else sorted(path.iterdir()) if path.is_dir() else [path]
     version = tuple((str(file), file.stat().st_mtime_ns) for file in files)
-    found = _load(cast(Hashable, kind), name, version)
-    assert isinstance(found, kind)
-    if sha256 and found.sha256 != sha256:
+    network = _load(cast(Hashable, kind), name, version)
+    assert isinstance(network, kind)
+    if sha256 and network.sha256 != sha256:
         raise HarlabError(
             f"The weights of {name} are not those that the model was trained with "
-            f"(SHA-256 {found.sha256[:12]}, not {sha256[:12]}). Put the original weights into "
+            f"(SHA-256 {network.sha256[:12]}, not {sha256[:12]}). Put the original weights into "
             "the folder that HARLAB_WEIGHTS names."
         )
-    return found
+    return network.to(current_device())
 
 
 @lru_cache(maxsize=6)

@@ -4,8 +4,9 @@ import torch
 from einops import rearrange
 from pydantic import PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional
 
-from harlab.nn.encoders.base import Shape, encoder, near_mean, run_dropout
+from harlab.nn.encoders.base import Shape, encoder, run_dropout
 
 
 @encoder("adapter")
@@ -29,6 +30,25 @@ class Adapter(nn.Module):
         line = self.mix(rearrange(self.embed(x), "b w t c -> b c (w t)"))
         steps = rearrange(line, "b c (w t) -> b w t c", w=x.shape[1])
         token = self.project(torch.cat([steps.mean(2), steps.amax(2)], -1))
-        mean, square = (near_mean(power.mean(2), present) for power in (x, x.square()))
-        spread = (square - mean.square()).clamp(min=0).sqrt()
-        return torch.stack([token, 0.1 * self.read_out(torch.cat([mean, spread], -1))], 2)
+        statistics = torch.cat(mean_and_spread(x, present), -1)
+        return torch.stack([token, 0.1 * self.read_out(statistics)], 2)
+
+
+def mean_and_spread(x: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """Each feature's mean and standard deviation over the present ones of the nearest five windows.
+
+    It takes no matrix product and no difference of squares: in bfloat16 or TF32, those would lose
+    the spread of a slow feature.
+    """
+
+    def neighbours(values: Tensor) -> Tensor:
+        padded = functional.pad(values, (0, 0, 2, 2))
+        return torch.stack([padded[:, shift : shift + x.shape[1]] for shift in range(5)])
+
+    weights = neighbours(present[..., None].float())
+    weights = weights / weights.sum(0).clamp(min=1)
+    centres = x.mean(2)
+    variances = neighbours((x - centres[:, :, None]).square().mean(2))
+    centres = neighbours(centres)
+    mean = (weights * centres).sum(0)
+    return mean, (weights * (variances + (centres - mean).square())).sum(0).sqrt()

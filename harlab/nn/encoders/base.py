@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from harlab.nn.hardware import no_autocast
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -34,32 +36,21 @@ def encoder(name: str) -> Callable[[Encoder], Encoder]:
     return register
 
 
-class PerWindow(nn.Module):
-    """Fits a user's module in: `[n, sample, channel]` to `[n, size]` or `[n, token, size]`."""
-
-    def __init__(self, module: nn.Module, shape: Shape) -> None:
-        super().__init__()
-        self.module = module
-        with torch.no_grad():
-            size = module.eval()(torch.zeros(2, shape.samples, shape.features)).shape[-1]
-        self.project = nn.Linear(size, shape.width)
-        self.train()
-
-    def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        tokens = self.project(self.module(x.flatten(0, 1)))
-        return tokens.reshape(*x.shape[:2], -1, tokens.shape[-1])
-
-
 def in_full_precision(lstm: nn.LSTM, x: Tensor) -> Tensor:
-    """Its states. Under autocast, cuDNN may run it in float16 even where bfloat16 was asked for."""
+    """The LSTM's states, in float32: under bfloat16 autocast, cuDNN may run it in float16."""
     with no_autocast(x):
         return lstm(x.float())[0]
 
 
-def no_autocast(x: Tensor) -> AbstractContextManager:
-    """Turns autocast off on the device of `x`."""
-    mixed = torch.amp.is_autocast_available(x.device.type)
-    return torch.autocast(x.device.type, enabled=False) if mixed else nullcontext()
+def pool_steps(x: Tensor, steps: int) -> Tensor:
+    """`[..., sample]` to the means over `steps` equal parts of it."""
+    if x.shape[-1] % steps == 0:
+        return x.unflatten(-1, (steps, -1)).mean(-1)
+    # As adaptive pooling, which Apple's GPUs have only for lengths that divide.
+    samples, edges = x.shape[-1], torch.arange(steps + 1, device=x.device) * x.shape[-1]
+    index = torch.arange(samples, device=x.device)[:, None]
+    inside = ((index + 1) * steps > edges[:-1]) & (index * steps < edges[1:])
+    return x @ (inside / inside.sum(0)).to(x.dtype)
 
 
 def near_mean(x: Tensor, present: Tensor) -> Tensor:
@@ -70,7 +61,7 @@ def near_mean(x: Tensor, present: Tensor) -> Tensor:
 
 
 def run_dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Drops a feature for a whole run; its neighbours in time would give a single value away."""
+    """Drops a feature for a whole run. A single dropped value could be read from its neighbours."""
     if not training:
         return x
     return x * functional.dropout(x.new_ones(len(x), *[1] * (x.dim() - 2), x.shape[-1]), rate)

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harlab.nn.encoders.base import Shape, encoder, near_mean, run_dropout
+from harlab.nn.encoders.base import Shape, encoder, near_mean, pool_steps, run_dropout
 
 
 @encoder("cnn")
@@ -69,7 +69,7 @@ class KernelBank(nn.Module):
     DILATIONS = (1, 2, 3, 5, 8)
     TAPS = 9
     STEEPNESS = 10
-    """A kernel fires along a ramp. With a step, rounding would tell one runtime from another."""
+    """A kernel fires along a ramp. With a hard threshold, rounding would make runtimes differ."""
     STEPS = 24
     """Steps a window, whatever the rate; every third one is evaluated."""
     MOST_CHANNELS = 12
@@ -98,9 +98,7 @@ class KernelBank(nn.Module):
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         with torch.no_grad():
-            steps = functional.adaptive_avg_pool2d(
-                x[..., : self.channels].mT, (self.channels, self.STEPS)
-            )
+            steps = pool_steps(x[..., : self.channels].mT, self.STEPS)
             line = rearrange(steps, "b w c t -> b c (w t)")
             shares = []
             for dilation, mixture, weights, thresholds in zip(

@@ -4,7 +4,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harlab.nn.encoders.base import Shape, encoder
+from harlab.nn.encoders.base import Shape, encoder, pool_steps
 
 
 @encoder("mlp")
@@ -26,4 +26,4 @@ class Mlp(nn.Module):
         )
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        return self.layers(functional.adaptive_avg_pool2d(x, (self.tokens, x.shape[-1])))
+        return self.layers(pool_steps(x.mT, self.tokens).mT)

@@ -26,5 +26,6 @@ class TransformerFusion(nn.Module):
         self.blocks = transformer(width, layers, heads, feedforward, dropout)
 
     def forward(self, tokens: Sequence[Tensor], present: Tensor) -> Tensor:
-        row, absent = self.marked(tokens, present)
-        return self.blocks(row, src_key_padding_mask=absent)[:, 0].unflatten(0, present.shape[:2])
+        sequence, absent = self.marked(tokens, present)
+        class_token = self.blocks(sequence, src_key_padding_mask=absent)[:, 0]
+        return class_token.unflatten(0, present.shape[:2])
