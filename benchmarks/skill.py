@@ -13,7 +13,7 @@ from common import DATA, Options, harlab, in_scratch, main, named
 from sklearn.metrics import roc_auc_score
 
 from harlab import open_dataset
-from harlab.apps.skill.analysis import Uses, analyse
+from harlab.apps.skill.analysis import TimeUseLabels, analyse
 from harlab.apps.skill.assessment import Assessment
 
 HELD_OUT = ["s07", "s08", "s09", "s10"]
@@ -22,22 +22,22 @@ HELD_OUT = ["s07", "s08", "s09", "s10"]
 
 def proficiency(options: Options) -> None:
     dataset = open_dataset(DATA / "ui-prmd")
-    ratings = {str(own): int(own.spans()[0].values["rating"]) for own in dataset.recordings}
-    analyses = [  # as `harlab skill` does, but once for all folds
-        analyse(own, {"skeleton": own.streams["skeleton"].load()}, own.spans(), Uses(), False, {})
-        for own in dataset.recordings
-    ]
+    ratings, analyses = {}, []
+    for recording in dataset.recordings:  # as `harlab skill` does, but once for all folds
+        signals, spans = {"skeleton": recording.streams["skeleton"].load()}, recording.spans()
+        ratings[str(recording)] = int(spans[0].values["rating"])
+        analyses.append(analyse(recording, signals, spans, TimeUseLabels(), False, {}))
     for name, best_only in (("correct references alone", True), ("both ratings", False)):
         folds = []
         for fold in range(5):
-            references = [own for own in dataset.subjects if int(own[1:]) % 5 != fold]
+            references = [subject for subject in dataset.subjects if int(subject[1:]) % 5 != fold]
             spans = Assessment(analyses, dataset, references, None, best_only, None).spans
             folds.append(spans[spans.scored])
         scores = pd.concat(folds)
         scores["rating"] = (scores.subject + "/" + scores.recording).map(ratings)
         everyone, held_out = (
-            np.mean([roc_auc_score(own.rating, own.score) for _, own in rows.groupby("label")])
-            for rows in (scores, scores[scores.subject.isin(HELD_OUT)])
+            np.mean([roc_auc_score(rows.rating, rows.score) for _, rows in table.groupby("label")])
+            for table in (scores, scores[scores.subject.isin(HELD_OUT)])
         )
         print(f"{name}: AUROC {everyone:.3f}; on the held-out people {held_out:.3f}", flush=True)
 
@@ -45,10 +45,10 @@ def proficiency(options: Options) -> None:
 @in_scratch
 def cycles(scratch: Path, options: Options) -> None:
     harlab("skill", DATA / "openpack", "--out", scratch / "run")
-    found = json.loads((scratch / "run" / "metrics.json").read_text())
-    for name, own in found["workers"].items():
-        times = f"{own['cycle_time']:.1f} ± {own['cycle_time_deviation']:.1f} s"
-        print(f"{name}: {own['cycles']} cycles of {times}, marked by {found['cycle_step']}")
+    metrics = json.loads((scratch / "run" / "metrics.json").read_text())
+    for name, worker in metrics["workers"].items():
+        times = f"{worker['cycle_time']:.1f} ± {worker['cycle_time_deviation']:.1f} s"
+        print(f"{name}: {worker['cycles']} cycles of {times}, marked by {metrics['cycle_step']}")
 
 
 @in_scratch
@@ -73,8 +73,8 @@ def hour(scratch: Path, options: Options) -> None:
         pd.DataFrame(labels).to_csv(folder / "labels.csv", index=False)
     cost = harlab("skill", scratch / "data", "--reference", "trainer", "--out", scratch / "run")
     source, page = (
-        own.stat().st_size / 1e6
-        for own in (scratch / "data/trainee/day/suit.mvnx", scratch / "run/report.html")
+        path.stat().st_size / 1e6
+        for path in (scratch / "data/trainee/day/suit.mvnx", scratch / "run/report.html")
     )
     print(
         f"{source:,.0f} MB of MVNX: {cost['seconds']:.0f} s and {cost['gigabytes']:.2f} GB; a "

@@ -1,1 +1,1 @@
-"""How well, how evenly and how safely people work, against the best of them."""
+"""Skill and ergonomics: proficiency against reference workers, time use, cycles and RULA."""

@@ -1,58 +1,62 @@
-"""All that is measured of one recording, which is small enough to keep for every recording."""
+"""The analysis of one recording. It is small enough to keep in memory for every recording."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from harlab.apps.skill import rula
 from harlab.apps.skill.clips import Clip
 from harlab.apps.skill.cycles import Step
-from harlab.apps.skill.measures import LEAST_SEEN, Measured, measure
+from harlab.apps.skill.measures import MIN_COVERAGE, Measurement, measure
 from harlab.apps.skill.motion import RATE, motion_of
 from harlab.data.truth import segments_of
 from harlab.datasets.clock import check_together
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
+from harlab.kinematics.skeleton import Skeleton
 from harlab.recording import NULL, Attribute, Recording, Signal, Span, label_key, merge_intervals
 
-Use = Literal["active", "idle", "tool care", "unlabelled"]
-USES: tuple[Use, ...] = ("active", "idle", "tool care", "unlabelled")
+TimeUse = Literal["active", "idle", "tool care", "unlabelled"]
+TIME_USES: tuple[TimeUse, ...] = get_args(TimeUse)
 _IDLE = re.compile(rf"{NULL}|idle(ness)?|wait(ing)?|rest(ing)?|break|pause")
 _TOOL_CARE = re.compile(r"(steel|hone|honing)(ing)?|sharpen.*|tool (care|change)|maintenance")
 
 
-class Uses(NamedTuple):
-    """The labels that are idle time and tool care. Where none are named, their words tell."""
+class TimeUseLabels(NamedTuple):
+    """The labels that count as idle time and as tool care. Where empty, common words are used."""
 
     idle: Collection[str] = ()
     tool_care: Collection[str] = ()
 
-    def of(self, label: str) -> Use:
+    def use_of(self, label: str) -> TimeUse:
         key = label_key(label)
-        if key in map(label_key, self.tool_care) or (
-            not self.tool_care and _TOOL_CARE.fullmatch(key)
-        ):
+
+        def matches(labels: Collection[str], default: re.Pattern[str]) -> bool:
+            return key in map(label_key, labels) if labels else bool(default.fullmatch(key))
+
+        if matches(self.tool_care, _TOOL_CARE):
             return "tool care"
-        named = key in (NULL, *map(label_key, self.idle))
-        return "idle" if named or (not self.idle and _IDLE.fullmatch(key)) else "active"
+        return "idle" if key == NULL or matches(self.idle, _IDLE) else "active"
 
 
 @dataclass
 class Analysis:
     recording: Recording
     spans: list[Span]
-    """Those that are not idle."""
-    measured: list[Measured]
+    """The spans that are not idle."""
+    measurements: list[Measurement]
+    """One for each of `spans`."""
     steps: list[Step]
     seconds: dict[str, float]
-    """By use, of all the time with signal."""
+    """By time use. They add up to the time that has a signal or a label."""
     clip: Clip | None = None
-    risk: np.ndarray = field(default_factory=lambda: np.zeros(8))
-    """Seconds at each RULA score."""
-    worst: list[tuple[float, int, str]] = field(default_factory=list)
+    rula_seconds: np.ndarray = field(default_factory=lambda: np.zeros(8))
+    """Seconds at each RULA score; index 0 is the time when the body was not seen."""
+    worst_moments: list[tuple[float, int, str]] = field(default_factory=list)
+    """Time, RULA score and causes."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -60,66 +64,83 @@ def analyse(
     recording: Recording,
     signals: Mapping[str, Signal],
     spans: Sequence[Span],
-    uses: Uses,
+    labels: TimeUseLabels,
     unlabelled_is_idle: bool,
-    unseen: Mapping[str, Attribute],
+    rula_defaults: Mapping[str, Attribute],
 ) -> Analysis:
-    """`unseen` holds for what the recording's own attributes leave open."""
-    check_together(recording, {name: own.times[0] for name, own in signals.items()})
+    """The recording's attributes override `rula_defaults`, the fields of `rula.Assumptions`."""
+    check_together(recording, {name: signal.times[0] for name, signal in signals.items()})
     try:
         motion = motion_of(signals, recording.attributes)
     except HarlabError as error:
         raise HarlabError(f"{recording}, {error}") from None
-    seconds: dict[str, float] = dict.fromkeys(USES, 0.0)
-    for start, end, labels in segments_of(spans, "label", (), []):
-        seconds[uses.of(labels[0])] += end - start
-    stretches = [
-        own for signal in signals.values() if not signal.events for own in covered(signal.times)
-    ]
-    whole = sum(b - a for a, b in merge_intervals([*stretches, *((s.start, s.end) for s in spans)]))
-    seconds["idle" if unlabelled_is_idle and spans else "unlabelled"] += max(
-        0, whole - sum(seconds.values())
-    )
-    work = [span for span in spans if uses.of(span.values["label"]) != "idle"]
+    work = [span for span in spans if labels.use_of(span.values["label"]) != "idle"]
     steps = [
-        (s.values["label"], s.start, s.end) for s in work if uses.of(s.values["label"]) == "active"
+        (span.values["label"], span.start, span.end)
+        for span in work
+        if labels.use_of(span.values["label"]) == "active"
     ]
-    found = Analysis(
-        recording, work, [measure(motion, s.start, s.end) for s in work], steps, seconds
-    )
+    measurements = [measure(motion, span.start, span.end) for span in work]
+    seconds = _seconds_by_use(signals, spans, labels, unlabelled_is_idle)
+    analysis = Analysis(recording, work, measurements, steps, seconds)
     if motion is None:
-        return found
+        return analysis
 
-    found.notes += motion.notes
+    analysis.notes += motion.notes
     scores = None
     if motion.skeleton:
-        seen = {name: np.isfinite(own[:, 0]).mean() for name, own in motion.skeleton.joints.items()}
-        if lost := [n for n, own in seen.items() if own < LEAST_SEEN * max(seen.values())]:
-            found.notes.append(
+        if hidden := _hidden_joints(motion.skeleton):
+            analysis.notes.append(
                 f"{recording.subject}: often not seen, and then left out of scores and RULA: "
-                f"{listing(lost, 8).replace('_', ' ')}."
+                f"{listing(hidden, 8).replace('_', ' ')}."
             )
-        stated = {
-            name: own
-            for name, own in recording.attributes.items()
-            if name in rula.Unseen.model_fields
-        }
-        given = rula.Unseen.parse({**unseen, **stated}, f"The attributes of {recording}")
-        angles = {name: own for (name, kind), own in motion.curves.items() if kind == "angle"}
-        if rated := rula.rula(motion.skeleton, angles, given):
-            scores, found.risk = rated.scores, np.bincount(rated.scores, minlength=8) / RATE
-            found.worst = [
-                (motion.seconds(at), level, words)
-                for at, level, words in rula.worst_moments(rated, RATE)
+        fields = rula.Assumptions.model_fields
+        stated = {name: value for name, value in recording.attributes.items() if name in fields}
+        assumptions = rula.Assumptions.parse(
+            {**rula_defaults, **stated}, f"The attributes of {recording}"
+        )
+        angles = {name: curve for (name, kind), curve in motion.curves.items() if kind == "angle"}
+        if posture := rula.rula(motion.skeleton, angles, assumptions):
+            scores = posture.scores
+            analysis.rula_seconds = np.bincount(scores, minlength=8) / RATE
+            analysis.worst_moments = [
+                (motion.seconds(frame), score, causes)
+                for frame, score, causes in rula.worst_moments(posture, RATE)
             ]
-            neutral = f"; not seen, so taken as neutral: {', '.join(rated.assumed)}" * bool(
-                rated.assumed
-            )
-            found.notes.append(f"Assumed for RULA: {given}{neutral}.")
-            for span, own in zip(work, found.measured, strict=True):
+            note = f"Assumed for RULA: {assumptions}"
+            if posture.missing:
+                note += f"; not seen, so taken as neutral: {', '.join(posture.missing)}"
+            analysis.notes.append(f"{note}.")
+            for span, measurement in zip(work, measurements, strict=True):
                 if (inside := scores[motion.frames(span.start, span.end)]).any():
-                    own.overall["rula"] = float(inside[inside > 0].mean())
+                    measurement.overall["rula"] = float(inside[inside > 0].mean())
         else:
-            found.notes.append("RULA needs a trunk and an arm with shoulder, elbow and wrist.")
-    found.clip = Clip.of(motion, scores)
-    return found
+            analysis.notes.append("RULA needs a trunk and an arm with shoulder, elbow and wrist.")
+    analysis.clip = Clip.of(motion, scores)
+    return analysis
+
+
+def _seconds_by_use(
+    signals: Mapping[str, Signal],
+    spans: Sequence[Span],
+    labels: TimeUseLabels,
+    unlabelled_is_idle: bool,
+) -> dict[str, float]:
+    seconds: dict[str, float] = dict.fromkeys(TIME_USES, 0.0)
+    for segment in segments_of(spans, "label", (), []):
+        seconds[labels.use_of(segment.labels[0])] += segment.end - segment.start
+    intervals = [(span.start, span.end) for span in spans]
+    for signal in signals.values():
+        if not signal.events:
+            intervals += covered(signal.times)
+    total = sum(end - start for start, end in merge_intervals(intervals))
+    unlabelled = max(0, total - sum(seconds.values()))
+    seconds["idle" if unlabelled_is_idle and spans else "unlabelled"] += unlabelled
+    return seconds
+
+
+def _hidden_joints(skeleton: Skeleton) -> list[str]:
+    """The joints that were seen much less often than the best-seen one."""
+    coverage = {name: np.isfinite(xyz[:, 0]).mean() for name, xyz in skeleton.joints.items()}
+    least = MIN_COVERAGE * max(coverage.values())
+    return [name for name, share in coverage.items() if share < least]

@@ -1,4 +1,4 @@
-"""The recordings' analyses brought together: scores, time, cycles, risk and comparisons."""
+"""The analyses of all recordings, combined into scores, time use, cycles, RULA and contrasts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,235 +8,226 @@ import numpy as np
 import pandas as pd
 
 from harlab.apps.skill import cycles, rula
-from harlab.apps.skill.analysis import USES, Analysis
-from harlab.apps.skill.contrasts import MOST_VALUES, contrasts
-from harlab.apps.skill.differences import unusual
+from harlab.apps.skill.analysis import TIME_USES, Analysis
+from harlab.apps.skill.contrasts import MAX_LEVELS, contrasts
+from harlab.apps.skill.differences import unusual_peaks
 from harlab.apps.skill.measures import OVERALL
-from harlab.apps.skill.references import SPAN, References, features_table, rating_of
-from harlab.apps.skill.scoring import Scored, score
+from harlab.apps.skill.references import SPAN_COLUMNS, References, features_table, rating_of
+from harlab.apps.skill.scoring import score_spans
 from harlab.errors import listing
 from harlab.kinematics.forward import PROPORTIONS
 from harlab.recording import Dataset, label_key
 
-_LONGEST_CLIP = 200
-"""Frames. A longer reference span is thinned to this."""
+_MAX_CLIP_FRAMES = 200
+"""A longer reference span is thinned to this."""
 
 
 class Assessment:
-    """`spans` and `figures` have a row for each span of work, of every worker."""
+    """`spans` and `measures` have a row for each span of work, of every worker.
+
+    Without `reference_workers` or `saved` references, everyone is both a reference and scored.
+    """
 
     def __init__(
         self,
         analyses: Sequence[Analysis],
         dataset: Dataset,
-        reference: Collection[str],
-        earlier: References | None,
+        reference_workers: Collection[str],
+        saved: References | None,
         best_only: bool,
-        marker: str | None,
+        cycle_step: str | None,
     ) -> None:
-        self.analyses, self._same_person = analyses, lambda subject: dataset.ids_of([subject])
-        self.notes = list(dict.fromkeys(note for own in analyses for note in own.notes))
-        everyone = not reference and earlier is None
-        self.reference = set(dataset.subjects if everyone else reference)
-        self._owners = [own for own in analyses for _ in own.spans]
-        self._measured = [each for own in analyses for each in own.measured]
-        rows = [
-            (
-                *(
-                    subject := own.recording.subject,
-                    own.recording.name,
-                    s.start,
-                    s.end,
-                    s.values["label"],
-                ),
-                rating_of(
-                    s.values.get("rating") if subject in self.reference else None, own.recording
-                ),
-            )
-            for own in analyses
-            for s in own.spans
-        ]
-        spans = pd.DataFrame(rows, columns=[*SPAN, "rating"])
-        self.figures = pd.DataFrame([own.figures for own in self._measured])
-        features = features_table([(own.names, own.features) for own in self._measured])
-        overall = pd.DataFrame([own.overall for own in self._measured], columns=list(OVERALL))
-        usable = pd.Series([not own.reason for own in self._measured])
+        self.analyses = analyses
+        self._same_person = lambda subject: dataset.ids_of([subject])
+        self._analysis_of_row = [analysis for analysis in analyses for _ in analysis.spans]
+        self._measurements = [m for analysis in analyses for m in analysis.measurements]
+        everyone = not reference_workers and saved is None
+        reference_workers = set(dataset.subjects if everyone else reference_workers)
 
-        def subset(chosen: pd.Series) -> References:
-            return References(spans[chosen].join(overall), self.figures[chosen], features[chosen])
+        spans = _spans_table(analyses, reference_workers)
+        self.measures = pd.DataFrame([m.measures for m in self._measurements])
+        features = features_table([(m.feature_names, m.features) for m in self._measurements])
+        overall = pd.DataFrame([m.overall for m in self._measurements], columns=list(OVERALL))
+        reasons = pd.Series([m.reason for m in self._measurements])
+        is_reference = spans.subject.isin(reference_workers)
+        is_scored = ~is_reference | everyone
 
-        self.references = subset(usable & spans.subject.isin(self.reference))
+        def with_features(rows: pd.Series) -> References:
+            rows = rows & (reasons == "")
+            return References(spans[rows].join(overall), self.measures[rows], features[rows])
+
+        self.references = with_features(is_reference)
         self.references.steps = {
-            str(own.recording): own.steps
-            for own in analyses
-            if own.recording.subject in self.reference
+            str(analysis.recording): analysis.steps
+            for analysis in analyses
+            if analysis.recording.subject in reference_workers
         }
-        self.references.clips = self._clips(self.references)
-        if earlier:
-            self.references = self.references.with_earlier(earlier)
-        scored = ~spans.subject.isin(self.reference) | everyone
-        self.scored: Scored = score(
-            subset(usable & scored), self.references, self._same_person, best_only
+        self.references.clips = self._typical_clips(self.references)
+        if saved:
+            self.references = self.references.merged_with(saved)
+        self.scores = score_spans(
+            with_features(is_scored), self.references, self._same_person, best_only
         )
         self.spans = (
-            spans.join(self.scored.spans)
+            spans.join(self.scores.spans)
             .join(overall)
-            .assign(scored=scored, activity=spans.label.map(label_key))
+            .assign(scored=is_scored, activity=spans.label.map(label_key))
         )
-        self.spans["note"] = self.spans.note.fillna(
-            pd.Series([own.reason for own in self._measured])
-        )
+        self.spans["note"] = self.spans.note.fillna(reasons)
         for name in ("mirrored", "flip"):
             self.spans[name] = self.spans[name].eq(True)
-        self.marker = marker or cycles.most_regular([own.steps for own in analyses])
+
+        jobs = [analysis.steps for analysis in analyses]
+        self.cycle_step = cycle_step or cycles.best_cycle_step(jobs)
         self.conditions = self._conditions()
-        compared = self.references.spans.assign(activity=self.references.spans.label.map(label_key))
-        attributes = pd.DataFrame([own.recording.attributes for own in self._owners]).reindex(
-            columns=self.conditions
+        attributes = pd.DataFrame([a.recording.attributes for a in self._analysis_of_row])
+        self.contrasts = contrasts(
+            self.spans,
+            self.references.spans.assign(activity=self.references.spans.label.map(label_key)),
+            attributes.reindex(columns=self.conditions),
+            ["score", *OVERALL],
         )
-        self.contrasts = contrasts(self.spans, compared, attributes, ["score", *OVERALL])
+
+        self.notes = list(dict.fromkeys(note for analysis in analyses for note in analysis.notes))
         if everyone:
             self.notes.insert(
                 0, "No --reference was named, so each worker is held against all the others."
             )
-        if own_ids := sorted(
-            set(spans.subject[scored]) & set(self.references.spans.subject) if earlier else ()
-        ):
+        in_both = set(spans.subject[is_scored]) & set(self.references.spans.subject)
+        if saved and in_both:
             self.notes.append(
-                f"The saved references include {listing(own_ids)}, whose own spans are left out "
-                "of their score."
+                f"The saved references include {listing(sorted(in_both))}, whose own spans are "
+                "left out of their score."
             )
 
     def _conditions(self) -> list[str]:
-        values = defaultdict(set)
-        for own in self.analyses:
-            for name, value in own.recording.attributes.items():
-                values[name].add(value)
+        """The attributes that take a few values and are not body measurements."""
+        levels = defaultdict(set)
+        for analysis in self.analyses:
+            for name, value in analysis.recording.attributes.items():
+                levels[name].add(value)
         body = ("height", *PROPORTIONS)
-        return [
-            name for name, own in values.items() if 1 < len(own) <= MOST_VALUES and name not in body
-        ]
+        return [name for name in levels if 1 < len(levels[name]) <= MAX_LEVELS and name not in body]
 
-    def _clips(self, references: References) -> dict[str, dict[str, Any]]:
-        """For each activity, the good span that is nearest to all the others."""
+    def _typical_clips(self, references: References) -> dict[str, dict[str, Any]]:
+        """For each activity, the clip of the good span whose features are nearest the median."""
         clips = {}
         for label in references.spans.label.unique():
-            rows = (good := references.rated(label, (), best_only=True)).index
-            if len(good):
-                own = references.features.loc[rows]
-                row = (own - own.median()).abs().mean(axis=1).fillna(np.inf).idxmin()
-                span, analysis = references.spans.loc[row], self._owners[row]
-                if analysis.clip:
-                    step = int((span.end - span.start) * analysis.clip.rate // _LONGEST_CLIP) + 1
-                    clip = analysis.clip.cut(span.start, span.end, step).plain()
-                    clips[label_key(label)] = clip | {
-                        "name": span.subject,
-                        "span": [span.subject, span.recording, span.start],
-                    }
+            features = references.features.loc[references.rated(label, (), best_only=True).index]
+            if not len(features):
+                continue
+            row = (features - features.median()).abs().mean(axis=1).fillna(np.inf).idxmin()
+            span, clip = references.spans.loc[row], self._analysis_of_row[row].clip
+            if clip:
+                step = int((span.end - span.start) * clip.rate // _MAX_CLIP_FRAMES) + 1
+                clips[label_key(label)] = clip.cut(span.start, span.end, step).plain() | {
+                    "name": span.subject,
+                    "span": [span.subject, span.recording, span.start],
+                }
         return clips
 
-    def unusual(self) -> list[dict[str, Any]]:
-        """One for each span that has any, the furthest out first."""
-        found: dict[int, tuple[float, str, str]] = {}
-        for _, own in self.spans.groupby(["subject", "activity"]):
-            for row, name, size, words in unusual(self.figures.loc[own.index], self.scored.largest):
-                found[row] = max(found.get(row, (0.0, "", "")), (size, name, words))
+    def _unusual_movements(self) -> list[dict[str, Any]]:
+        """The most unusual peak of each span that has one, the most extreme first."""
+        peaks: dict[int, tuple[float, str, str]] = {}
+        for _, spans in self.spans.groupby(["subject", "activity"]):
+            measures = self.measures.loc[spans.index]
+            for row, name, z, finding in unusual_peaks(measures, self.scores.reference_maxima):
+                peaks[row] = max(peaks.get(row, (0.0, "", "")), (z, name, finding))
         return [
             {
                 **self.spans.loc[row, ["subject", "recording", "label"]].to_dict(),
-                "at": round(self._measured[row].peaks[name], 2),
-                "finding": words,
+                "at": round(self._measurements[row].peak_times[name], 2),
+                "finding": finding,
             }
-            for row, (_, name, words) in sorted(found.items(), key=lambda item: -item[1][0])
+            for row, (_, name, finding) in sorted(peaks.items(), key=lambda item: -item[1][0])
         ]
 
-    def _group(self, subject: str, analyses: Sequence[Analysis]) -> dict[str, Any]:
-        """Time, cycles and risk over some recordings of one worker."""
-        seconds = {use: sum(own.seconds[use] for own in analyses) for use in USES}
-        total, risk = sum(seconds.values()), np.sum([own.risk for own in analyses], 0)
-        own_cycles, person = (
-            cycles.cycles_of([own.steps for own in analyses], self.marker),
-            self._same_person(subject),
-        )
-        jobs = [
-            job for name, job in self.references.steps.items() if name.split("/")[0] not in person
-        ]
-        usual = cycles.usual_order(cycles.cycles_of(jobs, self.marker).orders)
-        times = own_cycles.seconds
+    def _summary(self, subject: str, analyses: Sequence[Analysis]) -> dict[str, Any]:
+        """Time use, cycles and RULA over some recordings of one worker."""
+        seconds = {use: sum(analysis.seconds[use] for analysis in analyses) for use in TIME_USES}
+        total = sum(seconds.values())
+        count, times, orders = cycles.cycles_of([a.steps for a in analyses], self.cycle_step)
+        ids = self._same_person(subject)
+        jobs = [job for name, job in self.references.steps.items() if name.split("/")[0] not in ids]
+        standard = cycles.standard_order(cycles.cycles_of(jobs, self.cycle_step).orders)
+        deviation = round(float(np.std(times, ddof=1)), 3) if len(times) > 1 else None
         return {
             "seconds": round(total, 3),
-            "shares": {use: round(own / (total or 1), 4) for use, own in seconds.items()},
-            "cycles": own_cycles.number,
+            "shares": {use: round(seconds[use] / (total or 1), 4) for use in TIME_USES},
+            "cycles": count,
             "cycle_times": np.round(times, 3).tolist(),
             "cycle_time": round(float(np.mean(times)), 3) if times else None,
-            "cycle_time_deviation": round(float(np.std(times, ddof=1)), 3)
-            if len(times) > 1
-            else None,
-            "steps": cycles.departures(own_cycles.orders, usual) if usual and times else None,
-            "rula": {
-                band: round(risk[a : b + 1].sum() / risk[1:].sum(), 4)
-                for band, (a, b) in rula.BANDS.items()
-            }
-            if risk[1:].any()
-            else None,
+            "cycle_time_deviation": deviation,
+            "steps": cycles.departures(orders, standard) if standard and times else None,
+            "rula": rula.band_shares(np.sum([analysis.rula_seconds for analysis in analyses], 0)),
         }
 
     def _activity(self, subject: str, spans: pd.DataFrame) -> dict[str, Any]:
-        def plain(value: float) -> float | None:
+        def rounded(value: float) -> float | None:
             return None if np.isnan(value) else round(float(value), 3)
 
-        scores, between = spans.score.dropna(), spans.groupby("recording").start.diff()
-        reasons = spans.note[spans.score.isna() & (spans.note != "")].mode()
+        if spans.score.notna().any():
+            reason = None
+        elif spans.scored.any():
+            reason = spans.note[spans.note != ""].mode().iloc[0]
+        else:
+            reason = "a reference worker"
+        periods = spans.groupby("recording").start.diff()
         return {
             "repetitions": len(spans),
-            **{name: plain(spans[name].mean()) for name in ("score", *OVERALL)},
-            "duration_deviation": plain(spans.duration.std()),
-            "every": plain(between.mean()),
-            "every_deviation": plain(between.std()),
-            "differences": self.scored.advice.get((subject, spans.activity.iloc[0]), []),
-            "reason": None
-            if len(scores)
-            else "a reference worker"
-            if not spans.scored.any()
-            else reasons.iloc[0],
+            **{name: rounded(spans[name].mean()) for name in ("score", *OVERALL)},
+            "duration_deviation": rounded(spans.duration.std()),
+            "every": rounded(periods.mean()),
+            "every_deviation": rounded(periods.std()),
+            "differences": self.scores.differences.get((subject, spans.activity.iloc[0]), []),
+            "reason": reason,
+        }
+
+    def _worker(self, subject: str, spans: pd.DataFrame) -> dict[str, Any]:
+        analyses = [analysis for analysis in self.analyses if analysis.recording.subject == subject]
+        by_condition = defaultdict(list)
+        for analysis in analyses:
+            for name in analysis.recording.attributes.keys() & self.conditions:
+                by_condition[f"{name}: {analysis.recording.attributes[name]}"].append(analysis)
+        moments: list[dict[str, Any]] = [
+            {"recording": a.recording.name, "at": round(time, 2), "rula": score, "causes": causes}
+            for a in analyses
+            for time, score, causes in a.worst_moments
+        ]
+        return {
+            **self._summary(subject, analyses),
+            "conditions": {
+                condition: self._summary(subject, subset)
+                for condition, subset in sorted(by_condition.items())
+                if len(subset) < len(analyses)
+            },
+            "activities": {
+                label: self._activity(subject, rows) for label, rows in spans.groupby("label")
+            },
+            "worst_moments": sorted(moments, key=lambda moment: -moment["rula"])[:3],
         }
 
     def metrics(self) -> dict[str, Any]:
-        workers: dict[str, Any] = {}
         by_subject = dict(list(self.spans.groupby("subject")))
-        for subject in sorted({own.recording.subject for own in self.analyses}):
-            own = [each for each in self.analyses if each.recording.subject == subject]
-            groups = defaultdict(list)
-            for each in own:
-                for name in each.recording.attributes.keys() & self.conditions:
-                    groups[f"{name}: {each.recording.attributes[name]}"].append(each)
-            spans = by_subject.get(subject, self.spans[:0])
-            moments: list[dict[str, Any]] = [
-                {
-                    "recording": each.recording.name,
-                    "at": round(at, 2),
-                    "rula": level,
-                    "causes": words,
-                }
-                for each in own
-                for at, level, words in each.worst
-            ]
-            workers[subject] = {
-                **self._group(subject, own),
-                "conditions": {
-                    name: self._group(subject, some)
-                    for name, some in sorted(groups.items())
-                    if len(some) < len(own)
-                },
-                "activities": {
-                    label: self._activity(subject, rows) for label, rows in spans.groupby("label")
-                },
-                "worst_moments": sorted(moments, key=lambda moment: -moment["rula"])[:3],
-            }
         return {
             "references": sorted(set(self.references.spans.subject)),
-            "learnt_from_both_ratings": sorted(self.scored.from_both),
-            "cycle_step": self.marker,
-            "workers": workers,
-            "unusual": self.unusual(),
+            "learnt_from_both_ratings": sorted(self.scores.learnt_from_both_ratings),
+            "cycle_step": self.cycle_step,
+            "workers": {
+                subject: self._worker(subject, by_subject.get(subject, self.spans[:0]))
+                for subject in sorted({analysis.recording.subject for analysis in self.analyses})
+            },
+            "unusual": self._unusual_movements(),
         }
+
+
+def _spans_table(analyses: Sequence[Analysis], reference_workers: Collection[str]) -> pd.DataFrame:
+    """Only the ratings of reference workers are read."""
+    rows = []
+    for analysis in analyses:
+        recording = analysis.recording
+        for span in analysis.spans:
+            text = span.values.get("rating") if recording.subject in reference_workers else None
+            label, rating = span.values["label"], rating_of(text, recording)
+            rows.append((recording.subject, recording.name, span.start, span.end, label, rating))
+    return pd.DataFrame(rows, columns=[*SPAN_COLUMNS, "rating"])

@@ -1,4 +1,4 @@
-"""Movement packed small, for the report to play."""
+"""Quantised joint positions and curves, for the report's replay."""
 
 import base64
 from dataclasses import dataclass, replace
@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from harlab.apps.skill.differences import spoken
+from harlab.apps.skill.differences import in_words
 from harlab.apps.skill.motion import RATE, UNITS, Motion
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import bones
 
 STEP = 3
-"""Frames of the motion in one of a clip."""
+"""A clip keeps every third frame of the motion."""
 _UNSEEN = -32768
 
 
@@ -24,59 +24,48 @@ class Clip:
     joints: list[str]
     bones: list[tuple[int, int]]
     points: np.ndarray
-    """`[frame, joint, 3]` in mm: over the hips, facing x, with the lowest joint on the floor."""
+    """`[frame, joint, 3]` in mm. The hips are over the origin, the body faces x, and the lowest
+    joint is on the floor."""
     curves: list[tuple[str, str, float, float]]
-    """Name, unit, and the values that 0 and 254 stand for. 255 is a gap."""
+    """Name, unit, and the values that the levels 0 and 254 stand for."""
     levels: np.ndarray
-    """`[frame, curve]`."""
+    """`[frame, curve]`, one byte each. 255 is a gap."""
 
     @classmethod
     def of(cls, motion: Motion, rula: np.ndarray | None) -> "Clip":
-        shown = {
-            (spoken(part) + f" {kind}" * (kind != "angle"), UNITS[kind]): own[::STEP]
-            for (part, kind), own in motion.curves.items()
-            if (kind == "angle" or part in motion.hands) and np.isfinite(own[::STEP]).any()
-        }
+        plotted = {}
+        for (part, kind), curve in motion.curves.items():
+            if (kind == "angle" or part in motion.hands) and np.isfinite(curve[::STEP]).any():
+                name = in_words(part) if kind == "angle" else f"{in_words(part)} {kind}"
+                plotted[name, UNITS[kind]] = curve[::STEP]
         if rula is not None and rula[::STEP].any():
-            shown["RULA", ""] = np.where(rula[::STEP] > 0, rula[::STEP], np.nan)
+            plotted["RULA", ""] = np.where(rula[::STEP] > 0, rula[::STEP], np.nan)
         count = len(motion.grid[::STEP])
-        curves, levels = [], np.zeros((count, len(shown)), np.uint8)
-        for place, (name, own) in enumerate(shown.items()):
-            low, high = float(np.nanmin(own)), float(np.nanmax(own)) + 1e-6
-            curves.append((*name, round(low, 3), round(high, 3)))
-            levels[:, place] = np.nan_to_num(((own - low) / (high - low) * 254).round(), nan=255)
-        clip = cls(
-            motion.seconds(0),
-            RATE / STEP,
-            [],
-            [],
-            np.zeros((count, 0, 3), np.int16),
-            curves,
-            levels,
-        )
+        curves, levels = [], np.zeros((count, len(plotted)), np.uint8)
+        for column, (name_and_unit, curve) in enumerate(plotted.items()):
+            low, high = float(np.nanmin(curve)), float(np.nanmax(curve)) + 1e-6
+            curves.append((*name_and_unit, round(low, 3), round(high, 3)))
+            levels[:, column] = np.nan_to_num(((curve - low) / (high - low) * 254).round(), nan=255)
+        no_points = np.zeros((count, 0, 3), np.int16)
+        clip = cls(motion.seconds(0), RATE / STEP, [], [], no_points, curves, levels)
         if not (skeleton := motion.skeleton):
             return clip
-        linked = bones(skeleton.joints)
-        names = sorted({name for bone in linked for name in bone})
+        links = bones(skeleton.joints)
+        names = sorted({name for bone in links for name in bone})
         points = np.stack([skeleton.joints[name][::STEP] for name in names], 1)
         hips = skeleton.joints.get("pelvis", skeleton.middle("hip"))
         assert hips is not None
         points[..., :2] -= hips[::STEP, None, :2]
         points[..., 2] -= np.fmin.reduce(points[..., 2], 1)[:, None]
-        left = unit(uniform_filter1d(np.nan_to_num(skeleton.heading()[::STEP, 1]), 30, axis=0))[
-            :, None
-        ]
-        x, y = points[..., 0].copy(), points[..., 1].copy()
-        points[..., 0], points[..., 1] = (
-            x * left[..., 1] - y * left[..., 0],
-            x * left[..., 0] + y * left[..., 1],
-        )
+        left = unit(uniform_filter1d(np.nan_to_num(skeleton.heading()[::STEP, 1]), 30, axis=0))
+        x, y, left_x, left_y = points[..., 0], points[..., 1], left[:, :1], left[:, 1:2]
+        points[..., 0], points[..., 1] = x * left_y - y * left_x, x * left_x + y * left_y
         packed = np.nan_to_num((1000 * points).clip(-30_000, 30_000), nan=_UNSEEN).astype("<i2")
-        pairs = [(names.index(a), names.index(b)) for a, b in linked]
+        pairs = [(names.index(parent), names.index(child)) for parent, child in links]
         return replace(clip, joints=names, bones=pairs, points=packed)
 
     @property
-    def size(self) -> int:
+    def nbytes(self) -> int:
         return self.points.nbytes + self.levels.nbytes + 2000
 
     def cut(self, start: float = -np.inf, end: float = np.inf, step: int = 1) -> "Clip":
@@ -84,9 +73,9 @@ class Clip:
         first, stop = (
             np.clip(edges, 0, [len(self.levels) - 1, len(self.levels)]).round().astype(int)
         )
-        own = slice(first, max(stop, first + 1), step)
+        frames = slice(first, max(stop, first + 1), step)
         times = {"start": self.start + first / self.rate, "rate": self.rate / step}
-        return replace(self, **times, points=self.points[own], levels=self.levels[own])
+        return replace(self, **times, points=self.points[frames], levels=self.levels[frames])
 
     def plain(self) -> dict[str, Any]:
         packed = {

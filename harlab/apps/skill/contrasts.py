@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t as student
 
-MOST_VALUES = 6
-"""An attribute with more, such as a height, is no condition."""
+MAX_LEVELS = 6
+"""An attribute with more distinct values, such as a height, is not a condition."""
 
 
 class Contrast(NamedTuple):
@@ -21,86 +21,79 @@ class Contrast(NamedTuple):
     low: float
     high: float
     over: str
-    """What the interval is taken over. One over repetitions holds for these recordings alone."""
+    """The sampling unit. An interval over repetitions holds only for these recordings."""
 
 
-def _within_activities(
+def _stratified_difference(
     one: pd.DataFrame, other: pd.DataFrame, measure: str
 ) -> tuple[float, float] | None:
-    """The difference of means and its margin, so that another mix of activities changes nothing."""
-    a, b = (own.groupby("activity")[measure].agg(["mean", "var", "count"]) for own in (one, other))
+    """The difference of means and its Welch margin, or None if the sides share no activity.
+
+    It is a weighted mean of the differences within activities, so their mix does not bias it.
+    """
     a, b = (
-        own.loc[a.index[a["count"] > 1].intersection(b.index[b["count"] > 1])] for own in (a, b)
+        side.groupby("activity")[measure].agg(["mean", "var", "count"]) for side in (one, other)
     )
-    if a.empty:
+    shared = a.index[a["count"] > 1].intersection(b.index[b["count"] > 1])
+    if shared.empty:
         return None
+    a, b = a.loc[shared], b.loc[shared]
     weights = 1 / (1 / a["count"] + 1 / b["count"])
     weights /= weights.sum()
-    parts = [(weights**2 * own["var"] / own["count"], own["count"] - 1) for own in (a, b)]
-    variance = sum(own.sum() for own, _ in parts)
-    freedom = variance**2 / sum((own**2 / n).sum() for own, n in parts) if variance else 1  # Welch
-    return float((weights * (a["mean"] - b["mean"])).sum()), float(
-        student.ppf(0.975, freedom) * np.sqrt(variance)
-    )
+    terms = [(weights**2 * side["var"] / side["count"], side["count"] - 1) for side in (a, b)]
+    variance = sum(term.sum() for term, _ in terms)
+    freedom = variance**2 / sum((term**2 / df).sum() for term, df in terms) if variance else 1
+    margin = student.ppf(0.975, freedom) * np.sqrt(variance)
+    return float((weights * (a["mean"] - b["mean"])).sum()), float(margin)
 
 
-def _pair(
+def _compare(
     names: tuple[str, str, str, str],
     one: pd.DataFrame,
     other: pd.DataFrame,
     measures: Sequence[str],
     over: str = "repetitions",
 ) -> Iterator[Contrast]:
-    for measure in measures if min(len(one), len(other)) > 1 else ():
-        if found := _within_activities(one, other, measure):
-            difference, margin = found
-            yield Contrast(
-                *names, measure, difference, difference - margin, difference + margin, over
-            )
+    """`names` are the first four fields of each `Contrast`."""
+    if min(len(one), len(other)) < 2:
+        return
+    for measure in measures:
+        if estimate := _stratified_difference(one, other, measure):
+            mean, margin = estimate
+            yield Contrast(*names, measure, mean, mean - margin, mean + margin, over)
 
 
 def _by_worker(spans: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
-    """One row a worker: how far they are from each activity's mean."""
-    own = spans.groupby(["condition", "subject", "activity"])[list(measures)].mean()
-    centred = own - own.groupby("activity").transform("mean")
+    """A row for each worker and condition: their mean deviation from each activity's mean."""
+    means = spans.groupby(["condition", "subject", "activity"])[list(measures)].mean()
+    centred = means - means.groupby("activity").transform("mean")
     return centred.groupby(["condition", "subject"]).mean().reset_index().assign(activity="")
 
 
-def _conditions(spans: pd.DataFrame, name: str, measures: Sequence[str]) -> Iterator[Contrast]:
-    first, *values = sorted(spans.condition.unique())
-    for value in values:
-        one, other = (spans[spans.condition == own] for own in (value, first))
-        both = sorted(set(one.subject) & set(other.subject))
-        paired = [
-            found
-            for worker in both
-            for found in _pair(
-                (name, worker, value, first),
-                one[one.subject == worker],
-                other[other.subject == worker],
-                measures,
-            )
-        ]
-        yield from paired
-        names = (name, "all", value, first)
-        for measure in measures if both else ():
-            if len(own := [found.difference for found in paired if found.measure == measure]) > 1:
-                mean = float(np.mean(own))
-                margin = float(
-                    student.ppf(0.975, len(own) - 1) * np.std(own, ddof=1) / np.sqrt(len(own))
-                )
-                yield Contrast(*names, measure, mean, mean - margin, mean + margin, "workers")
-        if not both and min(one.subject.nunique(), other.subject.nunique()) > 1:
+def _conditions(spans: pd.DataFrame, factor: str, measures: Sequence[str]) -> Iterator[Contrast]:
+    """Each level against the first: paired if any worker has both, otherwise between workers."""
+    baseline, *levels = sorted(spans.condition.unique())
+    for level in levels:
+        one, other = spans[spans.condition == level], spans[spans.condition == baseline]
+        names = (factor, "all", level, baseline)
+        if in_both := sorted(set(one.subject) & set(other.subject)):
+            paired: list[Contrast] = []
+            for worker in in_both:
+                a, b = one[one.subject == worker], other[other.subject == worker]
+                paired += _compare((factor, worker, level, baseline), a, b, measures)
+            yield from paired
+            for measure in measures:
+                differences = [row.difference for row in paired if row.measure == measure]
+                if (n := len(differences)) > 1:
+                    mean, deviation = float(np.mean(differences)), np.std(differences, ddof=1)
+                    margin = float(student.ppf(0.975, n - 1) * deviation / np.sqrt(n))
+                    yield Contrast(*names, measure, mean, mean - margin, mean + margin, "workers")
+        elif min(one.subject.nunique(), other.subject.nunique()) > 1:
             workers = _by_worker(pd.concat([one, other]), measures)
-            yield from _pair(
-                names,
-                workers[workers.condition == value],
-                workers[workers.condition == first],
-                measures,
-                "workers",
-            )
-        elif not both:
-            yield from _pair(names, one, other, measures, "repetitions of different workers")
+            a, b = workers[workers.condition == level], workers[workers.condition == baseline]
+            yield from _compare(names, a, b, measures, "workers")
+        else:
+            yield from _compare(names, one, other, measures, "repetitions of different workers")
 
 
 def contrasts(
@@ -108,19 +101,21 @@ def contrasts(
 ) -> pd.DataFrame:
     """`spans` and `references` have `subject`, `recording`, `activity` and the `measures`.
 
-    `attributes` has the rows of `spans`.
+    `attributes` has the same rows as `spans`, and a column for each condition.
     """
-    found: list[Contrast] = []
-    for worker, own in spans.groupby("subject"):
+    rows: list[Contrast] = []
+    for worker, worker_spans in spans.groupby("subject"):
         others = references[references.subject != worker]
         shared = [name for name in measures if name in others]
-        if own.scored.any():
-            found += _pair(("worker", worker, worker, "the reference"), own, others, shared)
-        (first, before), *days = own.groupby("recording")
-        for day, later in days:
-            found += _pair(("day", worker, day, first), later, before, measures)
+        if worker_spans.scored.any():
+            rows += _compare(
+                ("worker", worker, worker, "the reference"), worker_spans, others, shared
+            )
+        (first, first_spans), *days = worker_spans.groupby("recording")
+        for day, day_spans in days:
+            rows += _compare(("day", worker, day, first), day_spans, first_spans, measures)
     for name, values in attributes.items():
-        if 1 < values.nunique() <= MOST_VALUES:
-            known = spans.assign(condition=values.dropna().astype(str)).dropna(subset="condition")
-            found += _conditions(known, str(name), measures)
-    return pd.DataFrame(found, columns=list(Contrast._fields))
+        if 1 < values.nunique() <= MAX_LEVELS:
+            subset = spans.assign(condition=values.dropna().astype(str)).dropna(subset="condition")
+            rows += _conditions(subset, str(name), measures)
+    return pd.DataFrame(rows, columns=list(Contrast._fields))

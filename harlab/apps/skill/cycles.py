@@ -12,76 +12,80 @@ Step = tuple[str, float, float]
 Job = Sequence[Step]
 """The work steps of one recording, in order."""
 
-_LEAST_STEPS = 3
+_MIN_STEPS = 3
 
 
 class Cycles(NamedTuple):
     number: int
+    """How many cycles began, complete or not."""
     seconds: list[float]
-    """From each start of the marking step to the next."""
+    """From each start of the cycle step to the next."""
     orders: list[list[str]]
-    """The steps of each whole cycle."""
+    """The steps of each complete cycle."""
 
 
-def cycles_of(jobs: Iterable[Job], marker: str | None) -> Cycles:
-    """Without a `marker`, a recording of several steps is one cycle."""
-    found = Cycles(0, [], [])
+def cycles_of(jobs: Iterable[Job], cycle_step: str | None) -> Cycles:
+    """A cycle begins with `cycle_step`. Without one, a job of several steps is one cycle."""
+    number, seconds, orders = 0, [], []
     for job in jobs:
         names = [name for name, _, _ in job]
-        if marker is None and len(set(names)) >= _LEAST_STEPS:
-            found.seconds.append(job[-1][2] - job[0][1])
-            found.orders.append(names)
-            found = found._replace(number=found.number + 1)
-        # A marking step that is merely interrupted does not begin a cycle.
-        alone = len(set(names)) == 1
-        marks = [
-            n
-            for n, name in enumerate(names)
-            if name == marker and (alone or not n or names[n - 1] != name)
+        if cycle_step is None and len(set(names)) >= _MIN_STEPS:
+            seconds.append(job[-1][2] - job[0][1])
+            orders.append(names)
+            number += 1
+        # Twice in a row is one interrupted step, unless the job has no other steps.
+        only_step = len(set(names)) == 1
+        starts = [
+            i
+            for i, name in enumerate(names)
+            if name == cycle_step and (only_step or i == 0 or names[i - 1] != name)
         ]
-        found.seconds.extend(job[b][1] - job[a][1] for a, b in pairwise(marks))
-        found.orders.extend(names[a:b] for a, b in pairwise(marks))
-        found = found._replace(number=found.number + len(marks))
-    return found
+        seconds += [job[b][1] - job[a][1] for a, b in pairwise(starts)]
+        orders += [names[a:b] for a, b in pairwise(starts)]
+        number += len(starts)
+    return Cycles(number, seconds, orders)
 
 
-def most_regular(jobs: Sequence[Job]) -> str | None:
-    """The step between two of which every other comes most nearly once; then the most even one."""
-    counts = Counter(name for job in jobs for name, _, _ in job)
-    ranks = {}
-    for marker in counts:
-        _, seconds, orders = cycles_of(jobs, marker)
+def best_cycle_step(jobs: Sequence[Job]) -> str | None:
+    """The step that best divides the work into cycles, so that each other step occurs once in each.
+
+    A tie goes to the step whose cycle times vary least.
+    """
+    names = dict.fromkeys(name for job in jobs for name, _, _ in job)
+    costs = {}
+    for name in names:
+        _, seconds, orders = cycles_of(jobs, name)
         if len(orders) >= 2 and len(orders) >= sum(1 for job in jobs if job) / 2:
-            misses = [len(counts) - len(set(own)) + len(own) - len(set(own)) for own in orders]
-            ranks[marker] = (
-                round(float(np.mean(misses)), 2),
-                np.std(seconds) / (np.mean(seconds) or 1),
-            )
-    return min(ranks, key=ranks.__getitem__, default=None)
+            missing = [len(names) - len(set(order)) for order in orders]
+            repeated = [len(order) - len(set(order)) for order in orders]
+            variation = np.std(seconds) / (np.mean(seconds) or 1)
+            costs[name] = round(float(np.add(missing, repeated).mean()), 2), variation
+    return min(costs, key=costs.__getitem__, default=None)
 
 
-def usual_order(orders: Sequence[Sequence[str]]) -> list[str]:
-    """The steps of at least half the cycles, by their median place."""
-    places = defaultdict(list)
+def standard_order(orders: Sequence[Sequence[str]]) -> list[str]:
+    """The steps that occur in at least half of the cycles, sorted by their median position."""
+    positions = defaultdict(list)
     for order in orders:
-        for place, name in enumerate(dict.fromkeys(order)):
-            places[name].append(place / len(set(order)))
-    usual = [name for name, own in places.items() if len(own) >= len(orders) / 2]
-    return sorted(usual, key=lambda name: float(np.median(places[name])))
+        for position, name in enumerate(dict.fromkeys(order)):
+            positions[name].append(position / len(set(order)))
+    common = [name for name in positions if len(positions[name]) >= len(orders) / 2]
+    return sorted(common, key=lambda name: float(np.median(positions[name])))
 
 
-def departures(orders: Sequence[Sequence[str]], usual: Sequence[str]) -> dict[str, Counter[str]]:
+def departures(orders: Sequence[Sequence[str]], standard: Sequence[str]) -> dict[str, Counter[str]]:
     """In how many cycles each step was `skipped`, `out of order` or `repeated`."""
-    found = {kind: Counter[str]() for kind in ("skipped", "out of order", "repeated")}
-    ranks = {name: rank for rank, name in enumerate(usual)}
+    counts = {kind: Counter[str]() for kind in ("skipped", "out of order", "repeated")}
+    ranks = {name: rank for rank, name in enumerate(standard)}
     for order in orders:
         done = [name for name in dict.fromkeys(order) if name in ranks]
-        longest: list[list[str]] = []  # of the steps in their usual order that end with each
+        # The steps in order are the longest subsequence whose ranks increase.
+        chains: list[list[str]] = []
         for name in done:
-            before = (own for own in longest if ranks[own[-1]] < ranks[name])
-            longest.append([*max(before, key=len, default=[]), name])
-        found["skipped"].update(name for name in usual if name not in done)
-        in_order = max(longest, key=len, default=list[str]())
-        found["out of order"].update(name for name in done if name not in in_order)
-        found["repeated"].update(name for name, count in Counter(order).items() if count > 1)
-    return found
+            before = (chain for chain in chains if ranks[chain[-1]] < ranks[name])
+            chains.append([*max(before, key=len, default=[]), name])
+        in_order = max(chains, key=len, default=list[str]())
+        counts["skipped"].update(name for name in standard if name not in done)
+        counts["out of order"].update(name for name in done if name not in in_order)
+        counts["repeated"].update(name for name, count in Counter(order).items() if count > 1)
+    return counts

@@ -1,111 +1,122 @@
-"""The differences from the reference that count most, in words with units."""
+"""The largest differences from the references, as sentences with units."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from harlab.apps.skill.measures import mirror
+from harlab.apps.skill.measures import is_lateral, mirror
 from harlab.apps.skill.motion import UNITS
 
-MOST = 3
-_NOTABLE = 1.5
-"""Standard deviations of the reference."""
+MAX_DIFFERENCES = 3
+_MIN_Z = 1.5
+"""A difference is reported from this many standard deviations of the references."""
 _VERBS = {"flexion": "flexes", "abduction": "abducts", "rotation": "rotates", "side_bend": "bends"}
 
 
-def spoken(part: str) -> str:
+def in_words(part: str) -> str:
     return part.replace("_", " ")
 
 
-def unit_of(name: str) -> str:
+def _unit_of(name: str) -> str:
     _, kind, stat = name.rsplit(".", 2)
     return "" if stat in ("sparc", "jerk") else UNITS.get(kind, "s")
 
 
-def in_units(value: float, unit: str) -> str:
+def _in_units(value: float, unit: str) -> str:
     digits = 0 if unit.startswith("degrees") else 2 if abs(value) < 1 else 1
     return f"{value:.{digits}f} {unit}".strip()
 
 
-def _joint(part: str) -> tuple[str, str]:
-    motion = next((own for own in _VERBS if part.endswith(own)), "")
-    return part.removesuffix(f"_{motion}"), motion
+def _joint_and_motion(angle: str) -> tuple[str, str]:
+    motion = next((motion for motion in _VERBS if angle.endswith(motion)), "")
+    return angle.removesuffix(f"_{motion}"), motion
 
 
-def sentence(name: str, value: float, reference: float) -> str:
+def _sentence(name: str, value: float, reference: float) -> str:
     part, kind, stat = name.rsplit(".", 2)
-    size, more = in_units(abs(value - reference), unit_of(name)), bool(value > reference)
+    size, more = _in_units(abs(value - reference), _unit_of(name)), bool(value > reference)
+    how = "more" if more else "less"
     if kind == "time":
         return f"takes {size} {'longer' if more else 'less'} than the reference"
     if stat == "sparc":
-        figures = f"SPARC {value:.2f} against {reference:.2f}"
-        return f"{spoken(part)} moves {'more' if more else 'less'} smoothly ({figures})"
+        return f"{in_words(part)} moves {how} smoothly (SPARC {value:.2f} against {reference:.2f})"
     if kind != "angle":
         verb = {"speed": "moves", "turning": "turns", "acceleration": "accelerates"}[kind]
-        words = ("less", "more") if kind == "acceleration" else ("slower", "faster")
-        return f"{spoken(part)} {verb} {size} {words[more]} than the reference"
-    (joint, motion), how = _joint(part), "more" if more else "less"
+        if kind != "acceleration":
+            how = "faster" if more else "slower"
+        return f"{in_words(part)} {verb} {size} {how} than the reference"
     if stat == "range":
-        return f"{spoken(part)} ranges over {size} {how} than the reference"
-    if stat == "mean" and mirror((name,))[1][0] < 0:
+        return f"{in_words(part)} ranges over {size} {how} than the reference"
+    if stat == "mean" and is_lateral(name):
         how = f"further to the {'left' if more else 'right'}"
-    return f"{spoken(joint)} {_VERBS[motion]} {size} {how} than the reference" + " at its peak" * (
-        stat == "peak"
-    )
+    joint, motion = _joint_and_motion(part)
+    when = " at its peak" if stat == "peak" else ""
+    return f"{in_words(joint)} {_VERBS[motion]} {size} {how} than the reference{when}"
 
 
-def _least_spread(name: str, mean: float) -> float:
-    return 4.0 if unit_of(name) == "degrees" else 0.15 * abs(mean) + 0.02
+def _min_deviation(name: str, mean: float) -> float:
+    return 4.0 if _unit_of(name) == "degrees" else 0.15 * abs(mean) + 0.02
 
 
-def as_seen_from(figures: pd.DataFrame, mirrored: np.ndarray) -> pd.DataFrame:
-    """With the rows that `mirrored` marks done with the other side."""
-    (order, signs), values = mirror(tuple(figures)), figures.to_numpy(float)
-    flipped = np.where(np.asarray(mirrored)[:, None], values[:, order] * signs, values)
-    return pd.DataFrame(flipped, figures.index, figures.columns)
+def mirror_rows(measures: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Swaps left and right in the rows where `rows` is True."""
+    (order, signs), values = mirror(tuple(measures)), measures.to_numpy(float)
+    flipped = np.where(np.asarray(rows)[:, None], values[:, order] * signs, values)
+    return pd.DataFrame(flipped, measures.index, measures.columns)
 
 
 class Norms:
-    """The references' figures for one activity, on the side that a span was done with."""
+    """The mean, deviation and maximum of each measure over one activity's good references."""
 
-    def __init__(self, figures: pd.DataFrame, good: np.ndarray) -> None:
-        spoken_of = [
-            n for n in figures if not n.endswith(("variability", "jerk", "acceleration.peak"))
-        ]
-        own = figures[spoken_of]
-        self.mean, self.largest = own[good].mean(), figures[good].max()
-        floors = [_least_spread(name, mean) for name, mean in self.mean.items()]
-        self._spread = np.hypot(own[good].std().fillna(0), floors)
-        self._fault = ((own[~good].mean() - self.mean) / self._spread).fillna(0).to_numpy()
+    def __init__(self, measures: pd.DataFrame, good: np.ndarray) -> None:
+        self.maxima = measures[good].max()
+        unreported = ("variability", "jerk", "acceleration.peak")
+        measures = measures[[name for name in measures if not name.endswith(unreported)]]
+        self.mean = measures[good].mean()
+        floors = [_min_deviation(name, mean) for name, mean in self.mean.items()]
+        self._deviation = np.hypot(measures[good].std().fillna(0), floors)
+        self._poor_z = ((measures[~good].mean() - self.mean) / self._deviation).fillna(0).to_numpy()
 
-    def differences(self, figures: pd.Series) -> list[str]:
-        """One for each joint and each other kind. One towards the poor spans counts more."""
-        values = figures.reindex(self.mean.index).to_numpy(float)
-        z = np.nan_to_num((values - self.mean.to_numpy()) / self._spread.to_numpy())
-        weight = np.abs(z) * (1 + (np.sign(z) * self._fault).clip(0, 1))
-        found: dict[str, str] = {}
-        for place in np.argsort(-weight):
-            if abs(z[place]) >= _NOTABLE and len(found) < MOST:
-                name = self.mean.index[place]
-                part, kind, _ = name.rsplit(".", 2)
-                part = _joint(part)[0] if kind == "angle" else kind + name.endswith("sparc") * "s"
-                found.setdefault(part, sentence(name, values[place], self.mean.iloc[place]))
-        return list(found.values())
+    def differences(self, measures: pd.Series) -> list[str]:
+        """At most one sentence for each joint, and one for each other kind of measure.
+
+        They are ranked by z-score, and a difference in the direction of the poor spans counts more.
+        """
+        values = measures.reindex(self.mean.index).to_numpy(float)
+        z = np.nan_to_num((values - self.mean.to_numpy()) / self._deviation.to_numpy())
+        weight = np.abs(z) * (1 + (np.sign(z) * self._poor_z).clip(0, 1))
+        sentences: dict[str, str] = {}
+        for i in np.argsort(-weight):
+            if abs(z[i]) >= _MIN_Z and len(sentences) < MAX_DIFFERENCES:
+                name = self.mean.index[i]
+                part, kind, stat = name.rsplit(".", 2)
+                if kind == "angle":
+                    topic = _joint_and_motion(part)[0]
+                else:
+                    topic = f"{kind} smoothness" if stat == "sparc" else kind
+                sentences.setdefault(topic, _sentence(name, values[i], self.mean.iloc[i]))
+        return list(sentences.values())
 
 
-def unusual(figures: pd.DataFrame, largest: pd.DataFrame) -> Iterator[tuple[int, str, float, str]]:
-    """Peaks far beyond the worker's own in one activity, and beyond any of the references'.
+def unusual_peaks(
+    measures: pd.DataFrame, reference_maxima: pd.DataFrame
+) -> Iterator[tuple[int, str, float, str]]:
+    """Peaks far above one worker's median in one activity, and above every good reference.
 
-    Yields the row, the figure, how far out it is, and the words.
+    Yields the row, the measure's name, its robust z-score, and a sentence.
     """
-    for name in [own for own in figures if own.endswith(".peak")]:
-        if (own := figures[name].dropna()).size < 5:
+    for name in measures:
+        if not name.endswith(".peak") or (peaks := measures[name].dropna()).size < 5:
             continue
-        usual, angle = own.median(), unit_of(name) == "degrees"
-        spread = max(1.48 * (own - usual).abs().median(), 5.0 if angle else 0.25 * usual + 0.5)
-        seen = largest[name].reindex(own.index).fillna(-np.inf) if name in largest else -np.inf
-        for row, value in own[(own > usual + 5 * spread) & (own > seen)].items():
-            what = spoken(name.rsplit(".", 2)[0]) + " acceleration" * (not angle)
-            reached, normal = (in_units(x, unit_of(name)) for x in (value, usual))
-            yield row, name, (value - usual) / spread, f"{what} reaches {reached}; usually {normal}"
+        median, unit = peaks.median(), _unit_of(name)
+        floor = 5.0 if unit == "degrees" else 0.25 * median + 0.5
+        deviation = max(1.48 * (peaks - median).abs().median(), floor)
+        limit = -np.inf
+        if name in reference_maxima:
+            limit = reference_maxima[name].reindex(peaks.index).fillna(-np.inf)
+        part = in_words(name.rsplit(".", 2)[0])
+        quantity = part if unit == "degrees" else f"{part} acceleration"
+        for row, peak in peaks[(peaks > median + 5 * deviation) & (peaks > limit)].items():
+            text = f"{quantity} reaches {_in_units(peak, unit)}; usually {_in_units(median, unit)}"
+            yield row, name, (peak - median) / deviation, text

@@ -7,24 +7,24 @@ import pandas as pd
 from harlab.recording import label_key
 from harlab.report.figures import LAYOUT, LEGEND, Figure, as_plain, colours, numbers
 
-_RISK = ("#228833", "#ccbb44", "#ee7733", "#cc3311")
+_RULA_COLOURS = ("#228833", "#ccbb44", "#ee7733", "#cc3311")
 _CATEGORIES = {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1}
 
 
-def by_part(table: pd.DataFrame, unit: str) -> Figure:
+def by_body_part(table: pd.DataFrame, unit: str) -> Figure:
     """A dot for each worker (the columns) and body part (the rows)."""
     colour = colours(list(table))
     data = [
         {
             "mode": "markers",
             "name": as_plain(worker),
-            "x": numbers(own.to_numpy()),
+            "x": numbers(column.to_numpy()),
             "y": [as_plain(part) for part in table.index],
             "marker": {"color": "#1f2933", "size": 13, "symbol": "diamond-open"}
             if worker == "reference"
             else {"color": colour[label_key(worker)], "size": 9, "opacity": 0.8},
         }
-        for worker, own in table.items()
+        for worker, column in table.items()
     ]
     axes = {"xaxis": {"title": {"text": unit}, "rangemode": "tozero"}, "yaxis": _CATEGORIES}
     return {
@@ -33,19 +33,19 @@ def by_part(table: pd.DataFrame, unit: str) -> Figure:
     }
 
 
-def risk_bands(shares: pd.DataFrame) -> Figure:
-    """Workers in the rows, and the share of their time in each band in the columns."""
+def rula_bands(shares: pd.DataFrame) -> Figure:
+    """`shares` has a row for each worker and a column for each band."""
     data = [
         {
             "type": "bar",
             "orientation": "h",
             "name": band,
             "y": [as_plain(name) for name in shares.index],
-            "x": numbers(100 * own.to_numpy()),
+            "x": numbers(100 * column.to_numpy()),
             "texttemplate": "%{x:.0f}",
             "marker": {"color": shade},
         }
-        for (band, own), shade in zip(shares.items(), _RISK, strict=True)
+        for (band, column), shade in zip(shares.items(), _RULA_COLOURS, strict=True)
     ]
     axes = {"xaxis": {"title": {"text": "per cent of the time"}}, "yaxis": _CATEGORIES}
     legend = {"legend": {**LEGEND, "traceorder": "normal"}, "barmode": "stack"}
@@ -53,7 +53,7 @@ def risk_bands(shares: pd.DataFrame) -> Figure:
 
 
 def intervals(rows: Mapping[str, tuple[float, float]], unit: str) -> Figure:
-    """Differences with their margins. Those whose interval leaves zero out are dark."""
+    """Differences with their margins. A dot is dark where its interval excludes zero."""
     differences, margins = zip(*rows.values(), strict=True)
     dots = {
         "mode": "markers",

@@ -1,4 +1,4 @@
-"""What is measured of one span: figures in units for the trainer, and features for the model."""
+"""Measures one span: values in physical units for the trainer, and features for the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,9 +12,9 @@ from harlab.kinematics.forward import unit
 from harlab.kinematics.names import bones, other_side
 from harlab.kinematics.skeleton import Skeleton
 
-SHORTEST = 0.5
-"""Seconds."""
-LEAST_SEEN = 0.8
+MIN_SECONDS = 0.5
+MIN_COVERAGE = 0.8
+"""The share of a span's frames in which a curve must have a value."""
 PHASES = 5
 OVERALL = {
     "duration": "seconds a repetition",
@@ -23,142 +23,152 @@ OVERALL = {
     "jerk": "log dimensionless jerk",
     "rula": "RULA",
 }
-# Below these a part is at rest, and has no smoothness.
+# Below these speeds a body part is at rest, and its smoothness is not measured.
 _MOVING = {"speed": 0.1, "turning": 10.0}
-# How much each kind of feature counts. Where the body is differs more between people than how it
-# moves, and says less about skill.
-_COURSE, _POSTURE, _TEMPO = 0.5, 0.2, 0.15
+# Posture gets a low weight: it differs more between people than movement does, and says less
+# about skill.
+_PHASE_WEIGHT, _POSTURE_WEIGHT, _TEMPO_WEIGHT = 0.5, 0.2, 0.15
+_LATERAL = (".y.", "side_bend", "trunk_rotation", "neck_rotation")
 
 
 @dataclass
-class Measured:
-    figures: dict[str, float] = field(default_factory=dict)
+class Measurement:
+    measures: dict[str, float] = field(default_factory=dict)
     """Under names such as `right_shoulder_flexion.angle.range`: part, kind and statistic."""
-    peaks: dict[str, float] = field(default_factory=dict)
-    """The second at which each `peak` figure occurs."""
+    peak_times: dict[str, float] = field(default_factory=dict)
+    """The second at which each `peak` measure occurs."""
     overall: dict[str, float] = field(default_factory=dict)
     """By the keys of `OVERALL`."""
-    names: tuple[str, ...] = ()
+    feature_names: tuple[str, ...] = ()
     features: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     reason: str = ""
-    """Why there are none."""
+    """Why the span has no features. Empty if it has them."""
 
 
 @cache
-def _shared(names: tuple[str, ...]) -> tuple[str, ...]:
+def _interned(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Spans with the same features share one tuple of names."""
     return names
+
+
+def is_lateral(name: str) -> bool:
+    """Whether the quantity points to the left, so that mirroring changes its sign."""
+    return any(word in name for word in _LATERAL)
 
 
 @cache
 def mirror(names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """`values[order] * signs` are those of the same movement with the other side."""
-    places = {name: place for place, name in enumerate(names)}
-    order = [places.get(other_side(name), place) for name, place in places.items()]
-    lateral = (".y.", "side_bend", "trunk_rotation", "neck_rotation")
-    signed = [
-        any(own in name for own in lateral) and name.endswith(("mean", *"01234")) for name in names
-    ]
+    """`order` and `signs`, such that `values[order] * signs` describes the mirrored movement."""
+    columns = {name: column for column, name in enumerate(names)}
+    order = [columns.get(other_side(name), column) for name, column in columns.items()]
+    signed = [is_lateral(name) and name.endswith(("mean", *"01234")) for name in names]
     return np.array(order, int), np.where(signed, -1, 1)
 
 
-def _seen(values: np.ndarray) -> np.ndarray:
-    """`[frame, column]` with short holes bridged; NaN throughout where too little was seen."""
+def _fill_gaps(values: np.ndarray) -> np.ndarray:
+    """Interpolates NaN in `[frame, column]`. A column below `MIN_COVERAGE` becomes all NaN."""
     values, frames = values.copy(), np.arange(len(values))
-    for column in np.flatnonzero(np.isnan(values).any(0)):
-        known = ~np.isnan(own := values[:, column])
-        enough = known.mean() >= LEAST_SEEN
-        values[:, column] = np.interp(frames, frames[known], own[known]) if enough else np.nan
+    for column in values.T:
+        known = ~np.isnan(column)
+        if known.mean() < MIN_COVERAGE:
+            column[:] = np.nan
+        elif not known.all():
+            column[:] = np.interp(frames, frames[known], column[known])
     return values
 
 
-def _shape(skeleton: Skeleton, frames: slice) -> tuple[list[str], np.ndarray]:
-    """Joints about the hips in trunk lengths, and bone directions, facing as on average."""
-    linked = bones(skeleton.joints)
-    names = sorted({name for bone in linked for name in bone})
+def _pose(skeleton: Skeleton, frames: slice) -> tuple[list[str], np.ndarray]:
+    """Names and `[frame, name]` of joint positions and bone directions.
+
+    Positions are relative to the hips, in trunk lengths. x is the span's mean heading.
+    """
+    links = bones(skeleton.joints)
+    names = sorted({name for bone in links for name in bone})
     points = np.stack([skeleton.joints[name][frames] for name in names], 1)
-    points = _seen(points.reshape(len(points), -1)).reshape(points.shape)
-    own = Skeleton(skeleton.grid, RATE, dict(zip(names, points.swapaxes(0, 1), strict=True)))
-    left, trunk = unit(own.heading()[:, 1].mean(0)), own.trunk()
-    hips = own.joints.get("pelvis", own.middle("hip"))
+    points = _fill_gaps(points.reshape(len(points), -1)).reshape(points.shape)
+    joints = dict(zip(names, points.swapaxes(0, 1), strict=True))
+    body = Skeleton(skeleton.grid, RATE, joints)
+    left, trunk = unit(body.heading()[:, 1].mean(0)), body.trunk()
+    hips = joints.get("pelvis", body.middle("hip"))
     assert trunk is not None and hips is not None
     size = np.linalg.norm(trunk, axis=1).mean()
-    columns = {f"{n}.place": (own.joints[n] - hips) / size for n in names if n != "pelvis"}
+    columns = {f"{name}.place": (joints[name] - hips) / size for name in names if name != "pelvis"}
     columns["pelvis.place"] = (hips - hips[0]) / size
-    for parent, child in linked:
+    for parent, child in links:
         if not child.endswith(("collar", "neck")):  # too short for a steady direction
-            columns[f"{child}.bone"] = unit(own.joints[child] - own.joints[parent])
+            columns[f"{child}.bone"] = unit(joints[child] - joints[parent])
     facing = np.stack([np.cross(left, [0, 0, 1]), left, [0, 0, 1]])
     values = (np.stack(list(columns.values()), 1) @ facing.T).reshape(len(points), -1)
     return [f"{name}.{axis}" for name in columns for axis in "xyz"], values
 
 
-def _course(names: Sequence[str], values: np.ndarray) -> tuple[list[str], np.ndarray]:
+def _trajectory_features(names: Sequence[str], values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Each column's spread, its mean, and how far each phase's mean is from that."""
     mean = values.mean(0)
-    phases = [own.mean(0) - mean for own in np.array_split(values, PHASES)]
-    found = [np.sqrt(0.6 * values.std(0)), _POSTURE * mean, *(_COURSE * own for own in phases)]
+    phases = [_PHASE_WEIGHT * (phase.mean(0) - mean) for phase in np.array_split(values, PHASES)]
+    features = np.concatenate([np.sqrt(0.6 * values.std(0)), _POSTURE_WEIGHT * mean, *phases])
     stats = ["spread", "mean", *map(str, range(PHASES))]
-    return [f"{name}.{stat}" for stat in stats for name in names], np.concatenate(found)
+    return [f"{name}.{stat}" for stat in stats for name in names], features
 
 
-def measure(motion: Motion | None, start: float, end: float) -> Measured:
-    found = Measured({"span.time.duration": end - start}, overall={"duration": end - start})
+def _smoothness(speed: np.ndarray, min_peak: float) -> dict[str, float]:
+    """The medians over at most 50 strokes. Empty if there is no stroke."""
+    if not (strokes := smoothness.strokes(speed, RATE, min_peak)):
+        return {}
+    strokes = strokes[:: len(strokes) // 50 + 1]
+    return {
+        "sparc": np.median([smoothness.sparc(stroke, RATE) for stroke in strokes]),
+        "jerk": np.median([smoothness.log_dimensionless_jerk(stroke, RATE) for stroke in strokes]),
+    }
+
+
+def measure(motion: Motion | None, start: float, end: float) -> Measurement:
+    duration = end - start
+    measures, overall = {"span.time.duration": duration}, {"duration": duration}
+
+    def without_features(reason: str) -> Measurement:
+        return Measurement(measures, overall=overall, reason=reason)
+
     if motion is None or not motion.curves:
-        found.reason = "there is no skeleton and no IMU with known units"
-        return found
+        return without_features("there is no skeleton and no IMU with known units")
+    if duration < MIN_SECONDS:
+        return without_features(f"shorter than {MIN_SECONDS:g} s")
     frames, keys = motion.frames(start, end), list(motion.curves)
-    count = frames.stop - frames.start
-    if end - start < SHORTEST:
-        found.reason = f"shorter than {SHORTEST:g} s"
-        return found
-    raw = np.column_stack([own[frames] for own in motion.curves.values()])
-    if count < LEAST_SEEN * (end - start) * RATE or np.isnan(curves := _seen(raw)).all():
-        found.reason = f"the sensors saw less than {LEAST_SEEN:.0%} of it"
-        return found
+    raw = np.column_stack([curve[frames] for curve in motion.curves.values()])
+    if len(raw) < MIN_COVERAGE * duration * RATE or np.isnan(curves := _fill_gaps(raw)).all():
+        return without_features(f"the sensors saw less than {MIN_COVERAGE:.0%} of it")
 
     low, high = np.quantile(curves, [0.05, 0.95], axis=0)
-    means, spreads = curves.mean(0), curves.std(0)
-    tempo = {"span.time.duration": np.log(end - start)}
+    means, deviations = curves.mean(0), curves.std(0)
+    tempo, peak_times = {"span.time.duration": np.log(duration)}, {}
     for column, (part, kind) in enumerate(keys):
         if np.isnan(means[column]):
             continue
         name, curve = f"{part}.{kind}", curves[:, column]
-        own = {"mean": means[column]}
+        stats = {"mean": means[column]}
         if kind == "angle":
-            own |= {"range": high[column] - low[column], "variability": spreads[column]}
-            curve = np.abs(curve) if mirror((f"{name}.mean",))[1][0] < 0 else curve
+            stats |= {"range": high[column] - low[column], "variability": deviations[column]}
+            curve = np.abs(curve) if is_lateral(name) else curve
         elif part in motion.hands:
             tempo[f"{name}.size"] = np.log(means[column] + _MOVING.get(kind, 0.3))
         if kind in ("angle", "acceleration"):
-            own["peak"] = curve.max()
-            found.peaks[f"{name}.peak"] = motion.seconds(frames.start + int(curve.argmax()))
-        if (
-            part in motion.hands
-            and kind in _MOVING
-            and (strokes := smoothness.strokes(curve, RATE, _MOVING[kind]))
-        ):
-            strokes = strokes[:: len(strokes) // 50 + 1]
-            own["sparc"] = np.median([smoothness.sparc(x, RATE) for x in strokes])
-            own["jerk"] = np.median([smoothness.log_dimensionless_jerk(x, RATE) for x in strokes])
-        found.figures |= {f"{name}.{stat}": float(value) for stat, value in own.items()}
-    for key, ending in (
-        ("acceleration", "acceleration.mean"),
-        ("sparc", "sparc"),
-        ("jerk", "jerk"),
-    ):
-        named = (
-            (name.rsplit(".", 2)[0], own)
-            for name, own in found.figures.items()
-            if name.endswith(ending)
-        )
-        if of_hands := [own for part, own in named if part in motion.hands]:
-            found.overall[key] = float(np.mean(of_hands))
+            stats["peak"] = curve.max()
+            peak_times[f"{name}.peak"] = motion.seconds(frames.start + int(curve.argmax()))
+        if part in motion.hands and kind in _MOVING:
+            stats |= _smoothness(curve, _MOVING[kind])
+        measures |= {f"{name}.{stat}": float(value) for stat, value in stats.items()}
+    of_hands = [name for name in measures if name.rsplit(".", 2)[0] in motion.hands]
+    endings = {"acceleration": "acceleration.mean", "sparc": "sparc", "jerk": "jerk"}
+    for key, ending in endings.items():
+        if per_hand := [measures[name] for name in of_hands if name.endswith(ending)]:
+            overall[key] = float(np.mean(per_hand))
 
     if motion.skeleton:
-        names, values = _course(*_shape(motion.skeleton, frames))
+        names, values = _pose(motion.skeleton, frames)
     else:
         floors = [_MOVING.get(kind, 0.3) for _, kind in keys]
-        names, values = _course([".".join(key) for key in keys], np.log(curves + floors) / 2)
-    weight = _TEMPO * (1 if motion.skeleton else 3)
-    found.names = _shared((*names, *tempo))
-    found.features = np.append(values, weight * np.array(list(tempo.values()))).astype(np.float32)
-    return found
+        names, values = [".".join(key) for key in keys], np.log(curves + floors) / 2
+    names, features = _trajectory_features(names, values)
+    weight = _TEMPO_WEIGHT * (1 if motion.skeleton else 3)
+    features = np.append(features, weight * np.array(list(tempo.values()))).astype(np.float32)
+    return Measurement(measures, peak_times, overall, _interned((*names, *tempo)), features)

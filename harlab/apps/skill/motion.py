@@ -14,7 +14,7 @@ from harlab.kinematics.skeleton import Skeleton, is_suit, on_grid
 from harlab.recording import Attribute, Signal
 
 RATE = 30.0
-"""For everyone, since jerk depends on the rate. Movement above 10 Hz is filtered out."""
+"""The same for all devices, since jerk depends on it. Movement above 10 Hz is filtered out."""
 UNITS = {"angle": "degrees", "speed": "m/s", "acceleration": "m/s²", "turning": "degrees/s"}
 _PARTS = ("wrist", "elbow", "shoulder", "ankle", "head", "pelvis")
 
@@ -24,16 +24,15 @@ class Motion:
     grid: range
     skeleton: Skeleton | None = None
     curves: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
-    """By body part or joint angle, and by a kind of `UNITS`. NaN where nothing was seen."""
+    """By body part or joint angle, and kind (a key of `UNITS`). NaN where nothing was seen."""
     hands: list[str] = field(default_factory=list)
     """The wrists of a skeleton, or else all IMUs."""
     notes: list[str] = field(default_factory=list)
 
     def frames(self, start: float, end: float) -> slice:
         steps = grid_range(start, end, RATE)
-        return slice(
-            *(np.clip([steps.start, steps.stop], self.grid.start, self.grid.stop) - self.grid.start)
-        )
+        edges = np.clip([steps.start, steps.stop], self.grid.start, self.grid.stop)
+        return slice(*(edges - self.grid.start))
 
     def seconds(self, frame: int) -> float:
         return (self.grid.start + frame) / RATE
@@ -48,46 +47,53 @@ def _length(x: np.ndarray) -> np.ndarray:
 
 
 def _skeleton(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> Skeleton | None:
-    placed = [name for name, own in signals.items() if own.kind == "skeleton"]
-    for name in placed or [name for name, own in signals.items() if is_suit(own)]:
-        turned = signals.get(f"{name}.quat") if placed else signals[name]
-        try:
-            return Skeleton.of(signals[name] if placed else None, turned, body, RATE)
-        except HarlabError as error:
-            raise HarlabError(
-                f"stream {name}: {error}".replace("NAME: {scale", f"{name}: {{scale").replace(
-                    "NAME: {up", f"{name}: {{up"
-                )
-            ) from None
-    return None
+    """From the first stream of joint positions, or else the first of a suit's orientations."""
+    if name := next((name for name in signals if signals[name].kind == "skeleton"), None):
+        positions, orientations = signals[name], signals.get(f"{name}.quat")
+    elif name := next((name for name in signals if is_suit(signals[name])), None):
+        positions, orientations = None, signals[name]
+    else:
+        return None
+    try:
+        return Skeleton.of(positions, orientations, body, RATE)
+    except HarlabError as error:
+        message = str(error).replace("streams: {NAME:", f"streams: {{{name}:")
+        raise HarlabError(f"stream {name}: {message}") from None
+
+
+def _without_gravity(acceleration: np.ndarray) -> np.ndarray:
+    """Subtracts the moving average over one second, ignoring NaN."""
+    sums = uniform_filter1d(np.nan_to_num(acceleration), int(RATE), axis=0)
+    counts = uniform_filter1d(np.isfinite(acceleration).astype(float), int(RATE), axis=0)
+    return acceleration - sums / counts.clip(min=1e-6)
 
 
 def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> Motion | None:
     """None where there is neither a skeleton nor an IMU."""
     skeleton = _skeleton(signals, body)
     sensors = [
-        (name, own, vector)
-        for name, own in signals.items()
-        for vector in vectors(name, own.channels)
+        (name, signal, vector)
+        for name, signal in signals.items()
+        for vector in vectors(name, signal.channels)
         if vector.quantity in ("acceleration", "rotation")
     ]
     if not skeleton and not sensors:
         return None
-    first = min((own.times[0] for _, own, _ in sensors), default=0.0)
-    last = max((own.times[-1] for _, own, _ in sensors), default=0.0)
+    first = min((signal.times[0] for _, signal, _ in sensors), default=0.0)
+    last = max((signal.times[-1] for _, signal, _ in sensors), default=0.0)
     motion = Motion(skeleton.grid if skeleton else grid_range(first, last + 1e-6, RATE), skeleton)
     if skeleton:
-        motion.curves |= {(name, "angle"): own for name, own in joint_angles(skeleton).items()}
-        parts = {name: own for name, own in skeleton.joints.items() if name.endswith(_PARTS)}
-        for name, own in (parts | {"centre_of_mass": skeleton.centre_of_mass()}).items():
-            velocity = _derivative(gaussian_filter1d(own, 0.7, axis=0, mode="nearest"))
+        motion.curves |= {(name, "angle"): angle for name, angle in joint_angles(skeleton).items()}
+        parts = {name: xyz for name, xyz in skeleton.joints.items() if name.endswith(_PARTS)}
+        for name, xyz in (parts | {"centre_of_mass": skeleton.centre_of_mass()}).items():
+            velocity = _derivative(gaussian_filter1d(xyz, 0.7, axis=0, mode="nearest"))
             motion.curves[name, "speed"] = _length(velocity)
             motion.curves[name, "acceleration"] = _length(_derivative(velocity))
         motion.hands = [name for name in parts if name.endswith("wrist")]
     for name, signal, vector in sensors:
-        part = (vector.sensor or "imu") + "_imu" * bool(
-            skeleton and vector.sensor in skeleton.joints
-        )
+        part = vector.sensor or "imu"
+        if skeleton and vector.sensor in skeleton.joints:
+            part += "_imu"
         kind, target = (
             ("turning", "deg/s") if vector.quantity == "rotation" else ("acceleration", "m/s^2")
         )
@@ -99,16 +105,11 @@ def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> M
                 "dataset.yaml."
             )
             continue
-        rows = on_grid(
-            replace(signal, values=signal.values[:, vector.columns]), motion.grid, RATE, RATE / 3
-        )
-        if kind == "acceleration":  # gravity is what lasts for a second
-            seen = np.isfinite(rows)
-            sums, counts = (
-                uniform_filter1d(own, int(RATE), axis=0)
-                for own in (np.nan_to_num(rows), 1.0 * seen)
-            )
-            rows = rows - sums / counts.clip(min=1e-6)
+        triple = replace(signal, values=signal.values[:, vector.columns])
+        rows = on_grid(triple, motion.grid, RATE, RATE / 3)
+        if kind == "acceleration":
+            rows = _without_gravity(rows)
         motion.curves.setdefault((part, kind), (_length(rows) * factor).astype(np.float32))
-        motion.hands += [part] * (not skeleton and part not in motion.hands)
+        if not skeleton and part not in motion.hands:
+            motion.hands.append(part)
     return motion

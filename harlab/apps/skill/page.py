@@ -1,27 +1,28 @@
 """The trainer's page: what to work on, the replay, time, movement, comparisons and strain."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from itertools import accumulate, starmap, zip_longest
 from typing import Any
 
 import pandas as pd
 
-from harlab.apps.skill import figures as skill
-from harlab.apps.skill.analysis import USES, Analysis
+from harlab.apps.skill import figures
+from harlab.apps.skill.analysis import TIME_USES, Analysis
 from harlab.apps.skill.assessment import Assessment
-from harlab.apps.skill.differences import spoken
+from harlab.apps.skill.differences import in_words
 from harlab.apps.skill.measures import OVERALL
 from harlab.errors import listing
-from harlab.report import figures, page
+from harlab.report.figures import colours, duration
+from harlab.report.page import Choices, sections
 
 Cells = list[list[object]]
 
 REPLAY_BYTES = 8_500_000
-"""Before they are written as text. This keeps the page below 20 MB."""
-_MOST_ROWS = 400
+"""The size of all clips before base64 encoding. This keeps the page below 20 MB."""
+_MAX_ROWS = 400
 SCREENING = "RULA is a screening aid. It points to postures to look at, and is no diagnosis."
+_NO_SKELETON = "Without a skeleton there are no joint angles, no RULA and no 3D replay."
 _MOVEMENT = {
     "Acceleration by body part": (".acceleration.mean", "m/s², without gravity"),
     "Range of joint angles": (".angle.range", "degrees, from the 5th to the 95th percentile"),
@@ -43,239 +44,219 @@ _HINTS = {
 }
 
 
-def _spread(mean: float | None, deviation: float | None) -> str:
-    return (
-        ""
-        if mean is None
-        else f"{mean:.1f}" + (f" ± {deviation:.1f}" if deviation is not None else "") + " s"
-    )
+def _mean_seconds(mean: float | None, deviation: float | None) -> str:
+    if mean is None:
+        return ""
+    return f"{mean:.1f} s" if deviation is None else f"{mean:.1f} ± {deviation:.1f} s"
 
 
 def _fixed(value: float | None, digits: int) -> str:
     return "" if value is None else f"{value:.{digits}f}"
 
 
-def _cycle_row(name: str, own: Mapping[str, Any]) -> list[object]:
-    found = [
-        f"{kind}: " + listing((f"{step} in {count}" for step, count in steps.most_common()), 4)
-        for kind, steps in (own["steps"] or {}).items()
-        if steps
+def _advice_row(name: str, label: str, activity: Mapping[str, Any]) -> list[object]:
+    if activity["reason"]:
+        text = f"No score: {activity['reason']}"
+    else:
+        text = "; ".join(activity["differences"]) or "none stands out"
+    return [name, label, _fixed(activity["score"], 0), text]
+
+
+def _time_row(name: str, summary: Mapping[str, Any]) -> list[object]:
+    shares = (f"{summary['shares'][use]:.0%}" for use in TIME_USES)
+    return [name, duration(summary["seconds"]), *shares]
+
+
+def _cycle_row(name: str, summary: Mapping[str, Any]) -> list[object]:
+    if summary["steps"] is None:
+        text = (
+            "no other reference has a whole cycle" if summary["cycle_times"] else "no whole cycle"
+        )
+    else:
+        departures = [
+            f"{kind}: " + listing((f"{step} in {count}" for step, count in steps.most_common()), 4)
+            for kind, steps in summary["steps"].items()
+            if steps
+        ]
+        text = "; ".join(departures) or "as the reference"
+    time = _mean_seconds(summary["cycle_time"], summary["cycle_time_deviation"])
+    return [name, summary["cycles"], time, text]
+
+
+def _activity_row(name: str, label: str, activity: Mapping[str, Any]) -> list[object]:
+    digits = {"acceleration": 1, "sparc": 2, "jerk": 1, "rula": 1}
+    return [
+        name,
+        label,
+        activity["repetitions"],
+        _mean_seconds(activity["duration"], activity["duration_deviation"]),
+        _mean_seconds(activity["every"], activity["every_deviation"]),
+        *(_fixed(activity[key], digits[key]) for key in digits),
     ]
-    reason = "no other reference has a whole cycle" if own["cycle_times"] else "no whole cycle"
-    steps = reason if own["steps"] is None else "; ".join(found) or "as the reference"
-    return [name, own["cycles"], _spread(own["cycle_time"], own["cycle_time_deviation"]), steps]
 
 
-def tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
-    """By heading, without those that have no rows."""
+def skill_tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
+    """By heading, each with its header. Tables without rows are left out."""
     workers = metrics["workers"]
-    groups = _groups(workers)
+    summaries = _summaries(workers)
     activities = [
-        (name, label, own)
+        (name, label, activity)
         for name, worker in workers.items()
-        for label, own in worker["activities"].items()
+        for label, activity in worker["activities"].items()
     ]
     advice = sorted(
-        (own for own in activities if own[2]["reason"] != "a reference worker"),
+        (row for row in activities if row[2]["reason"] != "a reference worker"),
         key=lambda row: math.inf if row[2]["score"] is None else row[2]["score"],
     )
-    found: dict[str, Cells] = {
-        "What to work on": [["worker", "activity", "score", "differences"]]
-        + [
-            [
-                name,
-                label,
-                _fixed(own["score"], 0),
-                f"No score: {own['reason']}"
-                if own["reason"]
-                else "; ".join(own["differences"]) or "none stands out",
-            ]
-            for name, label, own in advice
+    has_cycles = any(worker["cycles"] for worker in workers.values())
+    measures = ["repetitions", "takes", "comes every", "m/s²", "SPARC", "jerk", "RULA"]
+    tables: dict[str, Cells] = {
+        "What to work on": [
+            ["worker", "activity", "score", "differences"],
+            *starmap(_advice_row, advice),
         ],
-        "Time": [["worker", "recorded", *USES]]
-        + [
-            [name, figures.duration(own["seconds"]), *(f"{own['shares'][use]:.0%}" for use in USES)]
-            for name, own in groups.items()
+        "Time": [["worker", "recorded", *TIME_USES], *starmap(_time_row, summaries.items())],
+        "Cycles": [
+            ["worker", "cycles", "cycle time", "steps"],
+            *starmap(_cycle_row, summaries.items() if has_cycles else ()),
         ],
-        "Cycles": [["worker", "cycles", "cycle time", "steps"]]
-        + [
-            _cycle_row(name, own)
-            for name, own in groups.items()
-            if any(w["cycles"] for w in workers.values())
-        ],
-        "Activities": [
-            [
-                "worker",
-                "activity",
-                "repetitions",
-                "takes",
-                "comes every",
-                "m/s²",
-                "SPARC",
-                "jerk",
-                "RULA",
-            ]
-        ]
-        + [
-            [
-                name,
-                label,
-                own["repetitions"],
-                _spread(own["duration"], own["duration_deviation"]),
-                _spread(own["every"], own["every_deviation"]),
-            ]
-            + [
-                _fixed(own[key], digits)
-                for key, digits in (("acceleration", 1), ("sparc", 2), ("jerk", 1), ("rula", 1))
-            ]
-            for name, label, own in activities
-        ],
+        "Activities": [["worker", "activity", *measures], *starmap(_activity_row, activities)],
         "Worst postures": [["worker", "recording", "at", "RULA", "highest part scores"]]
         + [
-            [name, own["recording"], f"{own['at']:.1f} s", own["rula"], own["causes"]]
+            [name, moment["recording"], f"{moment['at']:.1f} s", moment["rula"], moment["causes"]]
             for name, worker in workers.items()
-            for own in worker["worst_moments"]
+            for moment in worker["worst_moments"]
         ],
         "Unusual movements": [["worker", "recording", "at", "activity", "finding"]]
         + [
-            [own["subject"], own["recording"], f"{own['at']:.1f} s", own["label"], own["finding"]]
-            for own in metrics["unusual"][:50]
+            [row["subject"], row["recording"], f"{row['at']:.1f} s", row["label"], row["finding"]]
+            for row in metrics["unusual"][:50]
         ],
     }
-    return {heading: cells for heading, cells in found.items() if len(cells) > 1}
+    return {heading: cells for heading, cells in tables.items() if len(cells) > 1}
 
 
-def _groups(workers: Mapping[str, Any]) -> dict[str, Any]:
-    """Each worker, followed by their conditions."""
+def _summaries(workers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each worker's summary, followed by one for each of their conditions."""
     return {
-        f"{name}, {condition}" if condition else name: own
+        f"{name}, {condition}" if condition else name: summary
         for name, worker in workers.items()
-        for condition, own in {"": worker, **worker["conditions"]}.items()
+        for condition, summary in {"": worker, **worker["conditions"]}.items()
     }
 
 
-def _movement(assessment: Assessment, ending: str, unit: str) -> page.Choices:
-    drawn, references = page.Choices(), assessment.references
-    columns = {
-        name: spoken(name.removesuffix(ending))
-        for name in assessment.figures
-        if name.endswith(ending)
-    }
-    for label, spans in assessment.spans.groupby("label") if columns else ():
-        own = assessment.figures.loc[spans.index, list(columns)].groupby(spans.subject).mean().T
-        own = own[sorted(set(spans.subject[spans.scored]) or set(spans.subject))]
+def _movement(assessment: Assessment, ending: str, unit: str) -> Choices:
+    """A figure for each activity, of the measures whose names have that `ending`."""
+    choices, references = Choices(), assessment.references
+    columns = [name for name in assessment.measures if name.endswith(ending)]
+    if not columns:
+        return choices
+    for label, spans in assessment.spans.groupby("label"):
+        means = assessment.measures.loc[spans.index, columns].groupby(spans.subject).mean().T
+        means = means[sorted(set(spans.subject[spans.scored]) or set(spans.subject))]
         if len(good := references.rated(label, (), best_only=True)):
-            own["reference"] = references.figures.loc[good.index].mean().reindex(own.index)
-        if len(own := own.dropna(how="all")):
-            drawn[label] = skill.by_part(own.rename(index=columns), unit)
-    return drawn
+            means["reference"] = references.measures.loc[good.index].mean().reindex(means.index)
+        means = means.dropna(how="all").rename(lambda name: in_words(name.removesuffix(ending)))
+        if len(means):
+            choices[label] = figures.by_body_part(means, unit)
+    return choices
 
 
-def _comparisons(contrasts: pd.DataFrame) -> page.Choices:
-    drawn = page.Choices()
+def _comparisons(contrasts: pd.DataFrame) -> Choices:
+    choices = Choices()
     for (factor, measure), rows in contrasts.groupby(["factor", "measure"], sort=False):
-        shown = {
-            f"{own.group} against {own.against}"
-            + f" ({own.worker}, over {own.over})" * (factor != "worker"): (
-                own.difference,
-                own.high - own.difference,
-            )
-            for own in rows[:_MOST_ROWS].itertuples()
-        }
-        words = OVERALL.get(measure, "score")
-        drawn[f"by {factor}: {words}"] = skill.intervals(shown, f"difference in {words}")
-    return drawn
+        intervals = {}
+        for row in rows[:_MAX_ROWS].itertuples():
+            name = f"{row.group} against {row.against}"
+            if factor != "worker":
+                name += f" ({row.worker}, over {row.over})"
+            intervals[name] = row.difference, row.high - row.difference
+        title = OVERALL.get(measure, "score")
+        choices[f"by {factor}: {title}"] = figures.intervals(intervals, f"difference in {title}")
+    return choices
 
 
 def _replayed(assessment: Assessment) -> tuple[list[Analysis], int]:
-    """The recordings that fit the page, and how much their frames are thinned.
+    """The recordings that fit into the page, and the step by which their frames are thinned.
 
     They are taken from each worker in turn, lowest score first.
     """
     lowest = assessment.spans.groupby(["subject", "recording"]).score.min().fillna(math.inf)
-    by_worker: dict[str, list[Analysis]] = defaultdict(list)
-    for own in sorted(
+    by_worker: dict[str, list[Analysis]] = {}
+    for analysis in sorted(
         assessment.analyses,
         key=lambda a: lowest.get((a.recording.subject, a.recording.name), math.inf),
     ):
-        by_worker[own.recording.subject] += [own] if own.clip and own.clip.curves else []
-    ordered = [own for turn in zip_longest(*by_worker.values()) for own in turn if own][:_MOST_ROWS]
-    sizes = [own.clip.size + 300 * len(own.spans) for own in ordered if own.clip]
-    room = max(
-        REPLAY_BYTES / 4,
-        REPLAY_BYTES
-        - sum(
-            len(own["points"]) + len(own["levels"]) for own in assessment.references.clips.values()
-        ),
-    )
-    step = max(min(2, math.ceil(sum(sizes) / room)), math.ceil(max(sizes[:1], default=1) / room))
-    count = sum(1 for total in pd.Series(sizes).cumsum() if total <= room * step)
+        playable = by_worker.setdefault(analysis.recording.subject, [])
+        if analysis.clip and analysis.clip.curves:
+            playable.append(analysis)
+    ordered = [a for turn in zip_longest(*by_worker.values()) for a in turn if a][:_MAX_ROWS]
+    sizes = [a.clip.nbytes + 300 * len(a.spans) for a in ordered if a.clip]
+    clips = assessment.references.clips.values()
+    reference_bytes = sum(len(clip["points"]) + len(clip["levels"]) for clip in clips)
+    budget = max(REPLAY_BYTES / 4, REPLAY_BYTES - reference_bytes)
+    # Halve the frame rate at most, unless the first recording alone would not fit.
+    first_size = sizes[0] if sizes else 1
+    step = max(min(2, math.ceil(sum(sizes) / budget)), math.ceil(first_size / budget))
+    count = sum(total <= budget * step for total in accumulate(sizes))
     return ordered[: max(1, count)], step
 
 
 def _player(assessment: Assessment, unusual: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    played, step = _replayed(assessment)
+    """The data that `twin.js` plays."""
+    analyses, step = _replayed(assessment)
     spans_of, recordings = dict(list(assessment.spans.groupby(["subject", "recording"]))), []
-    for own in played:
-        key = own.recording.subject, own.recording.name
+    for analysis in analyses:
+        key = analysis.recording.subject, analysis.recording.name
         spans = spans_of.get(key, assessment.spans[:0])
         moments = [
             ((row.start + row.end) / 2, f"{row.label} scores {row.score:.0f}")
             for row in spans.dropna(subset="score").nsmallest(3, "score").itertuples()
         ]
-        moments += [(at, f"RULA {level}") for at, level, _ in own.worst]
-        moments += [
-            (u["at"], u["finding"]) for u in unusual if (u["subject"], u["recording"]) == key
-        ][:3]
-        listed = [
+        moments += [(time, f"RULA {score}") for time, score, _ in analysis.worst_moments]
+        findings = [row for row in unusual if (row["subject"], row["recording"]) == key]
+        moments += [(row["at"], row["finding"]) for row in findings[:3]]
+        captioned = [
             {
                 **{name: getattr(row, name) for name in ("start", "end", "label", "activity")},
                 "flip": bool(row.flip),
-                "says": f"score {row.score:.0f}. {row.note[:1].upper()}{row.note[1:]}"
-                if row.score == row.score
-                else row.note,
+                "says": row.note
+                if math.isnan(row.score)
+                else f"score {row.score:.0f}. {row.note[:1].upper()}{row.note[1:]}",
             }
             for row in spans.itertuples()
         ]
-        assert own.clip
-        recordings.append(
-            {
-                "name": str(own.recording),
-                "clip": own.clip.cut(step=step).plain(),
-                "spans": listed,
-                "moments": moments,
-            }
-        )
+        assert analysis.clip
+        name, clip = str(analysis.recording), analysis.clip.cut(step=step).plain()
+        recordings.append({"name": name, "clip": clip, "spans": captioned, "moments": moments})
     return {
         "recordings": recordings,
         "references": assessment.references.clips,
-        "colours": figures.colours(sorted(set(assessment.spans.label))),
+        "colours": colours(sorted(set(assessment.spans.label))),
     }
 
 
 def render(
-    title: str, assessment: Assessment, metrics: Mapping[str, Any], shown: Mapping[str, Cells]
+    title: str, assessment: Assessment, metrics: Mapping[str, Any], tables: Mapping[str, Cells]
 ) -> str:
     parts: dict[str, Any] = {
-        name: shown.get(name) for name in ("What to work on", "Time", "Cycles", "Activities")
+        heading: tables.get(heading)
+        for heading in ("What to work on", "Time", "Cycles", "Activities")
     }
-    parts |= {name: _movement(assessment, *own) for name, own in _MOVEMENT.items()}
+    for heading, (ending, unit) in _MOVEMENT.items():
+        parts[heading] = _movement(assessment, ending, unit)
     parts["Comparisons"] = _comparisons(assessment.contrasts)
-    risks = {name: own["rula"] for name, own in _groups(metrics["workers"]).items() if own["rula"]}
-    parts["Time in each RULA band"] = risks and skill.risk_bands(pd.DataFrame(risks).T)
-    parts |= {name: shown.get(name) for name in ("Worst postures", "Unusual movements")}
+    summaries = _summaries(metrics["workers"])
+    bands = {name: summary["rula"] for name, summary in summaries.items() if summary["rula"]}
+    if bands:
+        parts["Time in each RULA band"] = figures.rula_bands(pd.DataFrame(bands).T)
+    parts |= {heading: tables.get(heading) for heading in ("Worst postures", "Unusual movements")}
+    parts = {heading: part for heading, part in parts.items() if part}
+    notes = [*metrics["notes"], SCREENING if bands else _NO_SKELETON]
     player = _player(assessment, metrics["unusual"])
-    notes = [
-        *metrics["notes"],
-        SCREENING
-        if risks
-        else "Without a skeleton there are no joint angles, no RULA and no 3D replay.",
-    ]
     facts = {"Reference workers": listing(metrics["references"])}
-    facts |= {"A cycle begins with": metrics["cycle_step"]} if metrics["cycle_step"] else {}
-    if 0 < len(player["recordings"]) < len(assessment.analyses):
-        facts["Replay"] = (
-            f"the {len(player['recordings'])} recordings with each worker's lowest scores"
-        )
-    kept = {name: own for name, own in parts.items() if own}
-    return page.sections(title, facts, notes, kept, _HINTS, "twin.html", player=player)
+    if metrics["cycle_step"]:
+        facts["A cycle begins with"] = metrics["cycle_step"]
+    if 0 < (count := len(player["recordings"])) < len(assessment.analyses):
+        facts["Replay"] = f"the {count} recordings with each worker's lowest scores"
+    return sections(title, facts, notes, parts, _HINTS, "twin.html", player=player)

@@ -1,4 +1,4 @@
-"""The reference workers' spans and cycles: what is saved, and what grows with more references."""
+"""The reference workers' spans and cycles. They can be saved, and merged with later ones."""
 
 import json
 import zipfile
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harlab.apps.skill.measures import OVERALL
-from harlab.apps.skill.proficiency import LEAST_SPANS
+from harlab.apps.skill.proficiency import MIN_SPANS
 from harlab.errors import HarlabError
 from harlab.files import replacing
 from harlab.io import archives
@@ -19,79 +19,78 @@ from harlab.recording import label_key
 
 FILE_NAME = "references.npz"
 FORMAT = 1
-MOST_SPANS = 2000
-"""Of one activity. Past that, they are thinned evenly."""
-SPAN = ["subject", "recording", "start", "end", "label"]
-_WORDS = {
+MAX_SPANS = 2000
+"""Per activity. Beyond this, the references are thinned evenly."""
+SPAN_COLUMNS = ["subject", "recording", "start", "end", "label"]
+_RATINGS = {
     **dict.fromkeys(("good", "correct", "yes", "true", "pass", "ok", "best"), 1.0),
     **dict.fromkeys(("poor", "bad", "incorrect", "wrong", "no", "false", "fail"), 0.0),
 }
 
 
-def rating_of(text: str | None, place: object) -> float:
+def rating_of(text: str | None, source: object) -> float:
     """Higher is better. NaN for a span without one."""
-    if not text or label_key(text) in _WORDS:
-        return _WORDS.get(label_key(text or ""), np.nan)
+    if not text or label_key(text) in _RATINGS:
+        return _RATINGS.get(label_key(text or ""), np.nan)
     if not np.isfinite(number := pd.to_numeric(text.replace(",", "."), errors="coerce")):
         raise HarlabError(
-            f"{place}: the rating {text[:40]!r} is neither a number, `good` nor `poor`."
+            f"{source}: the rating {text[:40]!r} is neither a number, `good` nor `poor`."
         )
     return float(number)
 
 
 @dataclass
 class References:
-    """The three tables have the same rows. `spans` has `SPAN`, `rating` and `OVERALL`."""
+    """The three tables have the same rows. `spans` has `SPAN_COLUMNS`, `rating` and `OVERALL`."""
 
     spans: pd.DataFrame
-    figures: pd.DataFrame
+    measures: pd.DataFrame
     features: pd.DataFrame
     steps: dict[str, list[tuple[str, float, float]]] = field(default_factory=dict)
     """By `subject/recording`, its work steps with their times."""
     clips: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By activity, a typical good span for the report to play."""
 
-    def with_earlier(self, earlier: "References") -> "References":
-        """A recording that is among both counts as it is now."""
-        now = set(zip(self.spans.subject, self.spans.recording, strict=True))
-        kept = [
-            own not in now
-            for own in zip(earlier.spans.subject, earlier.spans.recording, strict=True)
-        ]
-        tables = (
-            pd.concat([getattr(earlier, name).loc[kept], getattr(self, name)], ignore_index=True)
-            for name in ("spans", "figures", "features")
+    def merged_with(self, saved: "References") -> "References":
+        """Where both hold a recording, its saved spans are dropped."""
+        current = set(zip(self.spans.subject, self.spans.recording, strict=True))
+        recordings = zip(saved.spans.subject, saved.spans.recording, strict=True)
+        kept = [recording not in current for recording in recordings]
+        spans, measures, features = (
+            pd.concat([getattr(saved, name).loc[kept], getattr(self, name)], ignore_index=True)
+            for name in ("spans", "measures", "features")
         )
-        spans, figures, features = tables
         return References(
-            spans, figures, features, earlier.steps | self.steps, earlier.clips | self.clips
+            spans, measures, features, saved.steps | self.steps, saved.clips | self.clips
         )
 
-    def rated(self, label: str, without: Collection[str], best_only: bool) -> pd.Series:
-        """By row, True for the activity's best-rated spans and False for its poor ones.
+    def rated(self, label: str, excluded: Collection[str], best_only: bool) -> pd.Series:
+        """The rows to fit an activity on: True for its good spans and False for its poor ones.
 
-        Those are the top and bottom quarter of its scale. The ratings of `without` are not read.
+        Good and poor are the top and bottom quarter of the rating scale; without ratings, all
+        spans are good. The spans and ratings of the `excluded` subjects are not read.
         """
-        others = self.spans[~self.spans.subject.isin(without)]
-        keys = others.label.map({own: label_key(own) for own in others.label.unique()})
+        others = self.spans[~self.spans.subject.isin(excluded)]
+        keys = others.label.map({name: label_key(name) for name in others.label.unique()})
         ratings = others.rating[keys == label_key(label)]
         if ratings.isna().all():
             good = pd.Series(True, ratings.index)
         else:
             low, high = others.rating.min(), ratings.max()
-            only_poor = high < (low + others.rating.max()) / 2 or low == high == _WORDS["poor"]
             best, poor = ratings >= high - (high - low) / 4, ratings <= low + (high - low) / 4
-            poor &= ~best & (not best_only)
-            good = best[best | (poor & (poor.sum() >= LEAST_SPANS))].iloc[
-                : 0 if only_poor else None
-            ]
-        return good.iloc[:: len(good) // MOST_SPANS + 1]
+            if high < (low + others.rating.max()) / 2 or low == high == _RATINGS["poor"]:
+                return best.iloc[:0]  # even its best spans are poor
+            poor &= ~best
+            use_poor = not best_only and poor.sum() >= MIN_SPANS
+            good = best[best | poor] if use_poor else best[best]
+        return good.iloc[:: len(good) // MAX_SPANS + 1]
 
     def save(self, path: Path) -> None:
+        # In the file, the measures are called figures.
         facts = {
             "format": FORMAT,
             "spans": self.spans.astype(object).where(self.spans.notna(), None).to_dict("list"),
-            "figures": list(self.figures),
+            "figures": list(self.measures),
             "features": list(self.features),
             "steps": self.steps,
             "clips": self.clips,
@@ -100,7 +99,7 @@ class References:
             np.savez(
                 scratch,
                 facts=np.frombuffer(json.dumps(facts).encode(), np.uint8),
-                figures=self.figures.to_numpy(np.float64),
+                figures=self.measures.to_numpy(np.float64),
                 features=self.features.to_numpy(np.float32),
             )
 
@@ -109,24 +108,24 @@ class References:
         """Arrays and JSON only: nothing in the file is run."""
         try:
             with archives.unpacking(path), zipfile.ZipFile(path) as archive:
-                if sum(own.file_size for own in archive.infolist()) > path.stat().st_size:
+                if sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size:
                     raise ValueError("it is compressed, which harlab's never are")
             with archives.unpacking(path), np.load(path, allow_pickle=False) as arrays:
                 facts = json.loads(arrays["facts"].tobytes())
                 if facts["format"] != FORMAT:
                     raise HarlabError(f"{path} has format {facts['format']}. Upgrade harlab.")
-                spans = pd.DataFrame(facts["spans"])[[*SPAN, "rating", *OVERALL]].astype(
+                spans = pd.DataFrame(facts["spans"])[[*SPAN_COLUMNS, "rating", *OVERALL]].astype(
                     dict.fromkeys(["rating", *OVERALL], float)
                 )
-                figures, features = (
+                measures, features = (
                     pd.DataFrame(arrays[name], spans.index, facts[name])
                     for name in ("figures", "features")
                 )
             steps = {
-                key: [(str(n), float(a), float(b)) for n, a, b in own]
-                for key, own in facts["steps"].items()
+                recording: [(str(label), float(start), float(end)) for label, start, end in job]
+                for recording, job in facts["steps"].items()
             }
-            return cls(spans, figures, features, steps, dict(facts["clips"]))
+            return cls(spans, measures, features, steps, dict(facts["clips"]))
         except (ValueError, LookupError, TypeError, AttributeError, MemoryError) as error:
             raise HarlabError(
                 f"{path} is damaged, or holds no references: {error}."[:300]
@@ -134,12 +133,13 @@ class References:
 
 
 def features_table(rows: Sequence[tuple[tuple[str, ...], np.ndarray]]) -> pd.DataFrame:
-    """Rows with their own names, under the union of those."""
-    names = {name: None for own in dict.fromkeys(names for names, _ in rows) for name in own}
-    index, places = pd.Index(list(names), dtype=object), dict[int, np.ndarray]()
+    """Each row is feature names and values. The table has every name, and NaN for missing ones."""
+    layouts = dict.fromkeys(names for names, _ in rows)
+    index = pd.Index(list(dict.fromkeys(name for names in layouts for name in names)), dtype=object)
+    columns: dict[int, np.ndarray] = {}  # by `id`, since hashing long tuples is slow
     table = np.full((len(rows), len(index)), np.nan, np.float32)
-    for row, (own, values) in zip(table, rows, strict=True):
-        if id(own) not in places:
-            places[id(own)] = index.get_indexer(list(own))
-        row[places[id(own)]] = values
+    for row, (names, values) in zip(table, rows, strict=True):
+        if id(names) not in columns:
+            columns[id(names)] = index.get_indexer(list(names))
+        row[columns[id(names)]] = values
     return pd.DataFrame(table, columns=index)

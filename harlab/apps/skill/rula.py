@@ -31,11 +31,11 @@ TABLE_B = _table(
 TABLE_C = _table("1233455 2234455 3334456 3334566 4445677 4456677 5566777 5567777", 8, 7)
 BANDS = {"acceptable": (1, 2), "investigate": (3, 4), "change soon": (5, 6), "change now": (7, 7)}
 
-# Degrees, for what the method names without a number.
+# Thresholds in degrees, where the worksheet gives only a word.
 NEUTRAL, TWISTED, ABDUCTED = 5, 15, 45
 
 
-class Unseen(Settings):
+class Assumptions(Settings):
     """What the sensors cannot see. Each may be an attribute in `dataset.yaml`."""
 
     load: float = Field(default=0.0, ge=0)
@@ -46,7 +46,7 @@ class Unseen(Settings):
     trunk_supported: bool = False
 
     def __str__(self) -> str:
-        flags = [name.replace("_", " ") for name, own in self if own is True]
+        flags = [name.replace("_", " ") for name, value in self if value is True]
         return ", ".join(
             [
                 f"a load of {self.load:g} kg",
@@ -58,44 +58,49 @@ class Unseen(Settings):
 
 class Rula(NamedTuple):
     scores: np.ndarray
-    """The worse side's, from 1 to 7; 0 where the body was not seen."""
+    """By frame, the worse side's score from 1 to 7; 0 where the body was not seen."""
     parts: dict[str, np.ndarray]
-    assumed: list[str]
+    """The score of each body part, by frame."""
+    missing: list[str]
+    """The angles that the skeleton lacks, which count as neutral."""
+
+
+def _look_up(table: np.ndarray, scores: tuple) -> np.ndarray:
+    limits = zip(scores, table.shape, strict=True)
+    return table[tuple(np.clip(score, 1, limit) - 1 for score, limit in limits)]
 
 
 def grand_score(
     arm: tuple, body: tuple, arm_extra: np.ndarray | int, body_extra: np.ndarray | int
 ) -> np.ndarray:
-    """`arm` and `body` index tables A and B, and the extras are muscle plus load."""
-    a, b = (
-        table[
-            tuple(np.clip(own, 1, size) - 1 for own, size in zip(scores, table.shape, strict=True))
-        ]
-        for table, scores in ((TABLE_A, arm), (TABLE_B, body))
-    )
+    """`arm` and `body` index tables A and B, and each extra is the muscle plus the load score."""
+    a, b = _look_up(TABLE_A, arm), _look_up(TABLE_B, body)
     return np.asarray(TABLE_C[np.minimum(a + arm_extra, 8) - 1, np.minimum(b + body_extra, 7) - 1])
 
 
-def _strained(angles: list[np.ndarray], rate: float, awkward: np.ndarray) -> np.ndarray:
-    """Repeated four times in a minute, or an awkward posture held within 10 degrees for as long."""
+def _muscle_use(angles: list[np.ndarray], rate: float, awkward: np.ndarray) -> np.ndarray:
+    """Frames where a movement repeats four times a minute, or an awkward posture is static.
+
+    Static means that all `angles` stay within 10 degrees for a minute.
+    """
     minute, frames = round(60 * rate), np.arange(len(awkward))
-    repeated, held = np.zeros(len(frames), bool), np.full(len(frames), len(frames) >= minute)
-    for own in map(np.nan_to_num, angles):
-        peaks = find_peaks(own, prominence=20, wlen=minute)[0]
-        near = np.searchsorted(peaks, frames + minute // 2) - np.searchsorted(
-            peaks, frames - minute // 2
-        )
-        repeated |= near >= 4
-        held &= maximum_filter1d(own, minute) - minimum_filter1d(own, minute) < 10
-    return repeated | (maximum_filter1d(held, minute) & awkward)
+    repeated, static = np.zeros(len(frames), bool), np.full(len(frames), len(frames) >= minute)
+    for angle in map(np.nan_to_num, angles):
+        peaks = find_peaks(angle, prominence=20, wlen=minute)[0]
+        first, stop = np.searchsorted(peaks, [frames - minute // 2, frames + minute // 2])
+        repeated |= stop - first >= 4
+        static &= maximum_filter1d(angle, minute) - minimum_filter1d(angle, minute) < 10
+    return repeated | (maximum_filter1d(static, minute) & awkward)
 
 
-def _load(unseen: Unseen, strained: np.ndarray) -> np.ndarray:
-    weight = (unseen.load >= 2) + (unseen.load > 10) * 1
-    return np.where(unseen.shocks, 3, weight + strained * bool(weight))
+def _load_score(assumptions: Assumptions, muscle_use: np.ndarray) -> np.ndarray:
+    score = 2 if assumptions.load > 10 else 1 if assumptions.load >= 2 else 0
+    return np.where(assumptions.shocks, 3, score + muscle_use if score else 0)
 
 
-def rula(skeleton: Skeleton, angles: Mapping[str, np.ndarray], unseen: Unseen) -> Rula | None:
+def rula(
+    skeleton: Skeleton, angles: Mapping[str, np.ndarray], assumptions: Assumptions
+) -> Rula | None:
     """None without a trunk and an arm. Other joints that are missing count as neutral."""
     joints, trunk = skeleton.joints, skeleton.trunk()
     arms = [
@@ -105,69 +110,72 @@ def rula(skeleton: Skeleton, angles: Mapping[str, np.ndarray], unseen: Unseen) -
     ]
     if trunk is None or "trunk_flexion" not in angles or not arms:
         return None
-    assumed, zero = dict[str, None](), np.zeros(len(trunk))
+    missing, zero = dict[str, None](), np.zeros(len(trunk))
 
     def angle(name: str) -> np.ndarray:
         if name not in angles:
-            assumed[name.removeprefix("left_").removeprefix("right_").replace("_", " ")] = None
+            missing[name.removeprefix("left_").removeprefix("right_").replace("_", " ")] = None
         return np.nan_to_num(angles.get(name, zero))
 
-    def askew(part: str) -> np.ndarray:
-        return np.sum(
-            [np.abs(angle(f"{part}_{own}")) > TWISTED for own in ("rotation", "side_bend")], 0
-        )
+    def twist_and_bend(part: str) -> np.ndarray:
+        twist, bend = angle(f"{part}_rotation"), angle(f"{part}_side_bend")
+        return np.sum(np.abs([twist, bend]) > TWISTED, 0)
 
-    nod, stoop = angle("neck_flexion"), angle("trunk_flexion")
-    parts = {
-        "neck": np.where(nod < -NEUTRAL, 4, 1 + np.digitize(nod, [10, 20], True)) + askew("neck"),
-        "trunk": np.where(
-            unseen.trunk_supported & (stoop <= 20),
-            1,
-            1 + np.digitize(np.abs(stoop), [NEUTRAL, 20, 60], True),
-        )
-        + askew("trunk"),
-    }
+    def with_load(muscle_use: np.ndarray) -> np.ndarray:
+        return muscle_use + _load_score(assumptions, muscle_use)
+
+    neck_flexion, trunk_flexion = angle("neck_flexion"), angle("trunk_flexion")
+    neck = np.where(neck_flexion < -NEUTRAL, 4, 1 + np.digitize(neck_flexion, [10, 20], True))
+    back = 1 + np.digitize(np.abs(trunk_flexion), [NEUTRAL, 20, 60], True)
+    back[assumptions.trunk_supported & (trunk_flexion <= 20)] = 1
+    parts = {"neck": neck + twist_and_bend("neck"), "trunk": back + twist_and_bend("trunk")}
     if (feet := skeleton.across("ankle")) is None:
-        assumed["legs"] = None
+        missing["legs"] = None
     parts["legs"] = 1 + (np.abs(zero if feet is None else feet[:, 2]) > 0.1)
     body = tuple(parts.values())
-    tired = _strained([nod, stoop], skeleton.rate, (parts["neck"] > 1) | (parts["trunk"] > 2))
-    shoulders = skeleton.across("shoulder")
-    left, scores = unit(skeleton.heading()[:, 1] if shoulders is None else shoulders), []
+    awkward = (parts["neck"] > 1) | (parts["trunk"] > 2)
+    body_extra = with_load(_muscle_use([neck_flexion, trunk_flexion], skeleton.rate, awkward))
+
+    hips, shoulders = joints.get("pelvis", skeleton.middle("hip")), skeleton.across("shoulder")
+    left = unit(skeleton.heading()[:, 1] if shoulders is None else shoulders)
+    wrist_twist = 1 if assumptions.wrist_twist == "mid-range" else 2
+    scores = []
     for side in arms:
-        lift, bend = angle(f"{side}_shoulder_flexion"), angle(f"{side}_elbow_flexion")
-        hips = joints.get("pelvis", skeleton.middle("hip"))
+        shoulder, elbow = angle(f"{side}_shoulder_flexion"), angle(f"{side}_elbow_flexion")
         height = ((joints[f"{side}_shoulder"] - hips) * unit(trunk)).sum(1)
-        upper = np.where(lift < -20, 2, 1 + np.digitize(lift, [20, 45, 90], True))
-        upper += (angle(f"{side}_shoulder_abduction") > ABDUCTED) * 1 + (
-            height > np.nanmedian(height) + 0.05
-        )
-        outwards = ((joints[f"{side}_wrist"] - hips - trunk) * left).sum(1) * (
-            1 if side == "left" else -1
-        )
-        lower = 1 + ((bend < 60) | (bend > 100)) * 1 + ((outwards < 0) | (outwards > 0.45))
+        upper = np.where(shoulder < -20, 2, 1 + np.digitize(shoulder, [20, 45, 90], True))
+        upper += angle(f"{side}_shoulder_abduction") > ABDUCTED
+        upper += height > np.nanmedian(height) + 0.05  # a raised shoulder
+        leftwards = ((joints[f"{side}_wrist"] - hips - trunk) * left).sum(1)
+        outwards = leftwards if side == "left" else -leftwards
+        lower = np.where((elbow < 60) | (elbow > 100), 2, 1) + ((outwards < 0) | (outwards > 0.45))
         wrist = 1 + np.digitize(np.abs(angle(f"{side}_wrist_flexion")), [NEUTRAL, 15], True)
         wrist += np.abs(angle(f"{side}_wrist_abduction")) > TWISTED
-        arm = (upper - unseen.arms_supported, lower, wrist, 1 + (unseen.wrist_twist != "mid-range"))
         parts |= {f"{side} upper arm": upper, f"{side} wrist": wrist}
-        busy = _strained([lift, bend], skeleton.rate, upper > 1)
-        own = grand_score(arm, body, busy + _load(unseen, busy), tired + _load(unseen, tired))
-        scores.append(own * np.isfinite(angles["trunk_flexion"] + angles[f"{side}_elbow_flexion"]))
-    return Rula(
-        np.max(scores, 0).astype(np.int8),
-        {n: own.astype(np.int8) for n, own in parts.items()},
-        list(assumed),
-    )
+        arm = (upper - assumptions.arms_supported, lower, wrist, wrist_twist)
+        arm_extra = with_load(_muscle_use([shoulder, elbow], skeleton.rate, upper > 1))
+        visible = np.isfinite(angles["trunk_flexion"] + angles[f"{side}_elbow_flexion"])
+        scores.append(np.where(visible, grand_score(arm, body, arm_extra, body_extra), 0))
+    parts = {name: score.astype(np.int8) for name, score in parts.items()}
+    return Rula(np.max(scores, 0).astype(np.int8), parts, list(missing))
 
 
-def worst_moments(found: Rula, rate: float, count: int = 3) -> list[tuple[int, int, str]]:
-    """Frame, score and causes, of postures that last half a second, at least 5 s apart."""
-    lasting = minimum_filter1d(found.scores, max(1, round(rate / 2)))
-    left = lasting + np.sum(list(found.parts.values()), 0) / 100
+def band_shares(seconds: np.ndarray) -> dict[str, float] | None:
+    """From the seconds at each score to each band's share of the time. None if none was scored."""
+    if not (total := seconds[1:].sum()):
+        return None
+    return {band: round(seconds[a : b + 1].sum() / total, 4) for band, (a, b) in BANDS.items()}
+
+
+def worst_moments(posture: Rula, rate: float, count: int = 3) -> list[tuple[int, int, str]]:
+    """Frame, score and causes of the worst postures that last half a second, at least 5 s apart."""
+    lasting = minimum_filter1d(posture.scores, max(1, round(rate / 2)))
+    severity = lasting + np.sum(list(posture.parts.values()), 0) / 100  # the parts break ties
     moments: list[tuple[int, int, str]] = []
-    while len(moments) < count and left[frame := int(left.argmax())] >= BANDS["investigate"][0]:
-        causes = sorted(found.parts, key=lambda name: -found.parts[name][frame])[:2]
-        words = ", ".join(f"{name} {found.parts[name][frame]}" for name in causes)
-        moments.append((frame, int(lasting[frame]), words))
-        left[max(0, frame - round(5 * rate)) : frame + round(5 * rate)] = 0
+    while len(moments) < count and severity.max() >= BANDS["investigate"][0]:
+        frame = int(severity.argmax())
+        worst_parts = sorted(posture.parts, key=lambda name: -posture.parts[name][frame])[:2]
+        causes = ", ".join(f"{name} {posture.parts[name][frame]}" for name in worst_parts)
+        moments.append((frame, int(lasting[frame]), causes))
+        severity[max(0, frame - round(5 * rate)) : frame + round(5 * rate)] = 0
     return moments

@@ -1,4 +1,4 @@
-"""What each worker does differently from the best, and what strains them."""
+"""`harlab skill`: how each worker differs from the reference workers, and what strains them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,17 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from harlab.apps.skill.analysis import Uses, analyse
+from harlab.apps.skill.analysis import TimeUseLabels, analyse
 from harlab.apps.skill.assessment import Assessment
-from harlab.apps.skill.references import FILE_NAME, SPAN, References
-from harlab.apps.skill.rula import Unseen
+from harlab.apps.skill.page import render, skill_tables
+from harlab.apps.skill.references import FILE_NAME, SPAN_COLUMNS, References
+from harlab.apps.skill.rula import Assumptions
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
 from harlab.io.tables.table import split_header
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Dataset, Recording, Signal, Span, label_key
-from harlab.training import run_folder, skill_report
+from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 
 _FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME)
@@ -51,43 +52,41 @@ def assess_skill(
 ) -> SkillRun:
     """`model` is a checkpoint that finds the activities, an earlier skill run, or one of each.
 
-    Without any references, each worker is held against all the others.
+    Without any references, each worker is compared with all the others.
     """
     run_folder.check_free(out, overwrite, _FILES)
-    unseen = Unseen.parse({"load": load, "wrist_twist": wrist_twist}, "RULA").plain()
-    found = open_dataset(data, dataset)
-    found.require_subjects(reference)
-    for name in {own.casefold() for own in streams} - set(found.streams):
-        raise unknown("stream", name, found.streams)
-    earlier, checkpoint = _models([model] if isinstance(model, str | Path) else model)
-    recordings = [own for own in found.recordings if not own.origin_people]
-    predicted = _predicted(found, checkpoint, trust) if checkpoint else None
-    uses, analyses, spelling, notes = Uses(idle, tool_care), [], dict[str, str](), list[str]()
-    spelling |= {label_key(own): own for own in (earlier.spans.label if earlier else ())}
-    met, column = set(), "label" if checkpoint else split_header(label_column)[0]
+    rula_defaults = Assumptions.parse({"load": load, "wrist_twist": wrist_twist}, "RULA").plain()
+    source = open_dataset(data, dataset)
+    source.require_subjects(reference)
+    streams = [name.casefold() for name in streams]
+    for name in streams:
+        if name not in source.streams:
+            raise unknown("stream", name, source.streams)
+    saved, checkpoint = _references_and_checkpoint(
+        [model] if isinstance(model, str | Path) else model
+    )
+    recordings = [recording for recording in source.recordings if not recording.origin_people]
+    predicted = _predicted_spans(source, checkpoint, trust) if checkpoint else None
+    column = "label" if checkpoint else split_header(label_column)[0]
+    time_uses = TimeUseLabels(idle, tool_care)
+    spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
+    analyses, label_keys = [], set[str]()
+    notes = [SIMULATED] if source.simulated else []
     for recording in with_progress(recordings, "Measuring"):
-        signals = _signals(recording, [own.casefold() for own in streams] or found.default_streams)
-        spans = [own for own in recording.spans() if own.end > own.start]
-        spans = (
-            spans if predicted is None else _with_ratings(predicted.get(str(recording), []), spans)
-        )
-        spans = [
-            Span(
-                own.start,
-                own.end,
-                {**own.values, "label": spelling.setdefault(label_key(label), label)},
-            )
-            for own in spans
-            if (label := own.values.get(column))
-        ]
-        met |= {label_key(own.values["label"]) for own in spans}
-        if any("label by " in own.values.get(MODEL_LABELLED, "") for own in spans):
+        signals = _signals(recording, streams or source.default_streams)
+        spans = [span for span in recording.spans() if span.end > span.start]
+        if predicted is not None:
+            spans = _with_ratings(predicted.get(str(recording), []), spans)
+        spans = _relabelled(spans, column, spellings)
+        label_keys |= {label_key(span.values["label"]) for span in spans}
+        if any("label by " in span.values.get(MODEL_LABELLED, "") for span in spans):
             notes.append("The activities are model-labelled, and may be wrong.")
-        analyses.append(analyse(recording, signals, spans, uses, found.unlabelled_is_null, unseen))
-    if not any(own.spans for own in analyses):
-        if not (met or checkpoint) and (
-            columns := {n for r in recordings for s in r.spans() for n in s.values}
-        ):
+        analyses.append(
+            analyse(recording, signals, spans, time_uses, source.unlabelled_is_null, rula_defaults)
+        )
+    if not any(analysis.spans for analysis in analyses):
+        columns = {name for r in recordings for span in r.spans() for name in span.values}
+        if columns and not label_keys and not checkpoint:
             raise HarlabError(
                 f"The labels have no column {column}, but {listing(sorted(columns))}. Choose one "
                 "with --label-column."
@@ -97,70 +96,81 @@ def assess_skill(
             "checkpoint that finds the activities."
         )
     for label in filter(None, [cycle_step, *idle, *tool_care]):
-        if label_key(label) not in met:
-            raise unknown("label", label, spelling.values())
+        if label_key(label) not in label_keys:
+            raise unknown("label", label, spellings.values())
 
-    marker = spelling[label_key(cycle_step)] if cycle_step else None
-    assessment = Assessment(analyses, found, found.ids_of(reference), earlier, best_only, marker)
-    notes = list(dict.fromkeys([SIMULATED] * found.simulated + notes + assessment.notes))
+    step = spellings[label_key(cycle_step)] if cycle_step else None
+    assessment = Assessment(analyses, source, source.ids_of(reference), saved, best_only, step)
+    notes = list(dict.fromkeys(notes + assessment.notes))
     metrics = {"task": "skill", **assessment.metrics(), "notes": notes}
-    tables = skill_report.tables(metrics)
-    page = skill_report.render(f"Skill: {found.name}", assessment, metrics, tables)
-    scores = assessment.spans[assessment.spans.scored][[*SPAN, "score"]].reset_index(drop=True)
-    everything = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"]).join(
-        assessment.figures
-    )
+    tables = skill_tables(metrics)
+    page = render(f"Skill: {source.name}", assessment, metrics, tables)
+    scores = assessment.spans[assessment.spans.scored][[*SPAN_COLUMNS, "score"]]
+    scores = scores.reset_index(drop=True)
+    all_spans = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"])
 
-    folder = run_folder.create(out, f"{found.name}-skill", replaced=("metrics.json",))
+    folder = run_folder.create(out, f"{source.name}-skill", replaced=("metrics.json",))
     assessment.references.save(folder / FILE_NAME)
-    for name, table in zip(_FILES, (scores, everything, assessment.contrasts), strict=False):
-        write_text(folder / name, as_csv(table.round(6 if table is scores else 4)))
+    write_text(folder / "scores.csv", as_csv(scores.round(6)))
+    write_text(folder / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
+    write_text(folder / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
     run_folder.finish(folder, page, metrics)
     return SkillRun(folder, metrics, scores, tables)
 
 
-def _models(models: Sequence[str | Path]) -> tuple[References | None, Path | None]:
-    paths = [
-        Path(own) / FILE_NAME if (Path(own) / FILE_NAME).is_file() else Path(own) for own in models
-    ]
-    saved = [own for own in paths if own.suffix == ".npz"]
-    others = [own for own in paths if own not in saved]
-    if len(saved) > 1 or len(others) > 1:
+def _references_and_checkpoint(
+    models: Sequence[str | Path],
+) -> tuple[References | None, Path | None]:
+    paths = [p / FILE_NAME if (p / FILE_NAME).is_file() else p for p in map(Path, models)]
+    saved = [path for path in paths if path.suffix == ".npz"]
+    checkpoints = [path for path in paths if path not in saved]
+    if len(saved) > 1 or len(checkpoints) > 1:
         raise HarlabError(f"--model takes one checkpoint and one skill run, not {listing(models)}.")
-    return References.load(saved[0]) if saved else None, others[0] if others else None
+    return References.load(saved[0]) if saved else None, checkpoints[0] if checkpoints else None
 
 
 def _signals(recording: Recording, chosen: Sequence[str]) -> dict[str, Signal]:
-    """Tables, and the orientations of a motion capture."""
-    names = [n for n, own in recording.streams.items() if n in chosen or not (chosen or own.extra)]
+    """The `chosen` table streams, or all by default, with the orientations of a motion capture."""
+    streams = recording.streams
+    names = [name for name in streams if (name in chosen if chosen else not streams[name].extra)]
     names += [
-        n for n, own in recording.streams.items() if own.extra and n.removesuffix(".quat") in names
+        name for name in streams if streams[name].extra and name.removesuffix(".quat") in names
     ]
-    loaded = {
-        n: recording.streams[n].load()
-        for n in dict.fromkeys(names)
-        if recording.streams[n].medium == "table"
-    }
-    return {name: own for name, own in loaded.items() if isinstance(own, Signal)}
+    tables = [name for name in dict.fromkeys(names) if streams[name].medium == "table"]
+    loaded = {name: streams[name].load() for name in tables}
+    return {name: signal for name, signal in loaded.items() if isinstance(signal, Signal)}
 
 
-def _predicted(found: Dataset, checkpoint: Path, trust: bool) -> Mapping[str, list[Span]]:
-    from harlab.inference.predictor import load  # only a checkpoint is worth the wait for torch
+def _relabelled(spans: Sequence[Span], column: str, spellings: dict[str, str]) -> list[Span]:
+    """The spans that have a `column`, with it as their `label`.
 
+    Every label keeps the first spelling that was met, and new ones are added to `spellings`.
+    """
+    relabelled = []
+    for span in spans:
+        if label := span.values.get(column):
+            label = spellings.setdefault(label_key(label), label)
+            relabelled.append(Span(span.start, span.end, {**span.values, "label": label}))
+    return relabelled
+
+
+def _predicted_spans(dataset: Dataset, checkpoint: Path, trust: bool) -> Mapping[str, list[Span]]:
+    from harlab.inference.predictor import load  # torch is slow to import
+
+    timeline = load(checkpoint, trust).predict(dataset)
     spans: dict[str, list[Span]] = {}
-    for subject, recording, start, end, label, _ in (
-        load(checkpoint, trust).predict(found).to_numpy()
-    ):
+    for subject, recording, start, end, label, _ in timeline.to_numpy():
         values = {"label": label, MODEL_LABELLED: f"label by {checkpoint.name}"}
         spans.setdefault(f"{subject}/{recording}", []).append(Span(start, end, values))
     return spans
 
 
 def _with_ratings(predicted: Sequence[Span], labelled: Sequence[Span]) -> list[Span]:
-    """A predicted span has the rating of the time around its middle."""
-    rated, found = [own for own in labelled if "rating" in own.values], []
+    """Each predicted span takes the rating of the labelled span that contains its middle."""
+    rated, spans = [span for span in labelled if "rating" in span.values], []
     for span in predicted:
-        around = (own for own in rated if own.start <= (span.start + span.end) / 2 < own.end)
-        rating = next(({"rating": own.values["rating"]} for own in around), {})
-        found.append(Span(span.start, span.end, {**span.values, **rating}))
-    return found
+        middle = (span.start + span.end) / 2
+        match = next((other for other in rated if other.start <= middle < other.end), None)
+        rating = {"rating": match.values["rating"]} if match else {}
+        spans.append(Span(span.start, span.end, {**span.values, **rating}))
+    return spans

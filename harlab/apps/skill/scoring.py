@@ -1,4 +1,4 @@
-"""Every span of the other workers against the references of its activity."""
+"""Scores each span against the reference spans of its activity."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -6,107 +6,110 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harlab.apps.skill.differences import Norms, as_seen_from
-from harlab.apps.skill.proficiency import LEAST_SPANS, Proficiency
+from harlab.apps.skill.differences import Norms, mirror_rows
+from harlab.apps.skill.proficiency import MIN_SPANS, Proficiency
 from harlab.apps.skill.references import References
 from harlab.recording import label_key
 
-_LEAST_SHARED = 0.5
+_MIN_SHARED = 0.5
+"""The share of the references' features, and of their movement, that a span needs for a score."""
 
 
 @dataclass
-class Scored:
+class SpanScores:
     spans: pd.DataFrame
-    """By row: `score`; a `note` with the differences or the reason for no score; and whether it is
-    done with the other side than most references (`mirrored`) and than their clip (`flip`)."""
-    advice: dict[tuple[str, str], list[str]]
-    """By worker and activity, the differences of their mean span."""
-    largest: pd.DataFrame
-    """By row, the most that any good reference reached of each figure."""
-    from_both: set[str]
-    """The activities that were learnt from poor ratings too."""
+    """A row for each span. `note` holds its differences in words, or why it has no `score`.
+    `mirrored` marks a span done with the other side than most references, and `flip` one done with
+    the other side than the reference clip."""
+    differences: dict[tuple[str, str], list[str]]
+    """By worker and activity, how their mean span differs from the references."""
+    reference_maxima: pd.DataFrame
+    """For each span, every measure's largest value among the good references."""
+    learnt_from_both_ratings: set[str]
+    """The activities whose model saw poor spans as well as good ones."""
 
 
-def score(
+def score_spans(
     work: References,
     references: References,
     same_person: Callable[[str], Collection[str]],
     best_only: bool,
-) -> Scored:
-    """`work` holds the spans to score. Nothing of a worker's own enters their model."""
-    columns = {"score": np.nan, "mirrored": False, "flip": False, "note": ""}
-    found = Scored(pd.DataFrame(columns, work.spans.index), {}, pd.DataFrame(), set())
-    largest, models = [], dict[tuple, tuple[Proficiency, list[Norms]]]()
-    keys, known = work.spans.label.map(label_key), set(references.spans.subject)
-    for (key, subject), spans in work.spans.groupby([keys, "subject"]):
-        label, without = spans.label.iloc[0], frozenset(known.intersection(same_person(subject)))
-        good = references.rated(label, without, best_only)
-        if good.sum() < LEAST_SPANS:
-            reason = (
-                f"there are {good.sum()} good reference spans of {label}; it takes {LEAST_SPANS}"
-            )
-            found.spans.loc[spans.index, "note"] = reason
+) -> SpanScores:
+    """`work` holds the spans to score. A worker's model is fitted without that person's spans."""
+    defaults = {"score": np.nan, "mirrored": False, "flip": False, "note": ""}
+    table = pd.DataFrame(defaults, work.spans.index)
+    differences: dict[tuple[str, str], list[str]] = {}
+    models: dict[tuple, tuple[Proficiency, list[Norms]]] = {}
+    maxima, from_both_ratings = [], set()
+    activities, reference_workers = work.spans.label.map(label_key), set(references.spans.subject)
+    for (activity, subject), spans in work.spans.groupby([activities, "subject"]):
+        label = spans.label.iloc[0]
+        excluded = frozenset(reference_workers.intersection(same_person(subject)))
+        good = references.rated(label, excluded, best_only)
+        if good.sum() < MIN_SPANS:
+            reason = f"there are {good.sum()} good reference spans of {label}; it takes {MIN_SPANS}"
+            table.loc[spans.index, "note"] = reason
             continue
-        theirs = references.features.loc[good.index]
-        theirs = theirs.loc[:, theirs[good].notna().mean() >= 0.8]
-        ours = work.features.loc[spans.index].reindex(columns=theirs.columns)
-        moving = theirs[good].filter(regex=r"\.spread$") ** 4  # variances
-        patterns = [own.tobytes() for own in ours.notna().to_numpy()]
-        for _, rows in ours.groupby(pd.Series(patterns, ours.index)):
+        training = references.features.loc[good.index]
+        training = training.loc[:, training[good].notna().mean() >= 0.8]
+        variances = training[good].filter(regex=r"\.spread$") ** 4  # a spread is sqrt(std)
+        features = work.features.loc[spans.index].reindex(columns=training.columns)
+        # Spans that lack the same features share a model, fitted on the features that they have.
+        masks = [mask.tobytes() for mask in features.notna().to_numpy()]
+        for _, rows in features.groupby(pd.Series(masks, features.index)):
             shared = rows.iloc[0].notna()
-            if not shared.any() or shared.mean() < _LEAST_SHARED:
-                found.spans.loc[rows.index, "note"] = (
-                    "it shares too few joints or sensors with the references"
-                )
+            if reason := _why_no_score(shared, variances):
+                table.loc[rows.index, "note"] = reason
                 continue
-            if (moving.loc[:, shared].sum(axis=1) / moving.sum(axis=1)).median() < _LEAST_SHARED:
-                found.spans.loc[rows.index, "note"] = "the parts that move most in it were not seen"
-                continue
-            if (fitted := (key, without, shared.to_numpy().tobytes())) not in models:
-                models = {own: kept for own, kept in models.items() if own[:2] == fitted[:2]}
-                models[fitted] = _fit(references, theirs.loc[:, shared], good)
-            model, norms = models[fitted]
+            if (key := (activity, excluded, shared.to_numpy().tobytes())) not in models:
+                models = {other: models[other] for other in models if other[:2] == key[:2]}
+                models[key] = _fit(references, training.loc[:, shared], good)
+            model, norms = models[key]
             scores, mirrored = model.score(rows.loc[:, shared].to_numpy())
-            figures = work.figures.loc[rows.index]
-            notes = [
-                "; ".join(norms[side].differences(own))
-                for side, (_, own) in zip(mirrored.astype(int), figures.iterrows(), strict=True)
+            span_norms = [norms[side] for side in mirrored.astype(int)]
+            measures = work.measures.loc[rows.index]
+            clip_mirrored = _clip_is_mirrored(references, activity, good, model)
+            table.loc[rows.index, "score"] = scores.round(4)
+            table.loc[rows.index, "mirrored"] = mirrored
+            table.loc[rows.index, "flip"] = mirrored != clip_mirrored
+            table.loc[rows.index, "note"] = [
+                "; ".join(norm.differences(row))
+                for norm, (_, row) in zip(span_norms, measures.iterrows(), strict=True)
             ]
-            for name, values in zip(
-                columns,
-                (
-                    scores.round(4),
-                    mirrored,
-                    mirrored != _clip_side(references, key, good, model),
-                    notes,
-                ),
-                strict=True,
-            ):
-                found.spans.loc[rows.index, name] = values
-            usual = int(mirrored.mean() > 0.5)
-            typical = as_seen_from(figures, mirrored != usual).mean()
-            found.advice.setdefault((subject, key), norms[usual].differences(typical))
-            largest.append(
-                pd.DataFrame([norms[side].largest for side in mirrored.astype(int)], rows.index)
-            )
-            found.from_both |= {label} if model.from_both else set()
-    found.largest = pd.concat(largest) if largest else found.largest
-    return found
+            main_side = int(mirrored.mean() > 0.5)
+            mean_span = mirror_rows(measures, mirrored != main_side).mean()
+            differences.setdefault((subject, activity), norms[main_side].differences(mean_span))
+            maxima.append(pd.DataFrame([norm.maxima for norm in span_norms], rows.index))
+            if model.has_poor_spans:
+                from_both_ratings.add(label)
+    reference_maxima = pd.concat(maxima) if maxima else pd.DataFrame()
+    return SpanScores(table, differences, reference_maxima, from_both_ratings)
 
 
-def _clip_side(references: References, key: str, good: pd.Series, model: Proficiency) -> bool:
-    played = references.clips.get(key, {}).get("span", [None] * 3)
+def _why_no_score(shared: pd.Series, variances: pd.DataFrame) -> str:
+    """Empty if the `shared` features are enough."""
+    if not shared.any() or shared.mean() < _MIN_SHARED:
+        return "it shares too few joints or sensors with the references"
+    if (variances.loc[:, shared].sum(axis=1) / variances.sum(axis=1)).median() < _MIN_SHARED:
+        return "the parts that move most in it were not seen"
+    return ""
+
+
+def _clip_is_mirrored(
+    references: References, activity: str, good: pd.Series, model: Proficiency
+) -> bool:
+    clip_span = references.clips.get(activity, {}).get("span", [None] * 3)
     spans = references.spans.loc[good.index, ["subject", "recording", "start"]]
-    return bool(model.mirrored[(spans == played).all(axis=1).to_numpy()].any())
+    return bool(model.mirrored[(spans == clip_span).all(axis=1).to_numpy()].any())
 
 
 def _fit(
     references: References, features: pd.DataFrame, good: pd.Series
 ) -> tuple[Proficiency, list[Norms]]:
-    """The model, and the norms for a span as it is and for a mirrored one."""
-    workers, marks = references.spans.subject[good.index].to_numpy(), good.to_numpy(bool)
-    model = Proficiency(tuple(features), features.to_numpy(), marks, workers)
-    figures = references.figures.loc[good.index]
+    """The model, and two norms: for spans done with the references' side and with the other."""
+    workers, is_good = references.spans.subject[good.index].to_numpy(), good.to_numpy(bool)
+    model = Proficiency(tuple(features), features.to_numpy(), is_good, workers)
+    measures = references.measures.loc[good.index]
     return model, [
-        Norms(as_seen_from(figures, model.mirrored != side), marks) for side in (False, True)
+        Norms(mirror_rows(measures, model.mirrored != side), is_good) for side in (False, True)
     ]

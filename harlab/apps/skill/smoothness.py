@@ -6,7 +6,7 @@ import numpy as np
 from scipy.fft import rfft, rfftfreq
 
 _AT_REST = 0.15
-"""Of the span's top speed."""
+"""A stroke ends where the speed falls below this share of the span's peak."""
 STROKE_SECONDS = (0.25, 10.0)
 
 
@@ -14,7 +14,8 @@ def sparc(speed: np.ndarray, rate: float) -> float:
     """Spectral arc length, with pad level 4, a cut-off of 10 Hz and a threshold of 0.05."""
     size = 2 ** (math.ceil(math.log2(len(speed))) + 4)
     spectrum = np.abs(rfft(speed, size))[rfftfreq(size, 1 / rate) <= 10]
-    above = np.flatnonzero((spectrum := spectrum / spectrum.max()) >= 0.05)
+    spectrum /= spectrum.max()
+    above = np.flatnonzero(spectrum >= 0.05)
     steps = np.diff(spectrum[above[0] : above[-1] + 1])
     return -float(np.hypot(1 / max(1, len(steps)), steps).sum())
 
@@ -28,15 +29,15 @@ def log_dimensionless_jerk(speed: np.ndarray, rate: float) -> float:
     return -math.log(max(1e-12, -dimensionless_jerk(speed, rate)))
 
 
-def strokes(speed: np.ndarray, rate: float, least: float) -> list[np.ndarray]:
+def strokes(speed: np.ndarray, rate: float, min_peak: float) -> list[np.ndarray]:
     """Both measures are meant for one movement, so a span is cut where the speed nearly stops."""
-    if not (top := np.fmax.reduce(speed)) > least:
+    if not (peak := np.fmax.reduce(speed)) > min_peak:
         return []
-    edges = np.flatnonzero(np.diff(speed > _AT_REST * top, prepend=False, append=False))
-    shortest, longest = (own * rate for own in STROKE_SECONDS)
-    found = (
+    edges = np.flatnonzero(np.diff(speed > _AT_REST * peak, prepend=False, append=False))
+    shortest, longest = (seconds * rate for seconds in STROKE_SECONDS)
+    pieces = (
         speed[max(0, a - 1) : b + 1]
         for a, b in edges.reshape(-1, 2)
         if shortest <= b - a <= longest
     )
-    return [own.astype(float) for own in found if np.isfinite(own).all()]
+    return [piece.astype(float) for piece in pieces if np.isfinite(piece).all()]

@@ -13,7 +13,7 @@ from harlab.kinematics.skeleton import Skeleton
 def test_smoothness_has_the_published_values():
     speed = np.exp(-5 * np.arange(-1, 1, 0.01) ** 2)
     measures = (smoothness.sparc, smoothness.dimensionless_jerk, smoothness.log_dimensionless_jerk)
-    assert [own(speed, 100) for own in measures] == pytest.approx(
+    assert [measure(speed, 100) for measure in measures] == pytest.approx(
         [-1.41403, -335.74684, -5.81636], abs=1e-5
     )
 
@@ -29,7 +29,7 @@ REACHING = {"right_shoulder": ("y", -100), "pelvis": ("y", 30), "head": ("y", 25
 
 
 @pytest.mark.parametrize(
-    ("pose", "unseen", "expected"),
+    ("pose", "assumptions", "expected"),
     [
         (BENT, {}, 1),
         (BENT, {"load": 12}, 3),  # C(1 + 2, 1 + 2)
@@ -42,10 +42,15 @@ REACHING = {"right_shoulder": ("y", -100), "pelvis": ("y", 30), "head": ("y", 25
         ),  # repeated: C(1 + 3, 1 + 1)
     ],
 )
-def test_rula_follows_the_worksheet(pose, unseen, expected):
-    turned = exports.posed(1800 if len(pose) == 3 and pose is not REACHING else 30, **pose)
-    twin = Skeleton(range(len(turned["pelvis"])), 30, exports.RIG.positions(turned), turned)
-    assert rula.rula(twin, joint_angles(twin), rula.Unseen(**unseen)).scores[0] == expected
+def test_rula_follows_the_worksheet(pose, assumptions, expected):
+    orientations = exports.posed(1800 if len(pose) == 3 and pose is not REACHING else 30, **pose)
+    skeleton = Skeleton(
+        range(len(orientations["pelvis"])), 30, exports.RIG.positions(orientations), orientations
+    )
+    assert (
+        rula.rula(skeleton, joint_angles(skeleton), rula.Assumptions(**assumptions)).scores[0]
+        == expected
+    )
 
 
 def job(text):
@@ -54,12 +59,12 @@ def job(text):
 
 def test_cycles_are_marked_by_the_step_that_never_repeats_and_departures_are_counted():
     trainee = job("abaMcdabMdcbMcdababMcdabM")
-    assert cycles.most_regular([trainee]) == "M"
-    found = cycles.cycles_of([trainee], "M")
-    assert (found.number, found.seconds) == (5, [10, 8, 14, 10])
-    usual = cycles.usual_order(cycles.cycles_of([job("abMcd" * 4)], "M").orders)
-    assert usual == list("Mcdab")
-    counts = cycles.departures(found.orders, usual)
+    assert cycles.best_cycle_step([trainee]) == "M"
+    trainee_cycles = cycles.cycles_of([trainee], "M")
+    assert (trainee_cycles.number, trainee_cycles.seconds) == (5, [10, 8, 14, 10])
+    standard = cycles.standard_order(cycles.cycles_of([job("abMcd" * 4)], "M").orders)
+    assert standard == list("Mcdab")
+    counts = cycles.departures(trainee_cycles.orders, standard)
     assert (counts["skipped"], counts["repeated"], counts["out of order"].total()) == (
         {"a": 1},
         {"a": 1, "b": 1},
@@ -81,8 +86,8 @@ def test_a_contrast_is_welchs_and_ignores_the_mix_of_activities():
     )
     spans.loc[19:, "activity"] = "walk"
     knives = pd.DataFrame({"knife": ["sharp"] * 12 + ["dull"] * 9})
-    [found] = contrasts(spans, spans[:0], knives, ["x"]).itertuples()
-    assert (found.group, found.against) == ("sharp", "dull")
-    assert (found.low, found.high) == pytest.approx(
+    [contrast] = contrasts(spans, spans[:0], knives, ["x"]).itertuples()
+    assert (contrast.group, contrast.against) == ("sharp", "dull")
+    assert (contrast.low, contrast.high) == pytest.approx(
         tuple(ttest_ind(sharp, dull, equal_var=False).confidence_interval())
     )

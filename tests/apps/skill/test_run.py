@@ -20,7 +20,7 @@ def write_shift(folder, lifts, side="right", seed=0, ratings=None):
     """Each 4 s: an arm is raised by that many degrees, there is a rest, and a knife is steeled."""
     random, time = np.random.default_rng(seed), np.arange(120) / 30
     once = np.sin(np.pi * time.clip(max=2) / 2) ** 2
-    raised = np.concatenate([(own + random.normal(0, 2)) * once for own in lifts])
+    raised = np.concatenate([(degrees + random.normal(0, 2)) * once for degrees in lifts])
     pose = {
         f"{side}_shoulder": ("y", -raised),
         f"{side}_elbow": ("y", -30 - random.normal(0, 0.5, len(raised))),
@@ -67,30 +67,19 @@ def test_a_left_handed_trainee_is_mirrored_scored_and_told_the_difference(
     assessed, plant, tmp_path
 ):
     best_only = harlab.assess_skill(plant, ["ref1", "ref2"], best_only=True, out=tmp_path)
-    assert [own.metrics["learnt_from_both_ratings"] for own in (assessed, best_only)] == [
-        [LIFT],
-        [],
-    ]
+    assert assessed.metrics["learnt_from_both_ratings"] == [LIFT]
+    assert best_only.metrics["learnt_from_both_ratings"] == []
     for run in (assessed, best_only):
         assert lifts(run)[:5].min() > 50 > lifts(run)[5:].max()
     spans = pd.read_csv(assessed.folder / "spans.csv").query(
         "subject == 'new' and recording == 'tue'"
     )
     for note in spans[spans.label == LIFT].note:
-        assert (
-            23
-            < int(re.search(r"left shoulder flex\D+(\d+) degrees more than the reference", note)[1])
-            < 36
-        )
+        match = re.search(r"left shoulder flex\D+(\d+) degrees more than the reference", note)
+        assert 23 < int(match[1]) < 36
     assert set(spans[spans.label == "steeling"].note) == {"shorter than 0.5 s"}
-    assert list(pd.read_csv(assessed.folder / "scores.csv")) == [
-        "subject",
-        "recording",
-        "start",
-        "end",
-        "label",
-        "score",
-    ]
+    columns = ["subject", "recording", "start", "end", "label", "score"]
+    assert list(pd.read_csv(assessed.folder / "scores.csv")) == columns
     assert assessed.scores[assessed.scores.label == "steeling"].score.isna().all()
 
 
@@ -98,7 +87,7 @@ def test_time_conditions_and_strain_are_reported(assessed):
     worker = assessed.metrics["workers"]["new"]
     assert list(worker["shares"].values()) == pytest.approx([0.5, 0.25, 0.1, 0.15], abs=0.001)
     assert (worker["cycles"], worker["cycle_time"]) == (12, 4)
-    dull, sharp = (worker["conditions"][f"knife: {own}"]["rula"] for own in ("dull", "sharp"))
+    dull, sharp = (worker["conditions"][f"knife: {knife}"]["rula"] for knife in ("dull", "sharp"))
     assert dull["change soon"] > sharp["change soon"] == 0
     knife = pd.read_csv(assessed.folder / "comparisons.csv").query(
         "factor == 'knife' and measure == 'score'"
@@ -107,13 +96,12 @@ def test_time_conditions_and_strain_are_reported(assessed):
     assert "Assumed for RULA: a load of 5 kg" in " ".join(assessed.metrics["notes"])
 
 
-def test_a_movement_far_beyond_the_workers_own_and_the_references_is_unusual(
+def test_a_movement_far_beyond_the_workers_median_and_the_references_is_unusual(
     assessed, plant, tmp_path
 ):
-    [found] = harlab.assess_skill(plant / "new/mon", model=assessed.folder, out=tmp_path).metrics[
-        "unusual"
-    ]
-    assert (found["label"], 20 < found["at"] < 22, "left" in found["finding"]) == (LIFT, True, True)
+    run = harlab.assess_skill(plant / "new/mon", model=assessed.folder, out=tmp_path)
+    [peak] = run.metrics["unusual"]
+    assert (peak["label"], 20 < peak["at"] < 22, "left" in peak["finding"]) == (LIFT, True, True)
 
 
 def test_saved_references_score_later_recordings_and_grow(assessed, plant, tmp_path):
@@ -165,6 +153,7 @@ def test_an_unseen_arm_is_named_and_costs_the_score_if_it_does_the_work(
     assert any(f"{side} elbow" in note for note in run.metrics["notes"])
 
 
+@pytest.mark.slow
 def test_the_twin_follows_the_scrubber_in_a_browser(assessed, tmp_path):
     script = """
       const seen = [];
@@ -181,13 +170,14 @@ def test_the_twin_follows_the_scrubber_in_a_browser(assessed, tmp_path):
     readings, says, pictures = zip(
         *json.loads(html.unescape(re.search(r'id="moments">(.*?)</div>', body)[1])), strict=True
     )
-    angles = [[int(own) for own in re.findall(r"-?\d+", text)] for text in readings]
+    angles = [[int(number) for number in re.findall(r"-?\d+", text)] for text in readings]
     np.testing.assert_allclose(angles, [[0, 0], [90, 60], [0, 0]], atol=6)
     assert says[1].startswith(f"{LIFT}: score") and pictures[0] != pictures[1]
     assert "screening aid" in body and "<b>lift" not in re.sub(r'"[^"]*"', "", body)
     assert body.count('class="js-plotly-plot"') == 5
 
 
+@pytest.mark.slow
 def test_imus_and_a_checkpoints_timeline_need_no_skeleton_or_labels(
     harlab_cli, run, workshop, tmp_path
 ):
@@ -201,9 +191,10 @@ def test_imus_and_a_checkpoints_timeline_need_no_skeleton_or_labels(
     assert worker["cycles"] == 3 and 0 < worker["activities"]["tighten"]["score"] < 100
 
 
+@pytest.mark.slow
 def test_openpacks_boxes_are_counted(real_data, tmp_path):
     workers = harlab.assess_skill(
         real_data / "openpack", ["U0102"], streams=["atr01"], out=tmp_path
     ).metrics["workers"]
-    assert [own["cycles"] for own in workers.values()] == [14, 20]
+    assert [worker["cycles"] for worker in workers.values()] == [14, 20]
     assert list(workers["U0209"]["steps"]["skipped"]) == ["Put on Back Table"]
