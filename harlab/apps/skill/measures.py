@@ -68,12 +68,12 @@ def mirror(names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
 def _fill_gaps(values: np.ndarray) -> np.ndarray:
     """Interpolates NaN in `[frame, column]`. A column below `MIN_COVERAGE` becomes all NaN."""
     values, frames = values.copy(), np.arange(len(values))
-    for column in values.T:
-        known = ~np.isnan(column)
+    for column in np.flatnonzero(np.isnan(values).any(0)):
+        known = ~np.isnan(values[:, column])
         if known.mean() < MIN_COVERAGE:
-            column[:] = np.nan
-        elif not known.all():
-            column[:] = np.interp(frames, frames[known], column[known])
+            values[:, column] = np.nan
+        else:
+            values[:, column] = np.interp(frames, frames[known], values[known, column])
     return values
 
 
