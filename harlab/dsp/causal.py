@@ -1,4 +1,4 @@
-"""Resampling by rules that look a fixed time ahead, so that a live stream equals its file."""
+"""Resampling with a fixed look-ahead, so that a live stream gives the same rows as its file."""
 
 import math
 from functools import cache
@@ -11,7 +11,7 @@ from harlab.dsp.resample import FILTER_HALF_WIDTH
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP
 from harlab.recording import Interval
 
-FINER = 4
+UPSAMPLING = 4
 """The filter works at this multiple of the grid's rate, whatever the rate of the sensor."""
 
 
@@ -23,12 +23,12 @@ def margin(rate: float, bandwidth: float) -> int:
 def completed(
     times: np.ndarray, values: np.ndarray, before: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An empty cell takes its channel's last value; rows go until every channel has had one."""
+    """Forward-fills NaN, starting from the row `before`. Rows that still have a NaN are dropped."""
     rows = np.vstack([before, values])
     latest = np.maximum.accumulate(~np.isnan(rows) * np.arange(len(rows))[:, None])
     rows = np.take_along_axis(rows, latest, 0)[1:]
-    whole = ~np.isnan(rows).any(1)
-    return times[whole], rows[whole]
+    complete = ~np.isnan(rows).any(1)
+    return times[complete], rows[complete]
 
 
 def covered(times: np.ndarray, period: float) -> list[Interval]:
@@ -39,7 +39,7 @@ def covered(times: np.ndarray, period: float) -> list[Interval]:
 
 @cache
 def _taps(rate: float, bandwidth: float) -> np.ndarray:
-    return firwin(2 * margin(rate, bandwidth) * FINER + 1, bandwidth, fs=rate * FINER)
+    return firwin(2 * margin(rate, bandwidth) * UPSAMPLING + 1, bandwidth, fs=rate * UPSAMPLING)
 
 
 def resample(
@@ -51,17 +51,18 @@ def resample(
     filters: Filters | None,
     accelerations: list[int],
 ) -> np.ndarray:
-    """As `dsp.resample`, but the sample before a gap holds until the one after it."""
+    """As `dsp.resample`, but the last sample before a gap is held until the gap ends."""
     if filters:
         longer = range(grid.start - filters.past(rate), grid.stop)
         rows = resample(times, values, longer, rate, bandwidth, None, [])
         return filters.causally(rows, rate, accelerations)
     side = margin(rate, bandwidth)
-    instants = np.arange((grid.start - side) * FINER, (grid.stop + side) * FINER) / (rate * FINER)
-    place = np.interp(instants, times, np.arange(len(times)))
-    before = place.astype(int)
+    ticks = np.arange((grid.start - side) * UPSAMPLING, (grid.stop + side) * UPSAMPLING)
+    instants = ticks / (rate * UPSAMPLING)
+    position = np.interp(instants, times, np.arange(len(times)))
+    before = position.astype(int)
     after = np.minimum(before + 1, len(times) - 1)
-    share = (place - before) * (times[after] - times[before] <= LONGEST_BRIDGED_GAP)
-    fine = values[before] + share[:, None] * (values[after] - values[before])
-    rows = upfirdn(_taps(rate, bandwidth), fine, down=FINER, axis=0)
+    fraction = (position - before) * (times[after] - times[before] <= LONGEST_BRIDGED_GAP)
+    fine = values[before] + fraction[:, None] * (values[after] - values[before])
+    rows = upfirdn(_taps(rate, bandwidth), fine, down=UPSAMPLING, axis=0)
     return rows[2 * side :][: len(grid)].astype(np.float32)

@@ -1,4 +1,4 @@
-"""What channel names and units say about the physics."""
+"""Physical quantities from channel names, and conversion between units."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _QUANTITIES: dict[Quantity, re.Pattern[str]] = {
 }
 _QUALIFIERS = {"linear", "lin", "free", "user", "raw", "field", "uncalibrated", "axis", "ln", "wr"}
 
-# Each spelling: its canonical name, and its size in the SI unit of its dimension.
+# From a unit's spelling to its canonical name, its dimension, and its size in SI units.
 _UNITS = {
     spelling: (spellings[0], dimension, size)
     for dimension, size, spellings in [
@@ -51,14 +51,13 @@ def triples(channels: Sequence[str]) -> dict[str, tuple[int, int, int]]:
     """The x, y, z columns under each common name. Quaternions are left out."""
     axes: dict[str, dict[str, int]] = defaultdict(dict)
     for column, name in enumerate(channels):
-        if found := re.fullmatch(r"(?P<axis>[wxyz])_(?P<name>.*)", name) or re.fullmatch(
-            r"(?P<name>.*?)_?(?P<axis>[wxyz])", name
-        ):
-            axes[found["name"]][found["axis"]] = column
+        prefixed = re.fullmatch(r"(?P<axis>[wxyz])_(?P<name>.*)", name)
+        if match := prefixed or re.fullmatch(r"(?P<name>.*?)_?(?P<axis>[wxyz])", name):
+            axes[match["name"]][match["axis"]] = column
     return {
-        name: (found["x"], found["y"], found["z"])
-        for name, found in axes.items()
-        if set(found) == set("xyz")
+        name: (columns["x"], columns["y"], columns["z"])
+        for name, columns in axes.items()
+        if set(columns) == set("xyz")
     }
 
 
@@ -69,24 +68,25 @@ def _quantity(word: str) -> Quantity | None:
 def vectors(stream: str, channels: Sequence[str]) -> list[Vector]:
     """Find motion vectors by name, in the channels (`acc_x`) or the stream (`gyroscope`: `x`)."""
     stream_words = re.findall(r"[^\W_]+", stream.casefold())
-    found = []
+    recognised = []
     for name, columns in triples(channels).items():
         words = [word for word in name.split("_") if word and word not in _QUALIFIERS]
         # A single letter names a quantity only on its own: `ax`, but not `sensor_a_x`.
-        telling = [word for word in words if len(word) > 2 or len(words) == 1]
-        telling = telling if words else [word for word in stream_words if len(word) > 2]
-        quantity = next(filter(None, map(_quantity, telling)), None)
+        candidates = [word for word in words if len(word) > 2 or len(words) == 1]
+        candidates = candidates if words else [word for word in stream_words if len(word) > 2]
+        quantity = next(filter(None, map(_quantity, candidates)), None)
         if quantity is None and words:
             continue
-        place = [
+        sensor_words = [
             word
             for word in stream_words + words
             if word not in _QUALIFIERS
-            and not (_quantity(word) and (len(word) > 2 or word in telling))
+            and not (_quantity(word) and (len(word) > 2 or word in candidates))
         ]
-        numbers = re.findall(r"\d+", "".join(word for word in telling if _quantity(word)))
-        found.append(Vector("_".join(place + numbers), quantity or "direction", columns))
-    return found
+        numbers = re.findall(r"\d+", "".join(word for word in candidates if _quantity(word)))
+        sensor = "_".join(sensor_words + numbers)
+        recognised.append(Vector(sensor, quantity or "direction", columns))
+    return recognised
 
 
 def canonical_unit(unit: str) -> str:

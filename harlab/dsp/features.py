@@ -1,4 +1,4 @@
-"""The ten window features of the office clustering paper, as TSFEL defines them, all at once."""
+"""The ten window features of the office clustering paper, as TSFEL defines them, vectorised."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -36,7 +36,7 @@ def window_features(
 
     centred = (x - mean[..., None]) * (ordered[..., -1:] > ordered[..., :1])
     variance = np.einsum("...t,...t->...", centred, centred) / x.shape[-1]
-    found = {
+    features = {
         "max": ordered[..., -1],
         "min": ordered[..., 0],
         "mean": mean,
@@ -45,22 +45,22 @@ def window_features(
         "deviation": np.sqrt(variance),
         "interquartile_range": quantile(0.75) - quantile(0.25),
     }
-    if set(names) - found.keys():
-        found |= _spectral(centred, mean, rate)
-    return np.stack([found[name] for name in names], -1)
+    if set(names) - features.keys():
+        features |= _spectral(centred, mean, rate)
+    return np.stack([features[name] for name in names], -1)
 
 
 def _spectral(centred: np.ndarray, mean: np.ndarray, rate: float) -> dict[str, np.ndarray]:
-    """The entropy leaves the mean out, and the other two keep it."""
+    """The entropy ignores the 0 Hz bin, and the other two features include it."""
     count, tiny = centred.shape[-1], np.finfo(np.float64).tiny
     magnitude, frequencies = np.abs(rfft(centred)), rfftfreq(count, 1 / rate)
     power = magnitude**2
     shares = power / power.sum(-1, keepdims=True).clip(min=tiny)
     entropy = entr(shares).sum(-1) / np.log(np.count_nonzero(shares, axis=-1).clip(min=2))
     magnitude[..., 0] = count * np.abs(mean)
-    running = magnitude.cumsum(-1)
+    cumulative = magnitude.cumsum(-1)
     return {
-        "median_frequency": frequencies[(running > running[..., -1:] / 2).argmax(-1)],
-        "spectral_centroid": magnitude @ frequencies / running[..., -1].clip(min=tiny),
+        "median_frequency": frequencies[(cumulative > cumulative[..., -1:] / 2).argmax(-1)],
+        "spectral_centroid": magnitude @ frequencies / cumulative[..., -1].clip(min=tiny),
         "spectral_entropy": entropy,
     }

@@ -1,4 +1,4 @@
-"""Where a picture moves, and which way: what single frames cannot show."""
+"""Coarse optical flow: where a picture moves and which way, which single frames cannot show."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Irregular samples onto an exact grid."""
+"""Resamples irregular samples onto an exact grid."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _VALUES_AT_ONCE = 2**22
 def resample(
     times: np.ndarray, values: np.ndarray, grid: range, rate: float, bandwidth: float
 ) -> np.ndarray:
-    """`values` at the instants `grid / rate`, without what lies above `bandwidth` Hz.
+    """`values` at the instants `grid / rate`, low-pass filtered at `bandwidth` Hz.
 
     Nothing is interpolated across a gap: the nearest sample is held there, for callers to mask.
     """
@@ -28,18 +28,18 @@ def resample(
 def resampled_blocks(
     times: np.ndarray, values: np.ndarray, grid: range, rate: float, bandwidth: float
 ) -> Iterator[np.ndarray]:
-    """The rows of `resample`, in memory that does not grow with the grid."""
-    plans: dict[bytes, _Plan] = {}
-    each = []
+    """The rows of `resample` block by block, so that memory does not grow with the grid."""
+    by_mask: dict[bytes, _Plan] = {}
+    plans = []
     for filled in ~np.isnan(values).T:
-        if (key := filled.tobytes()) not in plans:
-            plans[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth)
-        each.append(plans[key])
-    size = _VALUES_AT_ONCE // max(len(each), *(plan.factor for plan in each)) + 1
+        if (key := filled.tobytes()) not in by_mask:
+            by_mask[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth)
+        plans.append(by_mask[key])
+    size = _VALUES_AT_ONCE // max(len(plans), *(plan.factor for plan in plans)) + 1
     for first in grid[::size]:
         block = range(first, min(first + size, grid.stop))
-        out = np.empty((len(block), len(each)), np.float32)
-        for channel, plan in enumerate(each):
+        out = np.empty((len(block), len(plans)), np.float32)
+        for channel, plan in enumerate(plans):
             out[:, channel] = plan.apply(values[:, channel], block)
         yield out
 
@@ -81,16 +81,15 @@ class _Plan:
 def on_common_grid(signals: Sequence[Signal], rate: float) -> Iterator[tuple[range, np.ndarray]]:
     """The office paper's alignment: quadratic interpolation where every signal has samples.
 
-    Yields each such stretch, with the channels of all signals side by side.
+    Yields each such stretch as a grid and its rows, with the channels of all signals side by side.
     """
-    columns = [(own.times[~np.isnan(x)], x[~np.isnan(x)]) for own in signals for x in own.values.T]
+    columns = [(s.times[~np.isnan(x)], x[~np.isnan(x)]) for s in signals for x in s.values.T]
     shared = [(-np.inf, np.inf)]
     for times, _ in columns:
         firsts = np.searchsorted(times, [start for start, _ in covered(times)])
-        own = list(zip(times[firsts], times[np.append(firsts[1:], 0) - 1], strict=True))
-        shared = [
-            (max(a, c), min(b, d)) for a, b in shared for c, d in own if max(a, c) < min(b, d)
-        ]
+        stretches = list(zip(times[firsts], times[np.append(firsts[1:], 0) - 1], strict=True))
+        overlaps = ((max(a, c), min(b, d)) for a, b in shared for c, d in stretches)
+        shared = [(start, end) for start, end in overlaps if start < end]
     for start, end in shared:
         grid = range(
             math.ceil(sample_position(start, rate)), math.floor(sample_position(end, rate)) + 1

@@ -8,7 +8,7 @@ from harlab.dsp.filters import Filters
 from harlab.recording import Interval, merge_intervals
 
 ONSET = 0.01
-"""Of the envelope, as a share of the largest acceleration."""
+"""The envelope's threshold for movement, as a fraction of the largest acceleration."""
 JUMP = 7.0
 """m/s² above gravity."""
 _STOP = 5.0
@@ -18,19 +18,19 @@ _PAUSE = 2.0
 
 
 def vertical(acceleration: np.ndarray, rate: float) -> np.ndarray:
-    """Along gravity and without it. Where a device has removed gravity, the length."""
-    moving = Filters(gravity=0.3).both_ways(acceleration.astype(float), rate, [0, 1, 2])
-    gravity = acceleration - moving
+    """Linear acceleration along gravity. If the device has removed gravity, its magnitude."""
+    linear = Filters(gravity=0.3).both_ways(acceleration.astype(float), rate, [0, 1, 2])
+    gravity = acceleration - linear
     size = np.linalg.norm(gravity, axis=1)
     if np.median(size) < 0.5 * np.median(np.linalg.norm(acceleration, axis=1)):
         return np.linalg.norm(acceleration, axis=1)
-    return (moving * gravity).sum(1) / size.clip(min=1e-9)
+    return (linear * gravity).sum(1) / size.clip(min=1e-9)
 
 
 def by_onsets(
     up: np.ndarray, rate: float, shortest: float, threshold: float | None
 ) -> list[Interval]:
-    """Stretches of movement. One shorter than `shortest`, such as the opening jumps, is no task."""
+    """Stretches of movement of at least `shortest` seconds, which leaves the opening jumps out."""
     envelope = np.sqrt(uniform_filter1d(up**2, round(rate)).clip(min=0)) / np.abs(up).max()
     # A noisy sensor at rest would be above the paper's threshold throughout.
     rest = 3 * np.quantile(envelope, 0.02)

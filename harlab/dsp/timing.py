@@ -32,8 +32,9 @@ def grid_range(start: float, end: float, rate: float) -> range:
 def tidy(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Put rows in strictly rising order of time.
 
-    Rows that were logged twice go. Where samples come in bursts, from a radio or under a coarse
-    clock, each burst is spread evenly up to the next. Of an occasional tie, the first row stays.
+    Rows that were logged twice are dropped. Where samples come in bursts, from a radio or under a
+    coarse clock, each burst is spread evenly up to the next. Where times tie only occasionally,
+    the first row is kept.
     """
     if (np.diff(times) < 0).any():
         order = np.argsort(times, kind="stable")
@@ -65,16 +66,17 @@ def _spread_bursts(times: np.ndarray) -> np.ndarray:
         return times
     first = np.flatnonzero(np.append(True, steps > short.mean() / 2))
     sizes = np.diff(first, append=len(times))
-    room = np.diff(times[first], append=np.inf)
-    regular = room <= LONGEST_BURST_PAUSE
+    to_next = np.diff(times[first], append=np.inf)
+    regular = to_next <= LONGEST_BURST_PAUSE
     if not regular.any():
         return times
-    usual = room[regular].sum() / sizes[regular].sum()
+    mean_period = to_next[regular].sum() / sizes[regular].sum()
     # A burst before a gap keeps the spacing of the one before it.
-    latest = np.maximum.accumulate((room < 2 * usual * sizes) * np.arange(1, len(room) + 1))
-    period = np.append(usual, room / sizes)[latest]
-    place = np.arange(len(times)) - np.repeat(first, sizes)
-    return np.repeat(times[first], sizes) + place * np.repeat(period, sizes)
+    no_gap = to_next < 2 * mean_period * sizes
+    latest = np.maximum.accumulate(np.where(no_gap, np.arange(1, len(sizes) + 1), 0))
+    period = np.append(mean_period, to_next / sizes)[latest]
+    index_in_burst = np.arange(len(times)) - np.repeat(first, sizes)
+    return np.repeat(times[first], sizes) + index_in_burst * np.repeat(period, sizes)
 
 
 def _is_gap(steps: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ def _is_gap(steps: np.ndarray) -> np.ndarray:
 
 
 def measured_rate(times: np.ndarray) -> float:
-    """Samples a second outside gaps. The mean step, since timestamps are often rounded."""
+    """Samples a second outside gaps. It uses the mean step, since timestamps are often rounded."""
     if len(times) < 2:
         return 1.0
     steps = np.diff(times)

@@ -1,8 +1,8 @@
 """Anatomical joint angles in degrees, zero when standing with the arms hanging.
 
-A limb's swing from there is split into flexion (forwards) and abduction (outwards), which has no
-gimbal lock below 180 degrees. Rotation is inwards about the limb. The trunk and the neck bend
-sideways and rotate to the left.
+A limb's swing from that pose is split into flexion (forwards) and abduction (outwards). This has no
+gimbal lock below 180 degrees. A limb's rotation is positive inwards. For the trunk and the neck,
+side bend and rotation are positive to the left.
 """
 
 import numpy as np
@@ -11,99 +11,100 @@ from harlab.kinematics.forward import inverse, rotate, unit
 from harlab.kinematics.names import SIDES
 from harlab.kinematics.skeleton import Skeleton
 
-LEAST_BEND = 20
+MIN_BEND = 20
 """Without orientations, a limb's rotation shows only while its elbow or knee is bent this much."""
-MOST_SWING = 120
+MAX_SWING = 120
 """Beyond this, a small error in a limb's direction is a large one in its rotation."""
 _X, _Y, _Z = np.eye(3, dtype=np.float32)
 
 
 def _frame(up: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """`[frame, axis, 3]`: orthonormal axes forwards, left and up."""
     forwards = unit(np.cross(left, up))
     return np.stack([forwards, np.cross(unit(up), forwards), unit(up)], 1)
 
 
-def _within(frame: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def _in_frame(frame: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.einsum("fij,fj->fi", frame, unit(vectors))
 
 
-def _between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _angle_between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.degrees(np.arccos((unit(one) * unit(other)).sum(1).clip(-1, 1)))
 
 
-def _swing(axis: np.ndarray, front: np.ndarray | None) -> list[np.ndarray]:
-    """Of `axis` away from z, towards x and towards y; and the turn of `front` from x towards y."""
+def _swing_twist(axis: np.ndarray, front: np.ndarray | None) -> list[np.ndarray]:
+    """The swing of `axis` from z towards x and towards y, in degrees.
+
+    With `front`, a third angle follows: its twist about `axis`, from x towards y.
+    """
     x, y, z = axis.T
-    level = np.hypot(x, y)
-    gain = np.degrees(np.arctan2(level, z)) / level.clip(min=1e-9)
+    horizontal = np.hypot(x, y)
+    gain = np.degrees(np.arctan2(horizontal, z)) / horizontal.clip(min=1e-9)
     if front is None:
         return [gain * x, gain * y]
-    back = front[:, :2] - axis[:, :2] * (front[:, 2] / (1 + z).clip(min=1e-3))[:, None]
-    turn = np.degrees(np.arctan2(back[:, 1], back[:, 0]))
-    return [gain * x, gain * y, np.where(z > np.cos(np.radians(MOST_SWING)), turn, np.nan)]
+    unswung = front[:, :2] - axis[:, :2] * (front[:, 2] / (1 + z).clip(min=1e-3))[:, None]
+    twist = np.degrees(np.arctan2(unswung[:, 1], unswung[:, 0]))
+    return [gain * x, gain * y, np.where(z > np.cos(np.radians(MAX_SWING)), twist, np.nan)]
 
 
 def joint_angles(skeleton: Skeleton) -> dict[str, np.ndarray]:
-    """Those that its joints allow, under names such as `right_shoulder_flexion`."""
-    joints, turned, found = skeleton.joints, skeleton.orientations, dict[str, np.ndarray]()
+    """Every angle that the skeleton's joints give, under names like `right_shoulder_flexion`."""
+    joints, orientations = skeleton.joints, skeleton.orientations
+    angles: dict[str, np.ndarray] = {}
 
-    def keep(joint: str, motions: str, angles: list[np.ndarray]) -> None:
-        found.update((f"{joint}_{m}", own) for m, own in zip(motions.split(), angles, strict=False))
+    def add(joint: str, motions: str, curves: list[np.ndarray]) -> None:
+        for motion, curve in zip(motions.split(), curves, strict=False):
+            angles[f"{joint}_{motion}"] = curve
 
     def bone(parent: str, child: str) -> np.ndarray | None:
         return joints[child] - joints[parent] if {parent, child} <= joints.keys() else None
 
     trunk, heading = skeleton.trunk(), skeleton.heading()
     if trunk is None:
-        return found
+        return angles
     shoulders, hips = skeleton.across("shoulder"), skeleton.across("hip")
     chest = _frame(trunk, heading[:, 1] if shoulders is None else shoulders)
     pelvis = _frame(trunk, heading[:, 1] if hips is None else hips)
-    if "pelvis" in turned and hips is not None:
-        pelvis = _frame(rotate(turned["pelvis"], _Z), hips)
-    front = None if shoulders is None or hips is None else _within(heading, chest[:, 0])
-    keep("trunk", "flexion side_bend rotation", _swing(_within(heading, trunk), front))
-    if "head" in turned:
-        top, face = (_within(chest, rotate(turned["head"], axis)) for axis in (_Z, _X))
-        keep("neck", "flexion side_bend rotation", _swing(top, face))
+    if "pelvis" in orientations and hips is not None:
+        pelvis = _frame(rotate(orientations["pelvis"], _Z), hips)
+    front = None if shoulders is None or hips is None else _in_frame(heading, chest[:, 0])
+    add("trunk", "flexion side_bend rotation", _swing_twist(_in_frame(heading, trunk), front))
+    if "head" in orientations:
+        top, face = (_in_frame(chest, rotate(orientations["head"], axis)) for axis in (_Z, _X))
+        add("neck", "flexion side_bend rotation", _swing_twist(top, face))
     elif (head := bone("neck", "head_tip" if "head_tip" in joints else "head")) is not None:
-        keep("neck", "flexion side_bend", _swing(_within(chest, head), None))
+        add("neck", "flexion side_bend", _swing_twist(_in_frame(chest, head), None))
 
-    for side, out in zip(SIDES, (1, -1), strict=True):
-        hanging = np.array([1, out, -1], np.float32)  # forwards, outwards and down
-        for frame, limb, ahead in (
-            (chest, "shoulder elbow wrist", 1),
-            (pelvis, "hip knee ankle", -1),
-        ):
+    for side, sign in zip(SIDES, (1, -1), strict=True):
+        hanging = np.array([1, sign, -1], np.float32)  # forwards, outwards and down
+        limbs = (chest, "shoulder elbow wrist", 1), (pelvis, "hip knee ankle", -1)
+        for frame, limb, bend_direction in limbs:
             root, hinge, end = (f"{side}_{name}" for name in limb.split())
             upper, lower, front = bone(root, hinge), bone(hinge, end), None
             if upper is None:
                 continue
             if lower is not None:
-                found[f"{hinge}_flexion"] = bend = _between(upper, lower)
-                square = lower - unit(upper) * (lower * unit(upper)).sum(1, keepdims=True)
-                front = np.where(bend[:, None] > LEAST_BEND, ahead * square, np.nan)
-            front = rotate(turned[root], _X) if root in turned else front
-            axes = [
-                None if own is None else _within(frame, own) * hanging for own in (upper, front)
-            ]
-            assert axes[0] is not None
-            flexion, abduction, *outwards = _swing(axes[0], axes[1])
-            keep(
-                root,
-                "flexion abduction rotation",
-                [flexion, abduction, *(-own for own in outwards)],
-            )
+                angles[f"{hinge}_flexion"] = bend = _angle_between(upper, lower)
+                normal = lower - unit(upper) * (lower * unit(upper)).sum(1, keepdims=True)
+                front = np.where(bend[:, None] > MIN_BEND, bend_direction * normal, np.nan)
+            front = rotate(orientations[root], _X) if root in orientations else front
+            if front is not None:
+                front = _in_frame(frame, front) * hanging
+            flexion, abduction, *twist = _swing_twist(_in_frame(frame, upper) * hanging, front)
+            add(root, "flexion abduction rotation", [flexion, abduction, *np.negative(twist)])
 
         elbow, wrist, knee, ankle = (f"{side}_{n}" for n in ("elbow", "wrist", "knee", "ankle"))
         forearm, hand = bone(elbow, wrist), bone(wrist, f"{side}_hand")
-        if {elbow, wrist} <= turned.keys():  # in the T-pose the palm is down, the thumb forwards
-            x, y, z = rotate(inverse(turned[elbow]), rotate(turned[wrist], out * _Y)).T
-            keep(wrist, "flexion abduction", _swing(np.column_stack([-z, x, out * y]), None))
+        if elbow in orientations and wrist in orientations:
+            # In the T-pose the palm faces down and the thumb points forwards.
+            x, y, z = rotate(inverse(orientations[elbow]), rotate(orientations[wrist], sign * _Y)).T
+            add(wrist, "flexion abduction", _swing_twist(np.column_stack([-z, x, sign * y]), None))
         elif forearm is not None and hand is not None:
-            found[f"{wrist}_flexion"] = _between(forearm, hand)
+            angles[f"{wrist}_flexion"] = _angle_between(forearm, hand)
         shank, foot = bone(knee, ankle), bone(ankle, f"{side}_toe")
-        foot = rotate(turned[ankle], _X) if ankle in turned else foot
+        foot = rotate(orientations[ankle], _X) if ankle in orientations else foot
         if shank is not None and foot is not None:
-            found[f"{ankle}_flexion"] = _between(shank, foot) - 90
-    return {name: own.astype(np.float32) for name, own in found.items() if np.isfinite(own).any()}
+            angles[f"{ankle}_flexion"] = _angle_between(shank, foot) - 90
+    return {
+        name: angle.astype(np.float32) for name, angle in angles.items() if np.isfinite(angle).any()
+    }

@@ -17,9 +17,9 @@ PROPORTIONS = {
     "thigh": 0.245,
     "shank": 0.246,
 }
-"""Between joint centres, as rough shares of an adult's height."""
-# Segments that a 17-sensor suit has no sensor on: between which two they lie, and how far along.
-_BETWEEN = {
+"""Lengths between joint centres, as rough fractions of an adult's height."""
+# A 17-sensor suit has no sensor on these segments. Each is interpolated: from, to, and fraction.
+_INTERPOLATED = {
     "l5": ("pelvis", "t8", 0.3),
     "l3": ("pelvis", "t8", 0.55),
     "t12": ("pelvis", "t8", 0.8),
@@ -45,7 +45,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def continuous(quaternions: np.ndarray) -> np.ndarray:
-    """q and -q are one orientation. This takes the one nearer to the frame before."""
+    """Removes sign flips: of q and -q, each frame takes the one nearer to the frame before."""
     flips = np.cumsum((quaternions[1:] * quaternions[:-1]).sum(-1) < 0, axis=0) % 2
     signs = np.concatenate([np.zeros_like(flips, shape=(1, *flips.shape[1:])), flips])
     return np.where(signs[..., None], -quaternions, quaternions)
@@ -53,7 +53,7 @@ def continuous(quaternions: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Rig:
-    """Each joint after its parent, with its offset from that parent in the T-pose, in metres."""
+    """Each joint's parent, and its offset from it in the T-pose, in metres. Parents come first."""
 
     joints: Mapping[str, tuple[str | None, np.ndarray]]
 
@@ -71,14 +71,14 @@ class Rig:
             ("neck", "t8", (0, 0, 0.25 * trunk)),
             ("head", "neck", (0, 0, 0.053 * height)),
         ]
-        for side, out in zip(SIDES, (1, -1), strict=True):
-            half = out * size["shoulder_width"] / 2
+        for side, sign in zip(SIDES, (1, -1), strict=True):
+            half = sign * size["shoulder_width"] / 2
             rows += [
                 (f"{side}_collar", "t8", (0, 0.17 * half, 0.14 * trunk)),
                 (f"{side}_shoulder", f"{side}_collar", (0, 0.83 * half, 0)),
-                (f"{side}_elbow", f"{side}_shoulder", (0, out * size["upper_arm"], 0)),
-                (f"{side}_wrist", f"{side}_elbow", (0, out * size["forearm"], 0)),
-                (f"{side}_hip", "pelvis", (0, out * size["hip_width"] / 2, 0)),
+                (f"{side}_elbow", f"{side}_shoulder", (0, sign * size["upper_arm"], 0)),
+                (f"{side}_wrist", f"{side}_elbow", (0, sign * size["forearm"], 0)),
+                (f"{side}_hip", "pelvis", (0, sign * size["hip_width"] / 2, 0)),
                 (f"{side}_knee", f"{side}_hip", (0, 0, -size["thigh"])),
                 (f"{side}_ankle", f"{side}_knee", (0, 0, -size["shank"])),
                 (f"{side}_toe", f"{side}_ankle", (0.09 * height, 0, -0.035 * height)),
@@ -86,26 +86,27 @@ class Rig:
         return cls({name: (parent, np.array(offset, float)) for name, parent, offset in rows})
 
     def positions(self, orientations: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """From each segment's orientation in the world, `[frame, 4]`, to joints about the root.
+        """From each segment's world orientation, `[frame, 4]`, to joints relative to the root.
 
         A limb ends after its first segment without an orientation.
         """
-        turned = dict(orientations)
-        if "chest" in turned:
-            turned.setdefault("t8", turned["chest"])
-        for name, (one, other, share) in _BETWEEN.items():
-            if name not in turned and one in turned:
-                first, last = turned[one], turned.get(other, turned[one])
+        orientations = dict(orientations)
+        if "chest" in orientations:
+            orientations.setdefault("t8", orientations["chest"])
+        for name, (one, other, share) in _INTERPOLATED.items():
+            if name not in orientations and one in orientations:
+                first, last = orientations[one], orientations.get(other, orientations[one])
                 last = np.where((first * last).sum(-1, keepdims=True) < 0, -last, last)
-                turned[name] = unit(first + share * (last - first))
-        found: dict[str, np.ndarray] = {}
+                orientations[name] = unit(first + share * (last - first))
+        positions: dict[str, np.ndarray] = {}
         for name, (parent, offset) in self.joints.items():
             if parent is None:
-                if name not in turned:
-                    raise HarlabError(f"The orientations of {listing(turned)} lack the {name}.")
-                found[name] = np.zeros((len(turned[name]), 3), np.float32)
-            elif parent in found and parent in turned:
-                found[name] = found[parent] + rotate(unit(turned[parent]), offset).astype(
-                    np.float32
-                )
-        return found
+                if name not in orientations:
+                    raise HarlabError(
+                        f"The orientations of {listing(orientations)} lack the {name}."
+                    )
+                positions[name] = np.zeros((len(orientations[name]), 3), np.float32)
+            elif parent in positions and parent in orientations:
+                bone = rotate(unit(orientations[parent]), offset).astype(np.float32)
+                positions[name] = positions[parent] + bone
+        return positions

@@ -20,12 +20,12 @@ _MASSES = {
 
 
 def centre_of_mass(values: np.ndarray, channels: Sequence[str]) -> np.ndarray:
-    """`[..., channel]` of a skeleton to `[..., 3]`. Where no name is known, the mean joint."""
-    joints = {name: own for name, own in triples(channels).items() if name != "travel"}
+    """`[..., channel]` of a skeleton to `[..., 3]`. If no name is known, the joints' mean."""
+    joints = {name: columns for name, columns in triples(channels).items() if name != "travel"}
     weights = np.zeros(len(joints))
     for pattern, share in _MASSES.items():
-        named = np.array([bool(re.search(pattern, name)) for name in joints]) & (weights == 0)
-        weights[named] = share / max(1, named.sum())
+        matches = np.array([bool(re.search(pattern, name)) for name in joints]) & (weights == 0)
+        weights[matches] = share / max(1, matches.sum())
     return np.average(
         values[..., list(joints.values())], axis=-2, weights=weights if weights.any() else None
     )

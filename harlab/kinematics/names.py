@@ -19,7 +19,7 @@ _MIDDLE = {
     "spinemid": "spine",
 }
 _MVN_SPINE = {"chest": "l5", "chest2": "l3", "chest3": "t12", "chest4": "t8"}
-# A segment lies at the joint that it turns about.
+# Suits name segments. A segment's position is that of the joint it rotates about.
 _SEGMENTS = {
     **dict.fromkeys(("upperarm", "arm"), "shoulder"),
     **dict.fromkeys(("forearm", "lowerarm"), "elbow"),
@@ -31,47 +31,37 @@ _SEGMENTS = {
 _JOINTS = {"clavicle": "collar", "foot": "toe", "footindex": "toe", "bigtoe": "toe"}
 
 
-def _parts(name: str) -> tuple[str | None, list[str]]:
+def _side_and_words(name: str) -> tuple[str | None, list[str]]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name.rpartition(":")[2])
     words = re.findall(r"^(?:left|right)|[^\W_]+", spaced.casefold())
-    for place in (0, -1) if len(words) > 1 else ():
-        if side := next((own for own in SIDES if words[place] in (own, own[0])), None):
-            words.pop(place)
+    for index in (0, -1) if len(words) > 1 else ():
+        if side := next((side for side in SIDES if words[index] in (side, side[0])), None):
+            words.pop(index)
             return side, words
     return None, words
 
 
 def canonical(names: Sequence[str]) -> list[str]:
     """`RightForeArm` and `elbow_r` give `right_elbow`. Other names are only tidied."""
-    parts = [_parts(name) for name in names]
-    rests = {"".join(words) for _, words in parts}
-    by_segment = not rests & {"elbow", "knee"} and rests & {
-        "forearm",
-        "lowerarm",
-        "upperleg",
-        "upleg",
-    }
-    sided, middle = _SEGMENTS if by_segment else _JOINTS, _MIDDLE
-    middle = middle | _MVN_SPINE if "chest4" in rests else middle
-    tidy = ["_".join([side, *words] if side else words) for side, words in parts]
-    known = [
-        f"{side}_{sided[key]}"
-        if side and key in sided
-        else middle.get(key, own)
-        if not side
-        else own
-        for (side, words), own in zip(parts, tidy, strict=True)
-        for key in ["".join(words)]
-    ]
-    return [new if known.count(new) == 1 else old for new, old in zip(known, tidy, strict=True)]
+    parsed = [_side_and_words(name) for name in names]
+    stems = {"".join(words) for _, words in parsed}
+    has_segments = stems & {"forearm", "lowerarm", "upperleg", "upleg"}
+    sided = _SEGMENTS if has_segments and not stems & {"elbow", "knee"} else _JOINTS
+    middle = _MIDDLE | _MVN_SPINE if "chest4" in stems else _MIDDLE
+    tidy, renamed = [], []
+    for side, words in parsed:
+        stem, spelt = "".join(words), "_".join(words)
+        tidy.append(f"{side}_{spelt}" if side else spelt)
+        renamed.append(f"{side}_{sided.get(stem, spelt)}" if side else middle.get(stem, spelt))
+    return [new if renamed.count(new) == 1 else old for new, old in zip(renamed, tidy, strict=True)]
 
 
 def other_side(name: str) -> str:
-    return re.sub("left|right", lambda found: SIDES[found[0] == "left"], name)
+    return re.sub("left|right", lambda match: SIDES[match[0] == "left"], name)
 
 
 def bones(joints: Collection[str]) -> list[tuple[str, str]]:
-    """Parent and child, passing over the joints that a skeleton lacks."""
+    """Pairs of parent and child, skipping the joints that a skeleton lacks."""
     spine = [name for name in SPINE if name in joints]
     chest = [name for name in spine if not name.startswith("head")][-1:]
     chest = ["t8"] if "t8" in joints else chest

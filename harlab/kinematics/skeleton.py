@@ -1,4 +1,4 @@
-"""The twin: one skeleton model for suits, BVH files and cameras."""
+"""One skeleton model for suits, BVH files and cameras."""
 
 import re
 from collections import defaultdict
@@ -18,37 +18,38 @@ from harlab.recording import Attribute, Signal
 
 LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _TRUNK = (0.25, 0.8)
-"""Metres from the hips to the shoulders, in anyone who works."""
+"""The range of plausible distances from the hips to the shoulders, in metres."""
 _RIGGED_TRUNK = (0.15, 1.0)
-"""Where the unit is stated. Some rigs put the neck well below the shoulders."""
-_LEAST_SEGMENTS = 4
+"""A wider range for when the unit is stated. Some rigs put the neck well below the shoulders."""
+_MIN_SEGMENTS = 4
 
 
 def quaternions(channels: Sequence[str]) -> dict[str, list[int]]:
     """The w, x, y, z columns by segment, from `right_hand_w` or `right_hand_q0`."""
-    found: dict[str, dict[int, int]] = defaultdict(dict)
+    components: dict[str, dict[int, int]] = defaultdict(dict)
     for column, name in enumerate(channels):
-        if own := re.fullmatch(r"(.+?)(?:_quat)?_(?:q?([wxyz])|q([0-3]))", name):
-            found[own[1]]["wxyz".index(own[2]) if own[2] else int(own[3])] = column
-    whole = {name: own for name, own in found.items() if len(own) == 4}
-    columns = ([own[n] for n in range(4)] for own in whole.values())
-    return dict(zip(canonical(list(whole)), columns, strict=True))
+        if match := re.fullmatch(r"(.+?)(?:_quat)?_(?:q?([wxyz])|q([0-3]))", name):
+            segment, letter, digit = match.groups()
+            components[segment]["wxyz".index(letter) if letter else int(digit)] = column
+    complete = [segment for segment in components if len(components[segment]) == 4]
+    columns = ([components[segment][i] for i in range(4)] for segment in complete)
+    return dict(zip(canonical(complete), columns, strict=True))
 
 
 def is_suit(signal: Signal) -> bool:
-    named = quaternions(signal.channels)
-    return "pelvis" in named and len(named) >= _LEAST_SEGMENTS
+    segments = quaternions(signal.channels)
+    return "pelvis" in segments and len(segments) >= _MIN_SEGMENTS
 
 
 def on_grid(signal: Signal, grid: range, rate: float, bandwidth: float) -> np.ndarray:
     """As `resample`, with NaN wherever a channel has no signal."""
     rows = resample(signal.times, signal.values, grid, rate, bandwidth)
-    instants, seen = np.arange(grid.start, grid.stop) / rate, dict[bytes, np.ndarray]()
+    instants, gaps = np.arange(grid.start, grid.stop) / rate, dict[bytes, np.ndarray]()
     for column, filled in enumerate(~np.isnan(signal.values).T):
-        if (key := filled.tobytes()) not in seen:
+        if (key := filled.tobytes()) not in gaps:
             edges = np.ravel(covered(signal.times[filled])) - 0.5 / rate
-            seen[key] = np.searchsorted(edges, instants, side="right") % 2 == 0
-        rows[seen[key], column] = np.nan
+            gaps[key] = np.searchsorted(edges, instants, side="right") % 2 == 0
+        rows[gaps[key], column] = np.nan
     return rows
 
 
@@ -71,38 +72,34 @@ class Skeleton:
         body: Mapping[str, Attribute] | None = None,
         rate: float = 30.0,
     ) -> "Skeleton":
-        """Without `positions`, they follow from the orientations and the `body`'s measurements."""
+        """Without `positions`, the joints follow from `orientations` and the `body`'s sizes."""
         first = positions or orientations
         assert first
-        grid, turned = grid_range(first.times[0], first.times[-1] + 1e-6, rate), {}
+        grid, rotations = grid_range(first.times[0], first.times[-1] + 1e-6, rate), {}
         if orientations:
-            named = quaternions(orientations.channels)
-            steady = continuous(orientations.values[:, list(named.values())])
-            flat = replace(orientations, values=steady.reshape(len(steady), -1))
+            segments = quaternions(orientations.channels)
+            unflipped = continuous(orientations.values[:, list(segments.values())])
+            flat = replace(orientations, values=unflipped.reshape(len(unflipped), -1))
             rows = unit(on_grid(flat, grid, rate, rate / 3).reshape(len(grid), -1, 4))
-            turned = dict(zip(named, rows.swapaxes(0, 1), strict=True))
+            rotations = dict(zip(segments, rows.swapaxes(0, 1), strict=True))
         if positions is None:
-            return cls(grid, rate, _rig(body or {}).positions(turned), turned)
+            return cls(grid, rate, _rig(body or {}).positions(rotations), rotations)
         columns, rows = triples(positions.channels), on_grid(positions, grid, rate, rate / 3)
         names = canonical(list(columns))
-        joints = {name: rows[:, own] for name, own in zip(names, columns.values(), strict=True)}
+        joints = {name: rows[:, xyz] for name, xyz in zip(names, columns.values(), strict=True)}
         skeleton = cls(grid, rate, joints)._upright(positions)
-        return replace(skeleton, orientations=turned if skeleton._agrees_with(turned) else {})
+        return replace(skeleton, orientations=rotations if skeleton._agrees_with(rotations) else {})
 
     def middle(self, joint: str) -> np.ndarray | None:
-        both = [self.joints.get(f"{side}_{joint}") for side in SIDES]
-        return None if both[0] is None or both[1] is None else (both[0] + both[1]) / 2
+        """Halfway between the left joint and the right one."""
+        left, right = (self.joints.get(f"{side}_{joint}") for side in SIDES)
+        return None if left is None or right is None else (left + right) / 2
 
     def trunk(self) -> np.ndarray | None:
         """From the hips to the shoulders."""
-        ends = [
-            next((own for own in choices if own is not None), None)
-            for choices in (
-                (self.joints.get("pelvis"), self.middle("hip")),
-                (self.joints.get("neck"), self.middle("shoulder")),
-            )
-        ]
-        return None if ends[0] is None or ends[1] is None else ends[1] - ends[0]
+        bottom = self.joints.get("pelvis", self.middle("hip"))
+        top = self.joints.get("neck", self.middle("shoulder"))
+        return None if bottom is None or top is None else top - bottom
 
     def across(self, joint: str) -> np.ndarray | None:
         """From the right joint to the left one."""
@@ -111,7 +108,7 @@ class Skeleton:
 
     def heading(self) -> np.ndarray:
         """`[frame, axis, 3]`: forwards, left and up, level with the floor."""
-        left = next(own for own in map(self.across, ("hip", "shoulder")) if own is not None)
+        left = next(axis for axis in map(self.across, ("hip", "shoulder")) if axis is not None)
         left = unit(left * np.array([1, 1, 0], np.float32))
         up = np.broadcast_to(np.array([0, 0, 1], np.float32), left.shape)
         return np.stack([np.cross(left, up), left, up], 1)
@@ -125,14 +122,14 @@ class Skeleton:
         flip = np.array([1, -1, 1, -1], np.float32)
         return replace(
             self,
-            joints={other_side(name): own * flip[:3] for name, own in self.joints.items()},
-            orientations={other_side(name): own * flip for name, own in self.orientations.items()},
+            joints={other_side(name): xyz * flip[:3] for name, xyz in self.joints.items()},
+            orientations={other_side(name): q * flip for name, q in self.orientations.items()},
         )
 
     def _upright(self, signal: Signal) -> "Skeleton":
         """In metres, with z up and right-handed axes."""
         trunk = self.trunk()
-        if trunk is None or all(self.across(own) is None for own in ("hip", "shoulder")):
+        if trunk is None or all(self.across(joint) is None for joint in ("hip", "shoulder")):
             raise HarlabError(
                 "harlab needs a pelvis or both hips, and a neck or both shoulders, with one of "
                 f"these pairs, but finds the joints {listing(self.joints, 30)}. Name them as "
@@ -144,7 +141,7 @@ class Skeleton:
         stated = signal.scale or (signal.units[0] and conversion(signal.units[0], "m"))
         sizes = [stated] if stated else LENGTH_UNITS.values()
         least, most = _RIGGED_TRUNK if stated else _TRUNK
-        if not (scale := next((own for own in sizes if least < own * length < most), 0)):
+        if not (scale := next((size for size in sizes if least < size * length < most), 0)):
             raise HarlabError(
                 f"Its trunk is {length:.3g} units long, which fits no stated or usual unit. State "
                 "the metres in one unit in dataset.yaml, as in `streams: {NAME: {scale: 0.0254}}`."
@@ -160,27 +157,27 @@ class Skeleton:
                 "`streams: {NAME: {up: y}}`."
             )
         sign = -1 if rise[axis] < -0.5 else 1
-        order, factors = (
-            np.roll([0, 1, 2], -axis - 1),
-            np.array([scale, sign * scale, sign * scale], np.float32),
-        )
-        found = replace(self, joints={n: own[:, order] * factors for n, own in self.joints.items()})
-        toes, ankles = found.middle("toe"), found.middle("ankle")
+        order = np.roll([0, 1, 2], -axis - 1)
+        factors = np.array([scale, sign * scale, sign * scale], np.float32)
+        joints = {name: xyz[:, order] * factors for name, xyz in self.joints.items()}
+        upright = replace(self, joints=joints)
+        toes, ankles = upright.middle("toe"), upright.middle("ankle")
         if toes is not None and ankles is not None:
-            ahead = (unit(toes - ankles) * found.heading()[:, 0]).sum(1)
+            ahead = (unit(toes - ankles) * upright.heading()[:, 0]).sum(1)
             if (ahead < -0.3).mean() > 0.8:  # left-handed axes, as in game engines
                 flip = np.array([1, -1, 1], np.float32)
-                return replace(found, joints={n: own * flip for n, own in found.joints.items()})
-        return found
+                return replace(self, joints={name: xyz * flip for name, xyz in joints.items()})
+        return upright
 
     def _agrees_with(self, orientations: Mapping[str, np.ndarray]) -> bool:
-        """Whether they are relative to a T-pose in these axes, as joint angles take them."""
-        for side, out in zip(SIDES, (1, -1), strict=True):
-            names = f"{side}_shoulder", f"{side}_elbow"
-            if names[0] not in orientations or not {*names} <= self.joints.keys():
+        """Whether `orientations` are relative to a T-pose in these axes, as joint angles assume."""
+        for side, sign in zip(SIDES, (1, -1), strict=True):
+            shoulder, elbow = f"{side}_shoulder", f"{side}_elbow"
+            if shoulder not in orientations or not {shoulder, elbow} <= self.joints.keys():
                 return False
-            arm = unit(self.joints[names[1]] - self.joints[names[0]])
-            if not (rotate(inverse(orientations[names[0]]), arm)[:, 1] * out > 0.9).mean() > 0.5:
+            arm = unit(self.joints[elbow] - self.joints[shoulder])
+            outwards = rotate(inverse(orientations[shoulder]), arm)[:, 1] * sign
+            if not (outwards > 0.9).mean() > 0.5:
                 return False
         return True
 

@@ -19,16 +19,15 @@ def axes(*names):
     ],
 )
 def test_common_spellings_give_one_sensor_with_two_vectors(names):
-    found = vectors("wrist", axes(*names))
-    assert [(v.sensor, v.quantity) for v in found] == [
-        ("wrist", "acceleration"),
-        ("wrist", "rotation"),
-    ]
+    acceleration, rotation = vectors("wrist", axes(*names))
+    assert (acceleration.sensor, acceleration.quantity) == ("wrist", "acceleration")
+    assert (rotation.sensor, rotation.quantity) == ("wrist", "rotation")
 
 
 def test_two_sensors_in_one_table_stay_apart():
-    found = vectors("imu", axes("left_acc_{}", "left_gyro_{}", "right_acc_{}"))
-    assert [vector.sensor for vector in found] == ["imu_left", "imu_left", "imu_right"]
+    channels = axes("left_acc_{}", "left_gyro_{}", "right_acc_{}")
+    sensors = [vector.sensor for vector in vectors("imu", channels)]
+    assert sensors == ["imu_left", "imu_left", "imu_right"]
 
 
 def test_one_sensor_in_two_files_is_one_sensor():

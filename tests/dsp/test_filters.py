@@ -25,8 +25,8 @@ def test_the_papers_filters_equal_scipys_and_take_gravity_from_acceleration_alon
 
     expected = low(scipy_signal.medfilt(source.values, (11, 1)), 20)
     expected[:, :3] -= low(expected[:, :3], 0.3)
-    found = filtered("imu", source, PAPER).values
-    np.testing.assert_allclose(found[1000:-1000], expected[1000:-1000], atol=1e-3)
+    actual = filtered("imu", source, PAPER).values
+    np.testing.assert_allclose(actual[1000:-1000], expected[1000:-1000], atol=1e-3)
 
 
 def test_a_low_pass_above_the_nyquist_rate_is_left_out_and_gravity_there_is_refused(caplog):
@@ -43,10 +43,10 @@ def test_a_low_pass_above_the_nyquist_rate_is_left_out_and_gravity_there_is_refu
 def test_a_recipes_filters_reach_its_tracks(causal):
     stream = Stream("imu", "filtered", lambda: noisy(100))
     means = [
-        track_of(stream, Preparation(rate=48, causal=causal, filters=own))
+        track_of(stream, Preparation(rate=48, causal=causal, filters=filters))
         .entry.rows(4)[1000:-100]
         .mean(0)
-        for own in (None, PAPER)
+        for filters in (None, PAPER)
     ]
     np.testing.assert_allclose(means, [[5, 5, 5, 5], [0, 0, 0, 5]], atol=0.1)
 
@@ -54,9 +54,9 @@ def test_a_recipes_filters_reach_its_tracks(causal):
 def test_signals_are_cropped_to_their_common_span_and_a_parabola_stays_exact():
     uneven = np.sort(np.random.default_rng(0).uniform(0.503, 9, 400))
     times = [np.append(0.503, uneven), np.delete(np.arange(400) / 50, slice(200, 300))]
-    found = list(on_common_grid([Signal(t, t[:, None] ** 2, (), ()) for t in times], 100))
-    assert [grid for grid, _ in found] == [range(51, 399), range(600, 799)]
-    for grid, rows in found:
+    stretches = list(on_common_grid([Signal(t, t[:, None] ** 2, (), ()) for t in times], 100))
+    assert [grid for grid, _ in stretches] == [range(51, 399), range(600, 799)]
+    for grid, rows in stretches:
         np.testing.assert_allclose(
             rows, np.tile((np.array(grid)[:, None] / 100) ** 2, 2), atol=1e-6
         )

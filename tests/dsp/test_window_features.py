@@ -16,19 +16,19 @@ SPECTRAL = "median_frequency spectral_centroid spectral_entropy"
 def test_the_ten_features_equal_tsfels(seed, samples, offset):
     tsfel = pytest.importorskip("tsfel")
     windows = np.random.default_rng(seed).normal(offset, 1, (2, samples, 3)).cumsum(1)
-    for window, found in zip(windows, window_features(windows, 50), strict=True):
-        for x, own in zip(window.T, found, strict=True):
+    for window, by_channel in zip(windows, window_features(windows, 50), strict=True):
+        for x, features in zip(window.T, by_channel, strict=True):
             expected = [getattr(tsfel, name)(x) for name in TSFEL.split()]
             expected += [getattr(tsfel, name)(x, 50) for name in SPECTRAL.split()]
             # A mean that is not exactly removed is one more bin for TSFEL, or not, by rounding.
-            np.testing.assert_allclose(own[:-1], expected[:-1], rtol=1e-9)
-            assert own[-1] == pytest.approx(expected[-1], rel=0.02)
+            np.testing.assert_allclose(features[:-1], expected[:-1], rtol=1e-9)
+            assert features[-1] == pytest.approx(expected[-1], rel=0.02)
 
 
 @pytest.mark.parametrize("level", [0, 0.1])
 def test_a_flat_window_has_no_spread_and_no_frequency(level):
-    found = window_features(np.full((50, 1), level), 50)[0]
-    assert found.tolist() == pytest.approx([level] * 4 + [0] * 6)
+    features = window_features(np.full((50, 1), level), 50)[0]
+    assert features.tolist() == pytest.approx([level] * 4 + [0] * 6)
 
 
 def stream(name, kind, prefixes):
@@ -41,7 +41,7 @@ def stream(name, kind, prefixes):
 def test_frame_quantities_have_their_closed_forms():
     streams = [stream(name, "sensor", ["acc"]) for name in ("right_wrist", "left_wrist", "waist")]
     still = {"right_wrist": (0, 3, 3), "left_wrist": (-4, 0, 0), "waist": (0, 0, 2)}
-    values = {name: np.tile(np.float64(own), (5, 1)) for name, own in still.items()}
+    values = {name: np.tile(np.float64(xyz), (5, 1)) for name, xyz in still.items()}
 
     def derived(name, group="full-body"):
         return quantities(streams, values, 100, [name], group)[0].tolist()
@@ -61,8 +61,8 @@ def test_velocity_is_the_integral_of_acceleration_and_the_slope_of_a_joint():
     wave = np.sin(4 * np.pi * time) * [1, 0, 0]
     streams = [stream("imu", "sensor", ["acc"]), stream("body", "skeleton", ["head", "hip"])]
     values = {"imu": wave + [0, 0, 9.8], "body": np.hstack([wave, 0 * wave])}
-    found = quantities(streams, values, 100, ["velocity", "centre_of_mass"], "full-body")[200:400]
+    derived = quantities(streams, values, 100, ["velocity", "centre_of_mass"], "full-body")[200:400]
     cosine = np.cos(4 * np.pi * time[200:400, 0])
-    np.testing.assert_allclose(found[:, 0] * 4 * np.pi, -cosine, atol=0.07)
-    np.testing.assert_allclose(found[:, 3] / 4 / np.pi, cosine, atol=0.01)
-    np.testing.assert_allclose(found[:, 9], wave[200:400, 0] * 0.08 / 0.37, atol=1e-9)
+    np.testing.assert_allclose(derived[:, 0] * 4 * np.pi, -cosine, atol=0.07)
+    np.testing.assert_allclose(derived[:, 3] / 4 / np.pi, cosine, atol=0.01)
+    np.testing.assert_allclose(derived[:, 9], wave[200:400, 0] * 0.08 / 0.37, atol=1e-9)

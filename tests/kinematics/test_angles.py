@@ -19,9 +19,9 @@ def signal_of(columns, axes, **more):
 
 def angles_of(skeleton):
     return {
-        name: round(float(own[0]))
-        for name, own in joint_angles(skeleton).items()
-        if abs(own[0]) > 0.5
+        name: round(float(angle[0]))
+        for name, angle in joint_angles(skeleton).items()
+        if abs(angle[0]) > 0.5
     }
 
 
@@ -47,10 +47,11 @@ def angles_of(skeleton):
     ],
 )
 def test_a_suits_orientations_give_the_posed_angles_and_mirror_to_the_other_side(pose, expected):
-    twin = Skeleton.of(None, signal_of(exports.posed(3, **pose), "wxyz"), {"height": 1.6})
-    assert angles_of(twin) == expected
-    assert angles_of(twin.mirrored()) == {
-        other_side(n): -own if n == "neck_rotation" else own for n, own in expected.items()
+    skeleton = Skeleton.of(None, signal_of(exports.posed(3, **pose), "wxyz"), {"height": 1.6})
+    assert angles_of(skeleton) == expected
+    assert angles_of(skeleton.mirrored()) == {
+        other_side(name): -angle if name == "neck_rotation" else angle
+        for name, angle in expected.items()
     }
 
 
@@ -59,17 +60,16 @@ def test_axes_units_and_handedness_of_a_cameras_skeleton_change_nothing(order, s
     joints = exports.RIG.positions(
         exports.posed(3, right_shoulder=("y", -60), right_elbow=("y", -50))
     )
-    found = angles_of(
-        Skeleton.of(signal_of({n: sign * size * own[:, order] for n, own in joints.items()}, "xyz"))
-    )
-    assert (found["right_shoulder_flexion"], found["right_elbow_flexion"]) == (60, 50)
+    columns = {name: sign * size * xyz[:, order] for name, xyz in joints.items()}
+    angles = angles_of(Skeleton.of(signal_of(columns, "xyz")))
+    assert (angles["right_shoulder_flexion"], angles["right_elbow_flexion"]) == (60, 50)
 
 
 def test_seventeen_sensors_and_body_measurements_place_every_joint():
     pose = exports.posed(3, right_shoulder=("y", -90))
     worn = {
-        name: own
-        for name, own in pose.items()
+        name: quaternions
+        for name, quaternions in pose.items()
         if name not in ("l5", "l3", "t12", "neck") and "toe" not in name
     }
     joints = Skeleton.of(
@@ -91,13 +91,13 @@ def test_the_names_of_suits_and_cameras_agree():
     ("change", "message"),
     [
         (
-            lambda joints: {f"j{n}": own for n, own in enumerate(joints.values())},
+            lambda joints: {f"j{n}": xyz for n, xyz in enumerate(joints.values())},
             "finds the joints j0, j1",
         ),
-        (lambda joints: {n: own * 8 for n, own in joints.items()}, "fits no stated or usual unit"),
+        (lambda joints: {n: xyz * 8 for n, xyz in joints.items()}, "fits no stated or usual unit"),
         (
             lambda joints: {
-                n: own @ [[0.7, 0, -0.7], [0, 1, 0], [0.7, 0, 0.7]] for n, own in joints.items()
+                n: xyz @ [[0.7, 0, -0.7], [0, 1, 0], [0.7, 0, 0.7]] for n, xyz in joints.items()
             },
             "which is up",
         ),

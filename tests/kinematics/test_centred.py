@@ -27,8 +27,8 @@ def raising_an_arm():
 
 def features(points):
     signal = Signal(TIMES, points.reshape(len(TIMES), -1), CHANNELS, (None,) * 18, "skeleton")
-    found = body_centred(signal)
-    return dict(zip(found.channels, found.values.T, strict=True))
+    centred = body_centred(signal)
+    return dict(zip(centred.channels, centred.values.T, strict=True))
 
 
 @given(st.floats(-20, 20), st.floats(0.5, 100), st.floats(-180, 180), st.booleans())
@@ -40,9 +40,9 @@ def test_place_size_heading_and_up_axis_change_nothing(place, size, heading, z_u
 
 
 def test_the_movement_itself_is_kept():
-    found = features(raising_an_arm())
-    assert np.corrcoef(found["right_hand_y"], -np.cos(TIMES))[0, 1] > 0.9999
-    assert np.corrcoef(found["right_hand_z"], np.sin(TIMES))[0, 1] > 0.9999
+    channels = features(raising_an_arm())
+    assert np.corrcoef(channels["right_hand_y"], -np.cos(TIMES))[0, 1] > 0.9999
+    assert np.corrcoef(channels["right_hand_z"], np.sin(TIMES))[0, 1] > 0.9999
 
 
 def test_joint_columns_make_a_skeleton_and_imu_columns_do_not():
