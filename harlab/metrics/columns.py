@@ -29,27 +29,26 @@ _COLUMNS = {
         "span_accuracy": "per span",
     },
 }
-
-
 _COLUMNS["forest"] = _COLUMNS["classifier"] | {"frame_split_accuracy": "frame split: accuracy"}
 
 
 def flat(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """Adds the scores under `without_null` at the top level, as `NAME_no_null`."""
     without = scores.get("without_null", {})
     return {**scores, **{f"{name}_no_null": value for name, value in without.items()}}
 
 
 def columns_of(metrics: Mapping[str, Any]) -> dict[str, str]:
-    has = flat(metrics)
-    return {key: heading for key, heading in _COLUMNS[metrics["task"]].items() if key in has}
+    scores = flat(metrics)
+    return {key: heading for key, heading in _COLUMNS[metrics["task"]].items() if key in scores}
 
 
 def tables_of(metrics: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
-    """By title, each with its header: what the terminal and the report show alike."""
+    """The tables that both the terminal and the report show, by title, each with its header."""
     columns = columns_of(metrics)
 
     def table(first: str, rows: Mapping[str, Mapping[str, Any]]) -> list[list[Any]]:
-        cells = ([name, *map(flat(own).get, columns)] for name, own in rows.items())
+        cells = ([name, *map(flat(scores).get, columns)] for name, scores in rows.items())
         return [[first, *columns.values()], *cells]
 
     tables = {"Per person": table(metrics["split"], metrics["per_subject"])}
@@ -59,11 +58,11 @@ def tables_of(metrics: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
     if streams := metrics.get("per_stream"):
         key = metrics["headline"]
         tables["Per stream"] = [["stream", f"{columns[key]} alone", "without it", "adds"]] + [
-            [name, own["alone"].get(key), own["without"].get(key), f"{own['adds']:+.3f}"]
-            for name, own in streams.items()
+            [name, stream["alone"].get(key), stream["without"].get(key), f"{stream['adds']:+.3f}"]
+            for name, stream in streams.items()
         ]
     if stages := metrics.get("class_counts"):
-        rows = ([name, *(own[name] for own in stages.values())] for name in stages["real"])
+        rows = ([name, *(counts[name] for counts in stages.values())] for name in stages["real"])
         tables["Training rows after each stage"] = [["class", *stages], *rows]
     if pairs := metrics.get("retrieval"):
         keys = ["from", "to", "recall_at_1", "recall_at_5", "gallery", "chance_at_1", "chance_at_5"]

@@ -9,24 +9,25 @@ RANKS = (1, 5)
 def recall(
     queries: np.ndarray, items: np.ndarray, ids: np.ndarray, distinct: bool = False
 ) -> dict[str, np.ndarray]:
-    """By query, whether its pair is among the k most similar items of its gallery.
+    """For each query, whether its pair is among the k most similar items of its gallery.
 
     Row `i` of `queries` and of `items` are a pair, and any item with the same id counts as well.
-    Pairs are dealt at random into galleries of `GALLERY`; with `distinct`, a gallery holds each id
+    Pairs are split at random into galleries of `GALLERY`; with `distinct`, a gallery holds each id
     once. A tie counts against the query.
     """
     order, size = np.random.default_rng(0).permutation(len(ids)), min(GALLERY, len(ids))
-    rivals, right, sizes = np.zeros((3, len(ids)))
+    rivals, positives, sizes = np.zeros((3, len(ids)))
     for first in range(0, len(ids), max(1, size)):
-        own, gallery = order[first : first + size], order[min(first, len(ids) - size) :][:size]
+        rows = order[first : first + size]
+        gallery = order[min(first, len(ids) - size) :][:size]  # the last one is filled up
         if distinct:
             gallery = gallery[np.unique(ids[gallery], return_index=True)[1]]
-        scores, same = queries[own] @ items[gallery].T, ids[own, None] == ids[gallery]
-        best = np.where(same, scores, -np.inf).max(1, keepdims=True)
-        rivals[own], right[own] = ((scores >= best) & ~same).sum(1), same.sum(1)
-        sizes[own] = len(gallery)
-    found = {f"recall_at_{k}": rivals < k for k in RANKS}
+        similarity, same = queries[rows] @ items[gallery].T, ids[rows, None] == ids[gallery]
+        best = np.where(same, similarity, -np.inf).max(1, keepdims=True)
+        rivals[rows], positives[rows] = ((similarity >= best) & ~same).sum(1), same.sum(1)
+        sizes[rows] = len(gallery)
+    metrics = {f"recall_at_{k}": rivals < k for k in RANKS}
     for k in RANKS:
-        left = (sizes[:, None] - np.arange(k)).clip(min=1)
-        found[f"chance_at_{k}"] = 1 - (1 - right[:, None] / left).clip(min=0).prod(1)
-    return found | {"gallery": sizes}
+        remaining = (sizes[:, None] - np.arange(k)).clip(min=1)
+        metrics[f"chance_at_{k}"] = 1 - (1 - positives[:, None] / remaining).clip(min=0).prod(1)
+    return metrics | {"gallery": sizes}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 OVERLAPS = (10, 25, 50)
+"""IoU thresholds, in per cent."""
 
 
 class Segments(NamedTuple):
@@ -13,12 +14,12 @@ class Segments(NamedTuple):
     classes: np.ndarray
 
 
-def runs_of(members: np.ndarray, breaks: np.ndarray) -> Segments:
-    """Each class's runs in `[instant, class]`, also cut before each of `breaks`, by class."""
-    joined = members & np.roll(members, 1, axis=0) & ~breaks[:, None]
+def runs_of(active: np.ndarray, breaks: np.ndarray) -> Segments:
+    """The runs of True in `[instant, class]`, sorted by class. `breaks` marks forced starts."""
+    joined = active & np.roll(active, 1, axis=0) & ~breaks[:, None]
     joined[:1] = False
-    classes, starts = np.nonzero((members & ~joined).T)
-    return Segments(starts, np.nonzero((members & ~np.roll(joined, -1, axis=0)).T)[1] + 1, classes)
+    classes, starts = np.nonzero((active & ~joined).T)
+    return Segments(starts, np.nonzero((active & ~np.roll(joined, -1, axis=0)).T)[1] + 1, classes)
 
 
 def order_of(segments: Segments) -> np.ndarray:
@@ -26,19 +27,20 @@ def order_of(segments: Segments) -> np.ndarray:
 
 
 def matches(true: Segments, predicted: Segments) -> np.ndarray:
-    """For each of `OVERLAPS`, how many true segments a predicted one of their class finds."""
+    """How many true segments a prediction of their class matches, at each IoU in `OVERLAPS`."""
     best = np.zeros(len(true.starts))
     for start, stop, label in zip(*predicted, strict=True):
-        own = slice(*np.searchsorted(true.classes, [label, label + 1]))
-        near = own.start + np.arange(
-            np.searchsorted(true.stops[own], start, "right"),
-            np.searchsorted(true.starts[own], stop),
+        same_class = slice(*np.searchsorted(true.classes, [label, label + 1]))
+        near = same_class.start + np.arange(
+            np.searchsorted(true.stops[same_class], start, "right"),
+            np.searchsorted(true.starts[same_class], stop),
         )
         if len(near):
-            shared = np.minimum(stop, true.stops[near]) - np.maximum(start, true.starts[near])
-            either = np.maximum(stop, true.stops[near]) - np.minimum(start, true.starts[near])
-            chosen = (shared / either).argmax()
-            best[near[chosen]] = max(best[near[chosen]], shared[chosen] / either[chosen])
+            intersection = np.minimum(stop, true.stops[near]) - np.maximum(start, true.starts[near])
+            union = np.maximum(stop, true.stops[near]) - np.minimum(start, true.starts[near])
+            iou = intersection / union
+            match = near[iou.argmax()]
+            best[match] = max(best[match], iou.max())
     return np.array([(best >= overlap / 100).sum() for overlap in OVERLAPS])
 
 

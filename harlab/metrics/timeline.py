@@ -29,20 +29,21 @@ class _Classes:
     """The model's classes, then those that only the truth has."""
 
     def __init__(self, known: Sequence[str], cases: Sequence[Case]) -> None:
-        found = {label for case in cases for segment in case.true for label in segment.labels}
+        true_labels = {label for case in cases for segment in case.true for label in segment.labels}
         names: dict[str, str] = {}
-        for name in [*known, *sorted(found)]:
+        for name in [*known, *sorted(true_labels)]:
             names.setdefault(label_key(name), name)
         self.names = list(names.values())
         self.index = {key: position for position, key in enumerate(names)}
         self.is_work = np.array([key != NULL for key in names])
 
     def at(self, stretches: list[Segment], instants: np.ndarray) -> np.ndarray:
-        members = np.zeros((2 * len(stretches) + 1, len(self.names)), bool)
-        for row, segment in zip(members[1::2], stretches, strict=True):
+        """`[instant, class]`, True where the class is active."""
+        active = np.zeros((2 * len(stretches) + 1, len(self.names)), bool)
+        for row, segment in zip(active[1::2], stretches, strict=True):
             row[[self.index[label_key(label)] for label in segment.labels]] = True
         edges = [edge for segment in stretches for edge in segment[:2]]
-        return members[np.searchsorted(edges, instants, side="right")]
+        return active[np.searchsorted(edges, instants, side="right")]
 
     def pairs(self, case: Case, step: float, phase: float) -> tuple[np.ndarray, ...]:
         """True and predicted classes at the labelled instants `phase + i * step`, and each `i`."""
@@ -50,9 +51,8 @@ class _Classes:
             math.floor((t - phase) / step) for t in (case.true[0].start, case.true[-1].end)
         )
         ticks = np.arange(first, last + 1)
-        true, predicted = (
-            self.at(own, phase + ticks * step) for own in (case.true, case.predicted)
-        )
+        instants = phase + ticks * step
+        true, predicted = self.at(case.true, instants), self.at(case.predicted, instants)
         labelled = true.any(1)
         return true[labelled], predicted[labelled], ticks[labelled]
 
@@ -72,36 +72,36 @@ class _Tally:
     matches: np.ndarray
     segments: int
     edit: float | None
-    spans_right: list[bool]
+    spans_correct: list[bool]
 
 
 def _tally(case: Case, classes: _Classes, step: float) -> _Tally:
     true, predicted, ticks = classes.pairs(case, step, step / 2)
     breaks = np.diff(ticks, prepend=ticks[:1]) > 1
-    real, found = (segments.runs_of(own & classes.is_work, breaks) for own in (true, predicted))
-    count = len(real.starts) + len(found.starts)
-    edit = segments.edit_score(segments.order_of(real), segments.order_of(found)) if count else None
-    return _Tally(
-        case, true, predicted, segments.matches(real, found), count, edit, spans_right(case)
-    )
+    true_runs = segments.runs_of(true & classes.is_work, breaks)
+    predicted_runs = segments.runs_of(predicted & classes.is_work, breaks)
+    count, edit = len(true_runs.starts) + len(predicted_runs.starts), None
+    if count:
+        edit = segments.edit_score(segments.order_of(true_runs), segments.order_of(predicted_runs))
+    matches = segments.matches(true_runs, predicted_runs)
+    return _Tally(case, true, predicted, matches, count, edit, spans_correct(case))
 
 
-def spans_right(case: Case) -> list[bool]:
-    """For each true span of work, whether its own classes cover more of it than anything else."""
+def spans_correct(case: Case) -> list[bool]:
+    """For each true span of work, whether the prediction that covers most of it is correct."""
     starts, ends = np.array([segment[:2] for segment in case.predicted]).reshape(-1, 2).T
-    right = []
+    correct = []
     for start, end, labels in case.true:
         cover: dict[frozenset[str], float] = {frozenset(): end - start}
-        for guess in case.predicted[
-            np.searchsorted(ends, start, "right") : np.searchsorted(starts, end)
-        ]:
-            shared = min(end, guess.end) - max(start, guess.start)
-            key = frozenset(map(label_key, guess.labels))
+        first, stop = np.searchsorted(ends, start, "right"), np.searchsorted(starts, end)
+        for segment in case.predicted[first:stop]:
+            shared = min(end, segment.end) - max(start, segment.start)
+            key = frozenset(map(label_key, segment.labels))
             cover[key] = cover.get(key, 0) + shared
             cover[frozenset()] -= shared
         if (true := frozenset(map(label_key, labels))) != {NULL}:
-            right.append(max(cover, key=cover.__getitem__) == true)
-    return right
+            correct.append(max(cover, key=cover.__getitem__) == true)
+    return correct
 
 
 def _mean(values: Sequence[float]) -> float | None:
@@ -148,23 +148,21 @@ class Scores:
 
     @staticmethod
     def _joined(tallies: Sequence[_Tally]) -> tuple[np.ndarray, np.ndarray]:
-        return np.concatenate([t.true for t in tallies]), np.concatenate(
-            [t.predicted for t in tallies]
-        )
+        true, predicted = [t.true for t in tallies], [t.predicted for t in tallies]
+        return np.concatenate(true), np.concatenate(predicted)
 
     def _summary(self, tallies: Sequence[_Tally]) -> dict[str, Any]:
         true, predicted = self._joined(tallies)
-        found = (
-            2 * np.sum([t.matches for t in tallies], 0) / max(1, sum(t.segments for t in tallies))
-        )
+        matches = np.sum([tally.matches for tally in tallies], 0)
+        f1 = 2 * matches / max(1, sum(tally.segments for tally in tallies))
         return {
             **windows.headline(true, predicted),
             "without_null": windows.headline(*self._classes.without_null(true, predicted)),
-            **{
-                f"segment_f1_{o}": float(f1) for o, f1 in zip(segments.OVERLAPS, found, strict=True)
-            },
+            **{f"segment_f1_{iou}": float(f1[i]) for i, iou in enumerate(segments.OVERLAPS)},
             "edit_score": _mean([tally.edit for tally in tallies if tally.edit is not None]),
-            "span_accuracy": _mean([right for tally in tallies for right in tally.spans_right]),
+            "span_accuracy": _mean(
+                [correct for tally in tallies for correct in tally.spans_correct]
+            ),
             "seconds": len(true) * self._step,
             "seconds_without_prediction": float((~predicted.any(1)).sum() * self._step),
         }

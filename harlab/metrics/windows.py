@@ -1,4 +1,4 @@
-"""Scores of instants, from which classes are true and predicted at each: `[instant, class]`."""
+"""Scores over instants. `true` and `predicted` are boolean arrays `[instant, class]`."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Counts(NamedTuple):
-    """By class."""
+    """The numbers of instants, by class."""
 
     hits: np.ndarray
     true: np.ndarray
@@ -34,9 +34,9 @@ class Counts(NamedTuple):
 
 def headline(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """An instant counts towards accuracy when exactly its classes are predicted."""
-    right = (true == predicted).all(1)
+    correct = (true == predicted).all(1)
     return {
-        "accuracy": float(right.sum() / max(1, len(right))),
+        "accuracy": float(correct.sum() / max(1, len(correct))),
         **Counts.of(true, predicted).macro(),
     }
 

@@ -2,6 +2,7 @@
 
 import colorsys
 import html
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,7 +19,7 @@ _PALETTE = (
 )
 _GREY = "#c9ced6"
 SHADES = ("#33475b", "#7d93ab", "#c08a55")
-"""Of a trace's channels."""
+"""The colours of a trace's channels."""
 LEGEND = {"orientation": "h", "y": 1.01, "yanchor": "bottom"}
 LAYOUT = {
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1f2933"},
@@ -46,13 +47,13 @@ class View:
 
 
 def as_plain(name: str) -> str:
-    """Plotly reads tags and `%{...}` in text, and a user's label is neither."""
+    """Escapes a label, since Plotly would interpret tags and `%{...}` in it."""
     return html.escape(name, quote=False).replace("%", "&#37;")
 
 
 def numbers(values: np.ndarray) -> list[float | None]:
-    """Short enough for a page, with gaps where they are NaN."""
-    return [float(f"{own:.4g}") if own == own else None for own in np.asarray(values).tolist()]
+    """Rounded to four significant digits to keep the page small. NaN becomes a gap."""
+    return [None if math.isnan(x) else float(f"{x:.4g}") for x in np.asarray(values).tolist()]
 
 
 def duration(seconds: float) -> str:
@@ -78,10 +79,10 @@ def _lanes(
     bars: dict[str, list[tuple[str, str, float, float]]] = {}
     for name, segments in ((first, view.predicted), ("true", view.true)):
         depth = max((len(segment.labels) for segment in segments), default=0)
-        own = [name, *(f"{name} {level + 1}" for level in range(1, depth))][:depth]
-        lanes += reversed(own)
+        names = [name, *(f"{name} {level + 1}" for level in range(1, depth))][:depth]
+        lanes += reversed(names)
         for start, end, labels in segments:
-            for lane, label in zip(own, reversed(labels), strict=False):
+            for lane, label in zip(names, reversed(labels), strict=False):
                 bars.setdefault(label_key(label), []).append((label, lane, start, end))
     return lanes, bars
 
@@ -92,26 +93,27 @@ def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> 
         {
             "type": "bar",
             "orientation": "h",
-            "name": as_plain(own[0][0]),
-            "y": [lane for _, lane, _, _ in own],
-            "base": [round(start, 3) for _, _, start, _ in own],
-            "x": [round(end - start, 3) for _, _, start, end in own],
-            "customdata": [round(end, 1) for _, _, _, end in own],
+            "name": as_plain(class_bars[0][0]),
+            "y": [lane for _, lane, _, _ in class_bars],
+            "base": [round(start, 3) for _, _, start, _ in class_bars],
+            "x": [round(end - start, 3) for _, _, start, end in class_bars],
+            "customdata": [round(end, 1) for _, _, _, end in class_bars],
             "marker": {"color": colour[key], "line": {"width": 0}},
-            "hovertemplate": as_plain(own[0][0])
+            "hovertemplate": as_plain(class_bars[0][0])
             + "<br>%{base:.1f} to %{customdata} s<extra></extra>",
         }
-        for key, own in sorted(bars.items())
+        for key, class_bars in sorted(bars.items())
     ]
     legend_lines = sum(len(key) + 8 for key in bars) // 150
+    show_legend = legend_lines <= 6
     lane_height, trace_height = 36 * max(1, len(lanes)), 120
     height = lane_height + trace_height * len(view.traces)
     layout: dict[str, Any] = {
         **LAYOUT,
-        "height": height + 130 + 18 * legend_lines * (legend_lines <= 6),
+        "height": height + 130 + (18 * legend_lines if show_legend else 0),
         "barmode": "overlay",
         "bargap": 0.15,
-        "showlegend": legend_lines <= 6,
+        "showlegend": show_legend,
         "legend": LEGEND,
         "xaxis": {"title": {"text": "seconds"}, "anchor": "free", "position": 0, "zeroline": False},
         "yaxis": {
@@ -139,12 +141,7 @@ def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> 
                 "line": {"width": 1, "color": shade},
                 "showlegend": False,
             }
-            for channel, values, shade in zip(
-                trace.channels,
-                trace.values.T,
-                SHADES,
-                strict=False,
-            )
+            for channel, values, shade in zip(trace.channels, trace.values.T, SHADES, strict=False)
         ]
     return {"data": data, "layout": layout}
 
@@ -183,11 +180,11 @@ def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
             "type": "bar",
             "orientation": "h",
             "name": series,
-            "y": [as_plain(name) for name in own],
-            "x": [round(value / 60, 2) for value in own.values()],
+            "y": [as_plain(name) for name in by_class],
+            "x": [round(value / 60, 2) for value in by_class.values()],
             "marker": {"color": shade},
         }
-        for (series, own), shade in zip(seconds.items(), ("#1d4f91", "#9aa5b1"), strict=False)
+        for (series, by_class), shade in zip(seconds.items(), ("#1d4f91", "#9aa5b1"), strict=False)
     ]
     layout = {
         **LAYOUT,
@@ -251,15 +248,15 @@ def runs(rows: Sequence[Mapping[str, Any]], score: str, heading: str) -> Figure:
 
 
 def attention(maps: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Figure:
-    """By model and then by epoch, `[query, key]`."""
+    """`maps` holds attention weights `[query, key]`, by model and then by epoch."""
     columns = max(map(len, maps.values()))
     layout = {**LAYOUT, "height": 60 + 250 * len(maps)}
     layout["grid"] = {"rows": len(maps), "columns": columns, "pattern": "independent", "ygap": 0.3}
     data = []
-    for row, (name, periods) in enumerate(maps.items()):
-        for column, (epoch, weights) in enumerate(periods.items()):
-            place = row * columns + column + 1
-            axes = {"xaxis": f"x{place}", "yaxis": f"y{place}"}
+    for row, (name, by_epoch) in enumerate(maps.items()):
+        for column, (epoch, weights) in enumerate(by_epoch.items()):
+            subplot = row * columns + column + 1
+            axes = {"xaxis": f"x{subplot}", "yaxis": f"y{subplot}"}
             data.append(
                 {
                     "type": "heatmap",
@@ -269,9 +266,9 @@ def attention(maps: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Fi
                     **axes,
                 }
             )
-            layout[f"xaxis{place}"] = {"title": {"text": f"key, {epoch}", "standoff": 0}}
+            layout[f"xaxis{subplot}"] = {"title": {"text": f"key, {epoch}", "standoff": 0}}
             title = "" if column else f"{as_plain(name)}<br>query"
-            layout[f"yaxis{place}"] = {
+            layout[f"yaxis{subplot}"] = {
                 "title": {"text": title},
                 "autorange": "reversed",
                 "automargin": True,

@@ -12,7 +12,7 @@ from harlab.recording import Segment, label_key
 from harlab.report import figures
 from harlab.report.figures import View
 
-MOST_BARS = 40
+MAX_BARS = 40
 BEGINNING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">'
 
 
@@ -27,17 +27,17 @@ def render(
     names = names_in(views)
     colour = figures.colours(list(names))
     seconds = {"predicted": _seconds((view.predicted for view in views), names)}
-    drawn = {}
+    plots = {}
     if metrics:
         seconds["true"] = _seconds((view.true for view in views), names)
         if "confusion" in metrics:
-            drawn["confusion"] = figures.confusion(**metrics["confusion"])
+            plots["confusion"] = figures.confusion(**metrics["confusion"])
         if metrics.get("attention"):
-            drawn["attention"] = figures.attention({"": metrics["attention"]})
+            plots["attention"] = figures.attention({"": metrics["attention"]})
         if metrics.get("history"):
-            drawn["curves"] = figures.curves(metrics["history"])
+            plots["curves"] = figures.curves(metrics["history"])
     if names:
-        drawn["time"] = figures.time_per_activity(seconds)
+        plots["time"] = figures.time_per_activity(seconds)
     return _template("report.html").render(
         title=title,
         facts=facts,
@@ -45,22 +45,17 @@ def render(
         metrics=metrics and flat(metrics),
         columns=metrics and columns_of(metrics),
         tables=tables_of(metrics) if metrics else {},
-        figures=drawn,
+        figures=plots,
         recordings=[view.name for view in views],
         timelines=[figures.timeline(view, colour) for view in views],
     )
 
 
 def names_in(views: Sequence[View]) -> dict[str, str]:
-    """By key, in the model's spelling where it has one."""
-    found = (
-        label
-        for side in ("true", "predicted")
-        for view in views
-        for segment in getattr(view, side)
-        for label in segment.labels
-    )
-    return dict(sorted({label_key(label): label for label in found}.items()))
+    """The views' labels by `label_key`, in the model's spelling where it has one."""
+    timelines = [view.true for view in views] + [view.predicted for view in views]
+    labels = (label for segments in timelines for segment in segments for label in segment.labels)
+    return dict(sorted({label_key(label): label for label in labels}.items()))
 
 
 class Choices(dict[str, figures.Figure]):
@@ -74,21 +69,22 @@ def sections(
     parts: Mapping[str, Any],
     hints: Mapping[str, str] | None = None,
     template: str = "sections.html",
-    **further: Any,
+    **variables: Any,
 ) -> str:
     """`parts` are by heading: a table as rows below a header, a figure, or `Choices`."""
-    numbered = {f"part{number}": own for number, own in enumerate(parts.values(), 1)}
-    choices = {key: [*own.values()] for key, own in numbered.items() if isinstance(own, Choices)}
-    drawn = {
-        key: own for key, own in numbered.items() if isinstance(own, dict) and key not in choices
-    }
-    shown = {"parts": parts, "hints": hints or {}, "figures": drawn, "choices": choices}
-    return _template(template).render(title=title, facts=facts, notes=notes, **shown, **further)
+    plots, choices = {}, {}
+    for number, part in enumerate(parts.values(), 1):
+        if isinstance(part, Choices):
+            choices[f"part{number}"] = list(part.values())
+        elif isinstance(part, dict):
+            plots[f"part{number}"] = part
+    variables |= {"parts": parts, "hints": hints or {}, "figures": plots, "choices": choices}
+    return _template(template).render(title=title, facts=facts, notes=notes, **variables)
 
 
-def _wordy_columns(cells: Sequence[Sequence[object]]) -> set[int]:
+def _text_columns(cells: Sequence[Sequence[object]]) -> set[int]:
     texts = (enumerate(map(as_text, row)) for row in cells[1:])
-    return {place for row in texts for place, text in row if text[:1].isalpha() or len(text) > 30}
+    return {column for row in texts for column, text in row if text[:1].isalpha() or len(text) > 30}
 
 
 def _template(name: str) -> Any:
@@ -96,7 +92,7 @@ def _template(name: str) -> Any:
         loader=PackageLoader("harlab.report", "."), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["score"] = as_text
-    environment.globals["wordy_columns"] = _wordy_columns
+    environment.globals["text_columns"] = _text_columns
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name, globals={"plotly": get_plotlyjs()})
 
@@ -107,4 +103,4 @@ def _seconds(timelines: Iterable[list[Segment]], names: Mapping[str, str]) -> di
         for start, end, labels in segments:
             for label in labels:
                 totals[names[label_key(label)]] += end - start
-    return dict(sorted(totals.items(), key=lambda item: -item[1])[:MOST_BARS])
+    return dict(sorted(totals.items(), key=lambda item: -item[1])[:MAX_BARS])

@@ -11,7 +11,7 @@ SIDE = 112
 
 
 def thumbnail(video: Video, seconds: float) -> str | None:
-    """The first frame from that time on, as a data address. None outside the video."""
+    """The first frame from that time on, as a data URL. None outside the video."""
     frames = video.pictures(seconds) if video.start <= seconds < video.end else ()
     for time, frame in frames:
         if time >= seconds - 1 / video.rate:

@@ -12,7 +12,7 @@ def _stamp(seconds: float) -> str:
 
 
 def webvtt(cues: Iterable[tuple[float, float, str]]) -> str:
-    """Breaks, and time before zero, get no cue."""
+    """The null class, and time before zero, get no cue."""
     return "WEBVTT\n" + "".join(
         f"\n{_stamp(start)} --> {_stamp(end)}\n{html.escape(' '.join(text.split()), quote=False)}\n"
         for start, end, text in cues

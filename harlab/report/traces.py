@@ -9,16 +9,16 @@ from harlab.data.tracks import Track
 from harlab.report.figures import Trace
 
 
-def _telling(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """What to draw: a sensor's first channels, the liveliest joints, or one summary of features."""
+def _channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """A sensor's first three channels, a skeleton's three most varied, or a mean of features."""
     if track.kind == "sensor":
         return list(track.channels[:3]), rows[:, :3]
     if track.kind == "skeleton":
-        liveliest = np.argsort(rows[:: len(rows) // 1000 + 1].std(0))[-3:]
-        return [track.channels[i] for i in liveliest], rows[:, liveliest]
-    moving = [name.startswith("motion") for name in track.channels]
-    if any(moving):
-        return ["motion"], rows[:, moving.index(True) :].mean(1, keepdims=True)
+        most_varied = np.argsort(rows[:: len(rows) // 1000 + 1].std(0))[-3:]
+        return [track.channels[i] for i in most_varied], rows[:, most_varied]
+    is_motion = [name.startswith("motion") for name in track.channels]
+    if any(is_motion):
+        return ["motion"], rows[:, is_motion.index(True) :].mean(1, keepdims=True)
     return ["mean of the features"], rows.mean(1, keepdims=True)
 
 
@@ -29,7 +29,7 @@ def thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
     if stop - first < 2:
         return None
     times = times[first:stop]
-    channels, values = _telling(track, track.entry.rows(len(track.channels))[first:stop])
+    channels, values = _channels_to_draw(track, track.entry.rows(len(track.channels))[first:stop])
     if (block := math.ceil(2 * len(times) / points)) > 2:
         starts = np.arange(0, len(times), block)
         extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]

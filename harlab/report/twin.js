@@ -1,7 +1,7 @@
 // Plays `player`: each recording's clip beside the reference clip of the current activity.
 const el = (id) => document.getElementById(id);
 const WORKER = "#1d4f91", REFERENCE = "#228833";
-const state = { time: 0, turn: 0.6, pitch: 0.15, playing: false, from: 0, to: 1 };
+const state = { time: 0, yaw: 0.6, pitch: 0.15, playing: false, from: 0, to: 1 };
 let recording;
 
 function unpacked(clip) {
@@ -15,12 +15,12 @@ const frameAt = (clip, time) => Math.max(0, Math.min(clip.frames - 1, (time - cl
 const otherSide = (name) => name.replace(/left|right/, (side) => (side === "left" ? "right" : "left"));
 
 function valueAt(clip, name, time, mirrored) {
-  const place = clip.curves.findIndex(([own]) => own === (mirrored ? otherSide(name) : name));
+  const column = clip.curves.findIndex(([curve]) => curve === (mirrored ? otherSide(name) : name));
   const at = frameAt(clip, time);
-  const [a, b] = [Math.floor(at), Math.ceil(at)].map((frame) => clip.level[frame * clip.curves.length + place]);
-  if (place < 0 || Math.max(a, b) === 255) return NaN;
+  const [a, b] = [Math.floor(at), Math.ceil(at)].map((frame) => clip.level[frame * clip.curves.length + column]);
+  if (column < 0 || Math.max(a, b) === 255) return NaN;
   const level = a + (at % 1) * (b - a);
-  const [, , low, high] = clip.curves[place];
+  const [, , low, high] = clip.curves[column];
   const sideways = mirrored && /side bend|(trunk|neck) rotation/.test(name);
   return (low + (level / 254) * (high - low)) * (sideways ? -1 : 1);
 }
@@ -33,35 +33,35 @@ function referenceOf(span) {
   return [unpacked(clip), (time) => clip.start + ((time - span.start) / (span.end - span.start)) * length];
 }
 
-function surface(id) {
+function clearedCanvas(id) {
   const canvas = el(id), ratio = devicePixelRatio;
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   [canvas.width, canvas.height] = [width * ratio, height * ratio];
-  const pen = canvas.getContext("2d");
-  pen.scale(ratio, ratio);
-  Object.assign(pen, { font: "13px system-ui, sans-serif", lineCap: "round", lineJoin: "round" });
-  return [pen, width, height];
+  const context = canvas.getContext("2d");
+  context.scale(ratio, ratio);
+  Object.assign(context, { font: "13px system-ui, sans-serif", lineCap: "round", lineJoin: "round" });
+  return [context, width, height];
 }
 
-function line(pen, points, colour, width) {
-  Object.assign(pen, { strokeStyle: colour, lineWidth: width }).beginPath();
-  points.forEach(([x, y], n) => (n && !isNaN(points[n - 1][1]) ? pen.lineTo(x, y) : pen.moveTo(x, y)));
-  pen.stroke();
+function line(context, points, colour, width) {
+  Object.assign(context, { strokeStyle: colour, lineWidth: width }).beginPath();
+  points.forEach(([x, y], n) => (n && !isNaN(points[n - 1][1]) ? context.lineTo(x, y) : context.moveTo(x, y)));
+  context.stroke();
 }
 
-function drawBody(pen, middle, height, clip, time, mirrored, colour, title) {
+function drawBody(context, middle, height, clip, time, mirrored, colour, title) {
   const project = ([x, y, z]) => {
-    const side = y * Math.cos(state.turn) + x * Math.sin(state.turn);
-    const near = x * Math.cos(state.turn) - y * Math.sin(state.turn);
-    const up = (z - 900) * Math.cos(state.pitch) - near * Math.sin(state.pitch);
-    const scale = (height / 2500) * (6000 / (6000 - near));
-    return [middle + side * scale, height * 0.53 - up * scale, near];
+    const side = y * Math.cos(state.yaw) + x * Math.sin(state.yaw);
+    const depth = x * Math.cos(state.yaw) - y * Math.sin(state.yaw);
+    const up = (z - 900) * Math.cos(state.pitch) - depth * Math.sin(state.pitch);
+    const scale = (height / 2500) * (6000 / (6000 - depth));
+    return [middle + side * scale, height * 0.53 - up * scale, depth];
   };
-  Object.assign(pen, { fillStyle: colour, textAlign: "center" }).fillText(title, middle, 20);
+  Object.assign(context, { fillStyle: colour, textAlign: "center" }).fillText(title, middle, 20);
   if (!clip?.joints.length) return;
   for (let n = -600; n <= 600; n += 300) {
-    line(pen, [[n, -600, 0], [n, 600, 0]].map(project), "#d5dbe3", 1);
-    line(pen, [[-600, n, 0], [600, n, 0]].map(project), "#d5dbe3", 1);
+    line(context, [[n, -600, 0], [n, 600, 0]].map(project), "#d5dbe3", 1);
+    line(context, [[-600, n, 0], [600, n, 0]].map(project), "#d5dbe3", 1);
   }
   const at = frameAt(clip, time), size = clip.joints.length * 3;
   const joints = clip.joints.map((_, joint) => project([0, 1, 2].map((axis) => {
@@ -69,27 +69,27 @@ function drawBody(pen, middle, height, clip, time, mirrored, colour, title) {
     return Math.min(a, b) === -32768 ? NaN : (a + (at % 1) * (b - a)) * (mirrored && axis === 1 ? -1 : 1);
   })));
   for (const [a, b] of [...clip.bones].sort((p, q) => joints[p[1]][2] - joints[q[1]][2])) {
-    pen.globalAlpha = clip.joints[b].startsWith(mirrored ? "right" : "left") ? 0.5 : 1;
-    line(pen, [joints[a], joints[b]], colour, 8);
+    context.globalAlpha = clip.joints[b].startsWith(mirrored ? "right" : "left") ? 0.5 : 1;
+    line(context, [joints[a], joints[b]], colour, 8);
   }
-  pen.globalAlpha = 1;
+  context.globalAlpha = 1;
   const [head, tip] = ["head", "head_tip"].map((name) => joints[clip.joints.indexOf(name)]);
   if (head) {
-    pen.beginPath();
-    pen.arc((tip ?? head)[0], tip ? tip[1] : head[1] - height / 32, height / 25, 0, 7);
-    pen.fill();
+    context.beginPath();
+    context.arc((tip ?? head)[0], tip ? tip[1] : head[1] - height / 32, height / 25, 0, 7);
+    context.fill();
   }
 }
 
 function drawTrack(span) {
-  const [pen, width, height] = surface("track"), clip = recording.clip, name = el("curve").value;
+  const [context, width, height] = clearedCanvas("track"), clip = recording.clip, name = el("curve").value;
   const x = (time) => ((time - state.from) / (state.to - state.from)) * width;
-  for (const own of recording.spans.filter((s) => s.end > state.from && s.start < state.to)) {
-    pen.fillStyle = player.colours[own.activity];
-    pen.fillRect(x(own.start), 0, Math.max(1, x(own.end) - x(own.start) - 1), 26);
-    pen.fillStyle = "#fff";
-    const left = Math.max(0, x(own.start)) + 5;
-    if (pen.measureText(own.label).width < x(own.end) - left) pen.fillText(own.label, left, 18);
+  for (const bar of recording.spans.filter((s) => s.end > state.from && s.start < state.to)) {
+    context.fillStyle = player.colours[bar.activity];
+    context.fillRect(x(bar.start), 0, Math.max(1, x(bar.end) - x(bar.start) - 1), 26);
+    context.fillStyle = "#fff";
+    const left = Math.max(0, x(bar.start)) + 5;
+    if (context.measureText(bar.label).width < x(bar.end) - left) context.fillText(bar.label, left, 18);
   }
   const times = Array.from({ length: width }, (_, n) => state.from + (n / width) * (state.to - state.from));
   const [reference, warp] = referenceOf(span);
@@ -100,15 +100,15 @@ function drawTrack(span) {
   const known = curves.flatMap(([, values]) => values).filter(isFinite);
   const low = Math.min(...known), high = Math.max(...known, low + 1);
   for (const [colour, values] of curves) {
-    line(pen, values.map((own, n) => [n, height - 8 - ((own - low) / (high - low)) * (height - 48)]), colour, 1.5);
+    line(context, values.map((value, n) => [n, height - 8 - ((value - low) / (high - low)) * (height - 48)]), colour, 1.5);
   }
-  pen.fillStyle = "#616e7c";
-  if (known.length) [[high, 42], [low, height - 4]].forEach(([own, y]) => pen.fillText(own.toFixed(0), 2, y));
-  line(pen, [[x(state.time), 0], [x(state.time), height]], "#1f2933", 2);
-  const unit = clip.curves.find(([own]) => own === name)?.[1] ?? "";
-  const shown = (own) => (isNaN(own) ? "not seen" : `${own.toFixed(unit.startsWith("m") ? 1 : 0)} ${unit}`);
-  el("reading").textContent = shown(valueAt(clip, name, state.time, false))
-    + (reference ? `; reference ${shown(valueAt(reference, name, warp(state.time), span.flip))}` : "");
+  context.fillStyle = "#616e7c";
+  if (known.length) [[high, 42], [low, height - 4]].forEach(([value, y]) => context.fillText(value.toFixed(0), 2, y));
+  line(context, [[x(state.time), 0], [x(state.time), height]], "#1f2933", 2);
+  const unit = clip.curves.find(([curve]) => curve === name)?.[1] ?? "";
+  const withUnit = (value) => (isNaN(value) ? "not seen" : `${value.toFixed(unit.startsWith("m") ? 1 : 0)} ${unit}`);
+  el("reading").textContent = withUnit(valueAt(clip, name, state.time, false))
+    + (reference ? `; reference ${withUnit(valueAt(reference, name, warp(state.time), span.flip))}` : "");
 }
 
 function seek(time) {
@@ -118,11 +118,11 @@ function seek(time) {
     state.from = Math.max(clip.start, Math.min(endOf(clip) - view, state.time - view / 4));
     state.to = state.from + view;
   }
-  const span = recording.spans.findLast((own) => own.start <= state.time && state.time <= own.end);
-  const [reference, warp] = referenceOf(span), [pen, width, height] = surface("bodies");
-  drawBody(pen, width * 0.28, height, clip, state.time, false, WORKER, recording.name);
+  const span = recording.spans.findLast(({ start, end }) => start <= state.time && state.time <= end);
+  const [reference, warp] = referenceOf(span), [context, width, height] = clearedCanvas("bodies");
+  drawBody(context, width * 0.28, height, clip, state.time, false, WORKER, recording.name);
   const title = reference ? `reference: ${reference.name}${span.flip ? ", mirrored" : ""}` : "no reference here";
-  drawBody(pen, width * 0.72, height, reference, warp?.(state.time), span?.flip, REFERENCE, title);
+  drawBody(context, width * 0.72, height, reference, warp?.(state.time), span?.flip, REFERENCE, title);
   drawTrack(span);
   el("scrubber").value = state.time;
   el("clock").textContent = `${state.time.toFixed(1)} s`;
@@ -131,14 +131,14 @@ function seek(time) {
 
 function open() {
   recording = player.recordings[el("played").selectedIndex];
-  const clip = unpacked(recording.clip), reach = ([name, , low, high]) => (high - low) / (name.endsWith("rotation") ? 3 : 1);
-  const chosen = state.curve ?? clip.curves.reduce((a, b) => (reach(a) >= reach(b) ? a : b))[0];
+  const clip = unpacked(recording.clip), rangeOf = ([name, , low, high]) => (high - low) / (name.endsWith("rotation") ? 3 : 1);
+  const chosen = state.curve ?? clip.curves.reduce((a, b) => (rangeOf(a) >= rangeOf(b) ? a : b))[0];
   el("bodies").style.display = clip.joints.length ? "" : "none";
   el("curve").replaceChildren(...clip.curves.map(([name]) => new Option(name, name, false, name === chosen)));
   Object.assign(el("scrubber"), { min: clip.start, max: endOf(clip) });
   Object.assign(state, { from: clip.start, to: Math.min(endOf(clip), clip.start + 120) });
-  el("moments").replaceChildren(...recording.moments.map(([time, words]) =>
-    Object.assign(document.createElement("button"), { textContent: `${time.toFixed(1)} s: ${words}`, onclick: () => seek(time) })));
+  el("moments").replaceChildren(...recording.moments.map(([time, text]) =>
+    Object.assign(document.createElement("button"), { textContent: `${time.toFixed(1)} s: ${text}`, onclick: () => seek(time) })));
   seek(recording.moments[0]?.[0] ?? clip.start);
 }
 
@@ -148,12 +148,12 @@ function play(on) {
   if (on && state.time >= endOf(recording.clip)) seek(recording.clip.start);
 }
 
-let before = performance.now();
+let lastTick = performance.now();
 setInterval(() => {
   const now = performance.now();
-  if (state.playing) seek(state.time + (now - before) / 1000);
+  if (state.playing) seek(state.time + (now - lastTick) / 1000);
   if (state.playing && state.time >= endOf(recording.clip)) play(false);
-  before = now;
+  lastTick = now;
 }, 33);
 
 el("played").onchange = open;
@@ -166,7 +166,7 @@ el("curve").onchange = () => {
 };
 el("bodies").onpointermove = (event) => {
   if (!event.buttons) return;
-  state.turn += event.movementX / 100;
+  state.yaw += event.movementX / 100;
   state.pitch = Math.max(-0.3, Math.min(1.4, state.pitch + event.movementY / 200));
   seek(state.time);
 };

@@ -13,19 +13,21 @@ def noisy_pairs(count, noise):
 @pytest.mark.parametrize("k", [1, 5])
 def test_recall_is_top_k_accuracy(k):
     queries, items = noisy_pairs(60, 1.5)
-    found = recall(queries, items, np.arange(60))
+    metrics = recall(queries, items, np.arange(60))
     expected = top_k_accuracy_score(np.arange(60), queries @ items.T, k=k)
-    assert found[f"recall_at_{k}"].mean() == pytest.approx(expected)
-    assert (found["gallery"].mean(), found[f"chance_at_{k}"].mean()) == pytest.approx((60, k / 60))
+    assert metrics[f"recall_at_{k}"].mean() == pytest.approx(expected)
+    assert (metrics["gallery"].mean(), metrics[f"chance_at_{k}"].mean()) == pytest.approx(
+        (60, k / 60)
+    )
 
 
 @pytest.mark.parametrize(("distinct", "gallery"), [(False, 100), (True, 8)])
 def test_unrelated_items_score_the_stated_chance(distinct, gallery):
-    found = recall(*noisy_pairs(5030, 1e6), np.arange(5030) % 8, distinct)
-    assert set(found["gallery"]) == {gallery}
+    metrics = recall(*noisy_pairs(5030, 1e6), np.arange(5030) % 8, distinct)
+    assert set(metrics["gallery"]) == {gallery}
     for k in (1, 5):
-        assert found[f"recall_at_{k}"].mean() == pytest.approx(
-            found[f"chance_at_{k}"].mean(), abs=0.02
+        assert metrics[f"recall_at_{k}"].mean() == pytest.approx(
+            metrics[f"chance_at_{k}"].mean(), abs=0.02
         )
 
 

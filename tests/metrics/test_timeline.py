@@ -27,17 +27,20 @@ def scores(true, predicted, known="ab"):
 
 @given(st.lists(st.tuples(st.sampled_from("0abc"), st.sampled_from("0abd")), min_size=1))
 def test_window_scores_equal_scikit_learns_with_and_without_null(pairs):
-    found = scores(*zip(*pairs, strict=True), known=["null", *"abd"])
-    for own, kept in ((found, pairs), (found["without_null"], [p for p in pairs if p[0] != "0"])):
+    metrics = scores(*zip(*pairs, strict=True), known=["null", *"abd"])
+    for summary, kept in (
+        (metrics, pairs),
+        (metrics["without_null"], [p for p in pairs if p[0] != "0"]),
+    ):
         if kept:
             true, predicted = zip(*kept, strict=True)
             expected = precision_recall_fscore_support(
                 true, predicted, labels=sorted(set(true)), average="macro", zero_division=0
             )
-            assert [own[f"macro_{n}"] for n in ("precision", "recall", "f1")] == pytest.approx(
+            assert [summary[f"macro_{n}"] for n in ("precision", "recall", "f1")] == pytest.approx(
                 expected[:3]
             )
-            assert own["accuracy"] == pytest.approx(accuracy_score(true, predicted))
+            assert summary["accuracy"] == pytest.approx(accuracy_score(true, predicted))
 
 
 def test_unused_classes_do_not_change_macro_f1():
@@ -45,21 +48,18 @@ def test_unused_classes_do_not_change_macro_f1():
 
 
 def test_unlabelled_time_is_skipped_and_unpredicted_time_is_missed():
-    found = scores("aa  aa", "aabba ")
-    assert (found["accuracy"], found["seconds"], found["seconds_without_prediction"]) == (
-        0.75,
-        4,
-        1,
-    )
+    metrics = scores("aa  aa", "aabba ")
+    assert metrics["accuracy"] == 0.75
+    assert (metrics["seconds"], metrics["seconds_without_prediction"]) == (4, 1)
 
 
 def test_segment_scores_punish_a_flicker():
     # The pieces of `a` overlap the truth by 0.4 and 0.5; there are 2 true and 4 predicted segments.
-    found = scores("a" * 10 + "b" * 10, "aaaabaaaaa" + "b" * 10)
-    assert [found[f"segment_f1_{overlap}"] for overlap in (10, 25, 50)] == pytest.approx(
+    metrics = scores("a" * 10 + "b" * 10, "aaaabaaaaa" + "b" * 10)
+    assert [metrics[f"segment_f1_{overlap}"] for overlap in (10, 25, 50)] == pytest.approx(
         [2 / 3] * 3
     )
-    assert found["edit_score"] == 0.5
+    assert metrics["edit_score"] == 0.5
     late = scores("a" * 10 + "b" * 10, "aa" + "b" * 18)
     assert [late[f"segment_f1_{overlap}"] for overlap in (10, 25, 50)] == [1, 0.5, 0.5]
 
@@ -84,8 +84,9 @@ def test_a_span_is_right_when_its_class_covers_most_of_it():
 
 def test_each_subject_has_scores_of_their_own():
     cases = [Case("p", seconds("ab"), seconds("ab")), Case("q", seconds("ab"), seconds("ba"))]
-    found = score(cases, ["a", "b"])
-    assert [own["accuracy"] for own in (found, *found["per_subject"].values())] == [0.5, 1, 0]
+    metrics = score(cases, ["a", "b"])
+    assert metrics["accuracy"] == 0.5
+    assert [summary["accuracy"] for summary in metrics["per_subject"].values()] == [1, 0]
 
 
 def test_the_official_score_reads_the_end_of_each_clock_second_over_fixed_classes():
@@ -98,13 +99,17 @@ def test_the_official_score_reads_the_end_of_each_clock_second_over_fixed_classe
 @given(st.lists(st.tuples(*[st.sets(st.sampled_from("abc"), min_size=1)] * 2), min_size=1))
 def test_concurrent_classes_score_as_scikit_learns_multi_label(pairs):
     sides = list(zip(*pairs, strict=True))
-    timelines = [[Segment(i, i + 1, tuple(own)) for i, own in enumerate(side)] for side in sides]
-    true, predicted = (np.array([[c in own for c in "abc"] for own in side]) for side in sides)
-    found = score([Case("p", *timelines)], list("abc"))
+    timelines = [
+        [Segment(i, i + 1, tuple(labels)) for i, labels in enumerate(side)] for side in sides
+    ]
+    true, predicted = (
+        np.array([[c in labels for c in "abc"] for labels in side]) for side in sides
+    )
+    metrics = score([Case("p", *timelines)], list("abc"))
     _, _, f1, _ = precision_recall_fscore_support(
         true, predicted, labels=np.flatnonzero(true.any(0)), average="macro", zero_division=0
     )
-    assert (found["macro_f1"], found["accuracy"]) == pytest.approx(
+    assert (metrics["macro_f1"], metrics["accuracy"]) == pytest.approx(
         (f1, accuracy_score(true, predicted))
     )
-    assert np.sum(found["confusion"]["seconds"]) == pytest.approx(true.sum())
+    assert np.sum(metrics["confusion"]["seconds"]) == pytest.approx(true.sum())

@@ -2,6 +2,7 @@ import html
 import re
 
 import pandas as pd
+import pytest
 from browser import shown
 from samples import recording_of
 
@@ -21,6 +22,7 @@ AWKWARD = [
 ]
 
 
+@pytest.mark.slow
 def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
     body = shown(run / "report.html", tmp_path)
     assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
@@ -32,6 +34,7 @@ def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
     assert {"true", "predicted", "wrist", "tighten"} <= set(re.findall(r">([^<]+)</text>", body))
 
 
+@pytest.mark.slow
 def test_labels_stay_text_in_the_page(tmp_path):
     segments = [Segment(i, i + 1, (label,)) for i, label in enumerate(AWKWARD)]
     page = tmp_path / "page.html"
@@ -48,6 +51,7 @@ def test_labels_stay_text_in_a_spreadsheet_and_read_back_unchanged(tmp_path):
     assert [span.values["label"] for span in spans] == AWKWARD
 
 
+@pytest.mark.slow
 def test_predict_writes_the_page_for_unlabelled_recordings(harlab_cli, run, workshop, tmp_path):
     harlab_cli("predict", run, workshop / "p05", "--out", tmp_path / "day.csv", "--report")
     page = (tmp_path / "day.html").read_text(encoding="utf-8")
