@@ -4,36 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # for editors and type checkers
-    from harlab.models.aligner import Aligner as Aligner
-    from harlab.models.captioner import Captioner as Captioner
-    from harlab.models.classifier import Classifier as Classifier
-    from harlab.errors import HarlabError as HarlabError
+    from harlab.apps.clustering.run import cluster as cluster
+    from harlab.apps.inspect.run import inspect as inspect
     from harlab.apps.search import Index as Index
+    from harlab.apps.segment import segment as segment
+    from harlab.apps.skill.run import assess_skill as assess_skill
+    from harlab.apps.sync.run import sync as sync
+    from harlab.apps.synthesis.run import synthesize as synthesize
+    from harlab.data.batches import Batch as Batch
+    from harlab.data.module import WindowDataModule as WindowDataModule
+    from harlab.data.spec import Spec as Spec
+    from harlab.datasets import open_dataset as open_dataset
+    from harlab.errors import HarlabError as HarlabError
     from harlab.inference.live import Live as Live
     from harlab.inference.predictor import Predictor as Predictor
-    from harlab.data.module import WindowDataModule as WindowDataModule
-    from harlab.apps.clustering.run import cluster as cluster
+    from harlab.inference.predictor import load as load
+    from harlab.models.aligner import Aligner as Aligner
+    from harlab.models.caption_regressor import CaptionRegressor as CaptionRegressor
+    from harlab.models.captioner import Captioner as Captioner
+    from harlab.models.classifier import Classifier as Classifier
+    from harlab.models.deepconvlstm import DeepConvLSTM as DeepConvLSTM
+    from harlab.models.har_transformer import HARTransformer as HARTransformer
+    from harlab.models.infonce_aligner import InfoNCEAligner as InfoNCEAligner
+    from harlab.models.late_fusion import LateFusion as LateFusion
+    from harlab.models.perceiver_io import PerceiverIO as PerceiverIO
     from harlab.training.compare import compare as compare
     from harlab.training.evaluate import evaluate as evaluate
     from harlab.training.finetune import finetune as finetune
     from harlab.training.fit import fit as fit
-    from harlab.training.synthetic.generators import load_generator as load_generator
-    from harlab.apps.synthesis.run import synthesize as synthesize
-    from harlab.apps.inspect.run import inspect as inspect
-    from harlab.inference.predictor import load as load
-    from harlab.datasets import open_dataset as open_dataset
-    from harlab.apps.segment import segment as segment
-    from harlab.apps.skill.run import assess_skill as assess_skill
-    from harlab.apps.sync.run import sync as sync
     from harlab.training.fit import resume as resume
-    from harlab.models.deepconvlstm import DeepConvLSTM as DeepConvLSTM
-    from harlab.models.har_transformer import HARTransformer as HARTransformer
-    from harlab.models.late_fusion import LateFusion as LateFusion
-    from harlab.models.perceiver_io import PerceiverIO as PerceiverIO
-    from harlab.models.caption_regressor import CaptionRegressor as CaptionRegressor
-    from harlab.models.infonce_aligner import InfoNCEAligner as InfoNCEAligner
-    from harlab.data.batches import Batch as Batch
-    from harlab.data.spec import Spec as Spec
+    from harlab.training.synthetic.generators import load_generator as load_generator
 
 # Imported on first use, so that `harlab --help` does not wait for torch.
 _MODULES = {

@@ -57,7 +57,9 @@ class Augmenter:
     def __init__(self, inputs: Sequence[InputSpec]) -> None:
         self._inputs = [spec for spec in inputs if spec.medium == "table"]
         self._vectors = {spec.name: _vectors(spec) for spec in self._inputs}
-        self._sensors = sorted({vector.sensor for stream in self._vectors.values() for vector in stream})
+        self._sensors = sorted(
+            {vector.sensor for stream in self._vectors.values() for vector in stream}
+        )
 
     def at_pace(self, values: Mapping[str, Tensor], pace: np.ndarray) -> dict[str, Tensor]:
         """Played `pace` times as fast, turning is `pace` and acceleration `pace²` times as large.
@@ -86,7 +88,9 @@ class Augmenter:
             changed[spec.name] = x
         return changed
 
-    def draw(self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator) -> RandomChange:
+    def draw(
+        self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator
+    ) -> RandomChange:
         moves = settings.rotation or settings.amplitude or (pace != 1).any()
         maps = self._maps(pace, settings, random) if moves else {}
         return RandomChange(maps, int(random.integers(2**63)))

@@ -56,7 +56,11 @@ class Batch(NamedTuple):
         """Refuses shapes that are not the spec's."""
         windows = tuple(self.ids.shape[:2])
         expected = {
-            f"inputs[{stream.name!r}]": (*windows, stream.samples(spec.window), len(stream.channels))
+            f"inputs[{stream.name!r}]": (
+                *windows,
+                stream.samples(spec.window),
+                len(stream.channels),
+            )
             for stream in spec.inputs
         }
         expected |= {f"present[{name!r}]": windows for name in spec.streams}

@@ -299,7 +299,9 @@ class Fold:
 
     def _truth_in(self, parts: Sequence[Part]) -> list[Segment]:
         return [
-            segment for index, start, end in parts for segment in clip(self.truth[index], start, end)
+            segment
+            for index, start, end in parts
+            for segment in clip(self.truth[index], start, end)
         ]
 
     def _marks(self) -> dict[str, tuple[str, ...]]:

@@ -175,7 +175,9 @@ class WindowDataModule(Fold, LightningDataModule):
     def _check_stage(self, model: Spec | None, stage: str) -> None:
         split = self.split
         if stage == "test" and not split.test:
-            raise HarlabError("There is nobody to test on. Name them: WindowDataModule(test=[...]).")
+            raise HarlabError(
+                "There is nobody to test on. Name them: WindowDataModule(test=[...])."
+            )
         if not model or stage == "predict":
             return
         if stage == "test":

@@ -186,7 +186,9 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     in_memory = any(source.in_memory for source in tables.values())
     key = None if in_memory else _fingerprint(paths, settings, entry.clocks, timezone)
     streams = {
-        name: Stream(name, key and f"{key}/{name}/{source.part}", partial(load, name), extra=source.extra)
+        name: Stream(
+            name, key and f"{key}/{name}/{source.part}", partial(load, name), extra=source.extra
+        )
         for name, source in tables.items()
     }
     for name, source in (media_sources | sound_tracks).items():

@@ -9,8 +9,8 @@ from scipy.special import expit, softmax
 
 from harlab.dsp.timing import grid_range
 from harlab.metrics.segments import runs_of
-from harlab.recording import Interval
 from harlab.models.settings import Decoding
+from harlab.recording import Interval
 
 _SHARPNESS = 10
 """Logits per unit of similarity."""
@@ -111,7 +111,10 @@ def one_at_a_time(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, n
 def concurrently(logits: np.ndarray, switch_cost: float) -> tuple[np.ndarray, np.ndarray]:
     """Each class is on or off by itself; where all are off, the likeliest is on."""
     on = np.column_stack(
-        [viterbi(np.column_stack([np.zeros_like(column), column]), switch_cost) == 1 for column in logits.T]
+        [
+            viterbi(np.column_stack([np.zeros_like(column), column]), switch_cost) == 1
+            for column in logits.T
+        ]
     )
     idle = ~on.any(1)
     on[idle] = one_at_a_time(logits, switch_cost)[0][idle]

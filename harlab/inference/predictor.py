@@ -17,15 +17,15 @@ from harlab.data.augment import Augmenter
 from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Signals, Tracks, WindowSequences, covered_by, extent_of
 from harlab.datasets import open_dataset
+from harlab.datasets.frames import Frames, dataset_of_frames
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.decoding import Outputs
+from harlab.inference.timelines import timelines_of
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.models.recogniser import Recogniser
 from harlab.models.text import TextTask
-from harlab.datasets.frames import Frames, dataset_of_frames
-from harlab.inference.timelines import timelines_of
 from harlab.nn import hardware
 from harlab.nn.modes import evaluating
 from harlab.progress import with_progress

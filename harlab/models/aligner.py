@@ -15,13 +15,13 @@ from harlab.errors import HarlabError, listing
 from harlab.models.architecture import build_head
 from harlab.models.arguments import settings_among
 from harlab.models.recogniser import SpecLike
-from harlab.nn.parts import Part
 from harlab.models.settings import AlignerSettings, Features, Initialisation, Schedule, Tuning
 from harlab.models.task import sum_and_count
 from harlab.models.text import TextTask
 from harlab.nn.contrastive import info_nce, negatives
 from harlab.nn.hardware import no_autocast
 from harlab.nn.network import Encoding
+from harlab.nn.parts import Part
 
 DEFAULT = AlignerSettings()
 OVERLAP = 4

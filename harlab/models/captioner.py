@@ -13,8 +13,14 @@ from harlab.data.spec import DataRequirements, LanguageModelSpec, Spec
 from harlab.errors import HarlabError
 from harlab.models.arguments import settings_among
 from harlab.models.recogniser import SpecLike
-from harlab.nn.parts import Part
-from harlab.models.settings import CaptionerSettings, Features, Initialisation, Prompt, Schedule, Tuning
+from harlab.models.settings import (
+    CaptionerSettings,
+    Features,
+    Initialisation,
+    Prompt,
+    Schedule,
+    Tuning,
+)
 from harlab.models.supervised import SupervisedTask, blend, labelled
 from harlab.models.task import sum_and_count
 from harlab.models.text import TextTask
@@ -24,6 +30,7 @@ from harlab.nn.backbones.language import CausalModel
 from harlab.nn.caption_decoder import CaptionDecoder, tokenise
 from harlab.nn.modes import evaluating
 from harlab.nn.network import Encoding
+from harlab.nn.parts import Part
 from harlab.recording import NULL
 
 DEFAULT = CaptionerSettings()
@@ -111,7 +118,9 @@ class Captioner(TextTask, SupervisedTask, recipe="caption"):
         if len(spec.classes) < 2:
             raise HarlabError("A captioner's spec needs at least two captions as its classes.")
         if self.settings.language_model and not spec.language_model:
-            language = language_model_spec(self.settings.language_model, _as_sentences(spec.classes))
+            language = language_model_spec(
+                self.settings.language_model, _as_sentences(spec.classes)
+            )
             spec = spec.model_copy(update={"language_model": language})
         super()._build(spec)
 
@@ -126,7 +135,9 @@ class Captioner(TextTask, SupervisedTask, recipe="caption"):
             if self.settings.prompt == "tokens":
                 prompt = self.settings.width * (1 + len(self.network.branches))
                 self.output_size += prompt
-            self.writer = CaptionDecoder(prompt, language.slots, language.vocabulary, language.width)
+            self.writer = CaptionDecoder(
+                prompt, language.slots, language.vocabulary, language.width
+            )
         self.register_buffer("tokens", torch.empty(0), persistent=False)
 
     def _language(self) -> CausalModel:

@@ -13,11 +13,11 @@ import lightning
 import torch
 from lightning import LightningModule
 
-from harlab.errors import HarlabError, unknown
 from harlab.data.spec import Spec
+from harlab.errors import HarlabError, unknown
+from harlab.files import replacing
 from harlab.models import bundle
 from harlab.models.settings import SETTINGS
-from harlab.files import replacing
 
 FORMAT = 1
 

@@ -11,9 +11,9 @@ from harlab.errors import HarlabError
 from harlab.metrics.windows import Counts
 from harlab.models.arguments import settings_among
 from harlab.models.recogniser import SpecLike
-from harlab.nn.parts import Part
 from harlab.models.settings import ClassifierSettings, Features, Initialisation, Schedule, Tuning
 from harlab.models.supervised import SupervisedTask
+from harlab.nn.parts import Part
 
 DEFAULT = ClassifierSettings()
 

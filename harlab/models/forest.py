@@ -1,21 +1,19 @@
 """`Forest`: hand-made features and a classical classifier, as in DigitalUpSkilling."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from harlab.data.quantities import Quantity, quantities
+from harlab.data.quantities import quantities
 from harlab.data.spec import Spec
-from harlab.dsp.features import FEATURES, Feature, window_features
+from harlab.dsp.features import window_features
 from harlab.errors import HarlabError
-from harlab.inference.decoding import Decoding, Outputs, TimelineRow, decode
 from harlab.models import classical
-from harlab.models.settings import ForestSettings
 from harlab.models.recogniser import Recogniser
+from harlab.models.settings import ForestSettings
 
 _FLOOR = 0.02
 """Added to a share of the votes before its logarithm, so that one window cannot veto a class."""

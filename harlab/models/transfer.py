@@ -20,7 +20,9 @@ def transfer(source: Task, model: Task) -> list[str]:
     lines, inherited, pairs = [], [], {}
     for index, branch in enumerate(model.network.branches):
         name = f"Stream {' and '.join(model.network.streams[index])}"
-        shared = [set(names) & set(model.network.streams[index]) for names in source.network.streams]
+        shared = [
+            set(names) & set(model.network.streams[index]) for names in source.network.streams
+        ]
         before = max(range(len(shared)), key=lambda place: len(shared[place]))
         kept, account = False, "new, with a fresh encoder"
         if shared[before]:
@@ -136,7 +138,9 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
 def _classes(source: Task, model: Classifier) -> list[str]:
     fits = isinstance(source, Classifier) and source.settings.width == model.settings.width
     rows = {label_key(name): row for row, name in enumerate(source.spec.classes) if fits}
-    earlier_rows = {row: rows.pop(label_key(name), None) for row, name in enumerate(model.spec.classes)}
+    earlier_rows = {
+        row: rows.pop(label_key(name), None) for row, name in enumerate(model.spec.classes)
+    }
     shared = {row: before for row, before in earlier_rows.items() if before is not None}
     for name in ("head", "vote") if shared else ():
         old, new = getattr(source, name), getattr(model, name)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from harlab.nn.context import Causal
 from harlab.nn.hardware import no_autocast
-from harlab.nn.parts import is_users_instance
 from harlab.nn.inputs import Standardise
+from harlab.nn.parts import is_users_instance
 
 
 class Branch(nn.Module):

@@ -53,7 +53,9 @@ def evaluate(
         corpus.require_column(opened, spec.label_column)
 
     def results_of(inputs: Sequence[Tracks]) -> Results:
-        return Results(predictor, opened, inputs, everything_in(range(len(inputs))), choices=choices)
+        return Results(
+            predictor, opened, inputs, everything_in(range(len(inputs))), choices=choices
+        )
 
     results = results_of(tracks)
     notes = results.notes()
@@ -86,7 +88,9 @@ def _per_stream(
 
     @cache
     def scores_with(*names: str) -> dict[str, Any]:
-        kept = [{name: by_stream[name] for name in names if name in by_stream} for by_stream in tracks]
+        kept = [
+            {name: by_stream[name] for name in names if name in by_stream} for by_stream in tracks
+        ]
         return results_of(kept).scores.summary()
 
     scores, key = {}, together["headline"]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harlab.data import corpus
 from harlab.data.module import WindowDataModule
 from harlab.dsp.channels import conversion
 from harlab.errors import HarlabError, listing
@@ -13,9 +12,9 @@ from harlab.models.task import Task
 from harlab.models.transfer import transfer
 from harlab.recording import Dataset
 from harlab.training.fit import Callbacks, Loggers, Observers, set_up, train
-from harlab.training.run_record import RunRecord
 from harlab.training.recipe import Recipe, resolve
 from harlab.training.results import RunResult
+from harlab.training.run_record import RunRecord
 
 _ENCODERS = ("features", "encoder", "media_encoder", "stream_encoders", "join_sensors", "width")
 

@@ -97,7 +97,10 @@ class ForestTraining:
             rows = random.permutation(np.flatnonzero(y == label))
             tested[rows[: len(rows) // 4]] = True
         self._fit(x[~tested], y[~tested])
-        classes, predicted = np.arange(self._model.output_size), self._model.votes(x[tested]).argmax(1)
+        classes, predicted = (
+            np.arange(self._model.output_size),
+            self._model.votes(x[tested]).argmax(1),
+        )
         scores = headline(y[tested, None] == classes, predicted[:, None] == classes)
         self.findings |= {f"frame_split_{name}": value for name, value in scores.items()}
         self.notes.append(FRAME_SPLIT)

@@ -8,11 +8,11 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt, create_model
 
 from harlab.data.settings import DataSettings
-from harlab.errors import HarlabError, unknown
+from harlab.errors import unknown
+from harlab.models.optimisation import DEFAULT_EPOCHS
 from harlab.models.recipes import find_config, merged, read_recipe
 from harlab.models.settings import SETTINGS, Decoding
-from harlab.models.optimisation import DEFAULT_EPOCHS
-from harlab.settings import Settings, read_yaml
+from harlab.settings import Settings
 from harlab.training.synthetic.settings import Synthesis
 
 
@@ -65,7 +65,9 @@ def resolve(
     values = merged(base or {}, read_recipe(find_config(config)))
     schema = schema_of(str(values.get("task", "classifier")))
     overrides = overrides or {}
-    grid = {key: overrides[f"data.{key}"] for key in ("window", "hop") if f"data.{key}" in overrides}
+    grid = {
+        key: overrides[f"data.{key}"] for key in ("window", "hop") if f"data.{key}" in overrides
+    }
     values = merged(values, {"data": grid}) if grid else values
     for dotted, value in overrides.items():
         *path, last = dotted.split(".")

@@ -106,5 +106,7 @@ def split_notes(module: WindowDataModule) -> list[str]:
     if module.refits and split.val:
         when = f" for the last {module.settings.refit:.0%} of the epochs, so its curves end there"
         people = listing(module.subjects_of(split.val))
-        notes.append(f"The validation data ({people}) joined training{when if module.trainer else ''}.")
+        notes.append(
+            f"The validation data ({people}) joined training{when if module.trainer else ''}."
+        )
     return notes

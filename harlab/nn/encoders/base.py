@@ -1,7 +1,6 @@
 """What encoders are built for, and the pieces that they share."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 

@@ -2,7 +2,6 @@
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
 from harlab.nn.encoders.base import Shape, encoder, pool_steps
 
