@@ -18,7 +18,7 @@ from harlab.files import replacing
 REVISION = 2
 
 Facts = dict[str, Any]
-_FOOTER = 8
+_FOOTER_BYTES = 8
 
 
 def cache_folder() -> Path:
@@ -26,7 +26,7 @@ def cache_folder() -> Path:
 
 
 class Entry:
-    """One file: float32 rows, then their facts as JSON, then the length of that JSON.
+    """One file: float32 rows, then their metadata (`facts`) as JSON, then that JSON's length.
 
     `build` writes the rows and returns the facts. It runs only where the file is missing.
     """
@@ -52,12 +52,12 @@ class Entry:
             with replacing(self.path) as scratch, scratch.open("wb") as file:
                 facts = self._build(file)
                 text = json.dumps({**facts, "bytes": file.tell()}).encode()
-                file.write(text + len(text).to_bytes(_FOOTER))
+                file.write(text + len(text).to_bytes(_FOOTER_BYTES))
         return json.loads(text)
 
     def _read(self) -> Facts | None:
         with suppress(OSError, ValueError), self.path.open("rb") as file:
-            end = file.seek(-_FOOTER, os.SEEK_END)
+            end = file.seek(-_FOOTER_BYTES, os.SEEK_END)
             start = end - int.from_bytes(file.read())
             if start >= 0:
                 file.seek(start)

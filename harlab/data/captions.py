@@ -1,4 +1,4 @@
-"""Sentences: their cached embeddings, those that describe classes, and a user's list."""
+"""Cached sentence embeddings, descriptions of classes, and reading a user's sentences."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -20,10 +20,10 @@ from harlab.recording import NULL, Dataset, label_key
 from harlab.settings import read_yaml
 
 NULL_SENTENCE = "Nothing is happening."
-_AT_ONCE = 64
+_BATCH_SIZE = 64
 
 Sentences = str | Path | Sequence[str] | Mapping[str, str]
-"""A file, sentences, or sentences by the name that a timeline is to show."""
+"""A file, a list of sentences, or a mapping from the label in the timeline to its sentence."""
 
 
 def text_encoder(name: str) -> Weights:
@@ -33,28 +33,28 @@ def text_encoder(name: str) -> Weights:
 
 
 def embed(weights: Weights, texts: Sequence[str], described: Mapping[str, str] = {}) -> np.ndarray:
-    """Unit vectors. The name of a class in `described` stands for its description."""
-    meanings = {NULL: NULL_SENTENCE} | {label_key(name): own for name, own in described.items()}
-    sentences = [meanings.get(label_key(text), text).replace("_", " ") for text in texts]
+    """Unit vectors `[text, width]`. A class in `described` is embedded as its description."""
+    descriptions = {NULL: NULL_SENTENCE} | {label_key(name): described[name] for name in described}
+    sentences = [descriptions.get(label_key(text), text).replace("_", " ") for text in texts]
     distinct = sorted(set(sentences), key=lambda text: (len(text), text))
     if not distinct:
         return np.empty((0, weights.width), np.float32)
 
     def build(file: BinaryIO) -> Facts:
         encoder = frozen.load(SentenceEncoder, weights.name, weights.sha256)
-        for first in with_progress(range(0, len(distinct), _AT_ONCE), "Embedding sentences"):
-            write_rows(file, encoder.embed(distinct[first : first + _AT_ONCE]))
+        for first in with_progress(range(0, len(distinct), _BATCH_SIZE), "Embedding sentences"):
+            write_rows(file, encoder.embed(distinct[first : first + _BATCH_SIZE]))
         return {}
 
     rows = Entry(("sentences", weights.sha256, distinct), build).rows(weights.width)
-    place = {text: row for row, text in enumerate(distinct)}
-    return np.array(rows[[place[text] for text in sentences]])
+    row_of = {text: row for row, text in enumerate(distinct)}
+    return np.array(rows[[row_of[text] for text in sentences]])
 
 
 def describe_classes(
     dataset: Dataset, parts: Sequence[Part], column: str, excluded: Collection[str]
 ) -> dict[str, str]:
-    """What `dataset.yaml` says of a class; else its usual caption in `parts`; else its name."""
+    """A class's description in `dataset.yaml`, or its commonest caption in `parts`, or its name."""
     dropped, names = set(map(label_key, excluded)), dict[str, str]()
     captions: dict[str, Counter[str]] = defaultdict(Counter)
     for index, start, end in parts:
@@ -63,30 +63,35 @@ def describe_classes(
             if label and inside and not is_excluded(span, column, dropped):
                 names.setdefault(label_key(label), label)
                 captions[label_key(label)].update(filter(None, [span.values.get(column)]))
-    found = {
-        key: (names[key], max(own, key=own.__getitem__, default=names[key]))
-        for key, own in captions.items()
+    described = {
+        key: (names[key], max(counts, key=counts.__getitem__, default=names[key]))
+        for key, counts in captions.items()
     }
-    found |= {label_key(name): (name, own) for name, own in dataset.descriptions.items()}
-    if found and dataset.unlabelled_is_null:
-        found.setdefault(NULL, (NULL, NULL_SENTENCE))
-    return dict(found[key] for key in sorted(found))
+    described |= {label_key(name): (name, text) for name, text in dataset.descriptions.items()}
+    if described and dataset.unlabelled_is_null:
+        described.setdefault(NULL, (NULL, NULL_SENTENCE))
+    return dict(described[key] for key in sorted(described))
 
 
-def read_sentences(given: Sentences) -> dict[str, str]:
-    """By name. A text file has one a line; YAML has `name: sentence`, also under `classes`."""
-    source = given if isinstance(given, str | Path) else "--sentences"
-    if isinstance(given, str | Path):
-        if Path(given).suffix.casefold() in (".yaml", ".yml"):
-            values = read_yaml(Path(given))
-            given = values["classes"] if isinstance(values.get("classes"), dict) else values
+def read_sentences(sentences: Sentences) -> dict[str, str]:
+    """Sentences by name.
+
+    A text file has one a line. YAML has `name: sentence`, at the top or under `classes`.
+    """
+    source = sentences if isinstance(sentences, str | Path) else "--sentences"
+    if isinstance(sentences, str | Path):
+        path = Path(sentences)
+        if path.suffix.casefold() in (".yaml", ".yml"):
+            values = read_yaml(path)
+            sentences = values["classes"] if isinstance(values.get("classes"), dict) else values
         else:
-            text = from_bytes(Path(given).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"])
-            given = str(text.best() or "").splitlines()
-    named = given if isinstance(given, Mapping) else {line: line for line in given if line.strip()}
-    for name, sentence in named.items():
+            text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"])
+            sentences = str(text.best() or "").splitlines()
+    if not isinstance(sentences, Mapping):
+        sentences = {line: line for line in sentences if line.strip()}
+    for name, sentence in sentences.items():
         if not isinstance(sentence, str) or not sentence.strip():
             raise HarlabError(f"{source}: {name!r} needs a sentence.")
-    if len(set(map(label_key, named.values()))) < 2:
+    if len(set(map(label_key, sentences.values()))) < 2:
         raise HarlabError(f"{source}: give at least two different sentences to choose between.")
-    return {" ".join(name.split()): " ".join(own.split()) for name, own in named.items()}
+    return {" ".join(name.split()): " ".join(text.split()) for name, text in sentences.items()}

@@ -1,4 +1,4 @@
-"""The recordings of a run with their tracks and labels at hand."""
+"""Reading and checking the tracks and labels of a run's recordings."""
 
 import hashlib
 import logging
@@ -20,7 +20,7 @@ from harlab.recording import Dataset, Recording, Segment, Stream, label_key
 log = logging.getLogger(__name__)
 
 MOST_THREADS = 8
-"""Each holds a whole table."""
+"""Each thread holds a whole table in memory."""
 
 
 def read_tracks(
@@ -30,50 +30,51 @@ def read_tracks(
 
     Video and sound follow one by one, since a backbone takes every core by itself.
     """
-    wanted = [
-        {name: _stream(own, name, how) for name, how in preparations.items() if name in own.streams}
-        for own in recordings
-    ]
-    tables = [[s for s in own.values() if s.medium == "table"] for own in wanted]
-    jobs = (delayed(_tracks)(own, preparations) for own in tables)
+    streams = [_streams_in(recording, preparations) for recording in recordings]
+    jobs = (
+        delayed(_tracks)([s for s in by_name.values() if s.medium == "table"], preparations)
+        for by_name in streams
+    )
     workers = (
         None if get_active_backend()[1] else min(MOST_THREADS, cpu_count(), len(recordings) or 1)
     )
-    read = Parallel(workers, prefer="threads", return_as="generator")(jobs)
-    tracks: list[Tracks] = [
-        {name: found.get(name) or track_of(own[name], preparations[name]) for name in own}
-        for own, found in zip(with_progress(wanted, "Reading"), read, strict=True)
+    table_tracks = Parallel(workers, prefer="threads", return_as="generator")(jobs)
+    all_tracks: list[Tracks] = [
+        {name: tables.get(name) or track_of(by_name[name], preparations[name]) for name in by_name}
+        for by_name, tables in zip(with_progress(streams, "Reading"), table_tracks, strict=True)
     ]
-    for recording, own in zip(recordings, tracks, strict=True):
-        check_together(recording, {name: track.covered[0][0] for name, track in own.items()})
-    return tracks
+    for recording, tracks in zip(recordings, all_tracks, strict=True):
+        check_together(recording, {name: track.covered[0][0] for name, track in tracks.items()})
+    return all_tracks
 
 
 def _tracks(streams: Sequence[Stream], preparations: Mapping[str, Preparation]) -> Tracks:
     return {stream.name: track_of(stream, preparations[stream.name]) for stream in streams}
 
 
-def _stream(recording: Recording, name: str, preparation: Preparation) -> Stream:
-    stream = recording.streams[name]
-    if stream.medium != preparation.medium:
-        raise HarlabError(
-            f"{recording}: the stream {name} should be {preparation.medium}, but is "
-            f"{stream.medium}. Rename its file."
-        )
-    return stream
+def _streams_in(recording: Recording, preparations: Mapping[str, Preparation]) -> dict[str, Stream]:
+    streams = {name: recording.streams[name] for name in preparations if name in recording.streams}
+    for name, stream in streams.items():
+        if stream.medium != preparations[name].medium:
+            raise HarlabError(
+                f"{recording}: the stream {name} should be {preparations[name].medium}, but is "
+                f"{stream.medium}. Rename its file."
+            )
+    return streams
 
 
-def whole_parts(tracks: Sequence[Tracks]) -> list[Part]:
-    return [Part(index, *extent_of(own)) for index, own in enumerate(tracks)]
+def whole_parts(all_tracks: Sequence[Tracks]) -> list[Part]:
+    return [Part(index, *extent_of(tracks)) for index, tracks in enumerate(all_tracks)]
 
 
 def columns_of(recordings: Iterable[Recording]) -> set[str]:
-    return {name for own in recordings for span in spans_of(own) for name in span.values}
+    spans = (span for recording in recordings for span in spans_of(recording))
+    return {name for span in spans for name in span.values}
 
 
 def require_column(dataset: Dataset, column: str) -> None:
-    annotated = [(own, found) for own in dataset.recordings if (found := columns_of([own]))]
-    columns = {name for _, found in annotated for name in found}
+    by_recording = [(recording, columns_of([recording])) for recording in dataset.recordings]
+    columns = {name for _, names in by_recording for name in names}
     if not columns:
         raise HarlabError(
             f"{dataset.name} has no labels. Put a labels.csv with start, end and {column} beside "
@@ -84,7 +85,7 @@ def require_column(dataset: Dataset, column: str) -> None:
             f"No label table has a filled column {column!r}; they have {listing(sorted(columns))}. "
             "Rename one, or choose it with --label-column."
         )
-    if lacking := [recording for recording, found in annotated if column not in found]:
+    if lacking := [recording for recording, names in by_recording if names and column not in names]:
         log.warning("%s: spans without %s count as unlabelled.", listing(lacking, 3), column)
 
 
@@ -111,17 +112,20 @@ def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None
 
 
 def marks_of(recording: Recording, tracks: Tracks) -> list[str]:
-    """Tell a recording from another site's of the same name, wherever its files have moved."""
+    """A fingerprint of each track.
+
+    It tells a recording from another site's of the same name, and survives a move of the files.
+    """
     marks = []
     for name, track in tracks.items():
-        size = abs(track.entry.rows(len(track.channels))[:256]).mean()
-        facts = (recording.name, name, track.length, f"{size:.3g}")
-        marks.append(hashlib.sha256(repr(facts).encode()).hexdigest()[:8])
+        magnitude = abs(track.entry.rows(len(track.channels))[:256]).mean()
+        identity = (recording.name, name, track.length, f"{magnitude:.3g}")
+        marks.append(hashlib.sha256(repr(identity).encode()).hexdigest()[:8])
     return marks
 
 
 def trained_on(dataset: Dataset, spec: Spec, streams: Collection[str]) -> set[str]:
-    """The subjects of `dataset` that the model knows, judged by `streams` or else all it reads."""
+    """The subjects that the model was trained on, by fingerprints of `streams` (default: all)."""
     chosen = {name.casefold() for name in streams} or spec.streams
     inputs = {stream.name: stream for stream in spec.inputs if stream.name in chosen}
     known: set[str] = set()
@@ -135,31 +139,36 @@ def trained_on(dataset: Dataset, spec: Spec, streams: Collection[str]) -> set[st
 
 
 def describe_input(
-    name: str, preparation: Preparation, tracks: Sequence[Tracks], prefixes: Sequence[str]
+    name: str, preparation: Preparation, all_tracks: Sequence[Tracks], prefixes: Sequence[str]
 ) -> InputSpec:
     """The channels that most training recordings have, in the units that most of them state."""
-    own = [found[name] for found in tracks if name in found]
-    if not own:
+    tracks = [by_stream[name] for by_stream in all_tracks if name in by_stream]
+    if not tracks:
         raise HarlabError(
             f"No training recording has the stream {name}. Leave it out of --streams."
         )
-    usual = Counter(frozenset(track.channels) for track in own).most_common(1)[0][0]
-    if extra := {channel for track in own for channel in track.channels} - usual:
+    commonest = Counter(frozenset(track.channels) for track in tracks).most_common(1)[0][0]
+    if extra := {channel for track in tracks for channel in track.channels} - commonest:
         log.warning("Stream %s: few recordings have %s, so it is left out.", name, listing(extra))
-    prefixes = prefixes if own[0].kind == "sensor" else ()
+    prefixes = prefixes if tracks[0].kind == "sensor" else ()
     # Sorted, so that the order of columns in the files cannot change a result.
-    channels = sorted(c for c in usual if not prefixes or c.startswith(tuple(prefixes)))
+    channels = sorted(c for c in commonest if not prefixes or c.startswith(tuple(prefixes)))
     if not channels:
         raise HarlabError(
             f"No channel of {name} starts with {listing(prefixes)} (data.channels); it has "
-            f"{listing(sorted(usual))}."
+            f"{listing(sorted(commonest))}."
         )
-    stated = Counter(pair for t in own for pair in zip(t.channels, t.units, strict=True) if pair[1])
+    stated = Counter(
+        (channel, unit)
+        for track in tracks
+        for channel, unit in zip(track.channels, track.units, strict=True)
+        if unit
+    )
     units = dict(pair for pair, _ in reversed(stated.most_common()))
     return InputSpec(
         name=name,
-        kind=own[0].kind,
+        kind=tracks[0].kind,
         channels=tuple(channels),
         units=tuple(map(units.get, channels)),
-        **preparation.model_copy(update={"rate": own[0].model_rate}).plain(),
+        **preparation.model_copy(update={"rate": tracks[0].model_rate}).plain(),
     )

@@ -21,15 +21,15 @@ def _backbone(kind: str, preparation: Preparation) -> Backbone | None:
 
 
 def channel_names(kind: str, preparation: Preparation, width: int) -> list[str]:
-    """They sort into the order of the columns."""
+    """Zero-padded, so that sorting the names keeps the order of the columns."""
     frozen = _backbone(kind, preparation)
-    moving = flow.FEATURES * preparation.motion
-    names = [f"{frozen.prefix}_{i:04}" for i in range(width - moving)] if frozen else []
-    return names + [f"motion_{i:04}" for i in range(moving)]
+    motion_width = flow.FEATURES if preparation.motion else 0
+    names = [f"{frozen.prefix}_{i:04}" for i in range(width - motion_width)] if frozen else []
+    return names + [f"motion_{i:04}" for i in range(motion_width)]
 
 
 def rows_of(media: Video | Audio, preparation: Preparation, steps: range) -> Iterator[np.ndarray]:
-    """One row per step. The file is decoded once, and only a batch of it is held."""
+    """One row per step. The file is decoded once, and only a batch of it is in memory."""
     frozen = _backbone(media.kind, preparation)
     if isinstance(media, Audio):
         assert isinstance(frozen, Listener)
@@ -41,14 +41,14 @@ def rows_of(media: Video | Audio, preparation: Preparation, steps: range) -> Ite
 def _video_rows(
     video: Video, vision: Vision | None, preparation: Preparation, steps: range
 ) -> Iterator[np.ndarray]:
-    def parts(shown: Picture, greys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        image = shown.square(vision.size, colour=True) if vision else np.empty(0)
+    def image_and_motion(frame: Picture, greys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        image = frame.square(vision.size, colour=True) if vision else np.empty(0)
         if not preparation.motion:
             return image, np.empty(0)
         return image, np.log1p(flow.displacement(np.stack(greys)) * preparation.rate)
 
-    looks = (parts(*step) for step in _video_steps(video, preparation, steps))
-    while batch := list(islice(looks, FRAMES_AT_ONCE[vision.device.type if vision else "cpu"])):
+    inputs = (image_and_motion(*step) for step in _video_steps(video, preparation, steps))
+    while batch := list(islice(inputs, FRAMES_AT_ONCE[vision.device.type if vision else "cpu"])):
         images, motion = map(np.stack, zip(*batch, strict=True))
         yield from np.hstack([vision.features(images) if vision else images, motion])
 
@@ -56,29 +56,30 @@ def _video_rows(
 def _video_steps(
     video: Video, preparation: Preparation, steps: range
 ) -> Iterator[tuple[Picture, list[np.ndarray]]]:
-    """For each step, the frame on show in its middle, and small grey copies of those along it."""
+    """For each step, the frame at its middle, and small grey frames across it for optical flow."""
     rate = preparation.rate
-    looks = max(1, round(flow.FRAME_RATE / rate))
+    substeps = max(1, round(flow.FRAME_RATE / rate))
     frames = video.pictures(steps.start / rate)
-    shown, upcoming = next(frames, None), next(frames, None)
-    if shown is None:
+    current, upcoming = next(frames, None), next(frames, None)
+    if current is None:
         raise HarlabError(f"{video.source} has no frame that decodes; re-encode it with ffmpeg.")
 
-    def at(instant: float) -> Picture:
-        nonlocal shown, upcoming
+    def frame_at(instant: float) -> Picture:
+        nonlocal current, upcoming
         while upcoming and upcoming[0] <= instant + 1e-3:
-            shown, upcoming = upcoming, next(frames, None)
-        assert shown
-        return shown[1]
+            current, upcoming = upcoming, next(frames, None)
+        assert current
+        return current[1]
 
-    greys = [at(steps.start / rate).square(flow.SIDE, colour=False)]
+    greys = [frame_at(steps.start / rate).square(flow.SIDE, colour=False)]
     for step in steps:
         greys, middle = greys[-1:], None
-        for look in range(1, looks + 1):
-            if middle is None and look / looks >= 0.5:
-                middle = at((step + 0.5) / rate)
+        for substep in range(1, substeps + 1):
+            if middle is None and substep / substeps >= 0.5:
+                middle = frame_at((step + 0.5) / rate)
             if preparation.motion:
-                greys.append(at((step + look / looks) / rate).square(flow.SIDE, colour=False))
+                frame = frame_at((step + substep / substeps) / rate)
+                greys.append(frame.square(flow.SIDE, colour=False))
         assert middle
         yield middle, greys
 
@@ -86,14 +87,14 @@ def _video_steps(
 def _audio_rows(audio: Audio, listener: Listener, steps: range) -> Iterator[np.ndarray]:
     size, context = listener.rate // AUDIO_RATE, listener.context
     blocks = audio.sound((steps.start - context) / AUDIO_RATE, listener.rate)
-    held = np.empty(0, np.float32)
+    buffer = np.empty(0, np.float32)
     for first in steps[::AUDIO_STEPS_AT_ONCE]:
         count = min(AUDIO_STEPS_AT_ONCE, steps.stop - first)
-        wanted = (count + 2 * context) * size
-        pieces, length = [held], len(held)
-        while length < wanted:
+        needed = (count + 2 * context) * size
+        pieces, length = [buffer], len(buffer)
+        while length < needed:
             pieces.append(next(blocks, np.zeros(size, np.float32)))
             length += len(pieces[-1])
-        held = np.concatenate(pieces)
-        yield from listener.features(held[:wanted])[context : context + count]
-        held = held[count * size :]
+        buffer = np.concatenate(pieces)
+        yield from listener.features(buffer[:needed])[context : context + count]
+        buffer = buffer[count * size :]

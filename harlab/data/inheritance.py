@@ -1,4 +1,4 @@
-"""New data in the terms of the model that is fine-tuned on it."""
+"""For fine-tuning: the new data's spec, adapted to that of the pretrained model."""
 
 from harlab.data.spec import InputSpec, Spec
 from harlab.dsp.channels import conversion
@@ -11,32 +11,29 @@ def inherited(spec: Spec, start: Spec) -> Spec:
     Where the data has no class of work that is new, the model keeps all of its classes: a few
     minutes of a new worker need not show every one.
     """
-    known = {stream.name: stream for stream in start.inputs}
-    classes = {label_key(name): name for name in (*spec.classes, *start.classes)}
-    familiar = set(map(label_key, spec.classes)) <= {NULL, *map(label_key, start.classes)}
-    keeps_all = spec.classes and familiar and spec.label_column == start.label_column
-    people = {*start.trained_on, *spec.trained_on}
-    return spec.model_copy(
-        update={
-            "inputs": tuple(_in_units(own, known.get(own.name)) for own in spec.inputs),
-            "classes": tuple(map(classes.get, sorted(classes))) if keeps_all else spec.classes,
-            "descriptions": start.descriptions | spec.descriptions
-            if keeps_all
-            else spec.descriptions,
-            "trained_on": {
-                name: tuple(
-                    dict.fromkeys(start.trained_on.get(name, ()) + spec.trained_on.get(name, ()))
-                )
-                for name in sorted(people)
-            },
-        }
-    )
+    pretrained = {stream.name: stream for stream in start.inputs}
+    people = sorted({*start.trained_on, *spec.trained_on})
+    marks = {
+        name: start.trained_on.get(name, ()) + spec.trained_on.get(name, ()) for name in people
+    }
+    update: dict[str, object] = {
+        "inputs": tuple(_in_units(stream, pretrained.get(stream.name)) for stream in spec.inputs),
+        "trained_on": {name: tuple(dict.fromkeys(marks[name])) for name in people},
+    }
+    no_new_class = set(map(label_key, spec.classes)) <= {NULL, *map(label_key, start.classes)}
+    if spec.classes and no_new_class and spec.label_column == start.label_column:
+        classes = {label_key(name): name for name in (*spec.classes, *start.classes)}
+        update["classes"] = tuple(classes[key] for key in sorted(classes))
+        update["descriptions"] = start.descriptions | spec.descriptions
+    return spec.model_copy(update=update)
 
 
-def _in_units(stream: InputSpec, before: InputSpec | None) -> InputSpec:
-    theirs = dict(zip(before.channels, before.units, strict=True)) if before else {}
+def _in_units(stream: InputSpec, pretrained: InputSpec | None) -> InputSpec:
+    if pretrained is None:
+        return stream
+    model_units = dict(zip(pretrained.channels, pretrained.units, strict=True))
     units = [
-        wanted if (wanted := theirs.get(channel)) and conversion(unit, wanted) else unit
+        wanted if (wanted := model_units.get(channel)) and conversion(unit, wanted) else unit
         for channel, unit in zip(stream.channels, stream.units, strict=True)
     ]
     return stream.model_copy(update={"units": tuple(units)})

@@ -22,7 +22,7 @@ _MOST_IN_MEMORY = 2**23
 Tracks = Mapping[str, Track]
 """The tracks that one recording has, by stream."""
 Located = dict[str, tuple[Tensor, ...]]
-"""By stream, its values or, where it is on the device, the rows and weights that give them."""
+"""By stream: its values or, if it is on the device, the row indices and interpolation weights."""
 
 
 class Part(NamedTuple):
@@ -56,7 +56,7 @@ class WindowSequences:
         return WindowSequences(*(values[rows] for values in vars(self).values()))
 
     def instants(self, offsets: np.ndarray) -> np.ndarray:
-        """`[batch, window, offset]`: seconds into each window, held at the edges of its part."""
+        """`[batch, window, offset]`: the time at `offsets` into each window, clipped to its part."""
         times = self.start[..., None] + self.pace[..., None] * offsets
         return times.clip(self.low[..., None], self.high[..., None] - TOLERANCE)
 
@@ -81,40 +81,44 @@ class Signals:
     ) -> None:
         """Without `mapped`, small signals are joined in memory and leave no file behind."""
         self.window = window
-        self.extents = np.array([extent_of(own) for own in tracks])
+        self.extents = np.array([extent_of(by_stream) for by_stream in tracks])
         # Laid end to end, all recordings share one axis, and one search serves a whole batch.
         lengths = np.ceil(self.extents[:, 1]) - np.floor(self.extents[:, 0]) + 2
         self.shift = np.cumsum(lengths) - lengths - np.floor(self.extents[:, 0])
-        self._packs = {
-            spec.name: _Pack(
-                spec, recordings, [own.get(spec.name) for own in tracks], self.shift, mapped
+        self._packs: dict[str, _PackedStream] = {}
+        for spec in inputs:
+            stream_tracks = [by_stream.get(spec.name) for by_stream in tracks]
+            self._packs[spec.name] = _PackedStream(
+                spec, recordings, stream_tracks, self.shift, mapped
             )
-            for spec in inputs
-        }
 
-    def cut(self, runs: WindowSequences) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def cut(self, sequences: WindowSequences) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """By stream: values `[batch, window, sample, channel]` and presence `[batch, window]`."""
-        return self.gather(self.locate(runs)), self.presence(runs)
+        return self.gather(self.locate(sequences)), self.presence(sequences)
 
     def move_to(self, device: torch.device, room: float) -> None:
         """The smallest streams first, while they fit into `room` bytes. The rest stay mapped."""
-        for pack in sorted(self._packs.values(), key=lambda own: own.rows.nbytes):
+        for pack in sorted(self._packs.values(), key=lambda pack: pack.rows.nbytes):
             room -= pack.rows.nbytes
             pack.resident = pack.rows.to(device) if room >= 0 else None
 
-    def locate(self, runs: WindowSequences) -> Located:
-        """The host's share of `cut`."""
-        return {name: pack.locate(runs, self.window) for name, pack in self._packs.items()}
+    def locate(self, sequences: WindowSequences) -> Located:
+        """The half of `cut` that sequences on the CPU."""
+        return {name: pack.locate(sequences, self.window) for name, pack in self._packs.items()}
 
     def gather(self, located: Located) -> dict[str, Tensor]:
-        """The device's share of `cut`."""
+        """The half of `cut` that sequences on the device."""
         return {name: pack.gather(located[name]) for name, pack in self._packs.items()}
 
-    def presence(self, runs: WindowSequences) -> dict[str, Tensor]:
+    def presence(self, sequences: WindowSequences) -> dict[str, Tensor]:
         """A stream is present in a window if it has signal in any part of it."""
-        shift = self.shift[runs.recording]
-        start = np.maximum(runs.start, runs.low) + shift + TOLERANCE / 2
-        end = np.minimum(runs.start + runs.pace * self.window, runs.high) + shift - TOLERANCE / 2
+        shift = self.shift[sequences.recording]
+        start = np.maximum(sequences.start, sequences.low) + shift + TOLERANCE / 2
+        end = (
+            np.minimum(sequences.start + sequences.pace * self.window, sequences.high)
+            + shift
+            - TOLERANCE / 2
+        )
         present = {}
         for name, pack in self._packs.items():
             begun = np.searchsorted(pack.covered[:, 0], end)
@@ -122,8 +126,8 @@ class Signals:
             present[name] = torch.from_numpy((begun > ended) & (start < end))
         return present
 
-    def any_present(self, runs: WindowSequences) -> np.ndarray:
-        return np.any([mask.numpy() for mask in self.presence(runs).values()], axis=0)
+    def any_present(self, sequences: WindowSequences) -> np.ndarray:
+        return np.any([mask.numpy() for mask in self.presence(sequences).values()], axis=0)
 
     def moments(self, stream: str, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
         """Mean and standard deviation of each channel over all the signal in `parts`."""
@@ -140,12 +144,12 @@ class Signals:
         return mean.float(), (squares / max(count, 1)).sqrt().float()
 
 
-def _between(rows: Tensor, pair: Tensor, weight: Tensor) -> Tensor:
+def _interpolate(rows: Tensor, pair: Tensor, weight: Tensor) -> Tensor:
     before, after = embedding(pair, rows)
     return before.lerp_(after, weight)
 
 
-class _Pack:
+class _PackedStream:
     """One stream of every recording, in one memory-mapped array."""
 
     def __init__(
@@ -157,8 +161,8 @@ class _Pack:
         mapped: bool,
     ) -> None:
         self.spec, self.tracks = spec, tracks
-        held = [(i, track) for i, track in enumerate(tracks) if track]
-        self.rate = held[0][1].rate if held else 1.0
+        present = [(i, track) for i, track in enumerate(tracks) if track]
+        self.rate = present[0][1].rate if present else 1.0
         self.first = np.array([track.first if track else 0 for track in tracks])
         lengths = np.array([track.length if track else 0 for track in tracks])
         self.last = np.maximum(lengths - 1, 0)
@@ -166,48 +170,49 @@ class _Pack:
         self.covered = np.array(
             [
                 (start + shift[i], end + shift[i])
-                for i, track in held
+                for i, track in present
                 for start, end in track.covered
             ]
         ).reshape(-1, 2)
 
         def blocks() -> Iterator[np.ndarray]:
-            return (block for i, track in held for block in track.blocks(spec, recordings[i]))
+            return (block for i, track in present for block in track.blocks(spec, recordings[i]))
 
         def build(file: BinaryIO) -> Facts:
             for block in blocks():
                 write_rows(file, block)
             return {}
 
-        if not held:
+        if not present:
             rows = np.zeros((1, len(spec.channels)), np.float32)
         elif mapped or lengths.sum() * len(spec.channels) > _MOST_IN_MEMORY:
-            key = ("pack", [track.entry.digest for _, track in held], spec.channels, spec.units)
+            key = ("pack", [track.entry.digest for _, track in present], spec.channels, spec.units)
             rows = Entry(key, build).rows(len(spec.channels))
         else:
             rows = np.ascontiguousarray(np.concatenate(list(blocks())))
         self.rows = torch.from_numpy(rows)
         self.resident: Tensor | None = None
 
-    def locate(self, runs: WindowSequences, window: float) -> tuple[Tensor, ...]:
-        times = runs.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
-        own = runs.recording[..., None]
-        position = (sample_position(times, self.rate) - self.first[own]).clip(0, self.last[own])
+    def locate(self, sequences: WindowSequences, window: float) -> tuple[Tensor, ...]:
+        times = sequences.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
+        recording = sequences.recording[..., None]
+        last = self.last[recording]
+        position = (sample_position(times, self.rate) - self.first[recording]).clip(0, last)
         below = position.astype(np.int64)
-        pair = np.stack([below, np.minimum(below + 1, self.last[own])]) + self.offset[own]
-        found = torch.from_numpy(pair), torch.from_numpy((position - below)[..., None]).float()
-        return (_between(self.rows, *found),) if self.resident is None else found
+        pair = np.stack([below, np.minimum(below + 1, last)]) + self.offset[recording]
+        located = torch.from_numpy(pair), torch.from_numpy((position - below)[..., None]).float()
+        return (_interpolate(self.rows, *located),) if self.resident is None else located
 
     def gather(self, located: tuple[Tensor, ...]) -> Tensor:
-        return located[0] if self.resident is None else _between(self.resident, *located)
+        return located[0] if self.resident is None else _interpolate(self.resident, *located)
 
     def slices(self, part: Part) -> list[Tensor]:
         track = self.tracks[part.recording]
-        found = []
+        rows = self.rows[self.offset[part.recording] :][: self.last[part.recording] + 1]
+        slices = []
         for start, end in track.covered if track else []:
             if max(start, part.start) < min(end, part.end):
                 steps = grid_range(max(start, part.start), min(end, part.end), self.rate)
                 first, stop = np.array([steps.start, steps.stop]) - self.first[part.recording]
-                own = self.rows[self.offset[part.recording] :][: self.last[part.recording] + 1]
-                found.append(own[max(first, 0) : stop])
-        return [rows for rows in found if len(rows)]
+                slices.append(rows[max(first, 0) : stop])
+        return list(filter(len, slices))

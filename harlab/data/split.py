@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -48,7 +48,7 @@ class Request:
         held_out = dataset.ids_of([*self.test, *self.val])
         if self.train_until is not None and not self.test:
             held_out |= dataset.ids_of(self.labelled or dataset.subjects)
-        for recording in filter(lambda own: own.origin_people, dataset.recordings):
+        for recording in filter(lambda recording: recording.origin_people, dataset.recordings):
             if recording.subject in (*self.test, *self.val):
                 raise HarlabError(f"{recording} is synthetic, so it cannot be in --test or --val.")
             if both := held_out & recording.origin_people.keys():
@@ -71,11 +71,13 @@ def split(
 
     Synthetic recordings are trained on, and the people they were made from never validate.
     """
-    made = [part for part in whole if dataset.recordings[part.recording].origin_people]
-    sources = dataset.ids_of(name for own in dataset.recordings for name in own.origin_people)
-    real = sorted(set(whole) - set(made))
-    found = _split_real(dataset, real, truth, request, sources, gap, seed)
-    return replace(found, train=found.train + made, development=found.development + made)
+    synthetic = [part for part in whole if dataset.recordings[part.recording].origin_people]
+    sources = dataset.ids_of(
+        subject for recording in dataset.recordings for subject in recording.origin_people
+    )
+    real_parts = sorted(set(whole) - set(synthetic))
+    real = _split_real(dataset, real_parts, truth, request, sources, gap, seed)
+    return replace(real, train=real.train + synthetic, development=real.development + synthetic)
 
 
 def _split_real(
@@ -127,9 +129,9 @@ def _split_real(
     people: dict[str, list[Part]] = {}
     for part in pool:
         people.setdefault(min(dataset.ids_of([subject(part)])), []).append(part)
-    barred = [own for name, own in people.items() if name in sources]
+    barred = [parts for name, parts in people.items() if name in sources]
     if len(people) >= FEWEST_PEOPLE and (
-        chosen := _choose([*people.values()], classes, seed, barred)
+        chosen := _choose_validation([*people.values()], classes, seed, barred)
     ):
         val = sorted(part for parts in chosen for part in parts)
         return Split(sorted(set(pool) - set(val)), val, test, pool, False, test_by_time)
@@ -137,26 +139,27 @@ def _split_real(
     return Split(train, val, test, pool, True, test_by_time)
 
 
-def without(found: Split, holes: Sequence[list[Interval]], shortest: float) -> Split:
-    """Nothing is learnt from `holes`, by recording, nor from slivers that they leave."""
+def without(split: Split, holes: Sequence[list[Interval]], shortest: float) -> Split:
+    """Cuts each recording's `holes` out of the training and validation parts.
+
+    Pieces of under `shortest` seconds that this leaves are dropped too.
+    """
 
     def cut(parts: list[Part]) -> list[Part]:
         kept = []
         for index, start, end in parts:
-            inside = [
-                edge for own in holes[index] if own[0] < end and own[1] > start for edge in own
-            ]
-            edges = [start, *inside, end]
-            pieces = [Part(index, *own) for own in zip(edges[::2], edges[1::2], strict=True)]
-            kept += [own for own in pieces if not inside or own.end - own.start >= shortest]
+            inside = [hole for hole in holes[index] if hole[0] < end and hole[1] > start]
+            edges = [start, *chain.from_iterable(inside), end]
+            pieces = [Part(index, *ends) for ends in zip(edges[::2], edges[1::2], strict=True)]
+            kept += [piece for piece in pieces if not inside or piece.end - piece.start >= shortest]
         return kept
 
-    if not (train := cut(found.train)):
+    if not (train := cut(split.train)):
         raise HarlabError("--exclude-labels leaves no time to train on.")
-    return replace(found, train=train, val=cut(found.val), development=cut(found.development))
+    return replace(split, train=train, val=cut(split.val), development=cut(split.development))
 
 
-def _choose(
+def _choose_validation(
     groups: list[Group],
     classes: Callable[[Group], Counter[str]],
     seed: int,
@@ -164,19 +167,15 @@ def _choose(
 ) -> list[Group]:
     """A random share of `groups` whose removal takes no class away from the rest."""
     counted = [(group, classes(group)) for group in groups]
-    left: Counter[str] = sum((own for _, own in counted), Counter())
+    remaining: Counter[str] = sum((counts for _, counts in counted), Counter())
     random.Random(seed).shuffle(counted)
+    wanted = max(1, round(VALIDATION_SHARE * len(groups)))
     chosen: list[Group] = []
-    for group, own in counted:
-        wanted = len(chosen) < max(1, round(VALIDATION_SHARE * len(groups)))
-        if (
-            wanted
-            and own
-            and group not in barred
-            and all(left[name] > count for name, count in own.items())
-        ):
+    for group, counts in counted:
+        spare = all(remaining[name] > count for name, count in counts.items())
+        if len(chosen) < wanted and counts and spare and group not in barred:
             chosen.append(group)
-            left -= own
+            remaining -= counts
     return chosen
 
 
@@ -194,15 +193,15 @@ def _split_time(
             .tolist()
         )
     ]
-    chosen = set(_choose(blocks, classes, seed))
+    chosen = set(_choose_validation(blocks, classes, seed))
     outer = {part.recording: part for part in pool}
     train, val = [], []
-    for (recording, held), run in groupby(blocks, lambda b: (b.recording, b in chosen)):
-        joined = list(run)
+    for (recording, held_out), neighbours in groupby(blocks, lambda b: (b.recording, b in chosen)):
+        joined = list(neighbours)
         start, end = joined[0].start, joined[-1].end
-        if held:
-            start += gap * (start > outer[recording].start)
-            end -= gap * (end < outer[recording].end)
+        if held_out:
+            start += gap if start > outer[recording].start else 0
+            end -= gap if end < outer[recording].end else 0
             val.append(Part(recording, start, end))
         else:
             train.append(Part(recording, start, end))

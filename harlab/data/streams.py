@@ -44,12 +44,11 @@ def named_streams(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
 def default_streams(dataset: Dataset, training: Sequence[Recording], column: str) -> list[str]:
     """Every stream of the training people, but for one whose presence gives the class away."""
     training = [recording for recording in training if not recording.origin_people]
-    names = sorted(
-        {name for recording in training for name, own in recording.streams.items() if not own.extra}
-    )
+    streams = (pair for recording in training for pair in recording.streams.items())
+    names = sorted({name for name, stream in streams if not stream.extra})
     kept = []
     for name in [name for name in names if name in (dataset.default_streams or names)]:
-        if _betrays_class(name, training, column):
+        if _leaks_class(name, training, column):
             log.warning(
                 "The stream %s was recorded for some classes only, so its presence would give the "
                 "class away. It is left out; name it in --streams to use it.",
@@ -60,8 +59,8 @@ def default_streams(dataset: Dataset, training: Sequence[Recording], column: str
     return kept or names
 
 
-def _betrays_class(stream: str, recordings: Sequence[Recording], column: str) -> bool:
-    """Whether, in people who have the stream, some class comes at least twice and never with it."""
+def _leaks_class(stream: str, recordings: Sequence[Recording], column: str) -> bool:
+    """Whether, among the stream's wearers, a class is in several recordings that all lack it."""
     if all(stream in recording.streams for recording in recordings):
         return False
     wearers = {recording.subject for recording in recordings if stream in recording.streams}
@@ -73,7 +72,7 @@ def _betrays_class(stream: str, recordings: Sequence[Recording], column: str) ->
                 label_key(span.values[column]) for span in spans if column in span.values
             }:
                 has_stream[label].append(stream in recording.streams)
-    return any(len(own) > 1 and not any(own) for own in has_stream.values())
+    return any(len(flags) > 1 and not any(flags) for flags in has_stream.values())
 
 
 def preparation_for(

@@ -33,7 +33,7 @@ from harlab.recording import (
 OVERSAMPLING = 2
 """Sensor tracks hold twice the model's rate, so that a window cut between rows is not blurred."""
 SKELETON_RATE = 24.0
-"""No more is kept of a skeleton, whose joints hold little above 10 Hz."""
+"""The highest rate at which a model reads a skeleton, as joints have little motion above 10 Hz."""
 EVENT_SECONDS = 0.25
 CHUNK_SECONDS = 120
 """Features of a long file are saved this often, so that an interrupted run goes on from there."""
@@ -55,11 +55,11 @@ class Track:
 
     def blocks(self, wanted: InputSpec, recording: Recording) -> Iterator[np.ndarray]:
         """The rows with `wanted`'s channels, matched by name and converted to its units."""
-        place = f"{recording}, stream {wanted.name}"
+        where = f"{recording}, stream {wanted.name}"
         order = {name: column for column, name in enumerate(self.channels)}
         if missing := [name for name in wanted.channels if name not in order]:
             raise HarlabError(
-                f"{place} lacks the channels {listing(missing)}; it has {listing(self.channels)}. "
+                f"{where} lacks the channels {listing(missing)}; it has {listing(self.channels)}. "
                 "Give the columns the same names in every recording."
             )
         columns = [order[name] for name in wanted.channels]
@@ -67,7 +67,7 @@ class Track:
         if None in factors:
             wrong = factors.index(None)
             raise HarlabError(
-                f"{place}: {wanted.channels[wrong]} is in {self.units[columns[wrong]]}, which does "
+                f"{where}: {wanted.channels[wrong]} is in {self.units[columns[wrong]]}, which does "
                 f"not convert to {wanted.units[wrong]}. Correct `units` in dataset.yaml."
             )
         rows, size = self.entry.rows(len(self.channels)), 2**20 // len(columns) + 1
@@ -76,9 +76,12 @@ class Track:
 
 
 def track_of(stream: Stream, preparation: Preparation) -> Track:
-    # A backbone counts by its weights, wherever they lie.
+    # A backbone is identified by the hash of its weights, not by its name or path.
     key: tuple = ("track", stream.key, preparation.rate, preparation.sha256, preparation.motion)
-    key += ("causal",) * preparation.causal + (preparation.filters,) * bool(preparation.filters)
+    if preparation.causal:
+        key += ("causal",)
+    if preparation.filters:
+        key += (preparation.filters,)
 
     def build(file: BinaryIO) -> Facts:
         loaded = stream.load()
@@ -119,7 +122,7 @@ def _write_signal(file: BinaryIO, signal: Signal, model_rate: float) -> Facts:
         # Channels of one table may have their own rates, and so their own gaps.
         patterns = {filled.tobytes(): filled for filled in ~np.isnan(signal.values).T}.values()
         stretches = merge_intervals(
-            own for filled in patterns for own in covered(signal.times[filled])
+            stretch for filled in patterns for stretch in covered(signal.times[filled])
         )
         grid = grid_range(stretches[0][0], stretches[-1][1], rate)
         for block in resampled_blocks(signal.times, signal.values, grid, rate, model_rate / 2):
@@ -136,18 +139,17 @@ def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, na
     times, values = causal.completed(signal.times, signal.values, signal.values[0])
     rate, stretches = model_rate * OVERSAMPLING, causal.covered(times, 1 / model_rate)
     # The rows go on until the filter has settled, as they would if more samples were to come.
-    own, side = (
-        grid_range(times[0], stretches[-1][1], rate),
-        causal.margin(rate, model_rate / 2) + 1,
-    )
-    grid = range(own.start - side, own.stop + side)
-    moving = accelerations_in(name, signal.channels)
+    inner = grid_range(times[0], stretches[-1][1], rate)
+    margin = causal.margin(rate, model_rate / 2) + 1
+    grid = range(inner.start - margin, inner.stop + margin)
+    accelerations = accelerations_in(name, signal.channels)
     if filters:
         filters.check(name, rate)
     for first in grid[:: 2**16]:
         block = range(first, min(first + 2**16, grid.stop))
         write_rows(
-            file, causal.resample(times, values, block, rate, model_rate / 2, filters, moving)
+            file,
+            causal.resample(times, values, block, rate, model_rate / 2, filters, accelerations),
         )
     return _facts(signal, model_rate, grid, stretches)
 

@@ -1,4 +1,4 @@
-"""What the labels say about each instant: the one reading that training and scoring share."""
+"""The ground truth: spans turned into disjoint segments, for training and scoring alike."""
 
 import heapq
 from collections import Counter
@@ -22,7 +22,7 @@ def spans_of(recording: Recording) -> list[Span]:
 
 
 def is_excluded(span: Span, column: str, keys: Collection[str]) -> bool:
-    """A span goes by its label as well, so that its caption or verb can be left out by class."""
+    """The column `label` is matched too, so that a caption or verb can be excluded by its class."""
     return any(label_key(span.values.get(name, "")) in keys for name in (column, "label"))
 
 
@@ -41,18 +41,18 @@ def segments_of(
     Time under an excluded label stays unlabelled; it is not null.
     """
     dropped = {label_key(label) for label in excluded}
-    waiting = [
+    pending = [
         (span.start, span.end, 1, "" if is_excluded(span, column, dropped) else span.values[column])
         for span in spans
         if column in span.values and span.end > span.start
     ]
     null = "" if NULL in dropped else NULL
-    waiting = sorted([*waiting, *((start, end, 0, null) for start, end in null_over)], reverse=True)
+    pending = sorted([*pending, *((start, end, 0, null) for start, end in null_over)], reverse=True)
     segments: list[Segment] = []
     open_spans: list[tuple[float, float, int, str]] = []
-    for start, end in pairwise(sorted({edge for span in waiting for edge in span[:2]})):
-        while waiting and waiting[-1][0] <= start:
-            began, ends, is_span, label = waiting.pop()
+    for start, end in pairwise(sorted({edge for span in pending for edge in span[:2]})):
+        while pending and pending[-1][0] <= start:
+            began, ends, is_span, label = pending.pop()
             heapq.heappush(open_spans, (ends, began, is_span, label))
         while open_spans and open_spans[0][0] <= start:
             heapq.heappop(open_spans)

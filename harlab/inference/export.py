@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 
 
 class _OnnxLstm(nn.Module):
-    """ONNX's own operator. Traced through torch's LSTM, the number of steps would be fixed."""
+    """ONNX's stream operator. Traced through torch's LSTM, the number of steps would be fixed."""
 
     def __init__(self, lstm: nn.LSTM) -> None:
         super().__init__()
@@ -30,7 +30,9 @@ class _OnnxLstm(nn.Module):
         self.directions = ("", "_reverse")[: 1 + lstm.bidirectional]
 
         def gates(name: str) -> Tensor:
-            both = torch.stack([getattr(lstm, name + own).detach() for own in self.directions])
+            both = torch.stack(
+                [getattr(lstm, name + suffix).detach() for suffix in self.directions]
+            )
             return both.unflatten(1, (4, -1))[:, [0, 3, 1, 2]].flatten(1, 2)  # in ONNX's order
 
         for layer in range(self.layers):
@@ -53,34 +55,34 @@ class _OnnxLstm(nn.Module):
         return x.transpose(0, 1), None
 
 
-class _OneRun(nn.Module):
-    """Each stream's windows and their presence in turn, without the batch axis."""
+class _Unbatched(nn.Module):
+    """Takes a flat list without a batch axis: each stream's windows, then their presence mask."""
 
     def __init__(self, model: Task) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, tensors: list[Tensor]) -> Tensor:
-        streams, batched = self.model.spec.streams, [own[None] for own in tensors]
+        streams, batched = self.model.spec.streams, [tensor[None] for tensor in tensors]
         inputs, present = (dict(zip(streams, batched[i::2], strict=True)) for i in (0, 1))
         return self.model(inputs, present)[0]
 
 
-def example(model: Task, windows: int) -> dict[str, Tensor]:
+def _example_inputs(model: Task, windows: int) -> dict[str, Tensor]:
     """Noise with the training data's mean and deviation, by the name of each input."""
-    generator, found = torch.Generator().manual_seed(windows), {}
+    generator, inputs = torch.Generator().manual_seed(windows), {}
     stages = {
         name: stage
         for names, branch in zip(model.network.streams, model.network.branches, strict=True)
         for name, stage in zip(names, branch.get_submodule("stages").children(), strict=True)
     }
-    for own in model.spec.inputs:
-        mean, deviation = map(stages[own.name].get_buffer, ("mean", "deviation"))
-        shape = (windows, own.samples(model.spec.window), len(own.channels))
-        found[own.name] = mean + deviation * torch.randn(shape, generator=generator)
-        found[f"{own.name}:present"] = torch.rand(windows, generator=generator) < 0.9
-        found[f"{own.name}:present"][10:20] = False
-    return found
+    for stream in model.spec.inputs:
+        mean, deviation = map(stages[stream.name].get_buffer, ("mean", "deviation"))
+        shape = (windows, stream.samples(model.spec.window), len(stream.channels))
+        inputs[stream.name] = mean + deviation * torch.randn(shape, generator=generator)
+        inputs[f"{stream.name}:present"] = torch.rand(windows, generator=generator) < 0.9
+        inputs[f"{stream.name}:present"][10:20] = False
+    return inputs
 
 
 def export_onnx(model: Task, out: Path) -> float:
@@ -89,8 +91,8 @@ def export_onnx(model: Task, out: Path) -> float:
         raise HarlabError("ONNX is an extra: pip install onnx onnxruntime onnxscript.")
     from onnxruntime import InferenceSession
 
-    run, inputs = _OneRun(model.cpu()).eval(), example(model, 7)
-    traced = copy.deepcopy(run)
+    unbatched, inputs = _Unbatched(model.cpu()).eval(), _example_inputs(model, 7)
+    traced = copy.deepcopy(unbatched)
     for part in list(traced.modules()):
         if isinstance(part, Bidirectional | DeepConvLstm):
             part.add_module("lstm", _OnnxLstm(part.lstm))
@@ -112,20 +114,20 @@ def export_onnx(model: Task, out: Path) -> float:
         raise HarlabError(f"This model cannot be written as ONNX: {cause}") from error
     assert program
     spec = model.spec.model_dump(mode="json", exclude={"trained_on", "inherited"})
-    facts = {"format": FORMAT, "task": model.NAME, "spec": spec, "model": model.settings.plain()}
-    program.model.metadata_props["harlab"] = json.dumps(facts)
+    metadata = {"format": FORMAT, "task": model.NAME, "spec": spec, "model": model.settings.plain()}
+    program.model.metadata_props["harlab"] = json.dumps(metadata)
     with replacing(out) as scratch, torch.inference_mode():
         program.save(scratch, external_data=False)
         session, worst = InferenceSession(scratch, providers=["CPUExecutionProvider"]), 0.0
         for count in (1, 2, 45):
-            inputs = example(model, count)
+            inputs = _example_inputs(model, count)
             try:
-                [found] = session.run(None, {name: own.numpy() for name, own in inputs.items()})
+                [output] = session.run(None, {name: x.numpy() for name, x in inputs.items()})
             except Exception as error:  # onnxruntime's have no common base
                 raise HarlabError(
                     f"As ONNX, this model does not take {count} windows: {error}"[:300]
                 ) from None
-            worst = max(worst, float(np.abs(found - run([*inputs.values()]).numpy()).max()))
+            worst = max(worst, float(np.abs(output - unbatched([*inputs.values()]).numpy()).max()))
         if not worst <= TOLERANCE:
             raise HarlabError(
                 f"The ONNX model differs from torch by {worst:.2g}, so it is not kept."

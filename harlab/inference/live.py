@@ -37,40 +37,45 @@ class _Buffer:
     """The latest rows of one stream."""
 
     def __init__(
-        self, spec: InputSpec, columns: list[int], units: list[str | None], given: StreamDescription
+        self,
+        spec: InputSpec,
+        columns: list[int],
+        units: list[str | None],
+        description: StreamDescription,
     ) -> None:
-        self.spec, self.columns, self._units, self._given = spec, columns, tuple(units), given
+        self.spec, self.columns, self._units = spec, columns, tuple(units)
+        self._description = description
         self.rate = spec.rate * OVERSAMPLING
-        self.reach = causal.margin(self.rate, spec.rate / 2) / self.rate + 2 / self.rate
-        self._moving = accelerations_in(spec.name, spec.channels)
+        self.margin = causal.margin(self.rate, spec.rate / 2) / self.rate + 2 / self.rate
+        self._accelerations = accelerations_in(spec.name, spec.channels)
         self.history = HISTORY + (spec.filters.past(self.rate) / self.rate if spec.filters else 0)
         self.raw: deque[tuple[float, np.ndarray]] = deque()
-        self._before = np.full(len(columns), np.nan, np.float32)
+        self._carried = np.full(len(columns), np.nan, np.float32)
         self.covered: list[Interval] = []
 
-    def settle(self, until: float) -> None:
-        """Forgets the rows before `until`, but for the last, and tidies the others."""
+    def advance(self, until: float) -> None:
+        """Drops the rows before `until` but the last, then sorts the rest and fills their gaps."""
         while len(self.raw) > 1 and self.raw[1][0] < until:
             row = self.raw.popleft()[1]
-            self._before = np.where(np.isnan(row), self._before, row)
+            self._carried = np.where(np.isnan(row), self._carried, row)
         if self.raw:
             rows = tidy(*map(np.array, zip(*self.raw, strict=True)))
-            self._times, self._values = causal.completed(*rows, self._before)
+            self._times, self._values = causal.completed(*rows, self._carried)
             self.covered = (
                 causal.covered(self._times, 1 / self.spec.rate) if len(self._times) else []
             )
 
-    def touches(self, start: float, end: float) -> bool:
+    def overlaps(self, start: float, end: float) -> bool:
         return any(a < end - TOLERANCE / 2 and b >= start + TOLERANCE / 2 for a, b in self.covered)
 
-    def _factors(self) -> np.ndarray:
-        if None in self._units or self._given.units:
+    def _unit_factors(self) -> np.ndarray:
+        if None in self._units or self._description.units:
             # The first window may be all there is to tell gravity from, so its rows are repeated.
             rows = np.tile(self._values, (1 + 32 // len(self._values), 1))
             samples = Samples(
                 Instants(self._times, "elapsed"), rows, self.spec.channels, self._units
             )
-            self._units = settle_units(self.spec.name, samples, self._given)
+            self._units = settle_units(self.spec.name, samples, self._description)
         factors = list(map(conversion, self._units, self.spec.units))
         if None in factors:
             raise HarlabError(
@@ -89,11 +94,11 @@ class _Buffer:
             self.rate,
             self.spec.rate / 2,
             self.spec.filters,
-            self._moving,
+            self._accelerations,
         )
         below = np.floor(position).astype(int) - grid.start
-        share = (position % 1)[:, None].astype(np.float32)
-        return (rows[below] + share * (rows[below + 1] - rows[below])) * self._factors()
+        weight = (position % 1)[:, None].astype(np.float32)
+        return (rows[below] + weight * (rows[below + 1] - rows[below])) * self._unit_factors()
 
 
 class Live:
@@ -118,9 +123,9 @@ class Live:
         self._buffers = self._buffers_for(columns, [name.casefold() for name in streams], described)
         self._width, self._past = len(columns), deque[Encoding](maxlen=loaded.reach + 1)
         cost = self._model.settings.switch_cost / spec.hop
-        self._follower = OnlineViterbi(len(spec.classes), cost, spec.concurrent)
-        self._reach = max(own.reach for own in self._buffers)
-        self.delay = (spec.window - spec.hop) / 2 + self._reach + LONGEST_BRIDGED_GAP
+        self._viterbi = OnlineViterbi(len(spec.classes), cost, spec.concurrent)
+        self._margin = max(buffer.margin for buffer in self._buffers)
+        self.delay = (spec.window - spec.hop) / 2 + self._margin + LONGEST_BRIDGED_GAP
         """Seconds of signal after a decision's `end` until it is given."""
         self._step: int | None = None
         self._first, self._newest, self._last = math.inf, -math.inf, math.inf
@@ -132,22 +137,22 @@ class Live:
         for name in set(chosen) - set(spec.streams):
             raise unknown("stream of this model", name, spec.streams)
         names, units = zip(*map(split_header, columns), strict=True)
-        inputs = [own for own in spec.inputs if own.name in (chosen or spec.streams)]
-        for own in inputs:
-            wanted = [f"{split_header(own.name)[0]}_{channel}" for channel in own.channels]
+        inputs = [stream for stream in spec.inputs if stream.name in (chosen or spec.streams)]
+        for stream in inputs:
+            wanted = [f"{split_header(stream.name)[0]}_{channel}" for channel in stream.channels]
             if len(inputs) == 1 and not set(wanted) & set(names):
-                wanted = list(own.channels)
+                wanted = list(stream.channels)
             missing = [
-                c for c, name in zip(own.channels, wanted, strict=True) if names.count(name) != 1
+                c for c, name in zip(stream.channels, wanted, strict=True) if names.count(name) != 1
             ]
             if not missing:
-                places = [names.index(name) for name in wanted]
-                given = described.get(own.name, StreamDescription())
-                stated = [unit and canonical_unit(unit) for unit in map(units.__getitem__, places)]
-                buffers.append(_Buffer(own, places, stated, given))
+                indices = [names.index(name) for name in wanted]
+                description = described.get(stream.name, StreamDescription())
+                stated = [units[i] and canonical_unit(units[i]) for i in indices]
+                buffers.append(_Buffer(stream, indices, stated, description))
             elif chosen or len(missing) < len(wanted):
                 raise HarlabError(
-                    f"Stream {own.name} needs one column each for {listing(missing)}."
+                    f"Stream {stream.name} needs one column each for {listing(missing)}."
                 )
         if not buffers:
             first = spec.inputs[0]
@@ -165,25 +170,25 @@ class Live:
         if time < self._newest - HISTORY:
             raise HarlabError(f"The time went back from {self._newest:g} to {time:g} s.")
         row[np.isinf(row)] = np.nan
-        for own in self._buffers:
-            if not np.isnan(mine := row[own.columns]).all():
-                own.raw.append((time, mine))
+        for buffer in self._buffers:
+            if not np.isnan(sample := row[buffer.columns]).all():
+                buffer.raw.append((time, sample))
                 self._first, self._newest = min(self._first, time), max(self._newest, time)
-                if len(own.raw) > MOST_ROWS:
+                if len(buffer.raw) > MOST_ROWS:
                     raise HarlabError(f"The time stands at {time:g} s for {MOST_ROWS:,} rows.")
         return self._decide(self._newest - self.delay)
 
     def close(self) -> list[dict[str, Any]]:
         """The decisions that were waiting for more rows."""
-        for own in self._buffers:
-            own.settle(-math.inf)
+        for buffer in self._buffers:
+            buffer.advance(-math.inf)
         self._last = max(
-            (own.covered[-1][1] for own in self._buffers if own.covered), default=-math.inf
+            (buffer.covered[-1][1] for buffer in self._buffers if buffer.covered), default=-math.inf
         )
         return self._decide(self._last + self._model.spec.hop)
 
     def _decide(self, until: float) -> list[dict[str, Any]]:
-        spec, found = self._model.spec, []
+        spec, decisions = self._model.spec, []
         if not math.isfinite(until) or (self._step is None and until < self._first):
             return []
         if self._step is None:
@@ -191,17 +196,17 @@ class Live:
             self._step -= math.ceil((spec.window - spec.hop) / 2 / spec.hop)
         while (self._step + 1) * spec.hop <= until:
             start = (self._step + 0.5) * spec.hop - spec.window / 2
-            for own in self._buffers:
-                own.settle(start - self._reach - own.history)
+            for buffer in self._buffers:
+                buffer.advance(start - self._margin - buffer.history)
             self._past.append(self._encode(start))
-            found += self._decision(self._step)
+            decisions += self._decision(self._step)
             self._step += 1
-            if not any(own.present.any() for own in self._past):  # a long gap is not walked through
-                later = [a for own in self._buffers for a, b in own.covered if b > start]
+            if not any(encoding.present.any() for encoding in self._past):  # skip a long gap
+                later = [a for buffer in self._buffers for a, b in buffer.covered if b > start]
                 self._step = max(
                     self._step, math.floor((min(later, default=until) - spec.window) / spec.hop)
                 )
-        return found
+        return decisions
 
     @torch.inference_mode()
     def _encode(self, start: float) -> Encoding:
@@ -210,31 +215,31 @@ class Live:
             s.name: torch.zeros(1, 1, s.samples(spec.window), len(s.channels)) for s in spec.inputs
         }
         present = {name: torch.zeros(1, 1, dtype=torch.bool) for name in inputs}
-        for own in self._buffers:
-            if own.touches(start, start + spec.window):
-                instants = start + np.arange(own.spec.samples(spec.window)) / own.spec.rate
+        for buffer in self._buffers:
+            if buffer.overlaps(start, start + spec.window):
+                instants = start + np.arange(buffer.spec.samples(spec.window)) / buffer.spec.rate
                 instants = instants.clip(round(self._first, 6), self._last - TOLERANCE)
-                inputs[own.spec.name][0, 0] = torch.from_numpy(own.window(instants))
-                present[own.spec.name][0, 0] = True
+                inputs[buffer.spec.name][0, 0] = torch.from_numpy(buffer.window(instants))
+                present[buffer.spec.name][0, 0] = True
         return self._model.network(inputs, present)
 
     @torch.inference_mode()
     def _decision(self, step: int) -> list[dict[str, Any]]:
         spec = self._model.spec
-        stretches = [stretch for own in self._buffers for stretch in own.covered]
-        if not (inside := [own for own in stretches if step in grid_range(*own, 1 / spec.hop)]):
+        stretches = [stretch for buffer in self._buffers for stretch in buffer.covered]
+        if not (inside := [ends for ends in stretches if step in grid_range(*ends, 1 / spec.hop)]):
             return []
         tokens, present = zip(*self._past, strict=True)
         joined = Encoding(
-            [torch.cat(own, 1) for own in zip(*tokens, strict=True)], torch.cat(present, 1)
+            [torch.cat(branch, 1) for branch in zip(*tokens, strict=True)], torch.cat(present, 1)
         )
-        on, probabilities = self._follower.step(self._model.answer(joined)[0, -1].numpy())
-        best = int(np.argmax(on * probabilities))
+        active, probabilities = self._viterbi.step(self._model.answer(joined)[0, -1].numpy())
+        best = int(np.argmax(active * probabilities))
         decision = {
             "start": round(max(step * spec.hop, min(a for a, _ in inside)), 6),
             "end": round(min((step + 1) * spec.hop, max(b for _, b in inside)), 6),
             "label": spec.classes[best],
             "confidence": round(float(probabilities[best]), 4),
         }
-        names = [spec.classes[index] for index in np.flatnonzero(on)]
+        names = [spec.classes[index] for index in np.flatnonzero(active)]
         return [decision | {"labels": names} if spec.concurrent else decision]

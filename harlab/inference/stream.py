@@ -20,11 +20,15 @@ def stream(
 ) -> Iterator[dict[str, Any]]:
     """All rows share one time column, which `dataset` describes under any of the streams."""
     description = read_description(Path(), dataset) if dataset else Description()
-    described = [own for name, own in description.streams.items() if not streams or name in streams]
-    timed = [own for own in described if own.time or own.time_unit or own.date_order]
-    rows = IncomingRows(lines, timed[0] if timed else StreamDescription(), description.timezone)
+    timed = (
+        options
+        for name, options in description.streams.items()
+        if (not streams or name in streams)
+        and (options.time or options.time_unit or options.date_order)
+    )
+    rows = IncomingRows(lines, next(timed, StreamDescription()), description.timezone)
     live, threads = Live(model, rows.columns, streams, dataset, trust), torch.get_num_threads()
-    torch.set_num_threads(1)  # one window is too little to share
+    torch.set_num_threads(1)  # one window is too little work for several threads
     try:
         for time, values in rows:
             yield from live.push(time, values)

@@ -11,7 +11,7 @@ Arrays = dict[str, np.ndarray]
 
 NEIGHBOURS = 5
 MOST_SVM_ROWS = 20_000
-"""Its time grows with the square of the rows, so it is fitted on a sample."""
+"""An SVM's training time grows with the square of the rows, so it is fitted on a sample."""
 _CELLS_AT_ONCE = 2**22
 
 
@@ -26,7 +26,7 @@ def fit(kind: Kind, x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> Arra
         order = np.random.default_rng(seed).permutation(len(y))
         kept = np.union1d(order[:MOST_SVM_ROWS], np.unique(y, return_index=True)[1])
         svm = SVC(gamma=1 / x.shape[1]).fit(x[kept], y[kept])
-        sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn turns the binary case round
+        sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn flips the binary case's sign
         return {
             "points": x[kept][svm.support_],
             "labels": y[kept][svm.support_],
@@ -37,31 +37,33 @@ def fit(kind: Kind, x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> Arra
         model: Any = DecisionTreeClassifier(random_state=seed).fit(x, y)
         return _flattened([model.tree_], model.classes_)
     model = RandomForestClassifier(trees, class_weight="balanced", n_jobs=-1, random_state=seed)
-    return _flattened([own.tree_ for own in model.fit(x, y).estimators_], model.classes_)
+    return _flattened([tree.tree_ for tree in model.fit(x, y).estimators_], model.classes_)
 
 
 def _flattened(trees: list[Any], classes: np.ndarray) -> Arrays:
-    """All nodes in a row. `feature` is the column to test or, in a leaf, `-1 - class`."""
-    roots = np.cumsum([0, *(own.node_count for own in trees)])[:-1]
-    children = [np.column_stack([own.children_left, own.children_right]) for own in trees]
+    """The nodes of all trees in one array. `feature` is the column to test or, in a leaf, `-1 - class`."""
+    roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
+    children = [np.column_stack([tree.children_left, tree.children_right]) for tree in trees]
     features = [
-        np.where(own.feature < 0, -1 - classes[own.value[:, 0].argmax(1)], own.feature)
-        for own in trees
+        np.where(tree.feature < 0, -1 - classes[tree.value[:, 0].argmax(1)], tree.feature)
+        for tree in trees
     ]
     return {
         "roots": roots,
         "branches": np.concatenate(
-            [own + root for own, root in zip(children, roots, strict=True)]
+            [tree + root for tree, root in zip(children, roots, strict=True)]
         ).astype(np.int32),
         "feature": np.concatenate(features).astype(np.int32),
-        "threshold": np.concatenate([own.threshold for own in trees]),
+        "threshold": np.concatenate([tree.threshold for tree in trees]),
     }
 
 
 def votes(arrays: Arrays, x: np.ndarray, classes: int) -> np.ndarray:
-    """`[row, class]`: the share of trees, neighbours or pairwise contests that each class wins."""
+    """`[row, class]`: the share of trees, neighbours or one-vs-one SVMs that each class wins."""
     width = len(arrays["roots"] if "roots" in arrays else arrays["points"])
-    decide = _leaves if "roots" in arrays else _contests if "intercepts" in arrays else _neighbours
+    decide = (
+        _leaves if "roots" in arrays else _one_vs_one if "intercepts" in arrays else _neighbours
+    )
     shares = np.zeros((len(x), classes))
     for first in range(0, len(x), step := _CELLS_AT_ONCE // width + 1):
         chosen = decide(arrays, x[first : first + step])
@@ -73,12 +75,12 @@ def votes(arrays: Arrays, x: np.ndarray, classes: int) -> np.ndarray:
 
 def _leaves(arrays: Arrays, x: np.ndarray) -> np.ndarray:
     feature, nodes = arrays["feature"], np.tile(arrays["roots"], len(x))
-    moving = np.arange(len(nodes))
-    while len(moving := moving[feature[nodes[moving]] >= 0]):
-        now = nodes[moving]
-        right = x[moving // len(arrays["roots"]), feature[now]] > arrays["threshold"][now]
-        nodes[moving] = arrays["branches"][now, right.astype(int)]
-        if (nodes[moving] <= now).any():
+    active = np.arange(len(nodes))
+    while len(active := active[feature[nodes[active]] >= 0]):
+        current = nodes[active]
+        right = x[active // len(arrays["roots"]), feature[current]] > arrays["threshold"][current]
+        nodes[active] = arrays["branches"][current, right.astype(int)]
+        if (nodes[active] <= current).any():
             raise HarlabError("The checkpoint is damaged: one of its trees has a loop.")
     return -1 - feature[nodes].reshape(len(x), -1)
 
@@ -94,7 +96,7 @@ def _neighbours(arrays: Arrays, x: np.ndarray) -> np.ndarray:
     ]
 
 
-def _contests(arrays: Arrays, x: np.ndarray) -> np.ndarray:
+def _one_vs_one(arrays: Arrays, x: np.ndarray) -> np.ndarray:
     kernel, labels = np.exp(-_squared_distances(x, arrays["points"]) / x.shape[1]), arrays["labels"]
     classes = np.unique(labels)
     sums = np.stack(

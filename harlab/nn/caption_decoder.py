@@ -11,21 +11,21 @@ from harlab.nn.backbones.language import CausalModel
 MOST_TOKENS = 32
 PAD = -1
 _CUE, _END = "Repeat exactly:", "\n"
-"""Given a sentence between two of these cues, even a small model says it again."""
+"""Given a sentence between two of these cues, even a small model repeats it."""
 
 
 def tokenise(language: CausalModel, sentences: Sequence[str], slots: int | None = None) -> Tensor:
     """`[sentence, slots + 1]`: each sentence's tokens, the one that ends it, and `PAD`."""
-    own = [language.tokens(" " + sentence)[: slots or MOST_TOKENS] for sentence in sentences]
-    slots, end = slots or max(map(len, own)), language.tokens(_END)[-1:]
-    return torch.tensor([tokens + end + [PAD] * (slots - len(tokens)) for tokens in own])
+    encoded = [language.tokens(" " + sentence)[: slots or MOST_TOKENS] for sentence in sentences]
+    slots, end = slots or max(map(len, encoded)), language.tokens(_END)[-1:]
+    return torch.tensor([tokens + end + [PAD] * (slots - len(tokens)) for tokens in encoded])
 
 
 class CaptionDecoder(nn.Module):
     """The projector. It fills the slots of a prompt, which the language model then continues.
 
     A slot is a learnt mixture of the embeddings of the training captions' tokens, plus a free
-    offset. The mixture has a loss of its own that needs no pass through the language model, so the
+    offset. The mixture has a loss of its encoded that needs no pass through the language model, so the
     projector learns in hundreds of steps what a free prefix learns in tens of thousands.
     """
 
@@ -52,7 +52,7 @@ class CaptionDecoder(nn.Module):
         nn.init.zeros_(self.offset.weight)
 
     def slot_losses(self, x: Tensor, tokens: Tensor) -> Tensor:
-        """By row of `x`, how far its mixtures are from `tokens`."""
+        """By row of `x`, the mean cross-entropy of its slots' mixtures against `tokens`."""
         empty, words = tokens[:, 1:] == PAD, tokens[:, :-1]
         index = (words[..., None] > self.vocabulary).sum(-1).clamp(max=len(self.vocabulary) - 1)
         known = empty | (self.vocabulary[index] == words)
@@ -80,7 +80,7 @@ class CaptionDecoder(nn.Module):
     def write(self, x: Tensor, language: CausalModel) -> list[str]:
         prompt, mask = self._prompt(x, language)
         end = language.tokens(_END)[-1]
-        written = language.model.generate(
+        generated = language.model.generate(
             inputs_embeds=prompt,
             attention_mask=mask,
             max_new_tokens=prompt.shape[1],
@@ -88,7 +88,7 @@ class CaptionDecoder(nn.Module):
             eos_token_id=end,
             pad_token_id=end,
         )
-        texts = language.tokenizer.batch_decode(written, skip_special_tokens=True)
+        texts = language.tokenizer.batch_decode(generated, skip_special_tokens=True)
         return [" ".join(text.split(_END)[0].split()) for text in texts]
 
     def _prompt(self, x: Tensor, language: CausalModel) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def negatives(ids: Tensor, captions: Tensor, reach: int) -> Tensor:
-    """`[n, n]`: which windows may be pushed apart.
+    """`[n, n]`: which pairs of windows may serve as negatives.
 
     Never those with the same caption, nor those of one recording within `reach` steps.
     """
@@ -16,18 +16,19 @@ def negatives(ids: Tensor, captions: Tensor, reach: int) -> Tensor:
     return ~overlap & ~((captions[:, None] == captions) & (captions >= 0))
 
 
-def info_nce(points: Tensor, present: Tensor, apart: Tensor, temperature: float) -> Tensor:
+def info_nce(points: Tensor, present: Tensor, negative: Tensor, temperature: float) -> Tensor:
     """The mean over both directions of every pair of views that a window has; 0 without any.
 
-    `points` are unit vectors `[n, view, size]`, `present` is `[n, view]`, and `apart` `[n, n]`.
+    `points` are unit vectors `[n, view, size]`, `present` is `[n, view]`, and `negative` is the
+    mask from `negatives`.
     """
-    itself = torch.eye(len(points), dtype=torch.bool, device=points.device)
+    diagonal = torch.eye(len(points), dtype=torch.bool, device=points.device)
     total, count = points.new_zeros(()), points.new_zeros(())
     for one, other in combinations(range(points.shape[1]), 2):
         paired = present[:, one] & present[:, other]
         logits = points[:, one] @ points[:, other].T / temperature
         for scores, gallery in ((logits, present[:, other]), (logits.T, present[:, one])):
-            rivals = scores.masked_fill(~(apart & gallery | itself), -torch.inf)
-            total = total + ((rivals.logsumexp(1) - scores.diagonal()) * paired).sum()
+            candidates = scores.masked_fill(~(negative & gallery | diagonal), -torch.inf)
+            total = total + ((candidates.logsumexp(1) - scores.diagonal()) * paired).sum()
             count = count + paired.sum()
     return total / count.clamp(min=1)

@@ -13,6 +13,7 @@ class TextSpace(nn.Module):
 
     mean: Tensor
     inward: Tensor
+    """Projects a centred embedding into this space; `outward` projects back."""
     outward: Tensor
 
     def __init__(self, width: int, size: int) -> None:
@@ -25,9 +26,9 @@ class TextSpace(nn.Module):
         """`whitening` runs from 0, which keeps distances, to 1. Captions get a length near one."""
         self.mean.copy_(counts / counts.sum() @ embeddings)
         centred = (embeddings - self.mean)[counts > 0]
-        _, spread, axes = torch.linalg.svd(centred, full_matrices=False)
-        kept = min(int((spread > 1e-4 * spread[0]).sum()), len(self.outward))
-        axes, gains = axes[:kept], spread[:kept].clamp(min=0.03 * spread[0]) ** -whitening
+        _, singular, axes = torch.linalg.svd(centred, full_matrices=False)
+        kept = min(int((singular > 1e-4 * singular[0]).sum()), len(self.outward))
+        axes, gains = axes[:kept], singular[:kept].clamp(min=0.03 * singular[0]) ** -whitening
         gains /= (centred @ axes.T * gains).square().sum(1).mean().sqrt()
         self.inward[:, :kept] = axes.T * gains
         self.outward[:kept] = axes / gains[:, None]

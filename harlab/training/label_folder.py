@@ -12,14 +12,14 @@ from harlab.io.description import FILE_NAME, Description
 from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
 from harlab.training import run_folder
 
-_MARK = "written-by-harlab-labels"
+_MARKER_FILE = "written-by-harlab-labels"
 
 
 def check_free(out: str | Path | None, data: str | Path, overwrite: bool) -> None:
     if out is None:
         return
     if (out := Path(out)).exists() and not (out.is_dir() and not any(out.iterdir())):
-        if not (out / _MARK).exists():
+        if not (out / _MARKER_FILE).exists():
             raise HarlabError(f"{out} is not empty. Model-made labels need a folder of their own.")
         if not overwrite:
             raise HarlabError(
@@ -31,20 +31,22 @@ def check_free(out: str | Path | None, data: str | Path, overwrite: bool) -> Non
 
 def create(out: str | Path | None, name: str) -> Path:
     folder = run_folder.create(out, name, replaced=("metrics.json",))
-    write_text(folder / _MARK, "The values that a model made are marked as model-labelled.\n")
+    write_text(
+        folder / _MARKER_FILE, "The values that a model made are marked as model-labelled.\n"
+    )
     return folder
 
 
 def write(
     folder: Path, dataset: Dataset, spans: Mapping[str, Sequence[Span]], names: Sequence[str] = ()
 ) -> None:
-    """`spans` are by `subject/recording`. The user is to fill in what `names` stand for."""
-    for name, own in spans.items():
-        ordered = sorted(own, key=lambda span: span.start)
+    """`spans` are by `subject/recording`. `names` are placeholder labels for the user to rename."""
+    for name in spans:
+        ordered = sorted(spans[name], key=lambda span: span.start)
         write_text(folder / name / "labels.csv", spans_as_csv(ordered))
     description = {**dataset.description, "label_folder": "."}
     # These tables have the new names already, but other recordings' labels still need theirs.
-    written = {label_key(span.values.get("label", "")) for own in spans.values() for span in own}
+    written = {label_key(span.values.get("label", "")) for name in spans for span in spans[name]}
     renamed = Description.parse(dataset.description, FILE_NAME).rename
     kept = {old: new for old, new in renamed.items() if label_key(old) not in written}
     description.pop("rename", None)
@@ -63,8 +65,8 @@ def spans_as_csv(spans: Sequence[Span], basis: str = "elapsed") -> str:
     times = times.round(6)
     if basis != "elapsed":
         times = times.apply(
-            lambda own: pd.to_datetime(own, unit="s", utc=basis == "epoch").dt.round("us")
+            lambda column: pd.to_datetime(column, unit="s", utc=basis == "epoch").dt.round("us")
         )
     values = pd.DataFrame([span.values for span in spans]).fillna("")
-    last = sorted(values, key=lambda name: name == MODEL_LABELLED)
-    return as_csv(times.join(values[last]))
+    columns = sorted(values, key=lambda name: name == MODEL_LABELLED)  # that one comes last
+    return as_csv(times.join(values[columns]))

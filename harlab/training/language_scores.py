@@ -17,9 +17,12 @@ from harlab.models.text import TextTask
 from harlab.recording import NULL, Segment, label_key
 
 EXAMPLES = 20
+TEXT_VIEW = "(text)"
 
 
 class Seen(NamedTuple):
+    """A scored stretch of a recording, with the model's outputs and the true captions there."""
+
     case: Case
     outputs: Outputs
     captions: list[Segment]
@@ -31,15 +34,15 @@ def _embedded(model: TextTask, texts: np.ndarray) -> tuple[np.ndarray, torch.Ten
     return numbers, model.embed(texts[first].tolist())
 
 
-def _by_case(seen: Sequence[Seen], values: Values, where: np.ndarray) -> list[Values]:
-    """`values` are those of the windows that `where` marks, among all cases' end to end."""
-    ends = np.append(0, np.cumsum(where))[np.cumsum([len(own.outputs.steps) for own in seen])]
-    pieces = {name: np.split(own, ends[:-1]) for name, own in values.items()}
-    return [{name: own[index] for name, own in pieces.items()} for index in range(len(seen))]
+def _by_case(parts: Sequence[Seen], values: Values, mask: np.ndarray) -> list[Values]:
+    """Splits `values` by part. They are of the windows that `mask` selects from all parts'."""
+    ends = np.append(0, np.cumsum(mask))[np.cumsum([len(part.outputs.steps) for part in parts])]
+    pieces = {name: np.split(array, ends[:-1]) for name, array in values.items()}
+    return [{name: pieces[name][index] for name in pieces} for index in range(len(parts))]
 
 
-def _examples(seen: Sequence[Seen]) -> list[dict[str, Any]]:
-    spans = [(own.case, span) for own in seen for span in own.case.true if span.labels[0] != NULL]
+def _examples(cases: Sequence[Case]) -> list[dict[str, Any]]:
+    spans = [(case, span) for case in cases for span in case.true if span.labels[0] != NULL]
     return [
         {
             "subject": case.subject,
@@ -50,67 +53,76 @@ def _examples(seen: Sequence[Seen]) -> list[dict[str, Any]]:
     ]
 
 
-def _means(seen: Sequence[Seen], values: list[Values], accuracy: str, **further: Any) -> Means:
-    for own, found in zip(seen, values, strict=True):
-        found[accuracy], found["span_accuracy"] = agreement(own.case, min(1.0, own.outputs.hop))
-    return Means([own.case for own in seen], values, {**further, "examples": _examples(seen)})
+def _means(parts: Sequence[Seen], values: list[Values], accuracy_key: str, **extra: Any) -> Means:
+    for part, scores in zip(parts, values, strict=True):
+        step = min(1.0, part.outputs.hop)
+        scores[accuracy_key], scores["span_accuracy"] = agreement(part.case, step)
+    cases = [part.case for part in parts]
+    return Means(cases, values, {**extra, "examples": _examples(cases)})
 
 
-def caption_scores(model: Captioner, seen: Sequence[Seen]) -> Means:
-    true = np.concatenate([texts_at(own.captions, own.outputs.centres) for own in seen])
-    said = np.concatenate([texts_at(own.case.predicted, own.outputs.centres) for own in seen])
-    counted = (true != "") & (said != "")
-    numbers, embeddings = _embedded(model, np.append(true[counted], said[counted]))
-    wanted, worded = embeddings[numbers].tensor_split(2)
-    points = torch.from_numpy(np.concatenate([model.points(own.outputs) for own in seen])[counted])
-    answers = {
-        "cosine": worded if model.writer else model.space.embeddings(points.to(model.device)),
+def caption_scores(model: Captioner, parts: Sequence[Seen]) -> Means:
+    true = np.concatenate([texts_at(part.captions, part.outputs.centres) for part in parts])
+    predicted = np.concatenate(
+        [texts_at(part.case.predicted, part.outputs.centres) for part in parts]
+    )
+    scored = (true != "") & (predicted != "")
+    numbers, embeddings = _embedded(model, np.append(true[scored], predicted[scored]))
+    targets, of_caption = embeddings[numbers].tensor_split(2)
+    points = torch.from_numpy(
+        np.concatenate([model.points(part.outputs) for part in parts])[scored]
+    )
+    estimates = {
+        "cosine": of_caption if model.writer else model.space.embeddings(points.to(model.device)),
         "cosine_of_mean": model.space.mean,
-        "cosine_of_caption": worded,
+        "cosine_of_caption": of_caption,
     }
     cosines = {
-        name: torch.cosine_similarity(own, wanted, -1).cpu().numpy()
-        for name, own in answers.items()
+        name: torch.cosine_similarity(estimate, targets, -1).cpu().numpy()
+        for name, estimate in estimates.items()
     }
     work = np.array([label_key(text) != NULL for text in true], bool)
-    without = {f"{name}_no_null": own[work[counted]] for name, own in cosines.items()}
+    no_null = {f"{name}_no_null": cosine[work[scored]] for name, cosine in cosines.items()}
     values = zip(
-        _by_case(seen, cosines, counted), _by_case(seen, without, counted & work), strict=True
+        _by_case(parts, cosines, scored), _by_case(parts, no_null, scored & work), strict=True
     )
-    return _means(seen, [one | other for one, other in values], "accuracy")
+    return _means(parts, [one | other for one, other in values], "accuracy")
 
 
-def alignment_scores(model: Aligner, seen: Sequence[Seen]) -> Means:
-    """The headline is from all streams together to text or, without text, the mean of all pairs."""
-    points = np.concatenate([model.by_view(own.outputs) for own in seen])
-    lengths = np.linalg.norm(points, axis=-1)
-    # Overlapping windows would be each other's twins in a gallery.
-    steps = np.concatenate([own.outputs.steps for own in seen])
-    apart = steps % round(model.spec.window / model.spec.hop) == 0
+def alignment_scores(model: Aligner, parts: Sequence[Seen]) -> Means:
+    """The headline is retrieval from all streams to text or, without text, over all stream pairs."""
+    points = np.concatenate([model.by_view(part.outputs) for part in parts])
+    norms = np.linalg.norm(points, axis=-1)
+    # Overlapping windows would be near duplicates in a gallery.
+    steps = np.concatenate([part.outputs.steps for part in parts])
+    disjoint = steps % round(model.spec.window / model.spec.hop) == 0
     views = {
-        name: (points[:, i] / lengths[:, i, None].clip(min=1e-6), apart & (lengths[:, i] > 0.3))
+        name: (points[:, i] / norms[:, i, None].clip(min=1e-6), disjoint & (norms[:, i] > 0.3))
         for i, name in enumerate(model.views)
     }
     ids, pairs = np.arange(len(points)), list(permutations(views, 2))
     headline = pairs
-    captions = np.concatenate([texts_at(own.captions, own.outputs.centres) for own in seen])
-    numbers, text = np.full(len(points), -1), "(text)"
+    captions = np.concatenate([texts_at(part.captions, part.outputs.centres) for part in parts])
+    numbers = np.full(len(points), -1)
     if (captioned := captions != "").any():
         numbers[captioned], embeddings = _embedded(model, captions[captioned])
         if len(views) > 1:
-            views["(all)"] = np.concatenate([model.points(own.outputs) for own in seen]), apart
-        headline = [([*views][-1], text)]
-        pairs = pairs + [pair for name in views for pair in ((name, text), (text, name))]
-        views[text] = model.directions(embeddings)[numbers], captioned
+            fused = np.concatenate([model.points(part.outputs) for part in parts])
+            views["(all)"] = fused, disjoint
+        headline = [([*views][-1], TEXT_VIEW)]
+        pairs = pairs + [pair for name in views for pair in ((name, TEXT_VIEW), (TEXT_VIEW, name))]
+        views[TEXT_VIEW] = model.directions(embeddings)[numbers], captioned
 
-    table, values = [], [Values() for _ in seen]
+    table, values = [], [Values() for _ in parts]
     for pair in pairs:
         (queries, has_query), (items, has_item) = (views[name] for name in pair)
-        if (both := has_query & has_item).any():
-            same = numbers if text in pair else ids
-            found = recall(queries[both], items[both], same[both], distinct=pair[1] == text)
-            table.append({"from": pair[0], "to": pair[1], **mean_of([found])})
-            for own, more in zip(values, _by_case(seen, found, both), strict=True):
-                for name in more if pair in headline else ():
-                    own[name] = np.append(own.get(name, []), more[name])
-    return _means(seen, values, "top_1", retrieval=table)
+        if not (both := has_query & has_item).any():
+            continue
+        identity = numbers if TEXT_VIEW in pair else ids
+        recalls = recall(queries[both], items[both], identity[both], distinct=pair[1] == TEXT_VIEW)
+        table.append({"from": pair[0], "to": pair[1], **mean_of([recalls])})
+        if pair in headline:
+            for scores, of_pair in zip(values, _by_case(parts, recalls, both), strict=True):
+                for name, array in of_pair.items():
+                    scores[name] = np.append(scores.get(name, []), array)
+    return _means(parts, values, "top_1", retrieval=table)

@@ -45,9 +45,11 @@ def read_study(name: str | Path) -> Study:
     if (base := values.pop("extends", None)) is not None:
         if str(base) not in shipped("study"):
             raise unknown("study", str(base), shipped("study"))
-        first = read_study(shipped("study")[base]).plain()
-        more = values.get("set", {})
-        values = first | values | {"set": first["set"] | more if isinstance(more, dict) else more}
+        inherited = read_study(shipped("study")[base]).plain()
+        settings = values.get("set", {})
+        if isinstance(settings, dict):  # anything else is refused below
+            settings = inherited["set"] | settings
+        values = inherited | values | {"set": settings}
     return Study.parse(values, f"Study {name}")
 
 
@@ -73,15 +75,15 @@ def streams_of(row: StudyRow, dataset: Dataset, usable: Sequence[str]) -> list[s
     for wanted in row.streams:
         if not wanted.startswith("@"):
             names += named_streams(dataset, [wanted])
-        elif found := [name for name in usable if wanted[1:] in _kinds(dataset, name)]:
-            names += found
+        elif matching := [name for name in usable if wanted[1:] in _kinds(dataset, name)]:
+            names += matching
         else:
             return None
     return list(dict.fromkeys(names))
 
 
 def _kinds(dataset: Dataset, name: str) -> set[str]:
-    stream = next(own.streams[name] for own in dataset.recordings if name in own.streams)
+    stream = next(r.streams[name] for r in dataset.recordings if name in r.streams)
     if stream.medium != "table":
         return {stream.medium}
     signal = stream.load()

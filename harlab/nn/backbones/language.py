@@ -53,7 +53,7 @@ class Transformer(Frozen):
             if self.tokenizer.pad_token is None:
                 self.tokenizer.pad_token = self.tokenizer.eos_token
             self._complete()
-        except Exception as error:  # the hub, transformers and safetensors each have their own
+        except Exception as error:  # the hub, transformers and safetensors raise different errors
             raise unavailable(name, error, _REMEDY) from None
 
     def _loader(self, config: Any) -> str:
@@ -84,9 +84,11 @@ class SentenceEncoder(Transformer):
     def _complete(self) -> None:
         if hasattr(self.model, "pooler"):
             self.model.pooler = None  # never used, and random where the files lack it
-        own = self._json("sentence_bert_config.json", {})
-        self._longest = own.get("max_seq_length") or min(256, self.tokenizer.model_max_length)
-        self._lower_case = own.get("do_lower_case", False)
+        options = self._json("sentence_bert_config.json", {})
+        self._max_length = options.get("max_seq_length") or min(
+            256, self.tokenizer.model_max_length
+        )
+        self._lower_case = options.get("do_lower_case", False)
         self.tokenizer.padding_side = "right"
         self._poolings, self.dense = ["mean"], nn.Sequential()
         for module in self._json("modules.json", []):
@@ -96,8 +98,8 @@ class SentenceEncoder(Transformer):
                 flags = {
                     key.removesuffix("s").removesuffix("_token") for key in config if config[key]
                 }
-                stated = config.get("pooling_mode") or []
-                self._poolings = [stated] if isinstance(stated, str) else stated
+                modes = config.get("pooling_mode") or []
+                self._poolings = [modes] if isinstance(modes, str) else modes
                 self._poolings += [p for p in self._POOLINGS if f"pooling_mode_{p}" in flags]
             elif kind == "Dense":
                 self.dense.extend(_dense(self.folder / module["path"], config))
@@ -110,7 +112,7 @@ class SentenceEncoder(Transformer):
             [sentence.lower() if self._lower_case else sentence for sentence in sentences],
             padding=True,
             truncation=True,
-            max_length=self._longest,
+            max_length=self._max_length,
             return_tensors="pt",
         ).to(self.device)
         states, mask = self.model(**tokens).last_hidden_state, tokens["attention_mask"][..., None]
