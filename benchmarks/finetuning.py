@@ -22,15 +22,15 @@ def run(folder: Path, *words: object) -> dict:
 
 def worker(seed: int, out: Path) -> list[tuple[str, float]]:
     """OpenPack: three minutes of the other worker are trained on, and the rest is scored."""
-    found, data = [], DATA / "openpack"
+    results, data = [], DATA / "openpack"
     for new in PROTOCOLS["openpack"].folds:
         common = [data, "--streams", "atr01", "atr02", "--seed", seed]
         run(start := out / f"openpack-default-{new}-{seed}", "fit", *common, "--test", new)
         minutes = [*common, "--labelled", new, "--train-until", 180]
         for name, command in (("fine-tuned", ["finetune", start]), ("alone", ["fit"])):
             scores = run(out / f"openpack-{name}-{new}-{seed}", *command, *minutes)
-            found.append((f"OpenPack, {name}, macro F1", scores["macro_f1"]))
-    return found
+            results.append((f"OpenPack, {name}, macro F1", scores["macro_f1"]))
+    return results
 
 
 def labels(seed: int, out: Path) -> list[tuple[str, float]]:
@@ -53,9 +53,10 @@ def over_seeds(part: Callable[[int, Path], list[tuple[str, float]]], options: Op
     for seed in options.seeds:
         for name, score in part(seed, options.out):
             scores[name].append(score)
-    for name, own in scores.items():
-        print(f"{name}: {statistics.mean(own):.3f} ({' '.join(f'{one:.3f}' for one in own)})")
+    for name, by_seed in scores.items():
+        each = " ".join(f"{score:.3f}" for score in by_seed)
+        print(f"{name}: {statistics.mean(by_seed):.3f} ({each})")
 
 
 if __name__ == "__main__":
-    main(__doc__, {own.__name__: partial(over_seeds, own) for own in (worker, labels)})
+    main(__doc__, {part.__name__: partial(over_seeds, part) for part in (worker, labels)})

@@ -41,12 +41,11 @@ def fitted(name: str, words: str, seed: int, options: Options) -> Path:
 
 
 def show(name: str, runs: list[Path], keys: str) -> None:
-    found = [json.loads((run / "metrics.json").read_text()) for run in runs]
+    metrics = [json.loads((run / "metrics.json").read_text()) for run in runs]
     for key in keys.split():
-        each = " ".join(f"{own[key]:.3f}" for own in found)
-        print(
-            f"{name}, {key}: {statistics.mean(own[key] for own in found):.3f} ({each})", flush=True
-        )
+        scores = [of_run[key] for of_run in metrics]
+        each = " ".join(f"{one:.3f}" for one in scores)
+        print(f"{name}, {key}: {statistics.mean(scores):.3f} ({each})", flush=True)
 
 
 def caption(options: Options) -> None:
@@ -68,14 +67,15 @@ def align(options: Options) -> None:
 
 
 def zero_shot(options: Options) -> None:
-    spans = [own.spans()[0].values for own in open_dataset(DATA / "utd-mhad/s1").recordings]
-    described = {own["label"]: own["text"] for own in spans if own["label"] in UNSEEN}
+    recordings = open_dataset(DATA / "utd-mhad/s1").recordings
+    spans = [recording.spans()[0].values for recording in recordings]
+    described = {span["label"]: span["text"] for span in spans if span["label"] in UNSEEN}
     words, runs = f"--config align --exclude-labels {' '.join(UNSEEN)}", []
     for seed in options.seeds:
         run = fitted("zero-shot", words, seed, options)
         (run / "unseen.yaml").write_text(json.dumps(described))
-        given = ["--sentences", run / "unseen.yaml", "--out", run / "unseen", "--overwrite"]
-        harlab("evaluate", run, DATA / "utd-mhad", "--subjects", *TEST.split(), *given)
+        arguments = ["--sentences", run / "unseen.yaml", "--out", run / "unseen", "--overwrite"]
+        harlab("evaluate", run, DATA / "utd-mhad", "--subjects", *TEST.split(), *arguments)
         runs.append(run / "unseen")
     show("zero-shot among six", runs, "span_accuracy")
 
@@ -84,12 +84,12 @@ def search(options: Options) -> None:
     """One person's real embeddings, repeated up to 100 hours."""
     index = Index(fitted("align", "--config align", 0, options), DATA / "utd-mhad/s2")
     for name in ("points", "steps", "owners"):
-        own = getattr(index, name)
-        setattr(index, name, np.resize(own, (360_000, *own.shape[1:])))
+        array = getattr(index, name)
+        setattr(index, name, np.resize(array, (360_000, *array.shape[1:])))
     index.search("loading the sentence encoder")
     started = time.perf_counter()
-    found = index.search(f"someone waves at {time.time():.0f}")  # not in the cache
-    print(f"search, 100 hours: {time.perf_counter() - started:.3f} s for {len(found)} moments")
+    moments = index.search(f"someone waves at {time.time():.0f}")  # not in the cache
+    print(f"search, 100 hours: {time.perf_counter() - started:.3f} s for {len(moments)} moments")
 
 
 def narrations() -> pd.DataFrame:
@@ -104,7 +104,7 @@ def inversion(options: Options, steps: int = 800, through_model: int = 60) -> No
     known = sorted(set(table.narration[~held_out]))
     tested = table.narration[held_out].sample(300, random_state=0).tolist()
     encoder, writing = captions.text_encoder(settings.text_encoder), writing_for(SMOL, known)
-    bank, wanted = (torch.from_numpy(captions.embed(encoder, own)) for own in (known, tested))
+    bank, wanted = (torch.from_numpy(captions.embed(encoder, texts)) for texts in (known, tested))
     space, language = TextSpace(encoder.width, encoder.width), frozen.load(CausalModel, SMOL)
     space.fit(bank, torch.ones(len(bank)), settings.whitening)
     writer = CaptionDecoder(encoder.width, writing.slots, writing.vocabulary, writing.width)
@@ -115,29 +115,29 @@ def inversion(options: Options, steps: int = 800, through_model: int = 60) -> No
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.lr, total_steps=steps)
     for step in range(steps):
         chosen = torch.randint(len(known), (256,))
-        prompts, own = blurred(points[chosen]), tokens[chosen]
-        loss = writer.slot_losses(prompts, own).mean()
+        prompts, targets = blurred(points[chosen]), tokens[chosen]
+        loss = writer.slot_losses(prompts, targets).mean()
         if step >= steps - 2 * through_model and step % 2:
-            loss = loss + writer.text_losses(prompts[:4], own[:4], language).mean()
+            loss = loss + writer.text_losses(prompts[:4], targets[:4], language).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
     prompts = space(wanted).to(language.device).split(32)
     answers = {
-        "inverted": [text for some in prompts for text in writer.eval().write(some, language)],
+        "inverted": [text for batch in prompts for text in writer.eval().write(batch, language)],
         "nearest training sentence": [known[index] for index in (wanted @ bank.T).argmax(1)],
     }
     new = ~np.isin(tested, known)
     print(
         f"inversion: {len(known)} training sentences; {new.sum()} of {len(tested)} tested are new"
     )
-    for name, said in answers.items():
+    for name, texts in answers.items():
         scores = pd.DataFrame(
             {
-                "exact": np.equal(said, tested),
-                "cosine": (captions.embed(encoder, said) * wanted.numpy()).sum(1),
-                "meteor": list(map(meteor, tested, said)),
+                "exact": np.equal(texts, tested),
+                "cosine": (captions.embed(encoder, texts) * wanted.numpy()).sum(1),
+                "meteor": list(map(meteor, tested, texts)),
             }
         )
         print(
@@ -154,13 +154,13 @@ def verbs(options: Options) -> None:
     names = pd.read_csv(DATA / "formats/narrations/EPIC_100_verb_classes.csv").key
     sample, model = narrations().sample(150, random_state=0), LocalModel(LANGUAGE_MODEL)
     true = names[sample.verb_class].to_numpy()
-    said = sample.narration.map(translation.classify(model, sample.narration, names.tolist()))
-    usual = pd.Series(true).value_counts(normalize=True).iloc[0]
-    print(f"verb accuracy {(said == true).mean():.3f}; always the commonest {usual:.3f}")
+    predicted = sample.narration.map(translation.classify(model, sample.narration, names.tolist()))
+    majority = pd.Series(true).value_counts(normalize=True).iloc[0]
+    print(f"verb accuracy {(predicted == true).mean():.3f}; always the commonest {majority:.3f}")
     rows = [{"verb": verb, "object": noun} for verb, noun in zip(true, sample.noun, strict=True)]
     print(f"round trip, macro F1 {translation.class_round_trip(model, rows):.3f}")
-    again = translation.sentence_round_trip(model, sample.narration.tolist(), names.tolist())
-    print(f"round trip, METEOR {again:.3f}")
+    round_trip = translation.sentence_round_trip(model, sample.narration.tolist(), names.tolist())
+    print(f"round trip, METEOR {round_trip:.3f}")
 
 
 if __name__ == "__main__":

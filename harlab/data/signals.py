@@ -56,7 +56,7 @@ class WindowSequences:
         return WindowSequences(*(values[rows] for values in vars(self).values()))
 
     def instants(self, offsets: np.ndarray) -> np.ndarray:
-        """`[batch, window, offset]`: the time at `offsets` into each window, clipped to its part."""
+        """`[batch, window, offset]`: the times `offsets` into each window, within its part."""
         times = self.start[..., None] + self.pace[..., None] * offsets
         return times.clip(self.low[..., None], self.high[..., None] - TOLERANCE)
 
@@ -103,11 +103,11 @@ class Signals:
             pack.resident = pack.rows.to(device) if room >= 0 else None
 
     def locate(self, sequences: WindowSequences) -> Located:
-        """The half of `cut` that sequences on the CPU."""
+        """The half of `cut` that runs on the CPU."""
         return {name: pack.locate(sequences, self.window) for name, pack in self._packs.items()}
 
     def gather(self, located: Located) -> dict[str, Tensor]:
-        """The half of `cut` that sequences on the device."""
+        """The half of `cut` that runs on the device."""
         return {name: pack.gather(located[name]) for name, pack in self._packs.items()}
 
     def presence(self, sequences: WindowSequences) -> dict[str, Tensor]:

@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 
 
 class _OnnxLstm(nn.Module):
-    """ONNX's stream operator. Traced through torch's LSTM, the number of steps would be fixed."""
+    """ONNX's own operator. Traced through torch's LSTM, the number of steps would be fixed."""
 
     def __init__(self, lstm: nn.LSTM) -> None:
         super().__init__()

@@ -41,7 +41,7 @@ def fit(kind: Kind, x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> Arra
 
 
 def _flattened(trees: list[Any], classes: np.ndarray) -> Arrays:
-    """The nodes of all trees in one array. `feature` is the column to test or, in a leaf, `-1 - class`."""
+    """All trees' nodes end to end. `feature` is the column to test or, in a leaf, `-1 - class`."""
     roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
     children = [np.column_stack([tree.children_left, tree.children_right]) for tree in trees]
     features = [

@@ -25,7 +25,7 @@ class CaptionDecoder(nn.Module):
     """The projector. It fills the slots of a prompt, which the language model then continues.
 
     A slot is a learnt mixture of the embeddings of the training captions' tokens, plus a free
-    offset. The mixture has a loss of its encoded that needs no pass through the language model, so the
+    offset. The mixture has a loss of its own that needs no pass through the language model, so the
     projector learns in hundreds of steps what a free prefix learns in tens of thousands.
     """
 

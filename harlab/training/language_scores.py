@@ -90,7 +90,7 @@ def caption_scores(model: Captioner, parts: Sequence[Seen]) -> Means:
 
 
 def alignment_scores(model: Aligner, parts: Sequence[Seen]) -> Means:
-    """The headline is retrieval from all streams to text or, without text, over all stream pairs."""
+    """The headline is from all streams together to text or, without text, the mean of all pairs."""
     points = np.concatenate([model.by_view(part.outputs) for part in parts])
     norms = np.linalg.norm(points, axis=-1)
     # Overlapping windows would be near duplicates in a gallery.

@@ -27,6 +27,7 @@ def rows_of(path, name):
     return np.array(track.entry.rows(len(track.channels)))
 
 
+@pytest.mark.slow
 def test_a_flash_a_click_and_a_spike_land_in_one_window(tmp_path, vit):
     """The camera starts late and varies its rate, and its clock is wrong too."""
     offset = 4
@@ -117,8 +118,8 @@ def test_encodec_hears_24_khz_and_gives_its_continuous_output(tmp_path, encodec_
             50, 3, 128
         )
     expected = expected.mean(1).numpy()[20:48]
-    found = rows_of(tmp_path / "room.wav", encodec_folder)[20:48]
-    assert np.abs(found - expected).mean() < 0.1 * expected.std(0).mean()
+    rows = rows_of(tmp_path / "room.wav", encodec_folder)[20:48]
+    assert np.abs(rows - expected).mean() < 0.1 * expected.std(0).mean()
 
 
 def test_sound_features_do_not_depend_on_the_size_of_blocks(tmp_path, monkeypatch):

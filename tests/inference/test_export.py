@@ -11,23 +11,23 @@ import harlab
 from harlab.simulation import write_workshop
 
 onnxruntime = pytest.importorskip("onnxruntime")
+pytestmark = pytest.mark.slow
 
 
 def test_onnx_equals_torch_on_real_windows_of_any_number(harlab_cli, run, workshop, tmp_path):
     assert harlab_cli("export", run, "--out", tmp_path / "model.onnx")[0] == 0
     session, model = onnxruntime.InferenceSession(tmp_path / "model.onnx"), harlab.load(run).model
-    facts = json.loads(session.get_modelmeta().custom_metadata_map["harlab"])
-    assert facts["spec"]["classes"] == list(model.spec.classes)
+    metadata = json.loads(session.get_modelmeta().custom_metadata_map["harlab"])
+    assert metadata["spec"]["classes"] == list(model.spec.classes)
     data = harlab.WindowDataModule(workshop, test=["p05"], run=70)
     [(inputs, present, *_)] = data.test_dataloader()
     for count in (1, 3, 32, 70):
-        inputs_, present_ = (
-            {k: x[:1, :count] for k, x in own.items()} for own in (inputs, present)
-        )
-        feed = {name: x[0].numpy() for name, x in inputs_.items()}
-        feed |= {f"{name}:present": x[0].numpy() for name, x in present_.items()}
+        windows = {name: x[:1, :count] for name, x in inputs.items()}
+        masks = {name: mask[:1, :count] for name, mask in present.items()}
+        feed = {name: x[0].numpy() for name, x in windows.items()}
+        feed |= {f"{name}:present": mask[0].numpy() for name, mask in masks.items()}
         with torch.no_grad():
-            expected = model.eval()(inputs_, present_)[0]
+            expected = model.eval()(windows, masks)[0]
         np.testing.assert_allclose(session.run(None, feed)[0], expected, atol=1e-4)
 
 

@@ -12,10 +12,12 @@ from samples import IMU, write
 import harlab
 from harlab.inference.stream import stream
 
+pytestmark = pytest.mark.slow
+
 
 def fit(workshop, folder, **more):
-    chosen = {"data.test": ["p05"], "data.epoch": 12, "trainer.max_epochs": 3, **more}
-    return harlab.fit(workshop, "live", chosen, out=folder)
+    overrides = {"data.test": ["p05"], "data.epoch": 12, "trainer.max_epochs": 3, **more}
+    return harlab.fit(workshop, "live", overrides, out=folder)
 
 
 @pytest.fixture(scope="module")
@@ -104,13 +106,13 @@ def test_any_rate_start_gap_and_burst_equals_predict(
 
 def test_a_decision_comes_after_the_stated_delay_and_memory_stays_bounded(live):
     running = harlab.Live(live.folder, IMU, ["wrist"])
-    held, rows = [], np.random.default_rng(0).normal(size=(3000, 6))
+    buffered, rows = [], np.random.default_rng(0).normal(size=(3000, 6))
     for index, row in enumerate(rows):
         for decision in running.push(index / 50, row):
             assert 0 <= index / 50 - decision["end"] - running.delay < 0.021
-            held.append(len(running._buffers[0].raw))
-    assert (running.delay < 0.7, len(held)) == (True, 59)
-    assert max(held) <= held[10] + 1
+            buffered.append(len(running._buffers[0].raw))
+    assert (running.delay < 0.7, len(buffered)) == (True, 59)
+    assert max(buffered) <= buffered[10] + 1
 
 
 @pytest.mark.parametrize(
@@ -135,13 +137,15 @@ def test_the_example_of_the_manual_runs(live):
     page = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
     code = page.split("```python")[1].split("```")[0].replace('"live"', repr(str(live.folder)))
     exec(code, names := {"harlab": harlab})
-    assert [own["start"] for own in names["decisions"]] == list(range(11))
+    assert [decision["start"] for decision in names["decisions"]] == list(range(11))
 
 
 def test_a_row_of_units_is_read_as_in_a_file(live, workshop):
     header, *rows = (workshop / "p05/monday/wrist.csv").read_text().splitlines()[:300]
-    apart = [",".join(["timestamp", *IMU]), "ms,g,g,g,deg/s,deg/s,deg/s", *rows]
-    one, other = (list(stream(live.folder, own, ["wrist"])) for own in ([header, *rows], apart))
+    with_units = [",".join(["timestamp", *IMU]), "ms,g,g,g,deg/s,deg/s,deg/s", *rows]
+    one, other = (
+        list(stream(live.folder, lines, ["wrist"])) for lines in ([header, *rows], with_units)
+    )
     assert one == other != []
 
 

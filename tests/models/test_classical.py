@@ -26,8 +26,8 @@ def blobs(seed, labels):
 @pytest.mark.parametrize("kind", PEERS)
 def test_plain_arrays_predict_what_scikit_learn_does(kind, labels):
     (x, y), (new, _) = blobs(0, labels), blobs(1, labels)
-    found = classical.votes(classical.fit(kind, x, y, 9, 0), new, 5).argmax(1)
-    np.testing.assert_array_equal(found, PEERS[kind].fit(x, y).predict(new))
+    predicted = classical.votes(classical.fit(kind, x, y, 9, 0), new, 5).argmax(1)
+    np.testing.assert_array_equal(predicted, PEERS[kind].fit(x, y).predict(new))
 
 
 def test_a_tree_with_a_loop_is_refused():

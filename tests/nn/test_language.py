@@ -36,9 +36,9 @@ def test_an_encoder_pools_as_its_folder_says_whatever_the_padding(tmp_path, pool
     model = AutoModel.from_pretrained(tiny_models.write_bert(tmp_path))
     if pooling:
         tiny_models.write_modules(tmp_path, pooling)
-    expected = normalize(torch.stack([pool(states(model, own)) for own in SENTENCES]))
-    found = frozen.load(SentenceEncoder, str(tmp_path)).embed(SENTENCES)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    expected = normalize(torch.stack([pool(states(model, text)) for text in SENTENCES]))
+    embeddings = frozen.load(SentenceEncoder, str(tmp_path)).embed(SENTENCES)
+    np.testing.assert_allclose(embeddings, expected, atol=1e-5)
 
 
 def test_gtr_t5_goes_through_its_dense_layer(language_weights):
@@ -47,10 +47,11 @@ def test_gtr_t5_goes_through_its_dense_layer(language_weights):
     expected = normalize(
         dense @ states(T5EncoderModel.from_pretrained(folder), "sand").mean(0), dim=0
     )
-    found = frozen.load(SentenceEncoder, "sentence-transformers/gtr-t5-base").embed(["sand"])
-    np.testing.assert_allclose(found[0], expected, atol=1e-5)
+    embeddings = frozen.load(SentenceEncoder, "sentence-transformers/gtr-t5-base").embed(["sand"])
+    np.testing.assert_allclose(embeddings[0], expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_published_encoder_knows_a_paraphrase(hub):
     encoder = hub(SentenceEncoder, "sentence-transformers/all-MiniLM-L6-v2")
     bolt, nut, tea = encoder.embed(
@@ -83,7 +84,7 @@ def test_the_text_space_loses_nothing_of_its_captions(whitening):
     space.fit(embeddings, torch.ones(6), whitening)
     torch.testing.assert_close(space.embeddings(space(embeddings)), embeddings, atol=1e-4, rtol=0)
     distances = torch.pdist(space(embeddings))
-    if whitening != 0.5:  # the paper's distances, or all captions equally far apart
+    if whitening != 0.5:  # the paper's distances, or all captions equally far negative
         ratios = distances / (1 if whitening else torch.pdist(embeddings))
         assert ratios.std() < 1e-4
 
@@ -94,29 +95,29 @@ def views(count, seed=0):
 
 
 def test_info_nce_is_the_cross_entropy_of_every_ordered_pair():
-    points, present, apart = views(4)
+    points, present, negative = views(4)
     terms = [
         cross_entropy(points[:, a] @ points[:, b].T / 0.1, torch.arange(6))
         for a in range(4)
         for b in range(4)
         if a != b
     ]
-    torch.testing.assert_close(info_nce(points, present, apart, 0.1), torch.stack(terms).mean())
+    torch.testing.assert_close(info_nce(points, present, negative, 0.1), torch.stack(terms).mean())
 
 
 def test_identical_captions_and_overlapping_windows_are_never_negatives():
     ids = torch.tensor([[0, 10], [0, 12], [0, 13], [1, 10], [2, 0], [3, 0]])
-    apart = negatives(ids, torch.tensor([0, 1, 2, 2, -1, -1]), reach=2)
-    assert (~apart).triu(1).nonzero().tolist() == [[0, 1], [1, 2], [2, 3]]
+    negative = negatives(ids, torch.tensor([0, 1, 2, 2, -1, -1]), reach=2)
+    assert (~negative).triu(1).nonzero().tolist() == [[0, 1], [1, 2], [2, 3]]
     points, present, _ = views(2)
     assert info_nce(points, present, negatives(ids, torch.zeros(6), 0), 0.1) == 0
 
 
 def test_an_absent_view_is_neither_a_pair_nor_a_negative():
-    points, present, apart = views(2)
+    points, present, negative = views(2)
     present[4:] = False
-    expected = info_nce(points[:4], present[:4], apart[:4, :4], 0.1)
-    torch.testing.assert_close(info_nce(points, present, apart, 0.1), expected)
-    loss = info_nce(points.requires_grad_(), present & False, apart, 0.1)
+    expected = info_nce(points[:4], present[:4], negative[:4, :4], 0.1)
+    torch.testing.assert_close(info_nce(points, present, negative, 0.1), expected)
+    loss = info_nce(points.requires_grad_(), present & False, negative, 0.1)
     loss.backward()
     assert (loss, points.grad.abs().max()) == (0, 0)
