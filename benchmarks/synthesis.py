@@ -19,9 +19,9 @@ from accuracy import PROTOCOLS, measure
 from common import DATA, Options, harlab, main, named
 
 from harlab import WindowDataModule
+from harlab.apps.synthesis import quality
 from harlab.dsp.features import window_features
 from harlab.training.recipe import resolve
-from harlab.training.synthetic import quality
 from harlab.training.synthetic.generation import fitted
 from harlab.training.synthetic.rows import rows_of
 
@@ -39,17 +39,23 @@ def ctgan(options: Options) -> None:
         peer.set_random_state(seed)
         started = time.process_time()
         peer.fit(table.assign(label=real.labels), ["label"])
-        theirs, made = time.process_time() - started, peer.sample(len(table))
+        theirs, drawn = time.process_time() - started, peer.sample(len(table))
         with tempfile.TemporaryDirectory() as empty:
             os.environ["HARLAB_CACHE"] = empty
             recipe = resolve("ctgan", {"data.seed": seed, "trainer.enable_progress_bar": False})
             started = time.process_time()
-            own = fitted("ctgan", real.values, real.labels, (real.columns, real.classes), 3, recipe)
+            trained = fitted(
+                "ctgan", real.values, real.labels, (real.columns, real.classes), 3, recipe
+            )
             ours = time.process_time() - started
         del os.environ["HARLAB_CACHE"]
         samples = {
-            "ctgan package": (theirs, np.float32(made[real.columns]), made.label.to_numpy()),
-            "harlab": (ours, own.generator.sample(real.labels), real.labels),
+            "ctgan package": (
+                theirs,
+                np.float32(drawn[real.columns]),
+                drawn.label.to_numpy(),
+            ),
+            "harlab": (ours, trained.generator.sample(real.labels), real.labels),
         }
         for name, (seconds, values, labels) in samples.items():
             synthetic = replace(real, values=values, labels=labels)
@@ -75,13 +81,10 @@ def memory(options: Options) -> None:
 def features(options: Options) -> None:
     import tsfel
 
-    names = ["Max", "Min", "Mean", "Median", "Variance"] + [
-        "Standard deviation",
-        "Interquartile range",
-    ]
-    names += ["Median frequency", "Spectral centroid", "Spectral entropy"]
+    names = ["Max", "Min", "Mean", "Median", "Variance", "Standard deviation"]
+    names += ["Interquartile range", "Median frequency", "Spectral centroid", "Spectral entropy"]
     chosen = {
-        domain: {name: own for name, own in known.items() if name in names}
+        domain: {name: feature for name, feature in known.items() if name in names}
         for domain, known in tsfel.get_features_by_domain().items()
     }
     windows = np.random.default_rng(0).normal(size=(1000, 150, 6)).cumsum(1)
@@ -90,12 +93,12 @@ def features(options: Options) -> None:
         chosen, list(windows), fs=100, verbose=0, n_jobs=None
     )
     middle = time.process_time()
-    found = window_features(windows, 100)
+    actual = window_features(windows, 100)
     ours, theirs = time.process_time() - middle, middle - started
     expected = (
-        table[[f"{c}_{name}" for c in range(6) for name in names]].to_numpy().reshape(found.shape)
+        table[[f"{c}_{name}" for c in range(6) for name in names]].to_numpy().reshape(actual.shape)
     )
-    worst = (np.abs(found - expected) / np.abs(expected).clip(min=1e-9)).max()
+    worst = (np.abs(actual - expected) / np.abs(expected).clip(min=1e-9)).max()
     print(f"features: {theirs / ours:.0f} times TSFEL's speed; relative difference {worst:.0e}")
 
 
@@ -117,10 +120,15 @@ def _compare(name: str, out: Path, *words: object) -> None:
     subprocess.run([sys.executable, "-m", "harlab", *map(str, command)], check=True)
 
 
+def _data_sets(options: Options) -> list[str]:
+    return [name for name in ("openpack", "hapt") if name in options.only]
+
+
 def sos(options: Options) -> None:
-    for name in [own for own in ("openpack", "hapt") if own in options.only]:
+    for name in _data_sets(options):
         words = ["--study", "sos-reduced", "--streams", "+".join(PROTOCOLS[name].streams.split())]
-        words += ["--trainer.max_epochs", 4] * (name == "hapt")  # it has twelve times the windows
+        if name == "hapt":  # it has twelve times the windows
+            words += ["--trainer.max_epochs", 4]
         _compare(name, options.out / f"sos-{name}", *words, "--seeds", *options.seeds)
 
 
@@ -129,7 +137,7 @@ def augmented(options: Options) -> None:
     results = pd.read_csv(options.out / "sos-openpack/results.csv").query("column != 'WDA'")
     generator, order = results.column[results.macro_f1.idxmax()].lower().split()
     words = f"--synthesis.generator {generator} --synthesis.order {order} --synthesis.people 2"
-    for name in [own for own in ("openpack", "hapt") if own in options.only]:
+    for name in _data_sets(options):
         for case, more in (
             ("default", ""),
             (f"{generator}-{order}", f"{words} --synthesis.epochs 3"),

@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.overrides import TorchFunctionMode
 
 import harlab
 from harlab.training.synthetic import balancing
@@ -32,6 +33,7 @@ def prepared(name):
     return generator
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "epochs"), [("ctgan", 20), ("aae", 50), ("gan", 15)])
 def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_path, name, epochs):
     trainer, labels = L.Trainer(max_epochs=epochs, **QUIET), np.repeat([0, 1], 500)
@@ -42,9 +44,9 @@ def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_p
     trainer.fit(generator.train())
     trainer.save_checkpoint(tmp_path / "g.ckpt")
     samples = []
-    for own in (generator, harlab.load_generator(tmp_path / "g.ckpt")):
+    for sampler in (generator, harlab.load_generator(tmp_path / "g.ckpt")):
         torch.manual_seed(1)
-        samples.append(own.sample(labels))
+        samples.append(sampler.sample(labels))
     np.testing.assert_array_equal(*samples)
     rows = samples[0]
     assert rows[:500, 0].mean() == pytest.approx(100, abs=2)
@@ -58,6 +60,37 @@ def test_a_generator_learns_each_class_and_its_checkpoint_samples_the_same(tmp_p
         harlab.load(tmp_path / "g.ckpt")
 
 
+@pytest.mark.parametrize("name", GENERATORS)
+def test_a_checkpoint_holds_plain_names_and_exact_statistics(name):
+    generator = GENERATORS[name](("a", "b", "c"), ("common", "rare"))
+    assert generator.hparams == {"columns": ["a", "b", "c"], "classes": ["common", "rare"]}
+    generator.load_state_dict(prepared(name).state_dict())
+    statistics = generator.state_dict()["statistics"]
+    assert statistics.dtype == torch.float64
+    np.testing.assert_array_equal(statistics[3, 0], table()[0].max(0))
+
+
+class NoFloat64OnDevice(TorchFunctionMode):
+    """Makes the meta device as strict as Apple's MPS."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        output = function(*args, **kwargs or {})
+        if isinstance(output, torch.Tensor) and output.is_meta:
+            assert output.dtype != torch.float64, function
+        return output
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_a_generator_puts_no_float64_on_its_device(monkeypatch, name):
+    generator, losses = prepared(name), []
+    monkeypatch.setattr(generator, "_step", lambda loss, critic=False: losses.append(loss))
+    batches = generator.train_dataloader()
+    with NoFloat64OnDevice():
+        generator.to("meta").training_step(next(iter(batches)), 0)
+    assert {(loss.device.type, loss.dtype) for loss in losses} == {("meta", torch.float32)}
+    assert generator.statistics.is_cpu
+
+
 def test_ctgan_draws_classes_by_the_logarithm_of_their_frequency():
     generator = prepared("ctgan")
     counts = np.log1p(np.bincount(table()[1]))
@@ -65,6 +98,7 @@ def test_ctgan_draws_classes_by_the_logarithm_of_their_frequency():
     assert drawn == pytest.approx(counts[1] / counts.sum(), abs=0.04)
 
 
+@pytest.mark.slow
 def test_a_diverging_generator_is_named_and_gives_no_rows():
     generator = prepared("gan")
     generator.generator[0].weight.data.fill_(torch.nan)

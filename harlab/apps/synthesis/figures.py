@@ -6,12 +6,13 @@ import numpy as np
 
 from harlab.report.figures import LAYOUT, LEGEND, Figure, as_plain
 
-SHADES = {"real": "#1d4f91", "synthetic": "#ee7733"}
+COLOURS = {"real": "#1d4f91", "synthetic": "#ee7733"}
 SHOWN_ROWS, SHOWN_COLUMNS = 1000, 6
+_BOX_QUANTILES = {"lowerfence": 0.01, "q1": 0.25, "median": 0.5, "q3": 0.75, "upperfence": 0.99}
 
 
 def _grid(data: list[dict], rows: int, columns: int, height: int, titles: Sequence[str]) -> Figure:
-    """Trace `n` of the titles goes on the axes `n + 1`."""
+    """`titles` label the y axes of the subplots, in order."""
     layout = {
         **LAYOUT,
         "height": 90 + rows * height,
@@ -19,17 +20,17 @@ def _grid(data: list[dict], rows: int, columns: int, height: int, titles: Sequen
         "legend": LEGEND,
         "boxmode": "group",
     }
-    for place, title in enumerate(titles):
-        layout[f"yaxis{place + 1}"] = {"title": {"text": as_plain(title)}, "automargin": True}
+    for subplot, title in enumerate(titles):
+        layout[f"yaxis{subplot + 1}"] = {"title": {"text": as_plain(title)}, "automargin": True}
     return {"data": data, "layout": layout}
 
 
-def _on(place: int, name: str) -> dict:
-    axes = {"xaxis": f"x{place + 1}", "yaxis": f"y{place + 1}"}
-    return {**axes, "name": name, "legendgroup": name, "showlegend": not place}
+def _in_subplot(subplot: int, name: str) -> dict:
+    axes = {"xaxis": f"x{subplot + 1}", "yaxis": f"y{subplot + 1}"}
+    return {**axes, "name": name, "legendgroup": name, "showlegend": not subplot}
 
 
-def figures(
+def real_against_synthetic(
     rows: Mapping[str, tuple[np.ndarray, np.ndarray]],
     spectra: Mapping[str, tuple[np.ndarray, np.ndarray]],
     columns: Sequence[str],
@@ -38,41 +39,27 @@ def figures(
     """By heading. `rows` has the values and labels of `real` and of `synthetic`."""
     shown, signals, boxes, powers = columns[:SHOWN_COLUMNS], [], [], []
     for name, (values, labels) in rows.items():
-        line = {"mode": "lines", "line": {"width": 1, "color": SHADES[name]}}
+        line = {"mode": "lines", "line": {"width": 1, "color": COLOURS[name]}}
         first = np.column_stack([values[:SHOWN_ROWS, : len(shown[:3])], labels[:SHOWN_ROWS]])
         signals += [
-            {**line, **_on(n, name), "y": own.round(4).tolist()}
-            for n, own in enumerate(first.T.astype(float))
+            {**line, **_in_subplot(subplot, name), "y": signal.round(4).tolist()}
+            for subplot, signal in enumerate(first.T.astype(float))
         ]
         present = np.unique(labels)
-        for place in range(len(shown)):
-            marks = np.array(
-                [
-                    np.quantile(values[labels == own, place], [0.01, 0.25, 0.5, 0.75, 0.99])
-                    for own in present
-                ]
-            )
-            box = dict(
-                zip(
-                    ("lowerfence", "q1", "median", "q3", "upperfence"),
-                    marks.T.tolist(),
-                    strict=True,
-                )
-            )
-            box |= {"type": "box", "offsetgroup": name, "marker": {"color": SHADES[name]}}
-            boxes.append(
-                {**box, **_on(place, name), "x": [as_plain(classes[own]) for own in present]}
-            )
-            frequencies, power = spectra[name]
-            decibels = 10 * np.log10(power[:, place].astype(float) + 1e-12)
-            powers.append(
-                {
-                    **line,
-                    **_on(place, name),
-                    "x": frequencies.tolist(),
-                    "y": decibels.round(1).tolist(),
-                }
-            )
+        class_names = [as_plain(classes[label]) for label in present]
+        frequencies, power = spectra[name]
+        decibels = (10 * np.log10(power.astype(float) + 1e-12)).round(1)
+        for column in range(len(shown)):
+            subplot = _in_subplot(column, name)
+            by_class = [values[labels == label, column] for label in present]
+            box = {
+                part: [float(np.quantile(samples, quantile)) for samples in by_class]
+                for part, quantile in _BOX_QUANTILES.items()
+            }
+            style = {"type": "box", "offsetgroup": name, "marker": {"color": COLOURS[name]}}
+            boxes.append({**box, **style, **subplot, "x": class_names})
+            spectrum = {"x": frequencies.tolist(), "y": decibels[:, column].tolist()}
+            powers.append({**line, **subplot, **spectrum})
     titles = [*shown[:3], "class number"]
     return {
         f"The first {SHOWN_ROWS} rows": _grid(signals, len(titles), 1, 130, titles),

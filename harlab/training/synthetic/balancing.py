@@ -6,13 +6,13 @@ Labelled = tuple[np.ndarray, np.ndarray]
 
 
 def share_of(labels: np.ndarray, share: float) -> np.ndarray:
-    """The labels of that many further rows, in the classes' own proportions."""
+    """Labels for `share * len(labels)` extra rows, with the same proportion of each class."""
     counts = np.bincount(labels)
     return np.repeat(np.arange(len(counts)), np.round(share * counts).astype(int))
 
 
 def smote(x: np.ndarray, y: np.ndarray, seed: int) -> Labelled:
-    """Every class grows to the size of the largest, but for one of a single row, which stays.
+    """Oversamples every class to the size of the largest. A class of one row stays as it is.
 
     A class of under six rows uses all of them as neighbours.
     """
@@ -21,8 +21,8 @@ def smote(x: np.ndarray, y: np.ndarray, seed: int) -> Labelled:
     counts = np.bincount(y)
     growing = np.flatnonzero((counts > 1) & (counts < counts.max()))
     for neighbours in np.unique(np.minimum(counts[growing] - 1, 5)):
-        own = growing[np.minimum(counts[growing] - 1, 5) == neighbours]
-        sizes = dict.fromkeys(own.tolist(), int(counts.max()))
+        classes = growing[np.minimum(counts[growing] - 1, 5) == neighbours]
+        sizes = dict.fromkeys(classes.tolist(), int(counts.max()))
         sampler = SMOTE(sampling_strategy=sizes, k_neighbors=int(neighbours), random_state=seed)
         x, y = sampler.fit_resample(x, y)
     return x, y

@@ -22,26 +22,25 @@ from harlab.files import write_text
 from harlab.training.recipe import Recipe
 from harlab.training.synthetic.folder import write_folder
 from harlab.training.synthetic.generators import GENERATORS, Generator, load_generator
-from harlab.training.synthetic.rows import Rows, rows_of, worth_synthesizing
+from harlab.training.synthetic.rows import LabelledRows, rows_of, worth_synthesizing
 from harlab.training.trainer import History, train_generator
 
 
 @contextmanager
 def _cached(*key: object) -> Iterator[Path]:
-    """A folder of the cache, held against other runs."""
+    """A folder of the cache, locked against other runs."""
     digest = hashlib.sha256(str(REVISION).encode())
     for part in key:
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-    (folder := cache_folder() / "synthesis" / digest.hexdigest()[:40]).mkdir(
-        parents=True, exist_ok=True
-    )
+    folder = cache_folder() / "synthesis" / digest.hexdigest()[:40]
+    folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         yield folder
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """A run must not depend on whether this was found in the cache."""
+    """Restores torch's random state afterwards, so that a cache hit cannot change a run."""
     with torch.random.fork_rng(
         [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     ):
@@ -49,7 +48,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-class Fitted(NamedTuple):
+class FittedGenerator(NamedTuple):
     generator: Generator
     checkpoint: Path
     history: History
@@ -63,46 +62,53 @@ def fitted(
     epochs: int | None,
     recipe: Recipe,
     listener: Callable[[dict[str, float]], None] | None = None,
-) -> Fitted:
+) -> FittedGenerator:
     """`names` are those of the columns and classes. An interrupted fit goes on where it stopped."""
     epochs, seed = epochs or GENERATORS[name].EPOCHS, recipe.data.seed
     with _cached(name, rows, labels, names, epochs, seed) as folder, seeded(seed):
-        if not (done := folder / "history.json").exists():
-            (generator := GENERATORS[name](*names)).prepare(rows, labels)
+        history_file, checkpoint = folder / "history.json", folder / "model.ckpt"
+        if history_file.exists():
+            history = json.loads(history_file.read_text())
+            if listener:
+                for row in history:
+                    listener(row)
+        else:
+            generator = GENERATORS[name](*names)
+            generator.prepare(rows, labels)
             history = train_generator(generator, epochs, recipe.trainer, folder, listener)
-            write_text(done, json.dumps(history))
-        elif listener:
-            for row in json.loads(done.read_text()):
-                listener(row)
-        checkpoint = folder / "model.ckpt"
-        return Fitted(load_generator(checkpoint), checkpoint, json.loads(done.read_text()))
+            write_text(history_file, json.dumps(history))
+        return FittedGenerator(load_generator(checkpoint), checkpoint, history)
 
 
-class Source(NamedTuple):
+class SourceData(NamedTuple):
     """The real rows that synthetic ones are made from."""
 
-    rows: Rows
+    rows: LabelledRows
     people: dict[str, list[str]]
     notes: list[str]
 
     @classmethod
-    def of(cls, module: WindowDataModule, recipe: Recipe) -> "Source":
+    def of(cls, module: WindowDataModule, recipe: Recipe) -> "SourceData":
         recordings = module.dataset.recordings
-        parts = [own for own in module.split.train if not recordings[own.recording].origin_people]
-        subjects = sorted({recordings[own.recording].subject for own in parts})
+        parts = [
+            part for part in module.split.train if not recordings[part.recording].origin_people
+        ]
+        subjects = sorted({recordings[part.recording].subject for part in parts})
         shuffled = np.random.default_rng(recipe.data.seed).permutation(subjects).tolist()
         people: dict[str, list[str]] = {
             name: [] for name in sorted(shuffled[: recipe.synthesis.people])
         }
-        parts = [own for own in parts if recordings[own.recording].subject in people]
-        for index in sorted({own.recording for own in parts}):
+        parts = [part for part in parts if recordings[part.recording].subject in people]
+        for index in sorted({part.recording for part in parts}):
             people[recordings[index].subject] += corpus.marks_of(
                 recordings[index], module.tracks[index]
             )
         rows, notes = worth_synthesizing(rows_of(module, parts))
         return cls(rows, people, notes)
 
-    def generator(self, recipe: Recipe, listener: Callable | None = None) -> Fitted | None:
+    def fit_generator(
+        self, recipe: Recipe, listener: Callable | None = None
+    ) -> FittedGenerator | None:
         rows, settings = self.rows, recipe.synthesis
         if settings.generator in (None, "original"):
             return None
@@ -117,9 +123,9 @@ class Source(NamedTuple):
             listener,
         )
 
-    def write(self, folder: Path, recipe: Recipe, made: Fitted | None) -> Rows:
+    def write(self, folder: Path, recipe: Recipe, trained: FittedGenerator | None) -> LabelledRows:
         with seeded(seed := recipe.data.seed):
-            sample = made.generator.sample if made else None
+            sample = trained.generator.sample if trained else None
             return write_folder(folder, self.rows, recipe.synthesis, sample, self.people, seed)
 
 
@@ -133,17 +139,17 @@ def add_synthetic(module: WindowDataModule, recipe: Recipe, needs: DataRequireme
             f"Synthetic rows have classes, so a {recipe.task} cannot use `synthesis`."
         )
     module.prepare(needs)
-    source = Source.of(module, recipe)
+    source = SourceData.of(module, recipe)
     rows = source.rows
     key = (rows.values, rows.labels, rows.streams, rows.classes, source.people, settings)
     with _cached(*key, recipe.data.seed) as folder:
         if not (data := folder / "data").exists():
             shutil.rmtree(folder / "partial", ignore_errors=True)
-            source.write(folder / "partial", recipe, source.generator(recipe))
+            source.write(folder / "partial", recipe, source.fit_generator(recipe))
             (folder / "partial").rename(data)
     module.add_from_fold(open_dataset(data).recordings)
-    made = f"{settings.generator}, {settings.order.upper()} by {settings.unit}"
+    method = f"{settings.generator}, {settings.order.upper()} by {settings.unit}"
     return [
-        f"Training had synthetic rows too ({made}), from {listing(source.people)}.",
+        f"Training had synthetic rows too ({method}), from {listing(source.people)}.",
         *source.notes,
     ]

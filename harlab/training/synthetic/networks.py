@@ -54,7 +54,7 @@ class AttentionAutoencoder(nn.Module):
 
     def decode(self, latent: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
         """The mean and log deviation of each column."""
-        given = (self.classes(labels) + self.from_latent(latent))[:, None]
-        mean, spread = self.out(self.decoder(self.columns + given)).unbind(-1)
+        condition = (self.classes(labels) + self.from_latent(latent))[:, None]
+        mean, log_std = self.out(self.decoder(self.columns + condition)).unbind(-1)
         # It starts narrow; a wide one would explain every row without the latent vector.
-        return mean, (0.3 * spread - 1.5).clamp(-5, 3)
+        return mean, (0.3 * log_std - 1.5).clamp(-5, 3)

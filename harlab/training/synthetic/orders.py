@@ -10,7 +10,7 @@ GROUPS = 16
 def arranged(
     labels: np.ndarray, units: np.ndarray, order: Order, count: int, random: np.random.Generator
 ) -> np.ndarray:
-    """The numbers of about `count` rows. Neighbours with one number in `units` stay together.
+    """The indices of about `count` rows. Neighbouring rows with equal `units` stay together.
 
     RS shuffles the units. AS then sorts them by label, and RDSS does so within each of 16 groups.
     """
@@ -21,11 +21,11 @@ def arranged(
     # A smaller amount takes the same share of each class, so that none is lost.
     kept = np.zeros_like(lengths)
     for label in np.unique(labels):
-        own = np.flatnonzero(labels[starts] == label)
-        share = -(-lengths[own].sum() * count // len(labels))
-        kept[own] = np.diff(lengths[own].cumsum().clip(max=share), prepend=0)
-    again = random.permutation(np.flatnonzero(kept))
-    starts, lengths = starts[again], kept[again]
+        members = np.flatnonzero(labels[starts] == label)
+        quota = -(-lengths[members].sum() * count // len(labels))
+        kept[members] = np.diff(lengths[members].cumsum().clip(max=quota), prepend=0)
+    reshuffled = random.permutation(np.flatnonzero(kept))
+    starts, lengths = starts[reshuffled], kept[reshuffled]
     if order != "rs":
         groups = np.arange(len(starts)) * (GROUPS if order == "rdss" else 1) // len(starts)
         by_label = np.lexsort((labels[starts], groups))

@@ -18,27 +18,28 @@ _ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     streams: list[InputSpec]
     classes: tuple[str, ...]
     values: np.ndarray
     """`[row, column]`: the streams' channels side by side, at the streams' one rate."""
     labels: np.ndarray
     segments: np.ndarray
-    """Rows of one unbroken stretch of one class have one number."""
+    """Each row's segment number. A segment is an unbroken stretch of one class."""
 
     @property
     def columns(self) -> list[str]:
         return [f"{stream.name}.{name}" for stream in self.streams for name in stream.channels]
 
-    def take(self, chosen: np.ndarray) -> "Rows":
-        own = {name: getattr(self, name)[chosen] for name in ("values", "labels", "segments")}
-        return replace(self, **own)
+    def take(self, rows: np.ndarray) -> "LabelledRows":
+        return replace(
+            self, values=self.values[rows], labels=self.labels[rows], segments=self.segments[rows]
+        )
 
 
-def rows_of(module: WindowDataModule, parts: Sequence[Part]) -> Rows:
+def rows_of(module: WindowDataModule, parts: Sequence[Part]) -> LabelledRows:
     """Every time step of `parts` that has a label and all of the sensors."""
-    if not (streams := [own for own in module.spec.inputs if own.kind == "sensor"]):
+    if not (streams := [stream for stream in module.spec.inputs if stream.kind == "sensor"]):
         raise HarlabError(
             f"Only sensors are synthesized, and {listing(module.spec.streams)} is none."
         )
@@ -47,29 +48,31 @@ def rows_of(module: WindowDataModule, parts: Sequence[Part]) -> Rows:
     step = 1 / streams[0].rate
     spec = module.spec.model_copy(update={"window": step, "hop": step})
     signals = Signals(module.dataset.recordings, module.tracks, streams, step)
-    targets, found = Targets(module.truth, signals, spec, spec.classes), []
+    targets, blocks = Targets(module.truth, signals, spec, spec.classes), []
     for number, part in enumerate(parts):
         owners, starts = tile([part], spec, 1)
         for first in range(0, len(starts), _ROWS_AT_ONCE):
-            own = slice(first, first + _ROWS_AT_ONCE)
-            runs = WindowSequences.inside(owners[own], starts[own], np.ones((1, 1)))
-            (values, present), labels = signals.cut(runs), targets.of(runs).numpy()[:, 0]
+            block = slice(first, first + _ROWS_AT_ONCE)
+            windows = WindowSequences.inside(owners[block], starts[block], np.ones((1, 1)))
+            values, present = signals.cut(windows)
+            labels = targets.of(windows).numpy()[:, 0]
             kept = np.all([mask.numpy()[:, 0] for mask in present.values()], 0) & (labels >= 0)
             table = np.concatenate([x.numpy()[:, 0, 0] for x in values.values()], 1)
-            found.append((table[kept], labels[kept], np.flatnonzero(kept) + first + number * 2**40))
-    table, labels, places = map(np.concatenate, zip(*found, strict=True))
-    breaks = (np.diff(places, prepend=-2) != 1) | (np.diff(labels, prepend=-1) != 0)
-    return Rows(streams, spec.classes, table, labels, breaks.cumsum())
+            steps = np.flatnonzero(kept) + first + number * 2**40  # no two parts are adjacent
+            blocks.append((table[kept], labels[kept], steps))
+    table, labels, steps = map(np.concatenate, zip(*blocks, strict=True))
+    breaks = (np.diff(steps, prepend=-2) != 1) | (np.diff(labels, prepend=-1) != 0)
+    return LabelledRows(streams, spec.classes, table, labels, breaks.cumsum())
 
 
-def worth_synthesizing(rows: Rows) -> tuple[Rows, list[str]]:
-    """Without null, as in SOS, and without classes of too few rows; and a note on the latter."""
+def worth_synthesizing(rows: LabelledRows) -> tuple[LabelledRows, list[str]]:
+    """Drops the null class, as SOS does, and classes of too few rows, which a note names."""
     counts = np.bincount(rows.labels, minlength=len(rows.classes))
     work = np.array(rows.classes) != NULL
     if not (kept := work & (counts >= FEWEST_ROWS)).any():
         raise HarlabError(
             f"No class of work has {FEWEST_ROWS} rows in which every sensor has signal."
         )
-    thin = np.array(rows.classes)[work & ~kept]
-    note = f"Not synthesized, as these people have under {FEWEST_ROWS} rows of it: {listing(thin)}."
-    return rows.take(kept[rows.labels]), [note] * bool(len(thin))
+    rare = np.array(rows.classes)[work & ~kept]
+    note = f"Not synthesized, as these people have under {FEWEST_ROWS} rows of it: {listing(rare)}."
+    return rows.take(kept[rows.labels]), [note] if len(rare) else []
