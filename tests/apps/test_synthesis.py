@@ -8,6 +8,7 @@ import torch
 from samples import write, write_ramps, write_waves
 
 import harlab
+from harlab.apps.synthesis.recipe import resolve_for_synthesis
 from harlab.training.synthetic import generation
 
 BRIEF = {"data.epoch": 1, "trainer.max_epochs": 1, "model.encoder.kernels": 0}
@@ -19,7 +20,7 @@ def ramps(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def made(ramps, tmp_path_factory):
+def synthetic(ramps, tmp_path_factory):
     """The rows of p1 and p2, rearranged."""
     settings = {
         "synthesis.generator": "original",
@@ -30,6 +31,7 @@ def made(ramps, tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 def test_synthesize_writes_an_ordinary_folder_and_its_report(harlab_cli, workshop, tmp_path):
     options = ["--order", "as", "--test", "p05", "--synthesis.epochs", 1, "--synthesis.amount", 1.5]
     status, out, _ = harlab_cli("synthesize", workshop, *options, "--out", tmp_path / "made")
@@ -54,8 +56,74 @@ def test_synthesize_writes_an_ordinary_folder_and_its_report(harlab_cli, worksho
     )
 
 
-def test_rearranged_rows_keep_their_own_labels(made):
-    [recording] = harlab.open_dataset(made).recordings
+def epochs_of(folder):
+    return len(json.loads((folder / "scores.json").read_text())["history"])
+
+
+@pytest.mark.slow
+def test_max_epochs_sets_the_generators_epochs_and_the_config_repeats_it(
+    harlab_cli, ramps, tmp_path
+):
+    def synthesize(name, config, *options):
+        status, _, messages = harlab_cli(
+            "synthesize", ramps, "--config", config, *options, "--out", tmp_path / name
+        )
+        assert status == 0, messages
+        return epochs_of(tmp_path / name)
+
+    config = tmp_path / "first/config.yaml"
+    assert synthesize("first", "aae", "--trainer.max_epochs", 2, "--data.rate", 5) == 2
+    assert synthesize("again", config) == 2
+    assert synthesize("overridden", config, "--trainer.max_epochs", 1) == 1
+
+
+def test_keys_for_fit_in_a_file_are_neither_refused_nor_the_generators(tmp_path):
+    text = "extends: aae\ntrainer: {max_epochs: 2}\nmodel: {lr: 0.1}\ndata: {batch_size: 4}\n"
+    recipe = resolve_for_synthesis(write(tmp_path / "both.yaml", text), {})
+    assert recipe.synthesis.epochs is None
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"trainer.max_epochs": 2, "synthesis.epochs": 2},
+        {"trainer": {"max_epochs": 2, "accelerator": "cpu", "enable_progress_bar": False}},
+        {"synthesis.epochs": 2, "data.filters.low_pass": 5, "data.window": 2, "data.seed": 1},
+    ],
+)
+def test_overrides_that_take_effect_are_accepted(overrides):
+    assert resolve_for_synthesis("aae", overrides).synthesis.epochs == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ("--trainer.max_epochs 2 --synthesis.epochs 3", "Give one of them"),
+        ("--model.lr 0.1", "--synthesis.epochs"),
+        ("--model.encoder.kernels 0", "harlab fit"),
+        ("--data.augment null", "harlab fit"),
+        ("--data.augment.noise 0.1", "harlab fit"),
+        ("--data.batch_size 8", "harlab fit"),
+        ("--data.hop 0.5", "harlab fit"),
+        ("--trainer.max_steps 5", "only --trainer.max_epochs"),
+        ("--trainer.devices 2", "--trainer.accelerator"),
+        ("--synthesis.epochs 2 --synthesis.generator original", "use ctgan"),
+    ],
+)
+def test_an_override_without_effect_is_refused_by_name(
+    harlab_cli, ramps, tmp_path, options, advice
+):
+    status, _, message = harlab_cli(
+        "synthesize", ramps, *options.split(), "--out", tmp_path / "out"
+    )
+    assert status != 0
+    assert options.split()[0] in message
+    assert advice in message
+    assert not (tmp_path / "out").exists()
+
+
+def test_rearranged_rows_keep_their_own_labels(synthetic):
+    [recording] = harlab.open_dataset(synthetic).recordings
     now, spans = recording.streams["clock"].load().values[:, 0], recording.spans()
     labels = np.repeat(
         [s.values["label"] for s in spans], [round(48 * (s.end - s.start)) for s in spans]
@@ -66,11 +134,13 @@ def test_rearranged_rows_keep_their_own_labels(made):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_synthetic_rows_only_train_and_their_people_never_validate(ramps, made, seed):
-    data = harlab.WindowDataModule(ramps, synthetic=[str(made)], test=["p6"], seed=seed)
+def test_synthetic_rows_only_train_and_their_people_never_validate(ramps, synthetic, seed):
+    data = harlab.WindowDataModule(ramps, synthetic=[str(synthetic)], test=["p6"], seed=seed)
     data.setup()
     subjects = {
-        role: {data.dataset.recordings[own.recording].subject for own in getattr(data.split, role)}
+        role: {
+            data.dataset.recordings[part.recording].subject for part in getattr(data.split, role)
+        }
         for role in ("train", "val", "test")
     }
     assert "synthetic" in subjects["train"]
@@ -89,24 +159,25 @@ def test_synthetic_rows_only_train_and_their_people_never_validate(ramps, made, 
     ],
 )
 def test_a_copy_among_the_real_data_is_refused_when_its_people_are_scored(
-    harlab_cli, ramps, made, tmp_path, arguments, message
+    harlab_cli, ramps, synthetic, tmp_path, arguments, message
 ):
     data = shutil.copytree(ramps, tmp_path / "data")
-    shutil.copytree(made / "synthetic", data / "synthetic")
+    shutil.copytree(synthetic / "synthetic", data / "synthetic")
     write(data / "dataset.yaml", "same_person: [[p2, p4]]")
     assert message in harlab_cli("fit", data, *arguments.split())[2]
 
 
-def test_synthetic_recordings_change_no_target_of_a_real_window(ramps, made):
+def test_synthetic_recordings_change_no_target_of_a_real_window(ramps, synthetic):
     def targets(**more):
         data = harlab.WindowDataModule(ramps, val=["p4"], window=11, hop=0.7, run=8, **more)
         return torch.cat([batch.target for batch in data.val_dataloader()])
 
-    assert torch.equal(targets(synthetic=[str(made)]), targets())
+    assert torch.equal(targets(synthetic=[str(synthetic)]), targets())
 
 
-def test_evaluate_knows_the_people_behind_synthetic_rows(ramps, made, tmp_path):
-    settings = {"data.synthetic": [str(made)], "data.labelled": ["p3"], "data.val": ["p4"]}
+@pytest.mark.slow
+def test_evaluate_knows_the_people_behind_synthetic_rows(ramps, synthetic, tmp_path):
+    settings = {"data.synthetic": [str(synthetic)], "data.labelled": ["p3"], "data.val": ["p4"]}
     harlab.fit(ramps, overrides=BRIEF | settings, out=tmp_path / "run")
     scored = harlab.evaluate(tmp_path / "run", ramps, out=tmp_path / "scores").metrics[
         "per_subject"
@@ -114,12 +185,15 @@ def test_evaluate_knows_the_people_behind_synthetic_rows(ramps, made, tmp_path):
     assert list(scored) == ["p4", "p5", "p6"]
 
 
+@pytest.mark.slow
 def test_a_recipe_fits_its_generator_inside_the_fold_whatever_is_cached(
     ramps, tmp_path, monkeypatch
 ):
-    seen, real = [], generation.fitted
+    seen, fitted = [], generation.fitted
     monkeypatch.setattr(
-        generation, "fitted", lambda name, rows, *more: seen.append(rows) or real(name, rows, *more)
+        generation,
+        "fitted",
+        lambda name, rows, *more: seen.append(rows) or fitted(name, rows, *more),
     )
     settings = BRIEF | {"data.test": ["p1"], "synthesis.epochs": 1, "synthesis.people": 2}
     one, again = (harlab.fit(ramps, "gan", settings, out=tmp_path / name) for name in "ab")
@@ -128,7 +202,7 @@ def test_a_recipe_fits_its_generator_inside_the_fold_whatever_is_cached(
     split = harlab.settings.read_yaml(one.folder / "config.yaml")["run"]["split"]
     assert (len(sources), sources | {"synthetic"} <= set(split["train"])) == (2, True)
     assert f"from {', '.join(sorted(sources))}" in " ".join(one.metrics["notes"])
-    weights = (torch.load(own.folder / "model.ckpt")["state_dict"] for own in (one, again))
+    weights = (torch.load(run.folder / "model.ckpt")["state_dict"] for run in (one, again))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
@@ -142,6 +216,7 @@ def test_a_class_of_too_few_rows_is_named(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_forest_learns_and_its_checkpoint_holds_no_pickle(harlab_cli, workshop, tmp_path):
     run = harlab.fit(
         workshop, "forest", {"data.test": ["p05"], "model.trees": 20}, out=tmp_path / "run"
@@ -157,6 +232,7 @@ def test_a_forest_learns_and_its_checkpoint_holds_no_pickle(harlab_cli, workshop
     assert "needs a neural network" in harlab_cli("finetune", run.folder, workshop)[2]
 
 
+@pytest.mark.slow
 def test_the_pipeline_counts_every_stage_and_prints_both_splits(harlab_cli, workshop, tmp_path):
     small = "--model.most_rows 1500 --model.gan_epochs 2 --model.trees 5"
     small += " --data.rate 10 --data.window 0.1"
@@ -199,6 +275,7 @@ def study(harlab_cli, data, name, out, options):
     return [line.split() for line in table.splitlines() if line.strip()]
 
 
+@pytest.mark.slow
 def test_the_sos_study_writes_nine_columns_four_scores_and_attention_maps(harlab_cli, tmp_path):
     options = "--trainer.max_epochs 1 --synthesis.epochs 1 --model.width 8 --model.encoder.layers 1"
     lines = study(
@@ -208,7 +285,7 @@ def test_the_sos_study_writes_nine_columns_four_scores_and_attention_maps(harlab
         " ".join(lines[1]) == "score CTGAN RS CTGAN AS CTGAN RDSS "
         "AAE RS AAE AS AAE RDSS Original RS Original AS WDA"
     )
-    assert [(own[0], len(own)) for own in lines[3:7]] == [
+    assert [(words[0], len(words)) for words in lines[3:7]] == [
         ("accuracy", 10),
         ("precision", 10),
         ("recall", 10),
@@ -219,6 +296,7 @@ def test_the_sos_study_writes_nine_columns_four_scores_and_attention_maps(harlab
     assert (tmp_path / "out/report.html").read_text().count('"Viridis","showscale"') == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "rows"), [("table4", 12), ("table5", 5), ("stages", 9)])
 def test_the_upskilling_studies_show_both_splits(harlab_cli, tmp_path, name, rows):
     for path in list(write_waves(tmp_path / "data").rglob("wrist.csv")):
