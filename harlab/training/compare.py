@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -19,15 +19,26 @@ from harlab.files import as_csv, write_text
 from harlab.metrics.columns import as_text, columns_of, flat
 from harlab.recording import Dataset
 from harlab.report import figures, page
-from harlab.training import run_folder
+from harlab.training import latex, paired, run_folder
 from harlab.training.fit import fit, resume
-from harlab.training.recipe import resolve
+from harlab.training.recipe import Recipe, resolve
 from harlab.training.run_folder import SIMULATED
-from harlab.training.study import Study, streams_of
+from harlab.training.study import Study, StudyRow, streams_of
 
 log = logging.getLogger(__name__)
 
 DEFAULT_FOLDS = 5
+SPREAD = "mean ± standard deviation over folds and seeds; costs without frozen backbones"
+PAIRING = "headline score minus the baseline's, person by person, with a t interval over people"
+_DIFFERENCE_COLUMNS = {
+    "baseline": ("baseline", "string"),
+    "difference_of": ("measure", "string"),
+    "difference": ("mean", "float64"),
+    "difference_low": ("low", "float64"),
+    "difference_high": ("high", "float64"),
+    "people": ("people", "Int64"),
+}
+"""In `results.csv`, each with its field of `Difference` and its dtype."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +46,11 @@ class Comparison:
     folder: Path
     title: str
     summary: pd.DataFrame
-    """One row per row of the study, with each score's mean and `_std` over folds and seeds."""
+    """`results.csv`: for each row, its scores' mean and `_std`, and its paired difference."""
     scores: dict[str, str]
     """The headings of the scores in `summary`."""
     notes: list[str]
+    """They begin with a sentence for each paired difference."""
 
     def cells(self) -> list[list[str]]:
         """The summary as text, with its header."""
@@ -48,14 +60,11 @@ class Comparison:
             return " ± ".join(as_text(float(value)) for value in both if not pd.isna(value))
 
         rows = self.summary.to_dict("records")
-        if columns := list(dict.fromkeys(filter(None, self.summary["column"]))):
-            found = {(row["name"], row["column"]): row for row in rows}
+        if any(columns := list(dict.fromkeys(self.summary["column"]))):
+            grid = {(row["name"], row["column"]): row for row in rows}
             return [["", "score", *columns]] + [
-                [
-                    name,
-                    heading,
-                    *(spread(found[name, c], score) if (name, c) in found else "" for c in columns),
-                ]
+                [name, heading]
+                + [spread(grid[name, c], score) if (name, c) in grid else "" for c in columns]
                 for name in dict.fromkeys(self.summary["name"])
                 for score, heading in self.scores.items()
             ]
@@ -67,6 +76,12 @@ class Comparison:
                 for row in rows
             ),
         ]
+
+
+class _PlannedRun(NamedTuple):
+    row: StudyRow
+    overrides: dict[str, Any]
+    recipe: Recipe
 
 
 def compare(
@@ -82,92 +97,117 @@ def compare(
     trust: bool = False,
     wandb: str | None = None,
 ) -> Comparison:
-    """Calling it again goes on where it stopped: a run is kept by its data and settings.
+    """Calling it again goes on where it stopped: a run is kept under a hash of data and recipe.
 
     `overrides` apply to every row; with `data.test` among them, that is the only fold.
     `streams` limits what the rows may choose from.
     """
     overrides = dict(overrides or {})
-    found = open_dataset(data, dataset)
+    opened = open_dataset(data, dataset)
     if "data.test" in overrides and folds:
         raise HarlabError("Give --test or --folds, not both.")
     tests = (
-        [overrides["data.test"]] if "data.test" in overrides else _folds(found, folds, overrides)
+        [overrides["data.test"]] if "data.test" in overrides else _folds(opened, folds, overrides)
     )
-    usable = named_streams(found, streams) or default_streams(
-        found, found.recordings, overrides.get("data.label_column") or "label"
-    )
-    plan, notes = [], [study.note] if study.note else []
-    for row in study.rows:
-        if (chosen := streams_of(row, found, usable)) is None:
-            notes.append(f"{row.label} is left out: the data lacks one of {listing(row.streams)}.")
-            continue
-        for test, seed in product(tests, dict.fromkeys(seeds)):
-            settings = {**study.set, **row.set, **overrides, "data.test": test, "data.seed": seed}
-            if chosen or streams:
-                settings["data.streams"] = chosen or usable
-            plan.append((row, settings, resolve(row.config, settings)))
-    if not plan:
-        raise HarlabError(" ".join(notes))
+    plan, notes = _plan(opened, study, overrides, tests, seeds, streams)
+    if opened.simulated:
+        notes.append(SIMULATED)
 
-    if any(recipe.trainer.devices != 1 or recipe.trainer.num_nodes != 1 for *_, recipe in plan):
-        raise HarlabError("compare trains on one device; choose it with CUDA_VISIBLE_DEVICES.")
-
-    folder = Path(out or run_folder.HOME / run_folder.safe_name(f"{found.name}-comparison"))
-    contents = [
-        found.unlabelled_is_null,
-        found.same_person,
-        [r.spans_key for r in found.recordings],
+    folder = Path(out or run_folder.HOME / run_folder.safe_name(f"{opened.name}-comparison"))
+    data_key = [
+        opened.unlabelled_is_null,
+        opened.same_person,
+        [recording.spans_key for recording in opened.recordings],
     ]
     runs: list[dict[str, Any]] = []
     scores: dict[str, str] = {}
-    maps: dict[str, Any] = {}
+    metrics_by_row: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    attention: dict[str, Any] = {}
     for number, (row, settings, recipe) in enumerate(plan, 1):
-        digest = hashlib.sha256(repr((contents, recipe.plain())).encode()).hexdigest()[:10]
-        own = folder / "runs" / f"{run_folder.safe_name(row.label)}-{digest}"
-        if not (own / "metrics.json").exists():
+        digest = hashlib.sha256(repr((data_key, recipe.plain())).encode()).hexdigest()[:10]
+        run = folder / "runs" / f"{run_folder.safe_name(row.label)}-{digest}"
+        if not (run / "metrics.json").exists():
             log.info("Run %d of %d: %s", number, len(plan), row.label)
-            if (own / "last.ckpt").exists():
-                resume(own, found, trust=trust)
+            if (run / "last.ckpt").exists():
+                resume(run, opened, trust=trust)
             else:
                 tracking: Any = {"wandb": wandb, "group": folder.resolve().name}
-                fit(found, row.config, settings, out=own, overwrite=True, trust=trust, **tracking)
-        metrics = json.loads((own / "metrics.json").read_text(encoding="utf-8"))
-        shown = {k: own for k, own in study.scores.items() if k in flat(metrics)} or columns_of(
-            metrics
-        )
+                fit(opened, row.config, settings, out=run, overwrite=True, trust=trust, **tracking)
+        metrics = flat(json.loads((run / "metrics.json").read_text(encoding="utf-8")))
+        shown = {key: heading for key, heading in study.scores.items() if key in metrics}
+        shown = shown or columns_of(metrics)
         scores |= shown
+        metrics_by_row.setdefault((row.name, row.column or ""), []).append(metrics)
         if metrics.get("attention"):
-            maps.setdefault(row.label, metrics["attention"])
+            attention.setdefault(row.label, metrics["attention"])
         runs.append(
             {
                 "name": row.name,
                 "column": row.column or "",
                 "test": " ".join(recipe.data.test),
                 "seed": recipe.data.seed,
-                **{key: flat(metrics)[key] for key in (*shown, "parameters", "macs")},
-                "run": own.relative_to(folder).as_posix(),
+                **{key: metrics[key] for key in (*shown, "parameters", "macs")},
+                "run": run.relative_to(folder).as_posix(),
             }
         )
-    if found.simulated:
-        notes.append(SIMULATED)
-    comparison = Comparison(
-        folder, study.title, _summary(pd.DataFrame(runs), scores), scores, notes
-    )
+
+    differences = paired.against_baselines(metrics_by_row, opened)
+    summary = _summary(pd.DataFrame(runs), scores, differences)
+    sentences = [str(difference) for difference in differences.values()]
+    comparison = Comparison(folder, study.title, summary, scores, sentences + notes)
+    write_text(folder / "runs.csv", as_csv(pd.DataFrame(runs)))
+    write_text(folder / "results.csv", as_csv(summary))
+
     facts = {
         "Test people": "; ".join(", ".join(test) for test in tests),
         "Seeds": listing(seeds),
-        "Scores": "mean ± standard deviation over folds and seeds; costs without frozen backbones",
+        "Scores": SPREAD,
     }
-    write_text(folder / "runs.csv", as_csv(pd.DataFrame(runs)))
-    write_text(folder / "results.csv", as_csv(comparison.summary))
-    title = f"{study.title}: {found.name}"
-    drawn = {"Every fold and seed": figures.runs(runs, *next(iter(scores.items())))}
-    if maps:
-        drawn["Attention of the last layer, in the first run of each"] = figures.attention(maps)
-    tables: dict[str, Any] = {"Scores": comparison.cells()}
-    write_text(folder / "report.html", page.sections(title, facts, notes, tables | drawn))
+    sections: dict[str, Any] = {"Scores": comparison.cells()}
+    text_columns = 2 if any(summary["column"]) else 1
+    tex = latex.table(study.title, sections["Scores"], text_columns, [f"Scores: {SPREAD}.", *notes])
+    if differences:
+        cells = [paired.HEADER, *(difference.cells() for difference in differences.values())]
+        facts["Differences"], sections["Paired differences"] = PAIRING, cells
+        caption = f"{study.title}: paired differences"
+        tex += latex.table(caption, cells, 3, [f"Differences: {PAIRING}."])
+    write_text(folder / "results.tex", tex)
+    sections["Every fold and seed"] = figures.runs(runs, *next(iter(scores.items())))
+    if attention:
+        heading = "Attention of the last layer, in the first run of each"
+        sections[heading] = figures.attention(attention)
+    title = f"{study.title}: {opened.name}"
+    write_text(folder / "report.html", page.sections(title, facts, notes, sections))
     return comparison
+
+
+def _plan(
+    dataset: Dataset,
+    study: Study,
+    overrides: Mapping[str, Any],
+    tests: Sequence[Sequence[str]],
+    seeds: Sequence[int],
+    streams: Sequence[str],
+) -> tuple[list[_PlannedRun], list[str]]:
+    """Every run, checked before any is trained; and notes, which name the rows left out."""
+    usable = named_streams(dataset, streams) or default_streams(
+        dataset, dataset.recordings, overrides.get("data.label_column") or "label"
+    )
+    plan, notes = [], [study.note] if study.note else []
+    for row in study.rows:
+        if (chosen := streams_of(row, dataset, usable)) is None:
+            notes.append(f"{row.label} is left out: the data lacks one of {listing(row.streams)}.")
+            continue
+        for test, seed in product(tests, dict.fromkeys(seeds)):
+            settings = {**study.set, **row.set, **overrides, "data.test": test, "data.seed": seed}
+            if chosen or streams:
+                settings["data.streams"] = chosen or usable
+            plan.append(_PlannedRun(row, settings, resolve(row.config, settings)))
+    if not plan:
+        raise HarlabError(" ".join(notes))
+    if any(recipe.trainer.devices != 1 or recipe.trainer.num_nodes != 1 for *_, recipe in plan):
+        raise HarlabError("compare trains on one device; choose it with CUDA_VISIBLE_DEVICES.")
+    return plan, notes
 
 
 def _folds(
@@ -191,13 +231,20 @@ def _folds(
     return [[subject for ids in people[fold::count] for subject in ids] for fold in range(count)]
 
 
-def _summary(runs: pd.DataFrame, scores: Iterable[str]) -> pd.DataFrame:
+def _summary(
+    runs: pd.DataFrame,
+    scores: Iterable[str],
+    differences: Mapping[paired.RowKey, paired.Difference],
+) -> pd.DataFrame:
     columns = {
-        f"{score}{suffix}": (score, how)
+        f"{score}{suffix}": (score, statistic)
         for score in scores
-        for suffix, how in (("", "mean"), ("_std", "std"))
+        for suffix, statistic in (("", "mean"), ("_std", "std"))
     }
     costs = {"parameters": ("parameters", "max"), "macs": ("macs", "max"), "runs": ("run", "size")}
-    return (
-        runs.groupby(["name", "column"], sort=False).agg(**columns, **costs).round(4).reset_index()
-    )
+    summary = runs.groupby(["name", "column"], sort=False).agg(**columns, **costs)
+    by_row = [differences.get(key) for key in summary.index]
+    for column, (field, dtype) in _DIFFERENCE_COLUMNS.items():
+        values = [getattr(difference, field, None) for difference in by_row]
+        summary[column] = pd.array(values, dtype)
+    return summary.fillna({"baseline": "", "difference_of": ""}).round(4).reset_index()

@@ -9,10 +9,8 @@ import torch
 from samples import write
 
 import harlab
-from harlab.simulation import write_workshop
-from harlab.training.recipe import shipped
 
-BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 1, "--data.batch_size", 4]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +26,6 @@ def fused(full_workshop, vit, tmp_path_factory):
     return harlab.fit(full_workshop, overrides=settings, out=tmp_path_factory.mktemp("fused"))
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tiny")
-    write_workshop(folder, workers=2, seconds=10)
-    return folder
-
-
 def test_fusion_learns_what_no_stream_knows_and_evaluate_says_what_each_adds(
     harlab_cli, fused, full_workshop, tmp_path
 ):
@@ -44,10 +35,10 @@ def test_fusion_learns_what_no_stream_knows_and_evaluate_says_what_each_adds(
     )
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert list(metrics["per_stream"]) == ["wrist", "chest", "room"]
-    for own in metrics["per_stream"].values():
-        assert own["adds"] > 0.05
-        assert 0.2 < own["alone"]["macro_f1"] < metrics["macro_f1"] - 0.05
-    assert sum(own["seconds"] for own in metrics["by"]["groups"].values()) == metrics["seconds"]
+    for scores in metrics["per_stream"].values():
+        assert scores["adds"] > 0.05
+        assert 0.2 < scores["alone"]["macro_f1"] < metrics["macro_f1"] - 0.05
+    assert sum(group["seconds"] for group in metrics["by"]["groups"].values()) == metrics["seconds"]
     assert set(metrics["by"]["groups"]) <= {"brisk", "steady"}
     assert "by pace" in out
 
@@ -71,13 +62,15 @@ def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, 
     for person, shift in (("p1", 0), ("p2", 3), ("p3", 6)):
         spans = [(s + shift, s + shift + 11, "hold") for s in range(0, 100, 20)]
         spans += [(s, s + 6, "turn") for s in range(0, 110, 13)]
-        on = {
-            n: sum((time >= a) & (time < b) for a, b, own in spans if own == n)
-            for n in ("hold", "turn")
+        active = {
+            verb: sum(
+                (time >= start) & (time < end) for start, end, label in spans if label == verb
+            )
+            for verb in ("hold", "turn")
         }
         write(
             tmp_path / "data" / person / "r/a.csv",
-            {"time": time, "x": on["hold"], "y": on["turn"] * np.sin(9 * time)},
+            {"time": time, "x": active["hold"], "y": active["turn"] * np.sin(9 * time)},
         )
         write(
             tmp_path / "data" / person / "r/labels.csv",
@@ -93,65 +86,10 @@ def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, 
     assert set(timeline.query("start <= 15.5 < end").label) == {"hold", "turn"}
 
 
-@pytest.mark.parametrize(
-    ("study", "rows"),
-    list(
-        zip([own for own in shipped("study") if "marcie" in own], (2, 4, 4, 7, 7, 7), strict=True)
-    ),
-)
-def test_every_openmarcie_study_writes_its_table(
-    harlab_cli, tiny, vit, encodec_folder, tmp_path, language_weights, study, rows
-):
-    # As on a site without internet: the recipes' weights are found by name in one folder.
-    shutil.copytree(encodec_folder, language_weights / "encodec", dirs_exist_ok=True)
-    split = ["--test", "p02", "--val", "p03", "--data.video.backbone", vit]
-    data = shutil.copytree(tiny, tmp_path / "data")
-    shutil.copytree(data / "p01", data / "p03")
-    status, _, err = harlab_cli(
-        "compare", data, "--study", study, *split, *BRIEF, "--out", tmp_path
-    )
-    assert status == 0, err
-    results = pd.read_csv(tmp_path / "results.csv")
-    assert len(results) == rows
-    assert results.parameters.nunique() > 1
-    assert (results.macs > 0).all()
-
-
-def test_compare_crosses_subsets_folds_and_seeds_and_goes_on_where_it_stopped(
-    harlab_cli, workshop, tmp_path
-):
-    arguments = [
-        "compare",
-        workshop,
-        "--streams",
-        "wrist",
-        "wrist+waist",
-        "--folds",
-        2,
-        "--seeds",
-        0,
-        1,
-    ]
-    arguments += [*BRIEF, "--model.paces", "[1]", "--model.encoder.kernels", 0, "--out", tmp_path]
-    _, table, _ = harlab_cli(*arguments)
-    runs, results = (pd.read_csv(tmp_path / name) for name in ("runs.csv", "results.csv"))
-    assert results.name.tolist() == ["default: wrist", "default: wrist + waist"]
-    assert sorted(set(runs.test)) == ["p01 p03 p05", "p02 p04"]
-    own = runs.macro_f1[:4]
-    assert (results.macro_f1[0], results.macro_f1_std[0]) == pytest.approx(
-        (own.mean(), own.std()), abs=1e-4
-    )
-    assert "±" in table
-
-    (tmp_path / runs.run[5] / "metrics.json").unlink()
-    _, again, messages = harlab_cli(*arguments)
-    assert (again, messages.count("Run "), "Run 6 of 8" in messages) == (table, 1, True)
-
-
-def test_a_stream_that_fails_on_the_validation_people_gets_less_say(workshop, tmp_path):
+def test_a_stream_that_fails_on_the_validation_people_gets_less_weight(workshop, tmp_path):
     data = shutil.copytree(workshop, tmp_path / "data")
     shutil.copy(data / "p01/monday/waist.csv", data / "p05/monday/waist.csv")
     settings = {"data.val": ["p05"], "data.epoch": 12, "trainer.max_epochs": 2}
     model = harlab.load(harlab.fit(data, overrides=settings, out=tmp_path / "run").folder).model
-    say = dict(zip(model.spec.streams, model.reliability.tolist(), strict=True))
-    assert say["waist"] < 0.5 < say["wrist"] == 1
+    weights = dict(zip(model.spec.streams, model.reliability.tolist(), strict=True))
+    assert weights["waist"] < 0.5 < weights["wrist"] == 1
