@@ -20,7 +20,7 @@ from harlab.apps.labelling.local import LocalModel
 from harlab.apps.labelling.meteor import meteor
 from harlab.apps.labelling.run import LANGUAGE_MODEL
 from harlab.data import captions
-from harlab.models.captioner import CaptionerSettings, blurred, writing_for
+from harlab.models.captioner import CaptionerSettings, language_model_spec, with_noise
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import CausalModel
 from harlab.nn.caption_decoder import CaptionDecoder, tokenise
@@ -103,7 +103,10 @@ def inversion(options: Options, steps: int = 800, through_model: int = 60) -> No
     held_out = table.participant_id.isin(sorted(set(table.participant_id))[3::4])
     known = sorted(set(table.narration[~held_out]))
     tested = table.narration[held_out].sample(300, random_state=0).tolist()
-    encoder, writing = captions.text_encoder(settings.text_encoder), writing_for(SMOL, known)
+    encoder, writing = (
+        captions.text_encoder(settings.text_encoder),
+        language_model_spec(SMOL, known),
+    )
     bank, wanted = (torch.from_numpy(captions.embed(encoder, texts)) for texts in (known, tested))
     space, language = TextSpace(encoder.width, encoder.width), frozen.load(CausalModel, SMOL)
     space.fit(bank, torch.ones(len(bank)), settings.whitening)
@@ -115,7 +118,7 @@ def inversion(options: Options, steps: int = 800, through_model: int = 60) -> No
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.lr, total_steps=steps)
     for step in range(steps):
         chosen = torch.randint(len(known), (256,))
-        prompts, targets = blurred(points[chosen]), tokens[chosen]
+        prompts, targets = with_noise(points[chosen]), tokens[chosen]
         loss = writer.slot_losses(prompts, targets).mean()
         if step >= steps - 2 * through_model and step % 2:
             loss = loss + writer.text_losses(prompts[:4], targets[:4], language).mean()

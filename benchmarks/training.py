@@ -21,8 +21,9 @@ import harlab
 from harlab.data.batches import Batch
 from harlab.data.spec import Spec
 from harlab.models.catalogue import TASKS
+from harlab.models.recipes import shipped
 from harlab.nn import hardware
-from harlab.training.recipe import resolve, shipped
+from harlab.training.recipe import resolve
 
 CUDA = torch.cuda.is_available()
 STEPS, EPOCHS = (300, 4) if CUDA else (40, 4)

@@ -1,6 +1,8 @@
-# OpenMarcie's inertial model (section 12): 1 s windows of 100 samples, each on its own.
+# OpenMarcie's inertial model (section 12), and `harlab.DeepConvLSTM`: 1 s windows of 100 samples,
+# each on its own, half a window apart.
 data:
   rate: 100
+  hop: 0.5
   run: 1
   batch_size: 128
   epoch: pass

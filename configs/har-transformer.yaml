@@ -1,4 +1,5 @@
-# SOS's classifier: acceleration alone, in windows of 300 samples with a step of 150.
+# SOS's classifier, and `harlab.HARTransformer`: acceleration alone, in windows of 300 samples with
+# a step of 150.
 data:
   channels: [acc]
   window: 10

@@ -1,4 +1,5 @@
-# OpenMarcie's contrastive model (section 12): each stream passes the transformer on its own.
+# OpenMarcie's contrastive model (section 12), and `harlab.InfoNCEAligner`: each stream passes the
+# transformer on its own.
 extends: late-fusion
 task: aligner
 model:

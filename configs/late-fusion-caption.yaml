@@ -1,4 +1,5 @@
-# OpenMarcie's captioner (section 12): late fusion, with plain MSE on GTR-T5's embedding.
+# OpenMarcie's captioner (section 12), and `harlab.CaptionRegressor`: late fusion, with plain MSE on
+# GTR-T5's embedding.
 extends: late-fusion
 task: captioner
 model:

@@ -19,10 +19,11 @@ from harlab.apps.clustering import imbalance
 from harlab.cli.arguments import parse
 from harlab.io import devices
 from harlab.io.description import Description
+from harlab.models.architecture import build_encoder
 from harlab.models.catalogue import TASKS
+from harlab.models.recipes import shipped
 from harlab.nn.encoders import base
-from harlab.nn.parts import build_encoder
-from harlab.training.recipe import schema_of, shipped
+from harlab.training.recipe import schema_of
 from harlab.training.study import Study
 
 ROOT = Path(__file__).parent.parent
@@ -91,7 +92,7 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
         )
         heard = [(0, 30, "I sand it"), (30, 60, "I polish it")]
         monkeypatch.setattr("harlab.apps.labelling.speech.transcribe", lambda *_: heard)
-        monkeypatch.setattr("harlab.training.labels.LocalModel", Verbs)
+        monkeypatch.setattr("harlab.apps.labelling.run.LocalModel", Verbs)
     for name in imbalance.MODELS.keys() - {"Ward"}:
         monkeypatch.delitem(imbalance.MODELS, name)
     for before, line in re.findall(r"(?m)^(.*?)\bharlab ([a-z].*)", text):

@@ -58,7 +58,7 @@ class Index:
                 tracks = [dict[str, Track]()] * place + predictor.read(group[place:], names)
                 ready.update(predictor.outputs(group, tracks))
             outputs = ready.pop(place)
-            points = self._model.points(outputs)
+            points = self._model.points(outputs.values)
             write_rows(file, points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9))
             runs = np.split(outputs.steps, np.flatnonzero(np.diff(outputs.steps) > 1) + 1)
             spans = [(int(own[0]), int(own[-1]) + 1) for own in runs]

@@ -46,8 +46,10 @@ class RandomChange(NamedTuple):
     """One batch's random choices. They are drawn on the host, and applied on the device."""
 
     maps: dict[str, Tensor]
-    """By stream, `[2, run, channel, channel]`: what is added of the movement, and of the local
-    mean. A channel that stays as it is never passes through a product, which TF32 would round."""
+    """By stream, `[2, run, channel, channel]`: what is added of the movement and of the local mean.
+
+    Only changes pass through a matrix product, so TF32 cannot round a barometer's signal away.
+    """
     seed: int
 
 

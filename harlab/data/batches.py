@@ -72,7 +72,7 @@ class Batch(NamedTuple):
             if shapes.get(name) != shape:
                 actual = f"is {list(shapes[name])}" if name in shapes else "is missing"
                 raise HarlabError(
-                    f"By the model's spec, the batch's {name} should be {list(shape)}, but {actual}."
+                    f"By the spec, a batch's {name} should be {list(shape)}, but {actual}."
                 )
 
     def has_signal(self) -> Tensor:

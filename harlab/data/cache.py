@@ -1,6 +1,7 @@
 """Derived arrays on disk: written atomically, built once under a lock, safe to delete."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable
@@ -64,6 +65,19 @@ class Entry:
                 facts = json.loads(file.read(end - start))
                 return facts if facts["bytes"] == start else None
         return None
+
+
+class MemoryEntry:
+    """As `Entry`, for data that came from memory. It leaves nothing on disk."""
+
+    digest = None
+
+    def __init__(self, build: Callable[[BinaryIO], Facts]) -> None:
+        self._content = io.BytesIO()
+        self.facts = build(self._content)
+
+    def rows(self, width: int) -> np.ndarray:
+        return np.frombuffer(self._content.getvalue(), np.float32).reshape(-1, width)
 
 
 def write_rows(file: BinaryIO, rows: np.ndarray) -> None:

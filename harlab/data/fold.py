@@ -77,8 +77,9 @@ class Fold:
         if requirements.watches_validation:
             values["refit"] = 0
         if spec := requirements.spec:
-            rates = [stream.rate for stream in spec.inputs if stream.kind == "sensor"]
-            fixed = {"window": spec.window, "hop": spec.hop} | {"rate": rate for rate in rates}
+            fixed = {"window": spec.window, "hop": spec.hop}
+            if rates := [stream.rate for stream in spec.inputs if stream.kind == "sensor"]:
+                fixed["rate"] = rates[0]
             self._refuse_other_values(fixed)
             values |= fixed
         return DataSettings.parse(values, "data")
@@ -99,10 +100,11 @@ class Fold:
         if built is None:
             return requirements._replace(watches_validation=last.watches_validation) == last
         layout = ("inputs", "window", "hop", "run", "classes", "concurrent", "label_column")
-        return (requirements.targets, requirements.unlabelled) == (
-            last.targets,
-            last.unlabelled,
-        ) and all(getattr(built, name) == getattr(self.spec, name) for name in layout)
+        return (
+            requirements.targets == last.targets
+            and requirements.unlabelled == last.unlabelled
+            and all(getattr(built, name) == getattr(self.spec, name) for name in layout)
+        )
 
     def _label_column(self) -> str:
         built, targets = self._requirements.spec, self._requirements.targets
@@ -310,7 +312,7 @@ class Fold:
         for part in self.learnt_parts:
             recording = self.dataset.recordings[part.recording]
             people = recording.origin_people or {
-                recording.subject: corpus.marks_of(recording, self.tracks[part.recording])
+                recording.subject: tuple(corpus.marks_of(recording, self.tracks[part.recording]))
             }
             for subject, fingerprints in people.items():
                 marks.setdefault(subject, {}).update(dict.fromkeys(fingerprints))

@@ -1,6 +1,7 @@
 """For fine-tuning: the new data's spec, adapted to that of the pretrained model."""
 
 from harlab.data.spec import InputSpec, Spec
+from harlab.data.truth import class_order
 from harlab.dsp.channels import conversion
 from harlab.recording import NULL, label_key
 
@@ -12,18 +13,14 @@ def inherited(spec: Spec, start: Spec) -> Spec:
     minutes of a new worker need not show every one.
     """
     pretrained = {stream.name: stream for stream in start.inputs}
-    people = sorted({*start.trained_on, *spec.trained_on})
-    marks = {
-        name: start.trained_on.get(name, ()) + spec.trained_on.get(name, ()) for name in people
-    }
     update: dict[str, object] = {
         "inputs": tuple(_in_units(stream, pretrained.get(stream.name)) for stream in spec.inputs),
-        "trained_on": {name: tuple(dict.fromkeys(marks[name])) for name in people},
+        "trained_on": start.also_trained_on(spec.trained_on).trained_on,
     }
     no_new_class = set(map(label_key, spec.classes)) <= {NULL, *map(label_key, start.classes)}
     if spec.classes and no_new_class and spec.label_column == start.label_column:
         classes = {label_key(name): name for name in (*spec.classes, *start.classes)}
-        update["classes"] = tuple(classes[key] for key in sorted(classes))
+        update["classes"] = tuple(classes[key] for key in sorted(classes, key=class_order))
         update["descriptions"] = start.descriptions | spec.descriptions
     return spec.model_copy(update=update)
 

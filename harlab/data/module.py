@@ -1,5 +1,7 @@
 """`WindowDataModule`: recordings as batches of synchronized windows, split by person."""
 
+from __future__ import annotations  # `help()` then shows the short names of types
+
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +18,7 @@ from harlab.data.augment import NO_AUGMENTATION, Augmenter
 from harlab.data.batches import Batch, Batches, BatchPlan, tile
 from harlab.data.device import prefetched, room_on
 from harlab.data.fold import Fold
-from harlab.data.settings import DataSettings, overridden
+from harlab.data.settings import DataSettings
 from harlab.data.signals import Part, Signals, WindowSequences
 from harlab.data.spec import DataRequirements, Spec
 from harlab.datasets import open_dataset
@@ -108,7 +110,7 @@ class WindowDataModule(Fold, LightningDataModule):
             for key in DataSettings.model_fields
             if arguments[key] is not FROM_MODEL
         }
-        self._clip_seconds = math.inf
+        self._example_grid: dict[str, float] = {}
         super().__init__(root if isinstance(root, Dataset) else open_dataset(root, dataset), chosen)
         self._epochs = 0
         self._placed: tuple[Signals, torch.device] | None = None
@@ -126,7 +128,7 @@ class WindowDataModule(Fold, LightningDataModule):
         test: Sequence[str | int] = (),
         val: Sequence[str | int] = (),
         **settings: Any,
-    ) -> "WindowDataModule":
+    ) -> WindowDataModule:
         """Examples that are cut already. Each is a recording, named by its index in `X`.
 
         An example that is no longer than the model's window is one window.
@@ -148,14 +150,14 @@ class WindowDataModule(Fold, LightningDataModule):
         for role, names in people.items():
             settings[role] = [names] if isinstance(names, str) else list(map(as_name, names))
         module = cls(dataset, channels=(), **settings)
-        module._clip_seconds, module._clip_rate = np.shape(X)[1] / rate, rate
+        module._example_grid = {"rate": rate, "window": np.shape(X)[1] / rate}
         return module
 
     def _settings_for(self, requirements: DataRequirements) -> DataSettings:
-        if math.isfinite(self._clip_seconds):
-            asked = {**requirements.settings, "rate": self._clip_rate}
-            if overridden(asked, self._chosen).get("window", 1) >= self._clip_seconds:
-                asked |= {"window": self._clip_seconds, "hop": None}
+        if grid := self._example_grid:
+            asked = {**requirements.settings, "rate": grid["rate"]}
+            if (asked | dict(self._chosen)).get("window", DataSettings().window) >= grid["window"]:
+                asked |= {"window": grid["window"], "hop": None}
             requirements = requirements._replace(settings=asked)
         return super()._settings_for(requirements)
 
@@ -178,20 +180,20 @@ class WindowDataModule(Fold, LightningDataModule):
             raise HarlabError(
                 "There is nobody to test on. Name them: WindowDataModule(test=[...])."
             )
-        if not model or stage == "predict":
+        if not model or stage == "predict" or (stage == "fit" and self.refits):
             return
+        parts, by_time = (
+            (split.test, split.test_by_time) if stage == "test" else (split.val, split.val_by_time)
+        )
+        if by_time or not (subjects := self.known_to(model, parts)):
+            return
+        known = listing(subjects)
         if stage == "test":
-            if not split.test_by_time and (known := self.known_to(model, split.test)):
-                raise HarlabError(
-                    f"The model was trained on {listing(known)}, so a test on them would flatter "
-                    "it. Name other people in `test`."
-                )
-        elif not split.val_by_time and not (stage == "fit" and self.refits):
-            if known := self.known_to(model, split.val):
-                log.warning(
-                    "The model was trained on %s, so validation flatters it. Name others in `val`.",
-                    listing(known),
-                )
+            raise HarlabError(
+                f"The model was trained on {known}, so a test on them would flatter it. Name "
+                "other people in `test`."
+            )
+        log.warning("The model was trained on %s, so validation flatters it. Name others.", known)
 
     def use(self, device: torch.device, room: float | None = None) -> None:
         """Batches are built on `device`, from signals that stay there while they fit in `room`."""

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from harlab.data import features
-from harlab.data.cache import Entry, Facts, write_rows
+from harlab.data.cache import Entry, Facts, MemoryEntry, write_rows
 from harlab.data.spec import InputSpec, Preparation
 from harlab.dsp import causal
 from harlab.dsp.channels import conversion
@@ -43,7 +43,7 @@ CHUNK_SECONDS = 120
 class Track:
     """Row `i` is the signal at `(first + i) / rate` seconds; a model reads it at `model_rate`."""
 
-    entry: Entry
+    entry: Entry | MemoryEntry
     kind: Kind
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
@@ -93,7 +93,7 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
             return _write_signal(file, loaded, preparation.rate)
         return _write_features(file, loaded, preparation, key)
 
-    entry = Entry(key, build)
+    entry = Entry(key, build) if stream.key else MemoryEntry(build)
     facts = entry.facts
     return Track(
         entry,

@@ -1,6 +1,7 @@
 """The ground truth: spans turned into disjoint segments, for training and scoring alike."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
@@ -14,6 +15,8 @@ CONCURRENT_SHARE = 0.05
 
 def spans_of(recording: Recording) -> list[Span]:
     """Through the cache, since placing dated labels takes a read of every stream."""
+    if recording.spans_key is None:
+        return recording.spans()
     entry = Entry(
         ("spans", recording.spans_key),
         lambda _: {"spans": [(span.start, span.end, span.values) for span in recording.spans()]},
@@ -69,8 +72,13 @@ def overlap_much(segments: Sequence[Segment]) -> bool:
     return shared > CONCURRENT_SHARE * sum(length for length, _ in seconds)
 
 
+def class_order(key: str) -> tuple[float, str]:
+    """Whole numbers come first and by value, so that the classes 0 to n have their own index."""
+    return int(key) if key.isdecimal() and len(key) < 16 else math.inf, key
+
+
 def class_names(segments: Iterable[Segment]) -> tuple[str, ...]:
     """Each class once, in its most frequent spelling."""
     spellings = Counter(label for segment in segments for label in segment.labels)
     names = {label_key(label): label for label, _ in reversed(spellings.most_common())}
-    return tuple(NULL if key == NULL else names[key] for key in sorted(names))
+    return tuple(NULL if key == NULL else names[key] for key in sorted(names, key=class_order))

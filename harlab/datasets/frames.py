@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from harlab.io.tables.sensors import RECORDINGS, SUBJECTS, SensorTable, time_col
 from harlab.io.tables.table import Table, split_header, with_index_as_column
 from harlab.recording import Dataset
 
-Frames = pd.DataFrame | Mapping[str, pd.DataFrame]
+Frames: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 """One stream's table, a table with columns such as `wrist.acc_x`, or a table for each stream."""
 
 

@@ -71,13 +71,9 @@ class _Unbatched(nn.Module):
 def _example_inputs(model: Task, windows: int) -> dict[str, Tensor]:
     """Noise with the training data's mean and deviation, by the name of each input."""
     generator, inputs = torch.Generator().manual_seed(windows), {}
-    stages = {
-        name: stage
-        for names, branch in zip(model.network.streams, model.network.branches, strict=True)
-        for name, stage in zip(names, branch.get_submodule("stages").children(), strict=True)
-    }
+    stages = model.network.stages()
     for stream in model.spec.inputs:
-        mean, deviation = map(stages[stream.name].get_buffer, ("mean", "deviation"))
+        mean, deviation = stages[stream.name].mean, stages[stream.name].deviation
         shape = (windows, stream.samples(model.spec.window), len(stream.channels))
         inputs[stream.name] = mean + deviation * torch.randn(shape, generator=generator)
         inputs[f"{stream.name}:present"] = torch.rand(windows, generator=generator) < 0.9

@@ -233,7 +233,7 @@ class Live:
         joined = Encoding(
             [torch.cat(branch, 1) for branch in zip(*tokens, strict=True)], torch.cat(present, 1)
         )
-        active, probabilities = self._viterbi.step(self._model.answer(joined)[0, -1].numpy())
+        active, probabilities = self._viterbi.step(self._model.output_of(joined)[0, -1].numpy())
         best = int(np.argmax(active * probabilities))
         decision = {
             "start": round(max(step * spec.hop, min(a for a, _ in inside)), 6),

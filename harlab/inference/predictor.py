@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ class Predictor:
         if isinstance(data, pd.DataFrame | Mapping):
             names = [name.casefold() for name in streams] or self.spec.streams
             data = dataset_of_frames(data, names, dataset)
-        elif isinstance(data, str | PathLike):
+        elif isinstance(data, str | Path):
             data = open_dataset(data, dataset)
         elif not isinstance(data, Dataset):
             raise HarlabError(
@@ -107,8 +106,8 @@ class Predictor:
             available = sorted({name for recording in recordings for name in recording.streams})
             raise HarlabError(
                 f"The model reads {listing(names)}, but {listing(recordings, 3)} "
-                f"{'has' if len(recordings) == 1 else 'have'} only {listing(available)}. A stream is "
-                "named by its file: rename the files to match."
+                f"{'has' if len(recordings) == 1 else 'have'} only {listing(available)}. A stream "
+                "is named by its file: rename the files to match."
             )
         for name in names:
             if lacking := [recording for recording in recordings if name not in recording.streams]:

@@ -1,5 +1,7 @@
 """`Aligner`: streams and sentences in one space (OpenMarcie, section 12)."""
 
+from __future__ import annotations  # `help()` then shows the short names of types
+
 import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations

@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Mapping
-from functools import partialmethod
+from types import FunctionType
 from typing import Any
 
 from harlab.models.settings import SETTINGS
@@ -20,10 +20,19 @@ def settings_among(arguments: Mapping[str, Any], task: str) -> dict[str, Any]:
     return {name: arguments[name] for name in SETTINGS[task].model_fields}
 
 
+def _with_defaults(function: Any, defaults: Mapping[str, Any]) -> FunctionType:
+    """A copy, with other defaults for its keyword-only arguments."""
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__ | defaults
+    copy.__annotations__ = function.__annotations__
+    return copy
+
+
 def set_defaults(model: Any, defaults: Mapping[str, Any]) -> None:
     """They show in the constructor's signature, and its arguments are added to its docstring."""
-    if defaults:
-        model.__init__ = partialmethod(model.__init__, **defaults)
+    model.__init__ = _with_defaults(model.__init__, defaults)
     fields = SETTINGS[model.NAME].model_fields
     descriptions = _COMMON | {name: str(field.description) for name, field in fields.items()}
     lines = [

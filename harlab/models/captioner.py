@@ -1,5 +1,7 @@
 """`Captioner`: a sentence for every window, retrieved or written (OpenMarcie, sections 12, 15)."""
 
+from __future__ import annotations  # `help()` then shows the short names of types
+
 from collections.abc import Mapping, Sequence
 
 import numpy as np

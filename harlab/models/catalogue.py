@@ -1,6 +1,7 @@
 """The tasks by the name that recipes and checkpoints know them by."""
 
 from pathlib import Path
+from typing import Any
 
 from harlab.errors import HarlabError
 from harlab.models import checkpoint
@@ -20,7 +21,8 @@ def load_model(path: str | Path, trust: bool = False, **parts: Part) -> Recognis
     """`parts` are the instances that the model was built with, such as its `encoder`."""
     contents = checkpoint.read(path)
     task = checkpoint.task_of(contents, path)
-    model = TASKS[task](**checkpoint.arguments(contents, path, task) | parts, trust=trust)
+    arguments: dict[str, Any] = checkpoint.arguments(contents, path, task) | parts
+    model = TASKS[task](**arguments, trust=trust)
     try:
         model.load_state_dict(contents["state_dict"])
     except (RuntimeError, AttributeError) as error:

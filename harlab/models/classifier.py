@@ -1,5 +1,7 @@
 """`Classifier`: an activity for every window."""
 
+from __future__ import annotations  # `help()` then shows the short names of types
+
 from collections.abc import Mapping, Sequence
 
 from torch import Tensor

@@ -56,7 +56,7 @@ class Task(Recogniser):
     def __init_subclass__(cls, recipe: str | None = None) -> None:
         super().__init_subclass__()
         if recipe:
-            sections = {"data": {}, "model": {}, "trainer": {}}
+            sections: dict[str, Any] = {"data": {}, "model": {}, "trainer": {}}
             cls.RECIPE = sections | read_recipe(shipped()[recipe])
             arguments.set_defaults(cls, cls.RECIPE["model"])
 

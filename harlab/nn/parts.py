@@ -93,7 +93,7 @@ def build(
 
 def build_loss(choice: Choice, trust: bool) -> Callable[..., Any]:
     part, options = users_part("loss", choice, trust)
-    loss = part(**options) if inspect.isclass(part) else part
+    loss: Any = part(**options) if inspect.isclass(part) else part
     if not isinstance(loss, nn.Module):
         return loss if inspect.isclass(part) else partial(loss, **options)
     if any(parameter.requires_grad for parameter in loss.parameters()):

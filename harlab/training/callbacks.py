@@ -41,7 +41,7 @@ class Throughput(Callback):
 
 
 class RunRecorder(Checkpoint):
-    """Keeps the curves, and after each epoch writes `last.ckpt` and, if it is the best, `model.ckpt`.
+    """Keeps the curves, and writes `last.ckpt` after each epoch and `model.ckpt` after a best one.
 
     The best is judged from the curves, which travel in `last.ckpt`. Lightning's `ModelCheckpoint`
     would forget it when the folder moves. Under a schedule that anneals, the latest is the best.

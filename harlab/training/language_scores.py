@@ -70,7 +70,7 @@ def caption_scores(model: Captioner, parts: Sequence[Seen]) -> Means:
     numbers, embeddings = _embedded(model, np.append(true[scored], predicted[scored]))
     targets, of_caption = embeddings[numbers].tensor_split(2)
     points = torch.from_numpy(
-        np.concatenate([model.points(part.outputs) for part in parts])[scored]
+        np.concatenate([model.points(part.outputs.values) for part in parts])[scored]
     )
     estimates = {
         "cosine": of_caption if model.writer else model.space.embeddings(points.to(model.device)),
@@ -91,7 +91,7 @@ def caption_scores(model: Captioner, parts: Sequence[Seen]) -> Means:
 
 def alignment_scores(model: Aligner, parts: Sequence[Seen]) -> Means:
     """The headline is from all streams together to text or, without text, the mean of all pairs."""
-    points = np.concatenate([model.by_view(part.outputs) for part in parts])
+    points = np.concatenate([model.by_view(part.outputs.values) for part in parts])
     norms = np.linalg.norm(points, axis=-1)
     # Overlapping windows would be near duplicates in a gallery.
     steps = np.concatenate([part.outputs.steps for part in parts])
@@ -107,7 +107,7 @@ def alignment_scores(model: Aligner, parts: Sequence[Seen]) -> Means:
     if (captioned := captions != "").any():
         numbers[captioned], embeddings = _embedded(model, captions[captioned])
         if len(views) > 1:
-            fused = np.concatenate([model.points(part.outputs) for part in parts])
+            fused = np.concatenate([model.points(part.outputs.values) for part in parts])
             views["(all)"] = fused, disjoint
         headline = [([*views][-1], TEXT_VIEW)]
         pairs = pairs + [pair for name in views for pair in ((name, TEXT_VIEW), (TEXT_VIEW, name))]

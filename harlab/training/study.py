@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from harlab.data.streams import named_streams
 from harlab.dsp.channels import vectors
 from harlab.errors import unknown
+from harlab.models.recipes import find_config, shipped
 from harlab.recording import Dataset, Signal
 from harlab.settings import Settings, read_yaml
-from harlab.training.recipe import find_config, shipped
 
 
 class StudyRow(Settings):
@@ -38,6 +38,13 @@ class Study(Settings):
     """The keys of `metrics.json` to show, with their headings; by default the task's usual ones."""
     note: str | None = None
 
+    @model_validator(mode="after")
+    def _rows_differ(self) -> "Study":
+        labels = [row.label for row in self.rows]
+        if twice := next((label for label in labels if labels.count(label) > 1), None):
+            raise ValueError(f"two rows are called {twice!r}, and their scores would be pooled")
+        return self
+
 
 def read_study(name: str | Path) -> Study:
     """One that `extends` a shipped study takes its keys, and adds to its `set`."""
@@ -55,6 +62,7 @@ def read_study(name: str | Path) -> Study:
 
 def grid(configs: Sequence[str], subsets: Sequence[Sequence[str]]) -> Study:
     """Every recipe on every subset of streams."""
+    configs, subsets = list(dict.fromkeys(configs)), list(dict.fromkeys(map(tuple, subsets)))
     stems = [Path(config).stem for config in configs]
     names = stems if len(set(stems)) == len(stems) else configs
     rows = [

@@ -11,8 +11,8 @@ import torch
 import yaml
 from samples import write
 
+from harlab.models.recipes import shipped
 from harlab.simulation import write_workshop
-from harlab.training.recipe import shipped
 
 BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 2]
 

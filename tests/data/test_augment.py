@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from samples import IMU
 
-from harlab.data.augment import NO_AUGMENTATION, Physics
+from harlab.data.augment import NO_AUGMENTATION, Augmenter
 from harlab.data.spec import InputSpec
 
 
@@ -15,9 +15,9 @@ def stream(name, channels=IMU):
 def augment(specs, values, **settings):
     chosen = NO_AUGMENTATION.model_copy(update=settings)
     levels = {name: torch.tensor(chosen.noise) for name in values}
-    physics = Physics(specs)
-    return physics.apply(
-        values, physics.draw(np.ones((4, 1)), chosen, np.random.default_rng(0)), levels
+    augmenter = Augmenter(specs)
+    return augmenter.apply(
+        values, augmenter.draw(np.ones((4, 1)), chosen, np.random.default_rng(0)), levels
     )
 
 
@@ -46,7 +46,7 @@ def test_a_sensor_saved_as_two_files_turns_as_one():
 def test_a_faster_pace_scales_turning_and_acceleration_but_not_gravity():
     wave = torch.sin(torch.arange(144) * 2 * torch.pi / 12).view(1, 3, 48, 1)
     gravity = torch.tensor([0, 0, 1.0, 0, 0, 0])
-    out = Physics([stream("a")]).at_pace({"a": gravity + wave}, np.array([[2.0]]))
+    out = Augmenter([stream("a")]).at_pace({"a": gravity + wave}, np.array([[2.0]]))
     torch.testing.assert_close(
         out["a"], gravity + wave * torch.tensor([4, 4, 4, 2, 2, 2]), atol=1e-4, rtol=0
     )

@@ -8,11 +8,11 @@ from samples import write, write_waves
 from scipy.stats import ttest_rel
 
 import harlab
+from harlab.models.recipes import shipped
 from harlab.recording import Dataset
 from harlab.simulation import write_workshop
 from harlab.training import latex
 from harlab.training.paired import against_baselines
-from harlab.training.recipe import shipped
 from harlab.training.study import Study
 
 BRIEF = ["--trainer.max_epochs", 1, "--data.epoch", 1, "--data.batch_size", 4]

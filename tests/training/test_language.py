@@ -63,7 +63,7 @@ def test_a_checkpoint_predicts_without_its_sentence_encoder(request, workshop, m
     run = request.getfixturevalue(task)
     for name in ("model.ckpt", "last.ckpt"):
         assert torch.load(run.folder / name, weights_only=True)["harlab"]["task"] == task
-    monkeypatch.setattr(harlab.nn.frozen, "load", None)
+    monkeypatch.setattr(harlab.nn.backbones.frozen, "load", None)
     pd.testing.assert_frame_equal(harlab.load(run.folder).predict(workshop / "p05"), run.timeline)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from harlab.apps.inspect import quality as flaws
 from harlab.apps.inspect.page import InspectPage
 from harlab.datasets import open_dataset
 from harlab.dsp.timing import covered, measured_rate
@@ -23,7 +24,6 @@ from harlab.recording import (
     merge_intervals,
 )
 from harlab.report import page
-from harlab.training import flaws
 
 
 def inspect(

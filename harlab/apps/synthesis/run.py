@@ -18,7 +18,7 @@ from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 from harlab.training.synthetic.generation import SourceData
 from harlab.training.synthetic.rows import LabelledRows, rows_of
-from harlab.training.tracking import Destination, Tracker
+from harlab.training.tracking import Destination, log_files, wandb_run
 
 
 def synthesize(
@@ -38,12 +38,9 @@ def synthesize(
     module.setup()
     source = SourceData.of(module, recipe)
     out.parent.mkdir(parents=True, exist_ok=True)
-    tracker = None
-    scores: dict[str, Any] = {}
-    if wandb:
-        tracker = Tracker(Destination.new(wandb), out.with_name(f"{out.name}-log"), recipe.plain())
-    try:
-        trained = source.fit_generator(recipe, tracker.epoch if tracker else None)
+    destination = Destination.new(wandb) if wandb else None
+    with wandb_run(destination, out.with_name(f"{out.name}-log"), recipe.plain()) as logger:
+        trained = source.fit_generator(recipe, logger)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
             synthetic = source.write(folder := Path(scratch) / "data", recipe, trained)
             scores = _scores(module, source, synthetic)
@@ -55,11 +52,8 @@ def synthesize(
             title = f"Synthetic {module.dataset.name}: {recipe.synthesis.generator}"
             (folder / "report.html").write_text(_page(title, source, synthetic, scores), "utf-8")
             folder.replace(out)
-        if tracker:
-            tracker.files(scores["tables"], out / "generator.ckpt" if trained else None)
-    finally:
-        if tracker:
-            tracker.close(failed=not scores)
+        if logger:
+            log_files(logger, scores["tables"], out / "generator.ckpt" if trained else None)
     return scores
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from filelock import FileLock
+from lightning.pytorch.loggers import Logger
 
 from harlab.data import corpus
 from harlab.data.cache import REVISION, cache_folder
@@ -19,11 +20,12 @@ from harlab.data.spec import DataRequirements
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
 from harlab.files import write_text
+from harlab.training.callbacks import History
 from harlab.training.recipe import Recipe
 from harlab.training.synthetic.folder import write_folder
 from harlab.training.synthetic.generators import GENERATORS, Generator, load_generator
 from harlab.training.synthetic.rows import LabelledRows, rows_of, worth_synthesizing
-from harlab.training.trainer import History, train_generator
+from harlab.training.trainer import train_generator
 
 
 @contextmanager
@@ -61,7 +63,7 @@ def fitted(
     names: tuple[Sequence[str], Sequence[str]],
     epochs: int | None,
     recipe: Recipe,
-    listener: Callable[[dict[str, float]], None] | None = None,
+    logger: Logger | None = None,
 ) -> FittedGenerator:
     """`names` are those of the columns and classes. An interrupted fit goes on where it stopped."""
     epochs, seed = epochs or GENERATORS[name].EPOCHS, recipe.data.seed
@@ -69,13 +71,13 @@ def fitted(
         history_file, checkpoint = folder / "history.json", folder / "model.ckpt"
         if history_file.exists():
             history = json.loads(history_file.read_text())
-            if listener:
+            if logger:
                 for row in history:
-                    listener(row)
+                    logger.log_metrics(row)
         else:
             generator = GENERATORS[name](*names)
             generator.prepare(rows, labels)
-            history = train_generator(generator, epochs, recipe.trainer, folder, listener)
+            history = train_generator(generator, epochs, recipe.trainer, folder, logger)
             write_text(history_file, json.dumps(history))
         return FittedGenerator(load_generator(checkpoint), checkpoint, history)
 
@@ -106,9 +108,7 @@ class SourceData(NamedTuple):
         rows, notes = worth_synthesizing(rows_of(module, parts))
         return cls(rows, people, notes)
 
-    def fit_generator(
-        self, recipe: Recipe, listener: Callable | None = None
-    ) -> FittedGenerator | None:
+    def fit_generator(self, recipe: Recipe, logger: Logger | None = None) -> FittedGenerator | None:
         rows, settings = self.rows, recipe.synthesis
         if settings.generator in (None, "original"):
             return None
@@ -120,7 +120,7 @@ class SourceData(NamedTuple):
             names,
             settings.epochs,
             recipe,
-            listener,
+            logger,
         )
 
     def write(self, folder: Path, recipe: Recipe, trained: FittedGenerator | None) -> LabelledRows:
@@ -129,16 +129,18 @@ class SourceData(NamedTuple):
             return write_folder(folder, self.rows, recipe.synthesis, sample, self.people, seed)
 
 
-def add_synthetic(module: WindowDataModule, recipe: Recipe, needs: DataRequirements) -> list[str]:
+def add_synthetic(
+    module: WindowDataModule, recipe: Recipe, requirements: DataRequirements
+) -> list[str]:
     """Does what the recipe's `synthesis` asks for, from the training people. Returns notes."""
     settings = recipe.synthesis
     if settings.generator is None:
         return []
-    if needs.targets != "classes":
+    if requirements.targets != "classes":
         raise HarlabError(
             f"Synthetic rows have classes, so a {recipe.task} cannot use `synthesis`."
         )
-    module.prepare(needs)
+    module.prepare(requirements)
     source = SourceData.of(module, recipe)
     rows = source.rows
     key = (rows.values, rows.labels, rows.streams, rows.classes, source.people, settings)
