@@ -16,7 +16,7 @@ from common import DATA, Options, harlab, in_scratch, main, named, scored_by
 from harlab import cluster, open_dataset
 from harlab import sync as synchronise
 from harlab.apps.sync.matching import match
-from harlab.dsp.motion_energy import stirring
+from harlab.dsp.motion_energy import motion_energy
 
 SHARES = {"dsads-office": (0.33, 0.5, 0.7, 0.9), "hapt": (0.33, 0.5, 0.7)}
 # The method was chosen on the other people, with other seeds.
@@ -25,7 +25,7 @@ HELD_OUT = {"dsads-office": "p5 p6 p7 p8", "hapt": PROTOCOLS["hapt"].folds[0]}
 
 @in_scratch
 def mixtures(scratch: Path, options: Options) -> None:
-    for name, share in ((name, own) for name, shares in SHARES.items() for own in shares):
+    for name, share in ((name, share) for name, shares in SHARES.items() for share in shares):
         scores = []
         for seed in options.seeds:
             folder = scratch / f"{name}-{share}-{seed}"
@@ -44,7 +44,7 @@ def mixtures(scratch: Path, options: Options) -> None:
         everyone, held_out, proposed = np.mean(scores, 0)
         print(
             f"{name}, {share:.0%}: ARI {everyone:.3f} "
-            f"({' '.join(f'{own[0]:.3f}' for own in scores)}); "
+            f"({' '.join(f'{row[0]:.3f}' for row in scores)}); "
             f"held-out people {held_out:.3f}; with a proposed number {proposed:.3f}",
             flush=True,
         )
@@ -71,12 +71,12 @@ def day(scratch: Path, options: Options) -> None:
     time = np.arange(8 * 3600 * 100) / 100
     (folder := scratch / "p1" / "day").mkdir(parents=True)
     with (folder / "imu.csv").open("w") as file:
-        for hour, own in enumerate(np.split(time, 8)):
+        for hour, times in enumerate(np.split(time, 8)):
             table = {
-                name: np.interp(own * 25 % len(rows), np.arange(len(rows)), x)
+                name: np.interp(times * 25 % len(rows), np.arange(len(rows)), x)
                 for name, x in rows.items()
             }
-            pd.DataFrame({"time": own.round(2), **table}).round(5).to_csv(
+            pd.DataFrame({"time": times.round(2), **table}).round(5).to_csv(
                 file, index=False, header=not hour
             )
     cost = harlab("cluster", scratch / "p1", "--out", scratch / "run")
@@ -95,17 +95,17 @@ def clocks(scratch: Path, options: Options) -> None:
             [(60, 100), (-60, -100), (-60, 100), (13.37, -40), (2, 0)]
         ):
             (folder := scratch / f"{recording.subject}-{number}" / "p" / "r").mkdir(parents=True)
-            for name, own in signals.items():
-                times = own.times * (1 + ppm * 1e-6) + shift if name == "atr04" else own.times
-                table = pd.DataFrame(own.values, columns=own.channels)
+            for name, signal in signals.items():
+                times = signal.times * (1 + ppm * 1e-6) + shift if name == "atr04" else signal.times
+                table = pd.DataFrame(signal.values, columns=signal.channels)
                 table.assign(time=times + 1.7e9).to_csv(folder / f"{name}.csv", index=False)
             root = folder.parent.parent
             (root / "dataset.yaml").write_text(
                 synchronise(root, "atr02", out=root / "page.html").yaml()
             )
             after = {
-                name: own.load().times
-                for name, own in open_dataset(root).recordings[0].streams.items()
+                name: stream.load().times
+                for name, stream in open_dataset(root).recordings[0].streams.items()
             }
             errors = (
                 after["atr04"]
@@ -115,21 +115,19 @@ def clocks(scratch: Path, options: Options) -> None:
             worst = max(worst, np.abs(errors).max())
         print(f"{recording.subject}: at most {1000 * worst:.0f} ms off")
     random = np.random.default_rng(options.seeds[0] + 100)
-    people = [own.streams["imu"].load() for own in open_dataset(DATA / "hapt").recordings[::3]]
+    people = [
+        recording.streams["imu"].load() for recording in open_dataset(DATA / "hapt").recordings[::3]
+    ]
 
     def piece(person: int, seconds: int) -> object:
-        own, first = people[person], random.integers(len(people[person].times) - 50 * seconds)
-        return stirring(
-            "imu",
-            replace(
-                own, times=own.times[: 50 * seconds], values=own.values[first:][: 50 * seconds]
-            ),
-        )
+        signal, length = people[person], 50 * seconds
+        values = signal.values[random.integers(len(signal.times) - length) :][:length]
+        return motion_energy("imu", replace(signal, times=signal.times[:length], values=values))
 
     for seconds in (15, 60, 180):
         pairs = (random.choice(len(people), 2, replace=False) for _ in range(200))
-        found = sum(bool(match(piece(a, seconds), piece(b, seconds), 120)) for a, b in pairs)
-        print(f"Unrelated pieces of {seconds} s: {found} of 200 get a number")
+        matched = sum(bool(match(piece(a, seconds), piece(b, seconds), 120)) for a, b in pairs)
+        print(f"Unrelated pieces of {seconds} s: {matched} of 200 get a number")
 
 
 if __name__ == "__main__":

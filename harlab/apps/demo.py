@@ -24,11 +24,8 @@ def demo(
 ) -> RunResult | None:
     """A run folder, with the simulated data in its folder `workshop`."""
     run_folder.check_free(out, overwrite)
-    if (
-        out
-        and (data := Path(out) / "workshop").exists()
-        and not read_description(data, None).simulated
-    ):
+    data = Path(out or "") / "workshop"
+    if out and data.exists() and not read_description(data, None).simulated:
         raise HarlabError(
             f"{data} holds data that the demo did not simulate. Choose another --out."
         )

@@ -20,8 +20,8 @@ from harlab.recording import Dataset, Recording
 
 _RECORDINGS_AT_ONCE = 32
 _CORE, _FLANKS = 0.75, 0.5
-"""A moment lasts while its score stays this far up from the usual one towards its peak. Its flanks
-reach down to the second share, and are no moments of their own."""
+"""Shares of a peak's height above the median score. A moment lasts while its score stays above the
+first. The windows around it that stay above the second are suppressed."""
 
 
 class Index:
@@ -39,12 +39,12 @@ class Index:
         if not isinstance(predictor.model, TextTask):
             raise HarlabError("search needs an aligner or a captioner: train --config align.")
         self._model, self._hop = predictor.model, predictor.spec.hop
-        found = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
-        names = predictor.streams_for(found, streams)
-        self.recordings = [own for own in found if any(name in own.streams for name in names)]
+        recordings = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
+        names = predictor.streams_for(recordings, streams)
+        self.recordings = [r for r in recordings if r.streams.keys() & names]
         points, steps = zip(*self._embedded(predictor, names), strict=True)
         self.points, self.steps = np.concatenate(points), np.concatenate(steps)
-        self.owners = np.repeat(np.arange(len(steps)), [len(own) for own in steps])
+        self.owners = np.repeat(np.arange(len(steps)), list(map(len, steps)))
 
     def _embedded(
         self, predictor: Predictor, names: list[str]
@@ -61,22 +61,23 @@ class Index:
             points = self._model.points(outputs)
             write_rows(file, points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9))
             runs = np.split(outputs.steps, np.flatnonzero(np.diff(outputs.steps) > 1) + 1)
-            spans = [(int(own[0]), int(own[-1]) + 1) for own in runs]
+            spans = [(int(run[0]), int(run[-1]) + 1) for run in runs]
             return {"width": points.shape[1], "steps": spans, "covered": outputs.covered}
 
-        found, self._covered = [], []
+        embedded, self._covered = [], []
         for first in with_progress(range(0, len(self.recordings), _RECORDINGS_AT_ONCE), "Indexing"):
             group = self.recordings[first : first + _RECORDINGS_AT_ONCE]
             ready: dict = {}
-            for place, own in enumerate(group):
-                keys = [(name, own.streams[name].key) for name in names if name in own.streams]
+            for place, recording in enumerate(group):
+                streams = recording.streams
+                keys = [(name, streams[name].key) for name in names if name in streams]
                 entry = Entry(
                     ("points", digest.digest(), keys), partial(build, group, ready, place)
                 )
                 steps = np.concatenate([np.arange(*span) for span in entry.facts["steps"]])
-                found.append((np.array(entry.rows(entry.facts["width"])), steps))
+                embedded.append((np.array(entry.rows(entry.facts["width"])), steps))
                 self._covered.append((entry.facts["covered"][0][0], entry.facts["covered"][-1][1]))
-        return found
+        return embedded
 
     def search(self, sentence: str, top: int = 10) -> pd.DataFrame:
         if not self._model.spec.text_encoder:
@@ -88,44 +89,45 @@ class Index:
 
     def like(self, recording: str, start: float, end: float, top: int = 10) -> pd.DataFrame:
         """`recording` is `subject/recording`. The moment itself is left out."""
-        names = [str(own) for own in self.recordings]
+        names = list(map(str, self.recordings))
         if recording not in names:
             raise unknown("recording", recording, names)
-        own = (self.owners == (owner := names.index(recording))) & (start < end)
-        own &= (self.steps * self._hop < end) & ((self.steps + 1) * self._hop > start)
-        if not own.any():
+        owner = names.index(recording)
+        inside = (self.owners == owner) & (start < end)
+        inside &= (self.steps * self._hop < end) & ((self.steps + 1) * self._hop > start)
+        if not inside.any():
             first, last = self._covered[owner]
             raise HarlabError(
                 f"{recording} has no signal from {start:g} to {end:g} s; it runs from {first:g} to "
                 f"{last:g} s."
             )
-        query = self.points[own].mean(0)
-        return self._moments(self.points @ (query / np.linalg.norm(query)), own, top)
+        query = self.points[inside].mean(0)
+        return self._moments(self.points @ (query / np.linalg.norm(query)), inside, top)
 
-    def _moments(self, scores: np.ndarray, taken: np.ndarray, top: int) -> pd.DataFrame:
-        usual, rows = np.median(scores), list[tuple]()
-        joined = (np.diff(self.owners) == 0) & (np.diff(self.steps) == 1)
-        left = np.where(taken, -np.inf, scores)
+    def _moments(self, scores: np.ndarray, excluded: np.ndarray, top: int) -> pd.DataFrame:
+        median, rows = np.median(scores), list[tuple]()
+        adjacent = (np.diff(self.owners) == 0) & (np.diff(self.steps) == 1)
+        remaining = np.where(excluded, -np.inf, scores)
 
         def around(peak: int, share: float) -> slice:
-            level, first, last = scores[peak] - (1 - share) * abs(scores[peak] - usual), peak, peak
-            while first and joined[first - 1] and left[first - 1] >= level:
+            level, first, last = scores[peak] - (1 - share) * abs(scores[peak] - median), peak, peak
+            while first and adjacent[first - 1] and remaining[first - 1] >= level:
                 first -= 1
-            while last < len(joined) and joined[last] and left[last + 1] >= level:
+            while last < len(adjacent) and adjacent[last] and remaining[last + 1] >= level:
                 last += 1
             return slice(first, last + 1)
 
-        if taken.any():
-            left = scores.copy()
-            left[around(int(np.where(taken, scores, -np.inf).argmax()), _FLANKS)] = -np.inf
-            left[taken] = -np.inf
-        while len(rows) < top and left[peak := int(left.argmax())] > -np.inf:
+        if excluded.any():
+            remaining = scores.copy()
+            remaining[around(int(np.where(excluded, scores, -np.inf).argmax()), _FLANKS)] = -np.inf
+            remaining[excluded] = -np.inf
+        while len(rows) < top and remaining[peak := int(remaining.argmax())] > -np.inf:
             steps, owner = self.steps[around(peak, _CORE)], self.owners[peak]
             times = np.clip(
                 [steps[0] * self._hop, (steps[-1] + 1) * self._hop], *self._covered[owner]
             )
             recording = self.recordings[owner]
             rows.append((recording.subject, recording.name, *times, float(scores[peak])))
-            left[around(peak, _FLANKS)] = -np.inf
+            remaining[around(peak, _FLANKS)] = -np.inf
         columns = ["subject", "recording", "start", "end", "score"]
         return pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "score": 4})

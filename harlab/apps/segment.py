@@ -34,42 +34,43 @@ def segment(
 ) -> pd.DataFrame:
     """With `out`, also a label table for each recording, and a `dataset.yaml` that uses them."""
     label_folder.check_free(out, data, overwrite)
-    found, rows, spans, unfit = open_dataset(data, dataset), [], {}, []
-    if stream and stream.casefold() not in found.streams:
-        raise unknown("stream", stream, found.streams)
-    for recording in found.recordings:
+    opened = open_dataset(data, dataset)
+    rows, spans, skipped = [], {}, []
+    if stream and stream.casefold() not in opened.streams:
+        raise unknown("stream", stream, opened.streams)
+    for recording in opened.recordings:
         if isinstance(signal := _acceleration(recording, stream), str):
-            unfit.append(f"{recording}: {signal}")
+            skipped.append(f"{recording}: {signal}")
             continue
         tasks = _tasks(recording, signal, method, shortest, threshold)
         if not tasks:
             log.warning("%s: no task was found. Try a lower --threshold or --shortest.", recording)
         named = [(start, end, f"task {n}") for n, (start, end) in enumerate(tasks, 1)]
-        rows += [(recording.subject, recording.name, *own) for own in named]
+        rows += [(recording.subject, recording.name, *task) for task in named]
         spans[str(recording)] = [
             Span(start, end, {"label": label, MODEL_LABELLED: f"label by {method}"})
             for start, end, label in named
         ]
     if not spans:
-        raise HarlabError(unfit[0])
-    for reason in unfit:
+        raise HarlabError(skipped[0])
+    for reason in skipped:
         log.warning("%s It is left out.", reason)
     if out is not None:
-        label_folder.write(label_folder.create(out, "tasks"), found, spans)
+        label_folder.write(label_folder.create(out, "tasks"), opened, spans)
     return pd.DataFrame(rows, columns=["subject", "recording", "start", "end", "label"])
 
 
 def _acceleration(recording: Recording, stream: str | None) -> Signal | str:
-    """The first accelerometer of `stream`, or of any, that moves; or why there is none."""
+    """The first accelerometer that is not flat, or the reason why there is none."""
     names = [stream.casefold()] if stream else list(recording.streams)
     reason = f"segmenting needs an accelerometer (such as acc_x), and {listing(names)} has none."
     for name in names:
         if name not in recording.streams:
             return f"there is no stream {name}."
         signal = recording.streams[name].load()
-        for own in vectors(name, signal.channels):
-            if own.quantity == "acceleration" and isinstance(signal, Signal):
-                values, unit = signal.values[:, own.columns], signal.units[own.columns[0]]
+        for vector in vectors(name, signal.channels):
+            if vector.quantity == "acceleration" and isinstance(signal, Signal):
+                values, unit = signal.values[:, vector.columns], signal.units[vector.columns[0]]
                 if np.nanstd(values, 0).max() > 1e-6 * np.nanmax(np.abs(values)):
                     return Signal(signal.times, values, ("x", "y", "z"), (unit,) * 3)
                 reason = f"{name} is flat."
@@ -85,11 +86,12 @@ def _tasks(
             f"{recording}: the unit of acceleration is unknown. State `units` in dataset.yaml, or "
             "give --threshold in the file's own unit."
         )
-    cut, found = segmentation.by_jumps if method == "jumps" else segmentation.by_onsets, []
+    cut = segmentation.by_jumps if method == "jumps" else segmentation.by_onsets
+    tasks = []
     for grid, rows in on_common_grid([signal], RATE):
         if len(grid) >= shortest * RATE and (up := segmentation.vertical(rows, RATE)).any():
             spans = cut(up * (factor or 1), RATE, shortest, threshold)
-            found += [
+            tasks += [
                 (round(a + grid.start / RATE, 2), round(b + grid.start / RATE, 2)) for a, b in spans
             ]
-    return found
+    return tasks

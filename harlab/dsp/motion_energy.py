@@ -1,4 +1,4 @@
-"""How much a stream stirs at each instant: what an IMU, a microphone and a camera all share."""
+"""How much a stream moves at each instant: a signal that IMUs, microphones and cameras share."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -18,8 +18,8 @@ _BANDWIDTH = 15
 _SOUND_RATE = 8000
 
 
-class Stirring(NamedTuple):
-    """Step `i` is at `(first + i) / RATE` seconds, and NaN in a gap."""
+class MotionEnergy(NamedTuple):
+    """Sample `i` is at `(first + i) / RATE` seconds. Samples in a gap are NaN."""
 
     first: int
     curves: dict[str, np.ndarray]
@@ -30,59 +30,56 @@ class Stirring(NamedTuple):
         return (self.first + np.arange(len(self.curves["shaking"]))) / RATE
 
 
-def _length(rows: np.ndarray) -> np.ndarray:
+def _norm(rows: np.ndarray) -> np.ndarray:
     return np.linalg.norm(rows, axis=1)
 
 
-def _of_signal(name: str, signal: Signal) -> Stirring:
+def _of_signal(name: str, signal: Signal) -> MotionEnergy:
     grid = grid_range(signal.times[0], signal.times[-1] + 1e-6, RATE)
     instants = np.arange(grid.start, grid.stop) / RATE
     if signal.events:
         counts = np.histogram(signal.times, len(grid), (instants[0], instants[-1] + 1 / RATE))[0]
-        return Stirring(grid.start, {"shaking": uniform_filter1d(counts.astype(float), 10)})
+        return MotionEnergy(grid.start, {"shaking": uniform_filter1d(counts.astype(float), 10)})
 
     def rows(quantity: str | None) -> np.ndarray | None:
-        found = [
-            c
-            for own in vectors(name, signal.channels)
-            if own.quantity == quantity
-            for c in own.columns
-        ]
-        values = signal.values if quantity is None else signal.values[:, found]
+        sensors = (v for v in vectors(name, signal.channels) if v.quantity == quantity)
+        columns = [column for vector in sensors for column in vector.columns]
+        values = signal.values if quantity is None else signal.values[:, columns]
         return resample(signal.times, values, grid, RATE, _BANDWIDTH) if values.size else None
 
-    def quick(x: np.ndarray) -> np.ndarray:
+    def high_passed(x: np.ndarray) -> np.ndarray:
         return x - uniform_filter1d(x, RATE // 2, axis=0, mode="nearest")
 
     acceleration, rotation, curves = rows("acceleration"), rows("rotation"), {}
     if rotation is not None:
-        curves = {"turning": _length(rotation), "shaking": _length(quick(rotation))}
+        curves = {"turning": _norm(rotation), "shaking": _norm(high_passed(rotation))}
     if acceleration is not None:
-        curves["shaking"] = _length(quick(acceleration))
+        curves["shaking"] = _norm(high_passed(acceleration))
     if not curves and (direction := rows("direction")) is not None:
-        turning = _length(np.gradient(direction, axis=0)) if len(grid) > 1 else np.zeros(1)
+        turning = _norm(np.gradient(direction, axis=0)) if len(grid) > 1 else np.zeros(1)
         curves = {"turning": turning, "shaking": turning}
     if not curves and (others := rows(None)) is not None:
-        moved = quick(others)
-        alike = 3 * len(triples(signal.channels)) == len(signal.channels)
-        curves["shaking"] = _length(moved if alike else moved / moved.std(0).clip(min=1e-12))
+        change = high_passed(others)
+        same_unit = 3 * len(triples(signal.channels)) == len(signal.channels)
+        curves["shaking"] = _norm(change if same_unit else change / change.std(0).clip(min=1e-12))
     gaps = np.searchsorted(np.ravel(covered(signal.times)), instants + 1e-6) % 2 == 0
-    return Stirring(grid.start, {key: np.where(gaps, np.nan, own) for key, own in curves.items()})
+    curves = {kind: np.where(gaps, np.nan, curve) for kind, curve in curves.items()}
+    return MotionEnergy(grid.start, curves)
 
 
 def _loudness(audio: Audio, grid: range) -> Iterator[np.ndarray]:
-    size, held = _SOUND_RATE // RATE, np.empty(0, np.float32)
+    size, buffer = _SOUND_RATE // RATE, np.empty(0, np.float32)
     for block in audio.sound((grid.start - 0.5) / RATE, _SOUND_RATE):
-        held = np.concatenate([held, block])
-        whole = len(held) // size * size
-        yield held[:whole].reshape(-1, size).std(1)
-        held = held[whole:]
+        buffer = np.concatenate([buffer, block])
+        whole = len(buffer) // size * size
+        yield buffer[:whole].reshape(-1, size).std(1)
+        buffer = buffer[whole:]
 
 
-def _changes(video: Video) -> Iterator[tuple[float, float]]:
+def _frame_differences(video: Video) -> Iterator[tuple[float, float]]:
     frames = (
-        (time, own.square(SIDE, colour=False).astype(np.float32))
-        for time, own in video.pictures(video.start)
+        (time, picture.square(SIDE, colour=False).astype(np.float32))
+        for time, picture in video.pictures(video.start)
     )
     for then, before in islice(frames, 1):
         for time, frame in frames:
@@ -91,13 +88,13 @@ def _changes(video: Video) -> Iterator[tuple[float, float]]:
                 then, before = time, frame
 
 
-def stirring(name: str, loaded: Signal | Video | Audio) -> Stirring:
+def motion_energy(name: str, loaded: Signal | Video | Audio) -> MotionEnergy:
     if isinstance(loaded, Signal):
         return _of_signal(name, loaded)
     grid = grid_range(loaded.start, loaded.end, RATE)
     if isinstance(loaded, Audio):
         curve = uniform_filter1d(np.concatenate([*_loudness(loaded, grid), [0.0]]), 3)
     else:
-        times, changes = np.array(list(_changes(loaded)) or [(0, 0)]).T
-        curve = np.interp(np.arange(grid.start, grid.stop) / RATE, times, changes)
-    return Stirring(grid.start, {"shaking": curve})
+        times, differences = np.array(list(_frame_differences(loaded)) or [(0, 0)]).T
+        curve = np.interp(np.arange(grid.start, grid.stop) / RATE, times, differences)
+    return MotionEnergy(grid.start, {"shaking": curve})

@@ -31,8 +31,8 @@ def troubled(tmp_path):
     return tmp_path / "data"
 
 
-def test_each_flaw_is_flagged_and_nothing_else(harlab_cli, troubled):
-    flaws = json.loads(harlab_cli("inspect", troubled, "--json")[1])["flaws"]
+def test_each_quality_problem_is_flagged_and_nothing_else(harlab_cli, troubled):
+    findings = json.loads(harlab_cli("inspect", troubled, "--json")[1])["flaws"]
     expected = [
         "p4/again/wrist, p4/r/wrist are duplicates",
         "Only p4 has the class <i>weld</i>",
@@ -40,14 +40,15 @@ def test_each_flaw_is_flagged_and_nothing_else(harlab_cli, troubled):
         "upside down in p3/r",
         "p1/r, wrist: clipped at the sensor's limit: acc_x",
     ]
-    assert [own in flaw for own, flaw in zip(expected, flaws, strict=True)] == [True] * 5
+    assert [text in finding for text, finding in zip(expected, findings, strict=True)] == [True] * 5
 
 
+@pytest.mark.slow
 def test_the_page_draws_streams_frames_and_labels(harlab_cli, troubled, tmp_path):
     assert harlab_cli("inspect", troubled, "--out", tmp_path / "page.html")[0] == 0
     body = shown(tmp_path / "page.html", tmp_path)
     assert (body.count("<image"), "<i>" in body) == (10, False)
-    assert all(f">{own}</text>" in html.unescape(body) for own in ("wrist", "chest", "saw"))
+    assert all(f">{name}</text>" in html.unescape(body) for name in ("wrist", "chest", "saw"))
     assert (
         "is not a report"
         in harlab_cli("inspect", troubled, "--out", troubled / "p1/r/labels.csv")[2]
@@ -61,10 +62,10 @@ def test_streams_apart_and_labels_that_would_go_unused_are_flagged(harlab_cli, t
         )
     write(tmp_path / "p/r/labels.csv", "start,end,hands\n0,5,saw\n")
     write(tmp_path / "dataset.yaml", "rename: {rest: null}")
-    flaws = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])["flaws"]
+    findings = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])["flaws"]
     expected = [
         "leaves out the spans of rest",
         "b starts 3600 s after a",
         "--label-column from hands",
     ]
-    assert [own in flaw for own, flaw in zip(expected, flaws, strict=True)] == [True] * 3
+    assert [text in finding for text, finding in zip(expected, findings, strict=True)] == [True] * 3

@@ -9,7 +9,7 @@ from scipy.io import wavfile
 
 from harlab import open_dataset
 from harlab.apps.sync.matching import match
-from harlab.dsp.motion_energy import stirring
+from harlab.dsp.motion_energy import motion_energy
 from harlab.recording import Signal
 
 EPOCH = 1_700_000_000
@@ -25,8 +25,8 @@ def imu(times, events, seed, size=20):
     return dict(zip(("acc_x", "acc_y", "acc_z"), values.T, strict=True))
 
 
-def curve(times, table):
-    return stirring(
+def energy(times, table):
+    return motion_energy(
         "imu", Signal(times, np.column_stack([*table.values()]), tuple(table), (None,) * 3)
     )
 
@@ -38,9 +38,9 @@ JUMPS = 5 + 0.55 * np.arange(10)
 def test_jumps_give_the_offset_and_at_both_ends_the_drift(events, ppm):
     true = np.arange(30_000) / 50
     shown = true * (1 + ppm * 1e-6) + 41.3
-    found = match(curve(true, imu(true, events, 0)), curve(shown, imu(true, events, 1)), 60)
-    assert np.abs(found(shown) - true).max() < 0.03
-    assert bool(found.drift) == bool(ppm)
+    correction = match(energy(true, imu(true, events, 0)), energy(shown, imu(true, events, 1)), 60)
+    assert np.abs(correction(shown) - true).max() < 0.03
+    assert bool(correction.drift) == bool(ppm)
 
 
 @pytest.mark.parametrize("kind", ["noise", "other events", "one beat", "flat"])
@@ -52,9 +52,12 @@ def test_unrelated_signals_get_no_number(kind):
             "one beat": np.arange(0, 120, 0.6),
         }
         tables.append(
-            {n: own * (kind != "flat") for n, own in imu(times, events.get(kind, []), seed).items()}
+            {
+                n: axis * (kind != "flat")
+                for n, axis in imu(times, events.get(kind, []), seed).items()
+            }
         )
-    assert match(*(curve(times, own) for own in tables), 60) is None
+    assert match(*(energy(times, table) for table in tables), 60) is None
 
 
 def test_the_printed_lines_bring_imus_sound_and_video_onto_one_clock(harlab_cli, tmp_path):
@@ -88,6 +91,7 @@ def test_the_printed_lines_bring_imus_sound_and_video_onto_one_clock(harlab_cli,
     assert (yaml.safe_load(again), again.count("in step")) == (None, 3)
 
 
+@pytest.mark.slow
 def test_two_real_devices_are_matched(harlab_cli, real_data, tmp_path):
     out = harlab_cli(
         "sync", real_data / "formats/opensignals/two-devices", "--out", tmp_path / "a.html"
@@ -105,8 +109,8 @@ def test_tasks_are_cut_and_can_be_trained_on(harlab_cli, tmp_path, method, expec
     times = np.arange(5250) / 50
     table = imu(times, [*JUMPS, *[55] * (method == "jumps")], 0, 25)
     table = {
-        name: own.mean() + (own - own.mean()) * np.where(np.abs(own - own.mean()) > 2, 1, 0.05)
-        for name, own in table.items()
+        name: axis.mean() + (axis - axis.mean()) * np.where(np.abs(axis - axis.mean()) > 2, 1, 0.05)
+        for name, axis in table.items()
     }
     table["acc_z"] += (
         2 * np.sin(12 * times) * (((times > 20) & (times < 50)) | ((times > 60) & (times < 100)))
@@ -118,4 +122,4 @@ def test_tasks_are_cut_and_can_be_trained_on(harlab_cli, tmp_path, method, expec
     ]
     np.testing.assert_allclose(pd.read_csv(io.StringIO(out))[["start", "end"]], expected, atol=0.7)
     recording, _ = open_dataset(tmp_path / "data", tmp_path / "tasks/dataset.yaml").recordings
-    assert [own.values["label"] for own in recording.spans()] == ["task 1", "task 2"]
+    assert [span.values["label"] for span in recording.spans()] == ["task 1", "task 2"]

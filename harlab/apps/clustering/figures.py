@@ -27,10 +27,10 @@ def bout_lengths(bouts: Mapping[str, np.ndarray]) -> Figure:
             "type": "bar",
             "name": as_plain(name),
             "x": list(BOUTS),
-            "y": numbers(np.histogram(own, edges, weights=own)[0] / 60),
+            "y": numbers(np.histogram(seconds, edges, weights=seconds)[0] / 60),
             "marker": {"color": colour[label_key(name)]},
         }
-        for name, own in bouts.items()
+        for name, seconds in bouts.items()
     ]
     axes = {"yaxis": {"title": {"text": "minutes in such bouts"}}}
     return {"data": data, "layout": {**LAYOUT, **axes, "height": 320, "legend": LEGEND}}
@@ -42,12 +42,12 @@ def window_map(points: Mapping[str, np.ndarray]) -> Figure:
         {
             "mode": "markers",
             "name": as_plain(name),
-            "x": numbers(own[:, 0]),
-            "y": numbers(own[:, -1]),
+            "x": numbers(cloud[:, 0]),
+            "y": numbers(cloud[:, -1]),
             "marker": {"color": colour[label_key(name)], "size": 5, "opacity": 0.6},
             "hoverinfo": "name",
         }
-        for name, own in points.items()
+        for name, cloud in points.items()
     ]
     bare = {"showticklabels": False, "zeroline": False}
     layout = {**LAYOUT, "height": 420, "legend": LEGEND, "xaxis": bare, "yaxis": bare}
@@ -67,9 +67,11 @@ def typical_moments(moments: Mapping[str, Sequence[Moment]]) -> Figure:
     layout: dict[str, Any] = {**LAYOUT, "height": 60 + 170 * len(moments), "grid": grid}
     layout |= {"showlegend": False, "images": []}
     data = []
-    for row, (name, own) in enumerate(moments.items()):
-        for column, moment in enumerate(own):
-            place = str(row * columns + column + 1).removeprefix("1" * (row + column == 0))
+    for row, (name, examples) in enumerate(moments.items()):
+        for column, moment in enumerate(examples):
+            place = (
+                row * columns + column + 1 if row or column else ""
+            )  # plotly's axes are x, x2, x3
             title = f"{as_plain(moment.recording)}, seconds"
             layout[f"xaxis{place}"] = {
                 "title": {"text": title, "standoff": 2},
@@ -99,12 +101,12 @@ def imbalance(scores: Mapping[str, Mapping[float, Sequence[float]]], main: str) 
         {
             "mode": "lines+markers",
             "name": model,
-            "x": [100 * share + 0.6 * (place - len(scores) / 2) for share in own],
-            "y": numbers(np.mean(list(own.values()), 1)),
-            "error_y": {"array": numbers(np.std(list(own.values()), 1)), "thickness": 1},
+            "x": [100 * share + 0.6 * (place - len(scores) / 2) for share in by_share],
+            "y": numbers(np.mean(list(by_share.values()), 1)),
+            "error_y": {"array": numbers(np.std(list(by_share.values()), 1)), "thickness": 1},
             "line": {"color": colour[label_key(model)]},
         }
-        for place, (model, own) in enumerate(scores.items())
+        for place, (model, by_share) in enumerate(scores.items())
     ]
     shares = [round(100 * share) for share in next(iter(scores.values()))]
     layout = {

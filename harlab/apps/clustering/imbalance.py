@@ -5,6 +5,8 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,8 +27,8 @@ MODELS: dict[str, Callable[[int, int], Any]] = {
     "Equilibrium k-means": lambda count, seed: EKMeans(count, random_state=seed),
 }
 CHUNKS = {0.33: 1, 0.5: 4, 0.7: 7, 0.9: 20}
-"""By the share of the first class. The first mixture holds every window."""
-LEAST_VARIANCE, MOST_CORRELATION, LEAST_GAIN = 0.05, 0.99, 0.01
+"""The number of mixtures, by the share of the first class. A single one holds every window."""
+MIN_VARIANCE, MAX_CORRELATION, MIN_GAIN = 0.05, 0.99, 0.01
 SHUFFLES = 10
 SET_SIZES = range(4, 9)
 
@@ -37,7 +39,7 @@ Person = Sequence[np.ndarray]
 def ari(model: str, classes: Person, columns: Sequence[int], seed: int) -> float:
     """Scaling is fitted anew on every mixture."""
     x = minmax_scale(np.vstack(classes)[:, list(columns)])
-    truth = np.repeat(np.arange(len(classes)), [len(own) for own in classes])
+    truth = np.repeat(np.arange(len(classes)), list(map(len, classes)))
     with warnings.catch_warnings(action="ignore"):  # a feature may have fewer values than clusters
         return float(adjusted_rand_score(truth, MODELS[model](len(classes), seed).fit_predict(x)))
 
@@ -45,10 +47,10 @@ def ari(model: str, classes: Person, columns: Sequence[int], seed: int) -> float
 def pruned(rows: np.ndarray) -> list[int]:
     """The columns that vary and, of two that are nearly the same, the earlier."""
     scaled = minmax_scale(rows)
-    varied = np.flatnonzero(scaled.var(0) > LEAST_VARIANCE)
+    varied = np.flatnonzero(scaled.var(0) > MIN_VARIANCE)
     if len(varied) < 2:
         return varied.tolist()
-    alike = np.triu(np.abs(np.corrcoef(scaled[:, varied].T)) >= MOST_CORRELATION, 1)
+    alike = np.triu(np.abs(np.corrcoef(scaled[:, varied].T)) >= MAX_CORRELATION, 1)
     return varied[~alike.any(0)].tolist()
 
 
@@ -56,26 +58,27 @@ def forward_selection(model: str, person: Person, seed: int) -> list[int]:
     """The best set of `SHUFFLES` passes, in each of which a feature stays if it raises the ARI."""
     candidates, random = pruned(np.vstack(person)), np.random.default_rng(seed)
     score = cache(lambda columns: ari(model, person, columns, seed))
-    found = []
+    passes = []
     for _ in range(SHUFFLES):
         kept, best = list[int](), 0.0
         for column in random.permutation(candidates).tolist():
-            if (
-                best < 1 - LEAST_GAIN
-                and (own := score(tuple(sorted([*kept, column])))) > best + LEAST_GAIN
-            ):
-                kept, best = [*kept, column], own
-        found.append((best, kept))
-    return max(found, key=lambda own: own[0])[1]
+            if best >= 1 - MIN_GAIN:
+                break
+            if (with_column := score(tuple(sorted([*kept, column])))) > best + MIN_GAIN:
+                kept, best = [*kept, column], with_column
+        passes.append((best, kept))
+    return max(passes, key=itemgetter(0))[1]
 
 
 def vote(model: str, people: Sequence[Person], sets: Sequence[list[int]], seed: int) -> list[int]:
     """The commonest features of `sets`, in the number that serves these people best."""
-    ranked = [column for column, _ in Counter(c for own in sets for c in own).most_common()]
+    ranked = [column for column, _ in Counter(chain(*sets)).most_common()]
     if not ranked:
         raise HarlabError("No feature varies with the activities. Is the sensor flat?")
     choices = {tuple(ranked[:size]): None for size in SET_SIZES}
-    return list(max(choices, key=lambda own: sum(ari(model, p, own, seed) for p in people)))
+    return list(
+        max(choices, key=lambda kept: sum(ari(model, person, kept, seed) for person in people))
+    )
 
 
 def mixtures(person: Person, share: float) -> Iterator[Person]:
@@ -86,8 +89,6 @@ def mixtures(person: Person, share: float) -> Iterator[Person]:
         return
     size = max(1, math.floor(round((len(main) / share - len(main)) / len(others), 6)))
     for chunk in range(count):
-        starts = [round(chunk * max(0, len(own) - size) / (count - 1)) for own in others]
-        yield [
-            main,
-            *(own[start : start + size] for own, start in zip(others, starts, strict=True)),
-        ]
+        starts = [round(chunk * max(0, len(rows) - size) / (count - 1)) for rows in others]
+        chunks = (rows[start : start + size] for rows, start in zip(others, starts, strict=True))
+        yield [main, *chunks]

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from harlab.apps.clustering import figures as clusters
-from harlab.apps.clustering.figures import BOUTS, Moment
+from harlab.apps.clustering.figures import BOUTS, Moment, bout_lengths, typical_moments, window_map
 from harlab.data.signals import Part, Tracks
 from harlab.inference.decoding import Outputs, TimelineRow
 from harlab.recording import Recording, Segment, Video
@@ -25,6 +24,12 @@ _HINTS = {
     "most.",
     "Typical moments": "Name each cluster in this run's dataset.yaml, then train with --dataset.",
 }
+
+
+class _Bout(NamedTuple):
+    recording: int
+    row: TimelineRow
+    points: np.ndarray
 
 
 class ClusterReport:
@@ -45,59 +50,54 @@ class ClusterReport:
         subject, bouts = recordings[0].subject, defaultdict(list)
         for index, decoded in enumerate(rows):
             for row in decoded:
-                bouts[row.name].append(
-                    (index, row, windows[index].values[windows[index].during(*row[:2])])
-                )
+                inside = windows[index].during(row.start, row.end)
+                bouts[row.name].append(_Bout(index, row, windows[index].values[inside]))
         names = sorted(bouts, key=lambda name: int(name.rpartition(" ")[2]))
         lengths = {
-            name: np.array([row.end - row.start for _, row, _ in bouts[name]]) for name in names
+            name: np.array([bout.row.end - bout.row.start for bout in bouts[name]])
+            for name in names
         }
-        points = {name: np.vstack([own for *_, own in bouts[name]]) for name in names}
-        moments: dict[str, list[Moment]] = {name: [] for name in names}
-        for name in names:
+        points = {name: np.vstack([bout.points for bout in bouts[name]]) for name in names}
+        total, moments = sum(map(np.sum, lengths.values())), {}
+        for name, seconds in lengths.items():
             centre = np.median(points[name], 0)
             nearest = sorted(
                 bouts[name],
-                key=lambda own: (
-                    len(own[2]) * windows[0].hop < MOMENT_SECONDS,
-                    np.abs(own[2] - centre).mean(),
+                key=lambda bout: (
+                    len(bout.points) * windows[0].hop < MOMENT_SECONDS,
+                    np.abs(bout.points - centre).mean(),
                 ),
             )
             moments[name] = [
                 _moment(recordings[i], tracks[i], row) for i, row, _ in nearest[:MOMENTS]
             ]
-            own = lengths[name]
+            long_bouts = seconds[seconds >= max(BOUTS.values())]
             self.summary.append(
                 {
                     "subject": subject,
                     "cluster": name,
-                    "seconds": round(float(own.sum()), 3),
-                    "share": round(float(own.sum() / sum(map(np.sum, lengths.values()))), 4),
-                    "bouts": len(own),
-                    "median_bout": round(float(np.median(own)), 3),
-                    "longest_bout": round(float(own.max()), 3),
-                    "seconds_in_long_bouts": round(float(own[own >= max(BOUTS.values())].sum()), 3),
+                    "seconds": round(float(seconds.sum()), 3),
+                    "share": round(float(seconds.sum() / total), 4),
+                    "bouts": len(seconds),
+                    "median_bout": round(float(np.median(seconds)), 3),
+                    "longest_bout": round(float(seconds.max()), 3),
+                    "seconds_in_long_bouts": round(float(long_bouts.sum()), 3),
                     "moments": [list(moment[:3]) for moment in moments[name]],
                 }
             )
-        dots = {name: own[:: len(own) // self._dots + 1] for name, own in points.items()}
+        dots = {name: cloud[:: len(cloud) // self._dots + 1] for name, cloud in points.items()}
         pooled = np.vstack(list(dots.values()))
         axes = np.linalg.svd(pooled - pooled.mean(0), full_matrices=False)[2][:2].T
-        colour = figures.colours(names)
-        for recording, own_tracks, own_rows in zip(recordings, tracks, rows, strict=True):
-            whole, segments = (
-                Part(0, -np.inf, np.inf),
-                [Segment(*r[:2], (r.name,)) for r in own_rows],
-            )
-            traces = [
-                thinned(name, track, whole, self._points) for name, track in own_tracks.items()
-            ]
+        colour, whole = figures.colours(names), Part(0, -np.inf, np.inf)
+        for recording, streams, decoded in zip(recordings, tracks, rows, strict=True):
+            segments = [Segment(row.start, row.end, (row.name,)) for row in decoded]
+            traces = [thinned(name, track, whole, self._points) for name, track in streams.items()]
             view = figures.View(str(recording), segments, traces=list(filter(None, traces))[:2])
             self._figures["Timeline"][view.name] = figures.timeline(view, colour, "cluster")
-        self._figures["Typical moments"][subject] = clusters.typical_moments(moments)
-        self._figures["Bout lengths"][subject] = clusters.bout_lengths(lengths)
-        self._figures["Map of the windows"][subject] = clusters.window_map(
-            {n: own @ axes for n, own in dots.items()}
+        self._figures["Typical moments"][subject] = typical_moments(moments)
+        self._figures["Bout lengths"][subject] = bout_lengths(lengths)
+        self._figures["Map of the windows"][subject] = window_map(
+            {name: cloud @ axes for name, cloud in dots.items()}
         )
 
     def page(self, title: str, facts: Mapping[str, str], notes: Sequence[str]) -> str:
@@ -106,34 +106,25 @@ class ClusterReport:
 
 
 def cells(summary: Sequence[Mapping[str, Any]]) -> list[list[object]]:
-    header = [
-        "cluster",
-        "share",
-        "time",
-        "bouts",
-        "median bout",
-        "longest",
-        "in bouts of 30 min or more",
-    ]
+    bouts = {
+        "median_bout": "median bout",
+        "longest_bout": "longest",
+        "seconds_in_long_bouts": "in bouts of 30 min or more",
+    }
     rows = (
-        [own["cluster"], f"{own['share']:.0%}", figures.duration(own["seconds"]), own["bouts"]]
-        + [
-            figures.duration(own[key])
-            for key in ("median_bout", "longest_bout", "seconds_in_long_bouts")
-        ]
-        for own in summary
+        [row["cluster"], f"{row['share']:.0%}", figures.duration(row["seconds"]), row["bouts"]]
+        + [figures.duration(row[key]) for key in bouts]
+        for row in summary
     )
-    return [[*header], *rows]
+    return [["cluster", "share", "time", "bouts", *bouts.values()], *rows]
 
 
 def _moment(recording: Recording, tracks: Tracks, row: TimelineRow) -> Moment:
     middle = (row.start + row.end) / 2
-    start, end = (
-        max(row.start, middle - MOMENT_SECONDS / 2),
-        min(row.end, middle + MOMENT_SECONDS / 2),
-    )
+    start = max(row.start, middle - MOMENT_SECONDS / 2)
+    end = min(row.end, middle + MOMENT_SECONDS / 2)
     name, track = next(iter(tracks.items()))
-    videos = (own.load() for own in recording.streams.values() if own.medium == "video")
-    picture = next((thumbnail(own, middle) for own in videos if isinstance(own, Video)), None)
+    videos = (stream.load() for stream in recording.streams.values() if stream.medium == "video")
+    picture = next((thumbnail(video, middle) for video in videos if isinstance(video, Video)), None)
     trace = thinned(name, track, Part(0, start, end), 150)
     return Moment(recording.name, round(start, 2), round(end, 2), trace, picture)

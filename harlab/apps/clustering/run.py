@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,7 @@ _VALUES_AT_ONCE = 2**21
 
 @dataclass(frozen=True)
 class _Person:
-    """`windows` has the steps of each recording, whose points follow one another in `space`."""
+    """The lists are by recording. `space` has a point for each of their windows, in order."""
 
     recordings: list[Recording]
     tracks: list[Tracks]
@@ -65,12 +65,12 @@ def cluster(
     if clusters is not None and not 1 <= clusters <= MAX_CLUSTERS:
         raise HarlabError(f"--clusters is between 1 and {MAX_CLUSTERS}.")
     label_folder.check_free(out, data, overwrite)
-    found, notes = open_dataset(data, dataset), list[str]()
-    embedder = Embedder(load(model, trust).model) if model else None
-    used, people = (
-        _embedded(found, embedder, streams) if embedder else _featured(found, streams, notes)
-    )
-    report, rows = ClusterReport(len(found.subjects), len(found.recordings)), []
+    opened, notes = open_dataset(data, dataset), list[str]()
+    if model:
+        used, people = _embedded(opened, Embedder(load(model, trust).model), streams)
+    else:
+        used, people = _featured(opened, streams, notes)
+    report, rows = ClusterReport(len(opened.subjects), len(opened.recordings)), []
     for person in people:
         subject, hop = person.recordings[0].subject, person.windows[0].hop
         if clusters and clusters > len(person.space.points):
@@ -78,43 +78,47 @@ def cluster(
                 f"{subject} has {len(person.space.points)} windows, too few for {clusters} "
                 "clusters. Lower --clusters."
             )
-        breaks = np.cumsum([len(own.steps) for own in person.windows])[:-1].tolist()
-        fits = states.cluster(person.space, breaks, hop, clusters, seed)
-        names = [f"{subject} cluster {number + 1}" for number in range(fits.shape[1])]
+        breaks = np.cumsum([len(windows.steps) for windows in person.windows])[:-1].tolist()
+        scores = states.cluster(person.space, breaks, hop, clusters, seed)
+        names = [f"{subject} cluster {number + 1}" for number in range(scores.shape[1])]
         settings = Decoding(adapt=False, switch_cost=_SHARPNESS * states.SWITCH_COST)
-        decoded = [
-            decode(own._replace(values=_SHARPNESS * scores), names, settings)
-            for own, scores in zip(person.windows, np.split(fits, breaks), strict=True)
-        ]
-        decoded = _largest_first(decoded, names)
-        if (count := len({row.name for own in decoded for row in own})) < (clusters or 0):
+        logits = _with_values(person.windows, _SHARPNESS * scores, breaks)
+        decoded = _largest_first([decode(outputs, names, settings) for outputs in logits], names)
+        if (count := len({row.name for row in chain(*decoded)})) < (clusters or 0):
             notes.append(f"{subject} has only {count} of the {clusters} clusters: no other lasts.")
-        points = np.split(person.space.points, breaks)
-        windows = [own._replace(values=x) for own, x in zip(person.windows, points, strict=True)]
-        report.add(person.recordings, person.tracks, windows, decoded)
-        for recording, own in zip(person.recordings, decoded, strict=True):
-            rows += [(recording.subject, recording.name, *row) for row in own]
+        points = _with_values(person.windows, person.space.points, breaks)
+        report.add(person.recordings, person.tracks, points, decoded)
+        for recording, bouts in zip(person.recordings, decoded, strict=True):
+            rows += [(recording.subject, recording.name, *bout) for bout in bouts]
     if not rows:
         raise HarlabError(f"There is nothing to cluster. {' '.join(notes)}")
 
     columns = ["subject", "recording", "start", "end", "label", "confidence"]
     timeline = pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "confidence": 4})
-    notes = [SIMULATED] * found.simulated + notes
-    notes += ["harlab proposed the number of clusters; --clusters sets it."] * (not clusters)
+    if opened.simulated:
+        notes.insert(0, SIMULATED)
+    if not clusters:
+        notes.append("harlab proposed the number of clusters; --clusters sets it.")
     facts = {
         "Streams": ", ".join(used),
         "From": f"the embeddings of {Path(model).name}" if model else "features",
     }
     metrics = {"task": "cluster", "clusters": report.summary, "notes": notes}
-    page = report.page(f"Clusters: {found.name}", facts, notes)
-    folder = label_folder.create(out, f"{found.name}-clusters")
-    spans: dict[str, list[Span]] = {str(own): [] for own in found.recordings}
+    page = report.page(f"Clusters: {opened.name}", facts, notes)
+    folder = label_folder.create(out, f"{opened.name}-clusters")
+    spans: dict[str, list[Span]] = {str(recording): [] for recording in opened.recordings}
     for row in timeline.itertuples():
         values = {"label": row.label, MODEL_LABELLED: "label by clustering"}
         spans[f"{row.subject}/{row.recording}"].append(Span(row.start, row.end, values))
-    label_folder.write(folder, found, spans, [own["cluster"] for own in report.summary])
+    label_folder.write(folder, opened, spans, [row["cluster"] for row in report.summary])
     run_folder.write_results(folder, timeline, page, metrics)
     return RunResult(folder, metrics, timeline)
+
+
+def _with_values(windows: list[Outputs], values: np.ndarray, breaks: list[int]) -> list[Outputs]:
+    """Gives each recording's windows their part of a person's `values`."""
+    parts = zip(windows, np.split(values, breaks), strict=True)
+    return [outputs._replace(values=part) for outputs, part in parts]
 
 
 def _largest_first(
@@ -124,82 +128,80 @@ def _largest_first(
     for row in chain(*decoded):
         seconds[row.name] += row.end - row.start
     new = dict(zip(sorted(seconds, key=lambda name: -seconds[name]), names, strict=False))
-    return [[row._replace(name=new[row.name]) for row in own] for own in decoded]
+    return [[row._replace(name=new[row.name]) for row in rows] for rows in decoded]
 
 
-def _by_subject(found: Dataset, tracks: Sequence[Tracks]) -> Iterator[list[int]]:
+def _by_subject(
+    dataset: Dataset, tracks: Sequence[Tracks]
+) -> Iterator[tuple[list[Recording], list[Tracks]]]:
     """Ids of one person are clustered apart, as their sensors were put on anew."""
-    for subject in with_progress(found.subjects, "Clustering"):
-        if own := [i for i, r in enumerate(found.recordings) if r.subject == subject and tracks[i]]:
-            yield own
+    for subject in with_progress(dataset.subjects, "Clustering"):
+        indices = [
+            i for i, r in enumerate(dataset.recordings) if r.subject == subject and tracks[i]
+        ]
+        if indices:
+            yield [dataset.recordings[i] for i in indices], [tracks[i] for i in indices]
 
 
 def _embedded(
-    found: Dataset, embedder: Embedder, streams: Sequence[str]
+    dataset: Dataset, embedder: Embedder, streams: Sequence[str]
 ) -> tuple[list[str], Iterator[_Person]]:
-    names = embedder.streams_for(found.recordings, streams)
-    tracks = embedder.read(found.recordings, names)
+    def person(recordings: list[Recording], tracks: list[Tracks]) -> _Person:
+        windows = embedder.embeddings(recordings, tracks)
+        embeddings = np.vstack([outputs.values for outputs in windows])
+        return _Person(recordings, tracks, windows, space.of_features(embeddings))
 
-    def person(indices: list[int]) -> _Person:
-        recordings, own = [found.recordings[i] for i in indices], [tracks[i] for i in indices]
-        windows = embedder.embeddings(recordings, own)
-        return _Person(
-            recordings, own, windows, space.of_features(np.vstack([w.values for w in windows]))
-        )
-
-    return names, map(person, _by_subject(found, tracks))
+    names = embedder.streams_for(dataset.recordings, streams)
+    return names, starmap(person, _by_subject(dataset, embedder.read(dataset.recordings, names)))
 
 
-def _inputs(found: Dataset, streams: Sequence[str]) -> tuple[list[InputSpec], list[Tracks]]:
+def _inputs(dataset: Dataset, streams: Sequence[str]) -> tuple[list[InputSpec], list[Tracks]]:
     """Accelerometers where there are any, else all tables, else all streams."""
-    media = {n: s.medium for r in found.recordings for n, s in r.streams.items() if not s.extra}
-    tables = [name for name in found.default_streams or media if media.get(name) == "table"]
-    names = named_streams(found, streams) or tables or list(media)
+    media = {n: s.medium for r in dataset.recordings for n, s in r.streams.items() if not s.extra}
+    tables = [name for name in dataset.default_streams or media if media.get(name) == "table"]
+    names = named_streams(dataset, streams) or tables or list(media)
     video, audio = VideoSettings(backbone=None), AudioSettings()
     preparations = {
         name: preparation_for(
-            next(r.streams[name].medium for r in found.recordings if name in r.streams),
+            next(r.streams[name].medium for r in dataset.recordings if name in r.streams),
             *(RATE, WINDOW, video, audio),
         )
         for name in names
     }
-    tracks = corpus.read_tracks(found.recordings, preparations)
-    inputs = [corpus.describe_input(name, own, tracks, ()) for name, own in preparations.items()]
+    all_tracks = corpus.read_tracks(dataset.recordings, preparations)
+    inputs = [
+        corpus.describe_input(name, preparations[name], all_tracks, ()) for name in preparations
+    ]
     inputs = inputs if streams else list(filter(space.accelerometers, inputs)) or inputs
-    return inputs, [{s.name: own[s.name] for s in inputs if s.name in own} for own in tracks]
+    names = [stream.name for stream in inputs]
+    return inputs, [
+        {name: tracks[name] for name in names if name in tracks} for tracks in all_tracks
+    ]
 
 
 def _featured(
-    found: Dataset, streams: Sequence[str], notes: list[str]
+    dataset: Dataset, streams: Sequence[str], notes: list[str]
 ) -> tuple[list[str], Iterator[_Person]]:
-    inputs, tracks = _inputs(found, streams)
-    for index, own in enumerate(tracks):
-        if sum(end - start for start, end in covered_by(own)) < WINDOW - 1e-6:
+    inputs, all_tracks = _inputs(dataset, streams)
+    for index, tracks in enumerate(all_tracks):
+        if sum(end - start for start, end in covered_by(tracks)) < WINDOW - 1e-6:
             reason = (
-                f"is shorter than a window of {WINDOW:g} s" if own else "has none of the streams"
+                f"is shorter than a window of {WINDOW:g} s" if tracks else "has none of the streams"
             )
-            notes.append(f"{found.recordings[index]} {reason}, and is left out.")
-            tracks[index] = {}
+            notes.append(f"{dataset.recordings[index]} {reason}, and is left out.")
+            all_tracks[index] = {}
 
     def people() -> Iterator[_Person]:
-        for indices in _by_subject(found, tracks):
-            recordings, own = [found.recordings[i] for i in indices], [tracks[i] for i in indices]
-            signals = Signals(recordings, own, inputs, WINDOW, mapped=False)
-            windows = [_windows(covered_by(one)) for one in own]
+        for recordings, tracks in _by_subject(dataset, all_tracks):
+            signals = Signals(recordings, tracks, inputs, WINDOW, mapped=False)
+            windows = list(map(_windows, map(covered_by, tracks)))
             summaries = _summaries(signals, windows, inputs)
-            flat = [s for s in inputs if _is_flat(summaries[s.name])]
-            if flat:
-                notes.append(
-                    f"{recordings[0].subject}: {listing(s.name for s in flat)} is flat or "
-                    "absent, and is left out."
-                )
-            if kept := [stream for stream in inputs if stream not in flat]:
-                yield _Person(
-                    recordings,
-                    own,
-                    windows,
-                    space.space_of(kept, [summaries[s.name] for s in kept]),
-                )
+            if flat := [name for name, summary in summaries.items() if _is_flat(summary)]:
+                subject = recordings[0].subject
+                notes.append(f"{subject}: {listing(flat)} is flat or absent, and is left out.")
+            if kept := [stream for stream in inputs if stream.name not in flat]:
+                points = space.space_of(kept, [summaries[stream.name] for stream in kept])
+                yield _Person(recordings, tracks, windows, points)
 
     return [stream.name for stream in inputs], people()
 
@@ -211,7 +213,7 @@ def _is_flat(summary: Summary) -> bool:
 
 
 def _windows(covered: list[Interval]) -> Outputs:
-    steps = np.unique(np.concatenate([grid_range(*own, 1 / HOP) for own in covered]))
+    steps = np.unique(np.concatenate([grid_range(start, end, 1 / HOP) for start, end in covered]))
     return Outputs(steps, np.empty((len(steps), 0)), HOP, covered)
 
 
@@ -219,16 +221,14 @@ def _summaries(
     signals: Signals, windows: Sequence[Outputs], inputs: Sequence[InputSpec]
 ) -> Mapping[str, Summary]:
     parts: dict[str, list[Summary]] = {stream.name: [] for stream in inputs}
-    size = _VALUES_AT_ONCE // max(own.samples(WINDOW) * len(own.channels) for own in inputs) + 1
-    for index, own in enumerate(windows):
+    size = _VALUES_AT_ONCE // max(s.samples(WINDOW) * len(s.channels) for s in inputs) + 1
+    for index, outputs in enumerate(windows):
         part = np.array([index, *signals.extents[index]])
-        for first in range(0, len(own.steps), size):
-            starts = own.centres[None, first : first + size] - WINDOW / 2
+        for first in range(0, len(outputs.steps), size):
+            starts = outputs.centres[None, first : first + size] - WINDOW / 2
             values, present = signals.cut(WindowSequences.inside(part, starts, np.ones((1, 1))))
             for stream in inputs:
                 summary = space.summarise(stream, values[stream.name][0].numpy())
                 summary.spread[~present[stream.name][0].numpy()] = np.nan
                 parts[stream.name].append(summary)
-    return {
-        name: Summary(*map(np.concatenate, zip(*own, strict=True))) for name, own in parts.items()
-    }
+    return {name: Summary(*map(np.concatenate, zip(*parts[name], strict=True))) for name in parts}

@@ -41,28 +41,29 @@ class Summary(NamedTuple):
 
 class Space(NamedTuple):
     points: np.ndarray
-    """What clusters are told apart by."""
+    """`[window, feature]`, which tells clusters apart."""
     details: np.ndarray
-    """What helps to find the moment of a change."""
+    """Further features, which only help to find the moment of a change."""
 
 
 def accelerometers(stream: InputSpec) -> list[tuple[int, int, int]]:
-    found = vectors(stream.name, stream.channels) if stream.kind == "sensor" else []
-    return [own.columns for own in found if own.quantity == "acceleration"]
+    sensors = vectors(stream.name, stream.channels) if stream.kind == "sensor" else []
+    return [vector.columns for vector in sensors if vector.quantity == "acceleration"]
 
 
 def summarise(stream: InputSpec, windows: np.ndarray) -> Summary:
     """`windows` is `[window, sample, channel]`."""
-    compass = np.zeros((len(windows), len(columns := accelerometers(stream)), 3), np.float32)
-    found = vectors(stream.name, stream.channels)
-    fields = {own.sensor: own.columns for own in found if "mag" in stream.channels[own.columns[0]]}
-    for own in found:
-        if own.columns in columns and own.sensor in fields:
-            compass[:, columns.index(own.columns)] = np.median(windows[..., fields[own.sensor]], 1)
+    columns, sensors = accelerometers(stream), vectors(stream.name, stream.channels)
+    compass = np.zeros((len(windows), len(columns), 3), np.float32)
+    magnetometers = {v.sensor: v.columns for v in sensors if "mag" in stream.channels[v.columns[0]]}
+    for vector in sensors:
+        if vector.columns in columns and vector.sensor in magnetometers:
+            field = windows[..., magnetometers[vector.sensor]]
+            compass[:, columns.index(vector.columns)] = np.median(field, 1)
     windows = windows[..., columns] if columns else windows
     level = np.median(windows, 1)
-    away = np.abs(windows - level[:, None])
-    spread = np.median(np.linalg.norm(away, axis=-1) if columns else away, 1)
+    deviation = np.abs(windows - level[:, None])
+    spread = np.median(np.linalg.norm(deviation, axis=-1) if columns else deviation, 1)
     return Summary(level, windows.mean(1), spread, compass)
 
 
@@ -72,9 +73,9 @@ def _unit(x: np.ndarray) -> np.ndarray:
 
 def _uprights(mean: np.ndarray, movement: np.ndarray) -> np.ndarray:
     """Gravity's direction while on foot: one for each way in which the sensor was worn."""
-    lasting = median_filter(movement, 9)
-    moving = lasting > _WALKING
-    moving = moving if moving.sum() >= 8 else lasting >= np.quantile(lasting, 0.9)
+    sustained = median_filter(movement, 9)
+    moving = sustained > _WALKING
+    moving = moving if moving.sum() >= 8 else sustained >= np.quantile(sustained, 0.9)
     blocks = np.array_split(mean[moving], np.clip(moving.sum() // 10, 1, 2000))
     directions = _unit(np.array([block.mean(0) for block in blocks]))
     if len(directions) == 1:
@@ -82,7 +83,7 @@ def _uprights(mean: np.ndarray, movement: np.ndarray) -> np.ndarray:
     groups = fclusterdata(directions, _SAME_MOUNTING, "distance", method="average")
     sizes = np.bincount(groups)
     return np.array(
-        [directions[groups == own].mean(0) for own in np.flatnonzero(sizes >= sizes.max() / 8)]
+        [directions[groups == group].mean(0) for group in np.flatnonzero(sizes >= sizes.max() / 8)]
     )
 
 
@@ -116,25 +117,27 @@ def of_features(rows: np.ndarray) -> Space:
 
 def _of_channels(summary: Summary) -> Space:
     low, high = np.quantile(summary.level, [0.02, 0.98], axis=0)
-    lively = np.quantile(summary.spread, 0.98, axis=0)
-    size = (high - low + 4 * lively).clip(min=1e-12)
-    movement = np.log(summary.spread / lively.clip(min=1e-12) + 0.2) / 2
+    high_spread = np.quantile(summary.spread, 0.98, axis=0)
+    size = (high - low + 4 * high_spread).clip(min=1e-12)
+    movement = np.log(summary.spread / high_spread.clip(min=1e-12) + 0.2) / 2
     return of_features(uniform_filter1d(np.hstack([2 * summary.level / size, movement]), 3, axis=0))
 
 
 def space_of(streams: Sequence[InputSpec], summaries: Sequence[Summary]) -> Space:
-    """Where a stream is absent, it takes the values of its most usual window."""
+    """Where a stream is absent, it takes its median values."""
     parts = []
     for stream, summary in zip(streams, summaries, strict=True):
-        if not (seen := ~np.isnan(summary.spread).any(1)).any():
+        if not (present := ~np.isnan(summary.spread).any(1)).any():
             continue
-        own = Summary(*(values[seen] for values in summary))
-        found = [
-            _of_accelerometer(Summary(*(values[:, n] for values in own)), stream.units[columns[0]])
+        observed = Summary(*(values[present] for values in summary))
+        spaces = [
+            _of_accelerometer(
+                Summary(*(values[:, n] for values in observed)), stream.units[columns[0]]
+            )
             for n, columns in enumerate(accelerometers(stream))
         ]
-        for part in found or [_of_channels(own)]:
-            filled = [np.tile(np.median(values, 0), (len(seen), 1)) for values in part]
-            filled[0][seen], filled[1][seen] = part
+        for part in spaces or [_of_channels(observed)]:
+            filled = [np.tile(np.median(values, 0), (len(present), 1)) for values in part]
+            filled[0][present], filled[1][present] = part
             parts.append(filled)
-    return Space(*(np.hstack(own) / np.sqrt(len(parts)) for own in zip(*parts, strict=True)))
+    return Space(*(np.hstack(blocks) / np.sqrt(len(parts)) for blocks in zip(*parts, strict=True)))

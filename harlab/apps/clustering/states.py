@@ -11,25 +11,24 @@ from harlab.apps.clustering.space import Space
 from harlab.inference.decoding import viterbi
 
 STATES = 24
-MOST_CLUSTERS = 8
-"""That harlab proposes by itself."""
+MAX_PROPOSED = 8
 SWITCH_COST = 0.5
 """In squared distance times seconds."""
-_APART, _LEAST_SHARE = 0.35, 0.01
+_MIN_DISTANCE, _MIN_SHARE = 0.35, 0.01
 _FITTED_WINDOWS = 20_000
 
 
 def _merged(centres: np.ndarray, sizes: np.ndarray, count: int, seed: int) -> KMeans:
-    """A state weighs by the root of its time, so that sitting cannot claim every centre."""
+    """Each state has the weight `sqrt(windows)`, so that sitting cannot claim every centre."""
     return KMeans(count, n_init=10, random_state=seed).fit(centres, sample_weight=np.sqrt(sizes))
 
 
 def _proposed(centres: np.ndarray, sizes: np.ndarray, seed: int) -> int:
     """The most clusters that are all well apart and each take some time."""
-    for count in range(min(MOST_CLUSTERS, len(centres)), 1, -1):
-        found = _merged(centres, sizes, count, seed)
-        shares = np.bincount(found.labels_, sizes, count) / sizes.sum()
-        if pdist(found.cluster_centers_).min() >= _APART and shares.min() >= _LEAST_SHARE:
+    for count in range(min(MAX_PROPOSED, len(centres)), 1, -1):
+        merged = _merged(centres, sizes, count, seed)
+        shares = np.bincount(merged.labels_, sizes, count) / sizes.sum()
+        if pdist(merged.cluster_centers_).min() >= _MIN_DISTANCE and shares.min() >= _MIN_SHARE:
             return count
     return 1
 
@@ -43,18 +42,18 @@ def cluster(
     """
     detailed = np.hstack(space)
     pieces = np.split(detailed, breaks)
-    smooth = np.vstack([median_filter(own, (5, 1)) for own in pieces])
+    smooth = np.vstack([median_filter(piece, (5, 1)) for piece in pieces])
     sample = smooth[:: len(smooth) // _FITTED_WINDOWS + 1]
     states = min(max(STATES, 3 * (count or 0)), len(np.unique(sample.round(4), axis=0)))
     fitted = KMeans(states, n_init=1, random_state=seed).fit(sample)
     scores = -cdist(detailed, fitted.cluster_centers_, "sqeuclidean")
     for cost in (0.3 * SWITCH_COST / hop, 0):  # without continuity where that leaves too few
-        path = np.concatenate([viterbi(own, cost) for own in np.split(scores, breaks)])
+        path = np.concatenate([viterbi(piece, cost) for piece in np.split(scores, breaks)])
         used, sizes = np.unique(path, return_counts=True)
         if len(used) >= (count or 1):
             break
-    centres = np.array([space.points[path == own].mean(0) for own in used])
+    centres = np.array([space.points[path == state].mean(0) for state in used])
     distinct = len(np.unique(centres.round(6), axis=0))
     merged = _merged(centres, sizes, min(count or _proposed(centres, sizes, seed), distinct), seed)
     groups = range(merged.n_clusters)
-    return np.column_stack([scores[:, used[merged.labels_ == own]].max(1) for own in groups])
+    return np.column_stack([scores[:, used[merged.labels_ == group]].max(1) for group in groups])

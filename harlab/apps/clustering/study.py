@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from harlab.apps.clustering import figures as clusters
-from harlab.apps.clustering import imbalance
+from harlab.apps.clustering import figures, imbalance
 from harlab.apps.clustering.imbalance import CHUNKS, MODELS, Person
 from harlab.data.streams import named_streams
 from harlab.datasets import open_dataset
@@ -28,7 +28,7 @@ from harlab.training.run_folder import SIMULATED
 
 RATE, WINDOW, HOP = 100, 150, 75
 ACTIVITIES = ("sitting", "standing", "walking")
-LEAST_WINDOWS, MOST_WINDOWS = 10, 3000
+MIN_WINDOWS, MAX_WINDOWS = 10, 3000
 """Of each class and person. Ward's linkage holds a full distance matrix."""
 
 
@@ -56,68 +56,72 @@ def imbalance_study(
     run_folder.check_free(out, overwrite)
     if len(set(map(label_key, activities))) < max(2, len(activities)):
         raise HarlabError("--activities takes two or more different labels.")
-    found = open_dataset(data, dataset)
-    names, people = _people(found, named_streams(found, streams), activities)
-    notes = [SIMULATED] * found.simulated
-    if left_out := [subject for subject in found.subjects if subject not in people]:
+    opened = open_dataset(data, dataset)
+    names, people = _people(opened, named_streams(opened, streams), activities)
+    notes = [SIMULATED] if opened.simulated else []
+    if left_out := [subject for subject in opened.subjects if subject not in people]:
         notes.append(
-            f"Left out, with under {LEAST_WINDOWS} windows of an activity: {listing(left_out)}."
+            f"Left out, with under {MIN_WINDOWS} windows of an activity: {listing(left_out)}."
         )
-    groups = sorted({tuple(sorted(found.ids_of([own]) & people.keys())) for own in people})
+    groups = sorted({tuple(sorted(opened.ids_of([name]) & people.keys())) for name in people})
     if len(groups) < 2:
         raise HarlabError(
-            f"The study needs two people with {listing(activities)} labelled, and {found.name} has "
-            f"{len(groups)}. Name your own labels with --activities."
+            f"The study needs two people with {listing(activities)} labelled, and {opened.name} "
+            f"has {len(groups)}. Name your own labels with --activities."
         )
     halves = [[subject for ids in groups[half::2] for subject in ids] for half in (0, 1)]
     rows, chosen = [], [["model", "selected on", "features"]]
     jobs = [(model, halves[half], halves[1 - half]) for model in MODELS for half in (0, 1)]
     for model, voters, scored in with_progress(jobs, "Selecting and clustering"):
-        sets = [imbalance.forward_selection(model, people[own], seed) for own in voters]
-        columns = imbalance.vote(model, [people[own] for own in voters], sets, seed)
-        chosen.append([model, listing(voters, 4), ", ".join(names[own] for own in columns)])
-        for subject, share in ((own, share) for own in scored for share in CHUNKS):
+        voting = [people[subject] for subject in voters]
+        sets = [imbalance.forward_selection(model, person, seed) for person in voting]
+        columns = imbalance.vote(model, voting, sets, seed)
+        chosen.append([model, listing(voters, 4), ", ".join(names[column] for column in columns)])
+        for subject, share in product(scored, CHUNKS):
             mixed = imbalance.mixtures(people[subject], share)
-            score = np.mean([imbalance.ari(model, own, columns, seed) for own in mixed])
+            score = np.mean([imbalance.ari(model, mixture, columns, seed) for mixture in mixed])
             rows.append((model, share, subject, round(float(score), 4)))
     scores = pd.DataFrame(rows, columns=["model", "share", "subject", "ari"])
     by_model = {
         model: {
-            share: own.ari.tolist() for share, own in scores[scores.model == model].groupby("share")
+            share: ari.tolist() for share, ari in scores[scores.model == model].groupby("share").ari
         }
         for model in MODELS
     }
     cells = [["ARI", *(f"{share:.0%} {activities[0]}" for share in CHUNKS)]] + [
-        [model, *(f"{np.mean(own):.2f} ± {np.std(own):.2f}" for own in shares.values())]
+        [model, *(f"{np.mean(ari):.2f} ± {np.std(ari):.2f}" for ari in shares.values())]
         for model, shares in by_model.items()
     ]
     facts = {"Scores": f"mean ± standard deviation over {len(people)} people"}
     parts = {
-        "Imbalance": clusters.imbalance(by_model, activities[0]),
+        "Imbalance": figures.imbalance(by_model, activities[0]),
         "ARI": cells,
         "Features": chosen,
     }
-    folder = run_folder.create(out, f"{found.name}-imbalance", replaced=("metrics.json",))
+    folder = run_folder.create(out, f"{opened.name}-imbalance", replaced=("metrics.json",))
     write_text(folder / "results.csv", as_csv(scores))
-    drawn = page.sections(f"Imbalance: {found.name}", facts, notes, parts)
+    drawn = page.sections(f"Imbalance: {opened.name}", facts, notes, parts)
     run_folder.finish(folder, drawn, {"task": "imbalance", "ari": by_model, "notes": notes})
     return Imbalance(folder, scores, cells, notes)
 
 
 def _people(
-    found: Dataset, streams: Sequence[str], activities: Sequence[str]
+    dataset: Dataset, streams: Sequence[str], activities: Sequence[str]
 ) -> tuple[list[str], dict[str, Person]]:
     """The features' names, and everyone with enough of each activity."""
     keys, names = list(map(label_key, activities)), list[str]()
-    windows = {subject: [list[np.ndarray]() for _ in keys] for subject in found.subjects}
-    for recording in with_progress(found.recordings, "Reading"):
-        spans = [own for own in recording.spans() if label_key(own.values.get("label", "")) in keys]
+    windows = {subject: [list[np.ndarray]() for _ in keys] for subject in dataset.subjects}
+    for recording in with_progress(dataset.recordings, "Reading"):
+        spans = [
+            span for span in recording.spans() if label_key(span.values.get("label", "")) in keys
+        ]
         if not spans:
             continue
-        channels, signals = _motion(recording, streams or found.default_streams)
+        channels, signals = _motion(recording, streams or dataset.default_streams)
         order = np.argsort(channels)
-        own_names = [f"{channels[place]} {feature}" for place in order for feature in FEATURES]
-        if (names := names or own_names) != own_names:
+        features_here = [f"{channels[place]} {feature}" for place in order for feature in FEATURES]
+        names = names or features_here
+        if names != features_here:
             raise HarlabError(f"{recording} has other sensors than the others. Choose --streams.")
         moving = [place for place, name in enumerate(channels) if name.endswith("*")]
         for grid, rows in on_common_grid(signals, RATE):
@@ -126,15 +130,14 @@ def _people(
                 task = rows[max(0, steps.start - grid.start) : max(0, steps.stop - grid.start)]
                 if len(task) >= WINDOW:
                     task = filters.PAPER.both_ways(task, RATE, moving)[:, order]
-                    cut = sliding_window_view(task, WINDOW, 0)[::HOP][:MOST_WINDOWS].swapaxes(1, 2)
+                    cut = sliding_window_view(task, WINDOW, 0)[::HOP][:MAX_WINDOWS].swapaxes(1, 2)
                     features = window_features(cut, RATE).reshape(len(cut), -1)
-                    windows[recording.subject][keys.index(label_key(span.values["label"]))].append(
-                        features
-                    )
+                    activity = keys.index(label_key(span.values["label"]))
+                    windows[recording.subject][activity].append(features)
     return [name.replace("*", "") for name in names], {
-        subject: [np.vstack(own)[:MOST_WINDOWS] for own in classes]
+        subject: [np.vstack(blocks)[:MAX_WINDOWS] for blocks in classes]
         for subject, classes in windows.items()
-        if all(sum(map(len, own)) >= LEAST_WINDOWS for own in classes)
+        if all(sum(map(len, blocks)) >= MIN_WINDOWS for blocks in classes)
     }
 
 
@@ -144,10 +147,10 @@ def _motion(recording: Recording, streams: Sequence[str]) -> tuple[list[str], li
     for name, stream in recording.streams.items():
         wanted = name in streams if streams else stream.medium == "table" and not stream.extra
         if wanted and isinstance(signal := stream.load(), Signal):
-            for own in vectors(name, signal.channels):
-                star = "*" * (own.quantity == "acceleration")
-                channels += [f"{name}.{signal.channels[place]}{star}" for place in own.columns]
-                signals.append(Signal(signal.times, signal.values[:, own.columns], (), ()))
+            for vector in vectors(name, signal.channels):
+                star = "*" if vector.quantity == "acceleration" else ""
+                channels += [f"{name}.{signal.channels[place]}{star}" for place in vector.columns]
+                signals.append(Signal(signal.times, signal.values[:, vector.columns], (), ()))
     if not signals:
         raise HarlabError(f"{recording} has no accelerometer, gyroscope or magnetometer.")
     return channels, signals

@@ -17,7 +17,8 @@ def on_one_axis(
             place = {"xref": "x", "yref": f"{axis} domain", "y": 1, "sizey": 1, "xanchor": "center"}
             size = {"sizex": width / max(1, len(frames[trace.stream]))}
             images += [
-                {**place, **size, "x": time, "source": own} for time, own in frames[trace.stream]
+                {**place, **size, "x": time, "source": picture}
+                for time, picture in frames[trace.stream]
             ]
     figure["layout"]["images"] = images
     return figure

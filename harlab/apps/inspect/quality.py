@@ -1,8 +1,9 @@
-"""What will hurt training: in one stream, and between the recordings of a data set."""
+"""Quality checks: of one stream, and between the recordings of a data set."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +18,23 @@ from harlab.recording import Audio, Dataset, Signal, Video, label_key
 
 Facts = Mapping[str, Any]
 
-_LEAST_CLIPPED = 5
+_MIN_CLIPPED = 5
 _TURNED = -0.5
 """The cosine between a recording's gravity and the usual one, below which a sensor is turned."""
 
 
 def of_media(media: Video | Audio) -> dict[str, Any]:
-    """A file is known by its length and its middle. A sound track is known by its video."""
+    """The digest covers a file's size and middle. A sound track has none, as its video has one."""
     path = Path(media.source)
     with path.open("rb") as file:
         file.seek((size := path.stat().st_size) // 2)
         middle = file.read(2**16)
     is_track = media.kind == "audio" and path.suffix.casefold() in VIDEO_SUFFIXES
-    nothing: dict[str, Any] = {
+    empty: dict[str, Any] = {
         key: {} for key in ("empty_cells", "clipped_samples", "gravity", "units_by_gravity")
     }
-    mark = None if is_track or len(set(middle)) < 3 else _digest(middle + size.to_bytes(8))
-    return {"retimed_or_dropped": 0, "constant_channels": [], **nothing, "digest": mark}
+    digest = None if is_track or len(set(middle)) < 3 else _digest(middle + size.to_bytes(8))
+    return {"retimed_or_dropped": 0, "constant_channels": [], **empty, "digest": digest}
 
 
 def of_signal(name: str, signal: Signal) -> dict[str, Any]:
@@ -43,30 +44,26 @@ def of_signal(name: str, signal: Signal) -> dict[str, Any]:
         # A sensor at its limit piles samples on one value, far more than on those just inside it.
         for end, inwards in zip(ends, (1, -1), strict=True):
             depth = (x - end) * inwards
-            if (count := int((depth == 0).sum())) >= _LEAST_CLIPPED and count < len(x) / 3:
+            if (count := int((depth == 0).sum())) >= _MIN_CLIPPED and count < len(x) / 3:
                 inside = np.unique(depth[depth > 0], return_counts=True)[1]
                 if len(inside) > 50 and count > 4 * inside[:20].max() and end != 0:
                     clipped[channel] = clipped.get(channel, 0) + count
-    gravity, doubted = {}, {}
+    gravity, contradicted_units = {}, {}
     for vector in vectors(name, signal.channels):
         rows, channel = values[:, vector.columns], signal.channels[vector.columns[0]]
-        if vector.quantity == "acceleration" and (seen := unit_of_gravity(rows)):
+        if vector.quantity == "acceleration" and (measured_unit := unit_of_gravity(rows)):
             mean = np.nanmean(rows, axis=0, dtype=float)
             gravity[channel] = (mean / np.linalg.norm(mean)).round(3).tolist()
-            if conversion(signal.units[vector.columns[0]], seen) != 1:
-                doubted[channel] = seen
+            if conversion(signal.units[vector.columns[0]], measured_unit) != 1:
+                contradicted_units[channel] = measured_unit
     empty = np.isnan(values).sum(axis=0)
     return {
         "retimed_or_dropped": signal.mended,
-        "constant_channels": [
-            n
-            for n, own in zip(signal.channels, low == high, strict=True)
-            if own and not signal.events
-        ],
-        "empty_cells": {own: int(n) for own, n in zip(signal.channels, empty, strict=True) if n},
+        "constant_channels": [] if signal.events else list(compress(signal.channels, low == high)),
+        "empty_cells": {c: int(n) for c, n in zip(signal.channels, empty, strict=True) if n},
         "clipped_samples": clipped,
         "gravity": gravity,
-        "units_by_gravity": doubted,
+        "units_by_gravity": contradicted_units,
         "digest": _digest(values[:, np.argsort(signal.channels)].tobytes())
         if (low < high).any()
         else None,
@@ -89,14 +86,14 @@ def _in_stream(stream: Facts) -> Iterator[str]:
     if stream["clipped_samples"]:
         counts = (f"{name} ({count} samples)" for name, count in stream["clipped_samples"].items())
         yield f"clipped at the sensor's limit: {listing(counts, 6)}"
-    for channel, seen in stream["units_by_gravity"].items():
+    for channel, unit in stream["units_by_gravity"].items():
         stated = stream["units"][stream["channels"].index(channel)]
-        yield f"{channel} is said to be in {stated}, but gravity shows {seen}. Correct `units`"
+        yield f"{channel} is said to be in {stated}, but gravity shows {unit}. Correct `units`"
 
 
 def _in_recording(recording: Facts) -> Iterator[str]:
-    early = min(recording["streams"], key=lambda own: own["start"] + own["duration"])
-    late = max(recording["streams"], key=lambda own: own["start"])
+    early = min(recording["streams"], key=lambda stream: stream["start"] + stream["duration"])
+    late = max(recording["streams"], key=lambda stream: stream["start"])
     if late["start"] > early["start"] + early["duration"]:
         yield (
             f"{late['name']} starts {late['start'] - early['start']:g} s after {early['name']}, "
@@ -109,67 +106,65 @@ def _in_recording(recording: Facts) -> Iterator[str]:
 def _between(name: str, streams: Mapping[str, Facts]) -> Iterator[str]:
     """`streams` are those of one name, by recording."""
     units: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for place, own in streams.items():
-        for channel, unit in zip(own["channels"], own["units"], strict=True):
+    for place, stream in streams.items():
+        for channel, unit in zip(stream["channels"], stream["units"], strict=True):
             units[channel][unit].append(place)
     mixed = defaultdict(list)
-    for channel, places in units.items():
-        if len(places) > 1:
+    for channel, by_unit in units.items():
+        if len(by_unit) > 1:
             where = "; ".join(
-                f"{unit or 'no known unit'} in {listing(own, 2)}" for unit, own in places.items()
+                f"{unit or 'no known unit'} in {listing(places, 2)}"
+                for unit, places in by_unit.items()
             )
-            mixed[
-                where + (". State `units`" if None in places else ". harlab converts them")
-            ].append(channel)
+            advice = "State `units`" if None in by_unit else "harlab converts them"
+            mixed[f"{where}. {advice}"].append(channel)
     for where, channels in mixed.items():
         yield f"{name}: {listing(channels, 3)} come in {where}"
-    usual = Counter(frozenset(own["channels"]) for own in streams.values()).most_common(1)[0][0]
-    if odd := [place for place, own in streams.items() if usual - set(own["channels"])]:
-        yield f"{name}: {listing(odd, 3)} lack channels that most recordings have"
-    for channel in sorted({channel for own in streams.values() for channel in own["gravity"]}):
-        downs = {
-            place: own["gravity"][channel]
-            for place, own in streams.items()
-            if channel in own["gravity"]
-        }
-        rows = np.array(list(downs.values()))
-        cosines = rows @ rows[(rows @ rows.sum(0)).round(2).argmax()]  # with the most usual one
-        if turned := [place for place, own in zip(downs, cosines, strict=True) if own < _TURNED]:
-            others = [place for place in downs if place not in turned]
+    channel_sets = {place: frozenset(stream["channels"]) for place, stream in streams.items()}
+    [(commonest, _)] = Counter(channel_sets.values()).most_common(1)
+    if lacking := [place for place in streams if commonest - channel_sets[place]]:
+        yield f"{name}: {listing(lacking, 3)} lack channels that most recordings have"
+    for channel in sorted(
+        {channel for stream in streams.values() for channel in stream["gravity"]}
+    ):
+        places = [place for place in streams if channel in streams[place]["gravity"]]
+        gravity = np.array([streams[place]["gravity"][channel] for place in places])
+        typical = gravity[(gravity @ gravity.sum(0)).round(2).argmax()]
+        if turned := list(compress(places, gravity @ typical < _TURNED)):
+            others = [place for place in places if place not in turned]
             yield f"{name}: worn upside down in {listing(turned, 3)}, against {listing(others, 2)}"
 
 
-def flaws_in(recordings: Sequence[Facts], dataset: Dataset) -> list[str]:
+def findings(recordings: Sequence[Facts], dataset: Dataset) -> list[str]:
     """Those between recordings first, since they matter most."""
     by_name: dict[str, dict[str, Facts]] = defaultdict(dict)
     copies, people = defaultdict(list), defaultdict(set)
-    single, spelling = [], dict[str, str]()
+    local, spelling = [], dict[str, str]()
     for recording in recordings:
         place = f"{recording['subject']}/{recording['recording']}"
         for stream in recording["streams"]:
             by_name[stream["name"]][place] = stream
             copies[stream["digest"]].append(f"{place}/{stream['name']}")
-            single += [f"{place}, {stream['name']}: {own}" for own in _in_stream(stream)]
-        single += [f"{place}: {own}" for own in _in_recording(recording)]
+            local += [f"{place}, {stream['name']}: {finding}" for finding in _in_stream(stream)]
+        local += [f"{place}: {finding}" for finding in _in_recording(recording)]
         for label in recording["labels"]:
             spelling.setdefault(label_key(label), label)
             people[label_key(label)].add(min(dataset.ids_of([recording["subject"]])))
-    found = [
+    shared = [
         f"{listing(places, 4)} are duplicates, which can put test data into training"
         for key, places in copies.items()
         if key and len(places) > 1
     ]
     renamed = Description.parse(dataset.description, FILE_NAME).rename
     if dropped := [old for old, new in renamed.items() if not new]:
-        found.append(f"`rename` in dataset.yaml leaves out the spans of {listing(dropped, 4)}")
-    if len({person for own in people.values() for person in own}) > 1:
-        found += [
-            f"Only {min(own)} has the class {spelling[key]}, so it cannot be scored on someone new"
-            for key, own in people.items()
-            if len(own) == 1
+        shared.append(f"`rename` in dataset.yaml leaves out the spans of {listing(dropped, 4)}")
+    if len(set().union(*people.values())) > 1:
+        shared += [
+            f"Only {min(subjects)} has the class {spelling[key]}, so it cannot be scored on "
+            "someone new"
+            for key, subjects in people.items()
+            if len(subjects) == 1
         ]
-    return (
-        found
-        + [own for name, streams in by_name.items() for own in _between(name, streams)]
-        + single
-    )
+    for name, streams in by_name.items():
+        shared += _between(name, streams)
+    return shared + local

@@ -1,12 +1,13 @@
 """What a data folder, a recording, a file or a checkpoint holds."""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from harlab.apps.inspect import quality
 from harlab.apps.inspect.page import InspectPage
 from harlab.datasets import open_dataset
 from harlab.dsp.timing import covered, measured_rate
@@ -23,38 +24,44 @@ from harlab.recording import (
     merge_intervals,
 )
 from harlab.report import page
-from harlab.training import flaws
 
 
 def inspect(
     path: str | Path, dataset: str | Path | None = None, out: Path | None = None
 ) -> dict[str, Any]:
-    """Plain values: of a model, of one recording, or with `recordings` for several.
+    """Facts about a model or one recording; for several recordings, totals and `recordings`.
 
-    `out` is a page to write.
+    `flaws` lists what the quality checks report. `out` is a page to write.
     """
     if Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():
         if out:
             raise HarlabError("--out draws recordings, and a model has none.")
+        if dataset:
+            raise HarlabError("--dataset describes recordings, and a model has none.")
         return _model(path)
     check_replaceable(out, page.BEGINNING, "a report")
-    found = open_dataset(path, dataset)
-    most_streams = max(len(own.streams) for own in found.recordings)
-    drawn = InspectPage(len(found.recordings), most_streams) if out else None
-    recordings = [_recording(own, drawn) for own in with_progress(found.recordings, "Reading")]
-    facts = recordings[0] if len(recordings) == 1 else _together(found, recordings)
-    facts |= {"flaws": flaws.flaws_in(recordings, found), "passed_over": dict(found.passed_over)}
-    if out and drawn:
-        write_text(out, drawn.render(f"Contents: {found.name}", facts))
+    opened = open_dataset(path, dataset)
+    most_streams = max(len(recording.streams) for recording in opened.recordings)
+    report = InspectPage(len(opened.recordings), most_streams) if out else None
+    recordings = [
+        _recording(recording, report) for recording in with_progress(opened.recordings, "Reading")
+    ]
+    facts = recordings[0] if len(recordings) == 1 else _totals(opened, recordings)
+    facts |= {
+        "flaws": quality.findings(recordings, opened),
+        "passed_over": dict(opened.passed_over),
+    }
+    if out and report:
+        write_text(out, report.render(f"Contents: {opened.name}", facts))
     return facts
 
 
-def _together(found: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any]:
+def _totals(dataset: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any]:
     return {
-        "subjects": found.subjects,
+        "subjects": dataset.subjects,
         "streams": [
             _over_recordings([s for r in recordings for s in r["streams"] if s["name"] == name])
-            for name in found.streams
+            for name in dataset.streams
         ],
         "spans": sum(recording["spans"] for recording in recordings),
         **_labels(
@@ -79,28 +86,22 @@ def _model(path: str | Path) -> dict[str, Any]:
     return {**contents["harlab"], "streams": spec.pop("inputs"), **spec, "model": settings}
 
 
-def _stream(stream: Stream, drawn: InspectPage | None) -> tuple[dict[str, Any], list[Interval]]:
+def _stream(stream: Stream, report: InspectPage | None) -> tuple[dict[str, Any], list[Interval]]:
     signal = stream.load()
-    if drawn and not stream.extra:
-        drawn.add_stream(stream.name, signal)
-    facts: dict[str, Any] = {
-        "name": stream.name,
-        "kind": signal.kind,
-        "channels": list(signal.channels),
-    }
-    if not isinstance(signal, Signal):
+    if report and not stream.extra:
+        report.add_stream(stream.name, signal)
+    facts = {"name": stream.name, "kind": signal.kind, "channels": list(signal.channels)}
+    if isinstance(signal, Signal):
+        stretches = covered(signal.times)
+        if signal.events:
+            stretches = [(stretches[0][0], signal.times[-1] + 1)]
+        timing = _timing(len(signal.times), measured_rate(signal.times), stretches)
+        units, checks = list(signal.units), quality.of_signal(stream.name, signal)
+    else:
         stretches = [(signal.start, signal.end)]
-        facts |= {"units": [None] * len(signal.channels)}
-        return facts | _timing(signal.samples, signal.rate, stretches) | flaws.of_media(
-            signal
-        ), stretches
-    stretches = covered(signal.times)
-    if signal.events:
-        stretches = [(stretches[0][0], signal.times[-1] + 1)]
-    timing = _timing(len(signal.times), measured_rate(signal.times), stretches)
-    return facts | {"units": list(signal.units)} | timing | flaws.of_signal(
-        stream.name, signal
-    ), stretches
+        timing = _timing(signal.samples, signal.rate, stretches)
+        units, checks = [None] * len(signal.channels), quality.of_media(signal)
+    return {**facts, "units": units, **timing, **checks}, stretches
 
 
 def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, Any]:
@@ -113,14 +114,14 @@ def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, A
     }
 
 
-def _recording(recording: Recording, drawn: InspectPage | None) -> dict[str, Any]:
+def _recording(recording: Recording, report: InspectPage | None) -> dict[str, Any]:
     streams, stretches = zip(
-        *(_stream(own, drawn) for own in recording.streams.values()), strict=True
+        *(_stream(stream, report) for stream in recording.streams.values()), strict=True
     )
     spans = recording.spans()
-    if drawn:
-        drawn.end_recording(str(recording), spans)
-    signal = merge_intervals(stretch for own in stretches for stretch in own)
+    if report:
+        report.end_recording(str(recording), spans)
+    signal = merge_intervals(chain(*stretches))
     labelled = merge_intervals((span.start, span.end) for span in spans)
     both = _length(signal) + _length(labelled) - _length(merge_intervals(signal + labelled))
     named = [

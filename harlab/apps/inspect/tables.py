@@ -1,4 +1,4 @@
-"""What `inspect` found, in words and tables."""
+"""The result of `inspect`, in words and tables."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 from harlab.errors import listing
 
 
-def coverage(found: Mapping[str, Any]) -> str:
+def coverage(facts: Mapping[str, Any]) -> str:
     return (
-        f"{found['spans']} spans cover {found['label_coverage']:.0%} of {found['duration']:.1f} s."
+        f"{facts['spans']} spans cover {facts['label_coverage']:.0%} of {facts['duration']:.1f} s."
     )
 
 
@@ -19,16 +19,13 @@ def channels_of(stream: Mapping[str, Any]) -> str:
     return listing((f"{name} ({unit})" if unit else name for name, unit in pairs), 9)
 
 
-def tables(found: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
+def tables(facts: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
     """What the terminal and the page show alike."""
 
     def rates(stream: Mapping[str, Any]) -> str:
-        return " to ".join(
-            dict.fromkeys(
-                f"{r:.4g}" if r < 1000 else f"{r:.0f}"
-                for r in stream.get("rate_range", [stream["rate"]])
-            )
-        )
+        limits = stream.get("rate_range", [stream["rate"]])
+        texts = (f"{rate:.4g}" if rate < 1000 else f"{rate:.0f}" for rate in limits)
+        return " to ".join(dict.fromkeys(texts))
 
     cells = {
         "Streams": [["stream", "kind", "recordings", "Hz", "seconds", "gaps", "channels"]]
@@ -42,12 +39,12 @@ def tables(found: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
                 len(s["gaps"]),
                 channels_of(s),
             ]
-            for s in found["streams"]
+            for s in facts["streams"]
         ],
         "Labels": [
             ["label", "seconds"],
-            *([name, f"{own:.1f}"] for name, own in found["labels"].items()),
+            *([name, f"{seconds:.1f}"] for name, seconds in facts["labels"].items()),
         ],
-        "Files passed over": [["passed over", "why"], *map(list, found["passed_over"].items())],
+        "Files passed over": [["passed over", "why"], *map(list, facts["passed_over"].items())],
     }
     return {heading: rows for heading, rows in cells.items() if len(rows) > 1}

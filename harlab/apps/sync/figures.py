@@ -5,21 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 
 from harlab.apps.sync.matching import Match
-from harlab.dsp.motion_energy import Stirring
+from harlab.dsp.motion_energy import MotionEnergy
 from harlab.report.figures import LAYOUT, Figure, as_plain, colours, numbers
 
 
 def before_and_after(
-    curves: Mapping[str, Stirring], matches: Mapping[str, Match], points: int
+    energies: Mapping[str, MotionEnergy], matches: Mapping[str, Match], points: int
 ) -> Figure:
-    data, shades = [], list(colours([str(place) for place in range(len(curves))]).values())[1:]
-    for lane, (name, own) in enumerate(curves.items()):
-        block = len(own.times) // points + 1
-        peaks = np.fmax.reduceat(own.curves["shaking"], np.arange(0, len(own.times), block))
+    data, shades = [], list(colours([str(place) for place in range(len(energies))]).values())[1:]
+    for lane, (name, energy) in enumerate(energies.items()):
+        block = len(energy.times) // points + 1
+        peaks = np.fmax.reduceat(energy.curves["shaking"], np.arange(0, len(energy.times), block))
         heights = 0.9 * np.sqrt(peaks / (np.nanmax(peaks) or 1)) - lane
-        first = own.times[0] + (block - 1) / 2 * (
-            step := np.ptp(own.times) / max(1, len(own.times) - 1)
-        )
+        step = np.ptp(energy.times) / max(1, len(energy.times) - 1)
+        first = energy.times[0] + (block - 1) / 2 * step
         for axis, match in (("y", Match(0, 0)), ("y2", matches.get(name))):
             if match:
                 times = {"x0": float(match(first)), "dx": block * step * (1 + match.drift)}
@@ -28,14 +27,14 @@ def before_and_after(
                     {**times, **line, "y": numbers(heights), "yaxis": axis, "name": as_plain(name)}
                 )
     lanes = {
-        "tickvals": [0.3 - lane for lane in range(len(curves))],
-        "ticktext": [as_plain(name) for name in curves],
-        "range": [0.9 - len(curves), 1],
+        "tickvals": [0.3 - lane for lane in range(len(energies))],
+        "ticktext": [as_plain(name) for name in energies],
+        "range": [0.9 - len(energies), 1],
         **{"fixedrange": True, "zeroline": False, "showgrid": False, "automargin": True},
     }
     layout = {
         **LAYOUT,
-        "height": 120 + 130 * len(curves),
+        "height": 120 + 130 * len(energies),
         "showlegend": False,
         "xaxis": {"title": {"text": "seconds"}, "anchor": "y2", "zeroline": False},
         "yaxis": {**lanes, "domain": [0.53, 1], "title": {"text": "before"}},

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import correlate
 
-from harlab.dsp.motion_energy import RATE, Stirring
+from harlab.dsp.motion_energy import RATE, MotionEnergy
 
-MOST_DRIFT = 500e-6
-LEAST_DRIFT = 0.03
+MAX_DRIFT = 500e-6
+MIN_DRIFT = 0.03
 """Seconds over the whole stream. Less cannot be told from the lag between two limbs."""
-# A match must stand this far above any other lag: a distant one, and a neighbouring jump or step.
+# A match must score this many times any distant lag, and any neighbouring jump or step.
 _OVER_DISTANT, _OVER_NEAR = 1.7, 1.03
-_LEAST_SECONDS = 3
+_MIN_SECONDS = 3
 
 
 class Match(NamedTuple):
@@ -38,7 +38,7 @@ class Match(NamedTuple):
 
 
 def _feature(curve: np.ndarray, peaks: bool) -> np.ndarray:
-    """The quick changes of a curve: all weighed alike or, with `peaks`, the largest far more."""
+    """The curve, high-passed and of unit norm: log-compressed or, with `peaks`, squared."""
     known = ~np.isnan(curve)
     floor = max(float(np.median(curve[known])), float(curve[known].max()) * 1e-3, 1e-12)
     x = np.where(known, curve / floor, 1)
@@ -48,22 +48,22 @@ def _feature(curve: np.ndarray, peaks: bool) -> np.ndarray:
 
 
 def _correlations(
-    fixed: np.ndarray, moving: np.ndarray, ahead: int, reach: int, blocks: int
+    fixed: np.ndarray, moving: np.ndarray, ahead: int, max_lag: int, blocks: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`[block, lag]` for lags within `reach` of `ahead`, and the middle of each block."""
+    """`[block, lag]` for lags within `max_lag` of `ahead`, and the middle of each block."""
     edges = np.linspace(0, moving.shape[1], blocks + 1).astype(int)
-    found = np.zeros((blocks, 2 * reach + 1))
-    for row, first, stop in zip(found, edges, edges[1:], strict=False):
-        places = np.arange(first + ahead - reach, stop + ahead + reach)
+    correlations = np.zeros((blocks, 2 * max_lag + 1))
+    for row, first, stop in zip(correlations, edges, edges[1:], strict=False):
+        places = np.arange(first + ahead - max_lag, stop + ahead + max_lag)
         inside = (places >= 0) & (places < fixed.shape[1])
         for one, other in zip(fixed, moving, strict=True) if inside.any() else ():
             row += correlate(
                 one.take(places, mode="clip") * inside, other[first:stop], "valid", "fft"
             )
-    return found / len(fixed), (edges[:-1] + edges[1:]) / 2
+    return correlations / len(fixed), (edges[:-1] + edges[1:]) / 2
 
 
-def _along(correlations: np.ndarray, middles: np.ndarray, drift: float) -> np.ndarray:
+def _summed_with_drift(correlations: np.ndarray, middles: np.ndarray, drift: float) -> np.ndarray:
     """The sum over blocks, by lag in the middle of the stream, for a clock with this drift."""
     shifts = np.round(drift * (middles - middles.mean())).astype(int)
     side = int(np.abs(shifts).max())
@@ -72,76 +72,83 @@ def _along(correlations: np.ndarray, middles: np.ndarray, drift: float) -> np.nd
 
 
 def _margins(scores: np.ndarray, distant: int) -> tuple[float, float]:
-    """The peak over the best distant lag, and over the next peak near it."""
+    """The peak's ratio to the best distant lag, and to the second highest peak."""
     peak = int(scores.argmax())
     away = np.abs(np.arange(len(scores)) - peak)
     is_peak = (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1))
-    rivals = (
-        scores[own].max(initial=1e-9) for own in (away > distant, is_peak & (away > RATE // 5))
-    )
-    first, second = (float(scores[peak] / own) for own in rivals)
-    return first, second
+    best_distant = scores[away > distant].max(initial=1e-9)
+    best_near = scores[is_peak & (away > RATE // 5)].max(initial=1e-9)
+    return float(scores[peak] / best_distant), float(scores[peak] / best_near)
 
 
 def _fit(
-    fixed: np.ndarray, moving: np.ndarray, ahead: int, reach: int
+    fixed: np.ndarray, moving: np.ndarray, ahead: int, max_lag: int
 ) -> tuple[float, float, float]:
     """The lag in the middle of `moving` in steps, the drift, and the margin; 0 where it fails."""
     length = moving.shape[1]
     blocks = int(np.clip(length // (10 * RATE), 1, 60))
-    correlations, middles = _correlations(fixed, moving, ahead, reach, blocks)
-    count = min(60, int(MOST_DRIFT * length / 2))
-    drifts = np.arange(-count, count + 1) * MOST_DRIFT / max(1, count)
-    sums = np.array([_along(correlations, middles, drift) for drift in drifts])
+    correlations, middles = _correlations(fixed, moving, ahead, max_lag, blocks)
+    count = min(60, int(MAX_DRIFT * length / 2))
+    drifts = np.arange(-count, count + 1) * MAX_DRIFT / max(1, count)
+    sums = np.array([_summed_with_drift(correlations, middles, drift) for drift in drifts])
     distant = min(8 * RATE, min(length, fixed.shape[1]) // 4)
-    far, _ = _margins(sums.max(0), distant + round(MOST_DRIFT * length))
+    margin, _ = _margins(sums.max(0), distant + round(MAX_DRIFT * length))
     row, lag = np.unravel_index(sums.argmax(), sums.shape)
-    if far < _OVER_DISTANT or _margins(sums[row], distant)[1] < _OVER_NEAR or lag in (0, 2 * reach):
+    if (
+        margin < _OVER_DISTANT
+        or _margins(sums[row], distant)[1] < _OVER_NEAR
+        or lag in (0, 2 * max_lag)
+    ):
         return 0, 0, 0
-    if sums[row, lag] < _least_correlation(fixed, moving):
+    if sums[row, lag] < _min_correlation(fixed, moving):
         return 0, 0, 0
 
-    # Drift counts only where each end of the stream finds its own lag.
+    # Drift counts only where each end of the stream finds the lag that the drift predicts.
     ends = []
-    for own in (slice(blocks // 3), slice(blocks - blocks // 3, None)) if blocks >= 3 else ():
-        expected = round(lag + drifts[row] * (middles[own].mean() - length / 2))
-        scores = _along(correlations[own], middles[own], drifts[row])
+    for third in (slice(blocks // 3), slice(blocks - blocks // 3, None)) if blocks >= 3 else ():
+        expected = round(lag + drifts[row] * (middles[third].mean() - length / 2))
+        scores = _summed_with_drift(correlations[third], middles[third], drifts[row])
         ends.append(
             abs(scores.argmax() - expected) <= 10 + count and _margins(scores, distant)[0] > 1.2
         )
-    if not ends or not all(ends) or abs(drifts[row]) * length < LEAST_DRIFT * RATE:
+    if not ends or not all(ends) or abs(drifts[row]) * length < MIN_DRIFT * RATE:
         if (ends and all(ends)) or sums[count].max() > 0.7 * sums[row, lag]:
-            return int(sums[count].argmax()) - reach + ahead, 0, far
+            return int(sums[count].argmax()) - max_lag + ahead, 0, margin
         return 0, 0, 0
-    step = MOST_DRIFT / count
+    step = MAX_DRIFT / count
     finer = drifts[row] + np.linspace(-step, step, 21)
     close = max(0, int(lag) - 5 * count - 50)
     sums = np.array(
-        [_along(correlations[:, close : lag + 5 * count + 50], middles, d) for d in finer]
+        [
+            _summed_with_drift(correlations[:, close : lag + 5 * count + 50], middles, d)
+            for d in finer
+        ]
     )
     row, lag = np.unravel_index(sums.argmax(), sums.shape)
-    return int(lag) + close - reach + ahead, float(finer[row]), far
+    return int(lag) + close - max_lag + ahead, float(finer[row]), margin
 
 
-def _least_correlation(fixed: np.ndarray, moving: np.ndarray) -> float:
+def _min_correlation(fixed: np.ndarray, moving: np.ndarray) -> float:
     """Curves of a few bumps fit each other by chance, so those must fit closely."""
-    busy = min(1 / (own**4).sum(1).max() for own in (fixed, moving))
-    return min(0.7, 7 / np.sqrt(busy))
+    effective_samples = min(1 / (curves**4).sum(1).max() for curves in (fixed, moving))
+    return min(0.7, 7 / np.sqrt(effective_samples))
 
 
-def match(reference: Stirring, other: Stirring, search: float) -> Match | None:
+def match(reference: MotionEnergy, other: MotionEnergy, search: float) -> Match | None:
     """None where no lag within `search` seconds stands out."""
-    names = sorted(reference.curves.keys() & other.curves.keys())
+    kinds = sorted(reference.curves.keys() & other.curves.keys())
     pair = (reference, other)
-    if min(np.isfinite(own.curves["shaking"]).sum() for own in pair) < _LEAST_SECONDS * RATE:
+    if min(np.isfinite(energy.curves["shaking"]).sum() for energy in pair) < _MIN_SECONDS * RATE:
         return None
-    ahead, found = other.first - reference.first, []
+    ahead, fits = other.first - reference.first, []
     for peaks in (False, True):
-        fixed, moving = (np.array([_feature(own.curves[n], peaks) for n in names]) for own in pair)
+        fixed, moving = (
+            np.array([_feature(energy.curves[kind], peaks) for kind in kinds]) for energy in pair
+        )
         if not fixed.any() or not moving.any():
             return None
-        reach = min(round(search * RATE), abs(ahead) + fixed.shape[1] + moving.shape[1])
-        found.append(_fit(fixed, moving, ahead, reach))
-    lag, drift, margin = max(found, key=lambda own: own[2])
+        max_lag = min(round(search * RATE), abs(ahead) + fixed.shape[1] + moving.shape[1])
+        fits.append(_fit(fixed, moving, ahead, max_lag))
+    lag, drift, margin = max(fits, key=lambda fit: fit[2])
     offset = (lag - ahead - drift * moving.shape[1] / 2) / RATE
     return Match(other.first / RATE, float(offset), drift, margin) if margin else None

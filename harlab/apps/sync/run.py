@@ -1,9 +1,9 @@
 """Each stream's clock against the others', as lines for `dataset.yaml`."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from harlab.apps.sync.figures import before_and_after
 from harlab.apps.sync.matching import Match, match
 from harlab.datasets import open_dataset
-from harlab.dsp.motion_energy import Stirring, stirring
+from harlab.dsp.motion_energy import MotionEnergy, motion_energy
 from harlab.errors import HarlabError, unknown
 from harlab.files import check_replaceable, write_text
 from harlab.io.description import ClockDescription, Description, RecordingDescription
@@ -31,38 +31,45 @@ class Clocks:
     """Of one recording. A video and its sound track are one device."""
 
     recording: Recording
-    curves: dict[str, Stirring] = field(default_factory=dict)
+    energies: dict[str, MotionEnergy] = field(default_factory=dict)
     dated: set[str] = field(default_factory=set)
+    """The streams with absolute timestamps."""
     reference: str = ""
     matches: dict[str, Match] = field(default_factory=dict)
     """By device, to the reference's clock."""
     lines: dict[str, ClockDescription] = field(default_factory=dict)
+    """By device, the entries for `dataset.yaml`."""
 
     @property
     def devices(self) -> list[str]:
-        return list(dict.fromkeys(name.removesuffix(SOUND_TRACK) for name in self.curves))
+        return list(dict.fromkeys(name.removesuffix(SOUND_TRACK) for name in self.energies))
 
-    def own(self, device: str) -> list[Stirring]:
-        return [self.curves[name] for name in (device, device + SOUND_TRACK) if name in self.curves]
+    def energies_of(self, device: str) -> list[MotionEnergy]:
+        return [
+            self.energies[name] for name in (device, device + SOUND_TRACK) if name in self.energies
+        ]
 
-    def in_step(self, device: str, found: Match) -> bool:
-        ends = self.own(device)[0].times[[0, -1]]
-        return np.abs(found(ends) - ends).max() <= (0.045 if found.margin >= _CLEAR else 0.15)
+    def in_step(self, device: str, correction: Match) -> bool:
+        ends = self.energies_of(device)[0].times[[0, -1]]
+        return np.abs(correction(ends) - ends).max() <= (
+            0.045 if correction.margin >= _CLEAR else 0.15
+        )
 
     def verdict(self, device: str) -> str:
         if device == self.reference:
             return "the reference"
         if device not in self.matches:
-            own, other = (self.own(name)[0].times for name in (device, self.reference))
-            if len(own) and len(other) and max(own[0], other[0]) > min(own[-1], other[-1]):
-                apart = abs(own[0] - other[0])
+            times, other = (self.energies_of(name)[0].times for name in (device, self.reference))
+            if len(times) and len(other) and max(times[0], other[0]) > min(times[-1], other[-1]):
+                apart = abs(times[0] - other[0])
                 return f"no reliable match; it starts {apart:.0f} s away, so try a larger --search"
             return "no reliable match"
-        found = self.matches[device]
-        if self.in_step(device, found):
+        correction = self.matches[device]
+        if self.in_step(device, correction):
             return "in step"
-        drift = f", drift {found.drift * 1e6:+.0f} ppm" * bool(found.drift)
-        return f"offset {found.offset:+.2f} s{drift}" + ", a weak match" * (found.margin < _CLEAR)
+        drift = f", drift {correction.drift * 1e6:+.0f} ppm" if correction.drift else ""
+        doubt = ", a weak match" if correction.margin < _CLEAR else ""
+        return f"offset {correction.offset:+.2f} s{drift}{doubt}"
 
 
 @dataclass(frozen=True)
@@ -73,16 +80,16 @@ class Synchronised:
     def yaml(self) -> str:
         """Findings are comments, so that all of it can be pasted."""
         lines = [
-            f"# {own.recording}, {device}: {own.verdict(device)}".replace("\n", " ")
-            for own in self.clocks
-            for device in own.devices
+            f"# {clocks.recording}, {device}: {clocks.verdict(device)}".replace("\n", " ")
+            for clocks in self.clocks
+            for device in clocks.devices
         ]
-        changed = [own for own in self.clocks if own.lines]
-        for own in changed:
-            lines += ["recordings:"] * (own is changed[0])
-            lines += [f"  {_key(str(own.recording))}:", "    clocks:"]
-            for name, clock in own.lines.items():
-                drift = f", drift_ppm: {clock.drift_ppm:.1f}" * bool(clock.drift_ppm)
+        if changed := [clocks for clocks in self.clocks if clocks.lines]:
+            lines.append("recordings:")
+        for clocks in changed:
+            lines += [f"  {_key(str(clocks.recording))}:", "    clocks:"]
+            for name, clock in clocks.lines.items():
+                drift = f", drift_ppm: {clock.drift_ppm:.1f}" if clock.drift_ppm else ""
                 lines.append(f"      {_key(name)}: {{offset: {clock.offset:.3f}{drift}}}")
         return "\n".join(lines) + "\n"
 
@@ -103,21 +110,24 @@ def sync(
 ) -> Synchronised:
     """Offsets of up to `search` seconds. The lines include the corrections already stated."""
     check_replaceable(out, page.BEGINNING, "a report")
-    found, reference = open_dataset(data, dataset), reference and reference.casefold()
-    description = Description.parse(found.description, "dataset.yaml")
-    wanted = [name.casefold() for name in streams] + [reference] * bool(streams and reference)
+    opened, reference = open_dataset(data, dataset), reference and reference.casefold()
+    description = Description.parse(opened.description, "dataset.yaml")
+    wanted: list[str | None] = [name.casefold() for name in streams]
+    if wanted and reference:
+        wanted.append(reference)
     for name in filter(None, [*wanted, reference]):
-        if name not in found.streams:
-            raise unknown("stream", name, found.streams)
+        if name not in opened.streams:
+            raise unknown("stream", name, opened.streams)
     measured = []
-    for recording in with_progress(found.recordings, "Matching"):
-        chosen = wanted or (found.default_streams and [*found.default_streams, reference])
+    for recording in with_progress(opened.recordings, "Matching"):
+        chosen = wanted or (opened.default_streams and [*opened.default_streams, reference])
         names = [n for n, s in recording.streams.items() if n in chosen or not (chosen or s.extra)]
         clocks = Clocks(recording)
         for name in names if len(names) > 1 else ():
             loaded = recording.streams[name].load()
-            clocks.curves[name] = stirring(name, loaded)
-            clocks.dated |= {name} if isinstance(loaded, Signal) and loaded.dated else set()
+            clocks.energies[name] = motion_energy(name, loaded)
+            if isinstance(loaded, Signal) and loaded.dated:
+                clocks.dated.add(name)
         device = reference and reference.removesuffix(SOUND_TRACK)
         if len(clocks.devices) > 1 and (device is None or device in clocks.devices):
             _match_all(clocks, device, search)
@@ -125,32 +135,32 @@ def sync(
             measured.append(clocks)
     if not measured:
         raise HarlabError(f"{data} has no recording with two devices to compare.")
-    report = out or run_folder.create(None, f"{found.name}-sync") / "report.html"
-    write_text(report, _page(found.name, measured))
+    report = out or run_folder.create(None, f"{opened.name}-sync") / "report.html"
+    write_text(report, _page(opened.name, measured))
     return Synchronised(measured, report)
 
 
 def _match_all(clocks: Clocks, reference: str | None, search: float) -> None:
     """Each device is tied to the one that it matches best, which need not be the reference."""
     devices, pairs = clocks.devices, dict[tuple[str, str], Match]()
-    for place, one in enumerate(devices):
-        for other in devices[place + 1 :]:
-            tried = (match(a, b, search) for a, b in product(clocks.own(one), clocks.own(other)))
-            if best := max(filter(None, tried), key=lambda own: own.margin, default=None):
-                pairs[one, other], pairs[other, one] = best, best.inverse()
+    for one, other in combinations(devices, 2):
+        energies = product(clocks.energies_of(one), clocks.energies_of(other))
+        candidates = filter(None, (match(a, b, search) for a, b in energies))
+        if best := max(candidates, key=lambda candidate: candidate.margin, default=None):
+            pairs[one, other], pairs[other, one] = best, best.inverse()
 
     def tied_to(root: str) -> dict[str, Match]:
-        found = {root: Match(0, 0)}
-        while ties := [
-            (own, a, b) for (a, b), own in pairs.items() if a in found and b not in found
-        ]:
-            own, known, new = max(ties, key=lambda tie: tie[0].margin)
-            found[new] = own.then(found[known])
-        return found
+        """Along the maximum spanning tree of the margins."""
+        to_root = {root: Match(0, 0)}
+        while edges := [(a, b) for a, b in pairs if a in to_root and b not in to_root]:
+            known, new = max(edges, key=lambda edge: pairs[edge].margin)
+            to_root[new] = pairs[known, new].then(to_root[known])
+        return to_root
 
     def support(root: str) -> tuple[int, int, bool]:
-        found = tied_to(root)
-        return len(found), sum(clocks.in_step(*own) for own in found.items()), root in clocks.dated
+        to_root = tied_to(root)
+        in_step = sum(clocks.in_step(device, to_root[device]) for device in to_root)
+        return len(to_root), in_step, root in clocks.dated
 
     clocks.reference = reference or max(devices, key=support)
     clocks.matches = tied_to(clocks.reference)
@@ -160,59 +170,48 @@ def _write_lines(clocks: Clocks, data: str | Path, description: Description) -> 
     name = str(clocks.recording)
     stated = description.recordings.get(name, RecordingDescription()).clocks
     lines = {}
-    for device, found in clocks.matches.items():
-        if not clocks.in_step(device, found):
-            before, start = stated.get(device, ClockDescription()), clocks.own(device)[0].times[0]
-            drift = (1 + before.drift_ppm * 1e-6) * (1 + found.drift) - 1
-            lines[device] = before.offset + float(found(start) - start), drift * 1e6
+    for device, correction in clocks.matches.items():
+        if not clocks.in_step(device, correction):
+            before = stated.get(device, ClockDescription())
+            start = clocks.energies_of(device)[0].times[0]
+            drift = (1 + before.drift_ppm * 1e-6) * (1 + correction.drift) - 1
+            offset = before.offset + float(correction(start) - start)
+            lines[device] = ClockDescription(offset=offset, drift_ppm=drift * 1e6)
 
     def described(moved: float) -> dict[str, ClockDescription]:
-        sides = {
-            own: (own in clocks.dated) - (clocks.reference in clocks.dated)
-            for own in clocks.matches
-        }
-        changes = {
-            own: lines.get(own, _as_pair(stated.get(own)))
-            for own in sides
-            if own in lines or (moved and sides[own])
-        }
-        return stated | {
-            own: ClockDescription(offset=offset + sides[own] * moved, drift_ppm=drift)
-            for own, (offset, drift) in changes.items()
-        }
+        """All entries, given that the recording's zero moves by `moved` seconds."""
+        entries = dict(stated)
+        for device in clocks.matches:
+            shift = moved * ((device in clocks.dated) - (clocks.reference in clocks.dated))
+            if device in lines or shift:
+                clock = (stated | lines).get(device, ClockDescription())
+                entries[device] = clock.model_copy(update={"offset": clock.offset + shift})
+        return entries
 
     moved = 0.0
     if lines.keys() & clocks.dated and set(clocks.matches) - clocks.dated:
         # A corrected stream no longer sets zero, and elapsed times do not move with that.
         changed = {name: RecordingDescription(clocks=described(0))}
         again = open_dataset(data, description.model_copy(update={"recordings": changed}))
-        [origin] = (own.origin() for own in again.recordings if str(own) == name)
+        [origin] = (recording.origin() for recording in again.recordings if str(recording) == name)
         moved = ((origin or 0) - (clocks.recording.origin() or 0)) / NS
     clocks.lines = described(moved) if lines else {}
 
 
-def _as_pair(clock: ClockDescription | None) -> tuple[float, float]:
-    return (clock.offset, clock.drift_ppm) if clock else (0.0, 0.0)
-
-
 def _page(name: str, measured: Sequence[Clocks]) -> str:
-    rows = [
-        [str(own.recording), device, own.verdict(device)]
-        for own in measured
-        for device in own.devices
-    ]
-    points = max(200, min(6000, 200_000 // sum(len(own.curves) for own in measured)))
-    drawn: Mapping[str, dict] = {
-        str(own.recording): before_and_after(
-            own.curves,
-            {n: m for n in own.curves if (m := own.matches.get(n.removesuffix(SOUND_TRACK)))},
-            points,
-        )
-        for own in measured
+    points = max(200, min(6000, 200_000 // sum(len(clocks.energies) for clocks in measured)))
+    rows, figures = [], page.Choices()
+    for clocks in measured:
+        recording = str(clocks.recording)
+        rows += [[recording, device, clocks.verdict(device)] for device in clocks.devices]
+        matches = {
+            stream: clocks.matches[device]
+            for stream in clocks.energies
+            if (device := stream.removesuffix(SOUND_TRACK)) in clocks.matches
+        }
+        figures[recording] = before_and_after(clocks.energies, matches, points)
+    parts = {"Clocks": [["recording", "stream", "finding"], *rows], "Before and after": figures}
+    hints = {
+        "Before and after": "Each stream's motion energy. Drag to zoom in on a jump or a clap."
     }
-    parts = {
-        "Clocks": [["recording", "stream", "finding"], *rows],
-        "Before and after": page.Choices(drawn),
-    }
-    hints = {"Before and after": "How much each stream stirs. Drag to zoom in on a jump or a clap."}
     return page.sections(f"Clocks: {name}", {}, [], parts, hints)

@@ -6,10 +6,10 @@ from harlab.apps.clustering import imbalance
 
 @pytest.mark.parametrize(("share", "count", "size"), [(0.5, 4, 200), (0.7, 7, 85), (0.9, 20, 22)])
 def test_chunks_follow_equations_1_and_2(share, count, size):
-    found = list(imbalance.mixtures([np.arange(400), np.arange(400), np.arange(300)], share))
-    assert [tuple(map(len, own)) for own in found] == [(400, size, size)] * count
-    assert (found[0][2][0], found[-1][1][-1], found[-1][2][-1]) == (0, 399, 299)
-    assert found[1][1][0] == round((400 - size) / (count - 1))
+    mixtures = list(imbalance.mixtures([np.arange(400), np.arange(400), np.arange(300)], share))
+    assert [tuple(map(len, mixture)) for mixture in mixtures] == [(400, size, size)] * count
+    assert (mixtures[0][2][0], mixtures[-1][1][-1], mixtures[-1][2][-1]) == (0, 399, 299)
+    assert mixtures[1][1][0] == round((400 - size) / (count - 1))
 
 
 def test_pruning_drops_the_quiet_column_and_the_later_twin():

@@ -22,7 +22,7 @@ DAY = [
 
 def write_day(folder, bouts=DAY, seed=0, labelled=False):
     names, leans, seconds = zip(*bouts, strict=True)
-    lean, truth = (np.repeat(own, np.multiply(seconds, 25)) for own in (leans, names))
+    lean, truth = (np.repeat(column, np.multiply(seconds, 25)) for column in (leans, names))
     time = np.arange(len(lean)) / 25
     step = (truth == "walking") * 0.3 * np.sin(12 * time)
     x, y, z = np.random.default_rng(seed).normal(0, 0.01, (3, len(time)))
@@ -50,13 +50,14 @@ def each_second(rows):
 @pytest.mark.parametrize("clusters", [3, None])
 def test_rare_activities_keep_their_cluster_across_a_persons_recordings(tmp_path, clusters):
     days = {"mon": DAY, "tue": DAY[::-1]}
-    truth = [write_day(tmp_path / "data/p" / name, own) for name, own in days.items()]
+    truth = [write_day(tmp_path / "data/p" / name, bouts) for name, bouts in days.items()]
     write(tmp_path / "data/p/mon/labels.csv", "never read")
     timeline = harlab.cluster(tmp_path / "data", clusters, out=tmp_path / "run").timeline
-    found = [each_second(own) for _, own in timeline.groupby("recording")]
-    assert adjusted_rand_score(np.concatenate(truth), np.concatenate(found)) > 0.99
+    predicted = [each_second(rows) for _, rows in timeline.groupby("recording")]
+    assert adjusted_rand_score(np.concatenate(truth), np.concatenate(predicted)) > 0.99
 
 
+@pytest.mark.slow
 def test_the_report_shows_bouts_and_named_clusters_become_labels(harlab_cli, tmp_path):
     write_day(tmp_path / "data/p/mon")
     write(tmp_path / "data/dataset.yaml", "unlabelled: as-null\nrename: {sit: sitting}")
@@ -69,11 +70,9 @@ def test_the_report_shows_bouts_and_named_clusters_become_labels(harlab_cli, tmp
     status, out, _ = harlab_cli(
         "cluster", tmp_path / "data", "--clusters", 3, "--out", run := tmp_path / "run"
     )
-    assert (status, "p/short is shorter than a window" in out, "q: torso is flat" in out) == (
-        0,
-        True,
-        True,
-    )
+    assert status == 0
+    assert "p/short is shorter than a window" in out
+    assert "q: torso is flat" in out
     sitting = json.loads((run / "metrics.json").read_text())["clusters"][0]
     assert [sitting[key] for key in ("share", "bouts", "longest_bout")] == pytest.approx(
         [0.9, 3, 90], abs=0.01
@@ -83,7 +82,7 @@ def test_the_report_shows_bouts_and_named_clusters_become_labels(harlab_cli, tmp
     named = harlab.open_dataset(tmp_path / "data", run / "dataset.yaml")
     assert (named.unlabelled_is_null, named.description["rename"]["sit"]) == (False, "sitting")
     spans = named.recordings[0].spans()
-    assert [(round(own.start), own.values["label"]) for own in spans] == [
+    assert [(round(span.start), span.values["label"]) for span in spans] == [
         (n, "sitting") for n in (0, 105, 210)
     ]
 
@@ -93,24 +92,18 @@ def test_more_clusters_than_windows_is_refused(harlab_cli, tmp_path):
     status, _, err = harlab_cli(
         "cluster", tmp_path / "p", "--clusters", 9, "--out", tmp_path / "run"
     )
-    assert (status, "4 windows, too few for 9" in err, (tmp_path / "run").exists()) == (
-        1,
-        True,
-        False,
-    )
+    assert (status, (tmp_path / "run").exists()) == (1, False)
+    assert "4 windows, too few for 9" in err
 
 
+@pytest.mark.slow
 def test_a_checkpoints_embeddings_recover_its_activities(run, workshop, tmp_path):
-    found = harlab.cluster(workshop / "p05", 5, model=run, out=tmp_path).timeline
-    assert (
-        adjusted_rand_score(
-            each_second(pd.read_csv(run / "timeline.csv", keep_default_na=False)),
-            each_second(found),
-        )
-        > 0.6
-    )
+    clusters = harlab.cluster(workshop / "p05", 5, model=run, out=tmp_path).timeline
+    activities = pd.read_csv(run / "timeline.csv", keep_default_na=False)
+    assert adjusted_rand_score(each_second(activities), each_second(clusters)) > 0.6
 
 
+@pytest.mark.slow
 def test_the_study_selects_on_other_people_than_it_scores(harlab_cli, tmp_path, monkeypatch):
     monkeypatch.setattr(imbalance, "SHUFFLES", 1)
     for share in (0.7, 0.9):
@@ -140,4 +133,4 @@ def test_the_study_selects_on_other_people_than_it_scores(harlab_cli, tmp_path, 
     results = pd.read_csv(tmp_path / "run/results.csv")
     assert (status, len(results), "90% sitting" in out) == (0, 4 * 4 * 2, True)
     assert results.query("share == 0.33").ari.mean() > 0.4  # walking stands apart
-    assert all(voter is not own for voter, *scored in pairs for own in scored)
+    assert all(voter is not person for voter, *scored in pairs for person in scored)
