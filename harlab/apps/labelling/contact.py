@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
-from harlab.apps.labelling.assistant import Model, Task, ask
+from harlab.apps.labelling.assistant import Model, Prompt, ask
 from harlab.apps.labelling.meteor import stem, words
 
 CONTACT, NO_CONTACT = "contact", "no contact"
@@ -24,8 +24,8 @@ _WORK = _stems(
 _HANDLING = _stems("take took pick grab fetch put place carry move drop return get look search")
 _IDLE = _stems("walk sit stand read wait drink talk look inspect rest")
 _BARE = {"bare hand", "bare hands", "hand", "hands", "bh", "none"}
-_DOUBT = {"not", "no", "without", "stop", "stops", "stopped", "finished", "about", "t"}
-_ASK = Task(
+_NEGATIONS = {"not", "no", "without", "stop", "stops", "stopped", "finished", "about", "t"}
+_PROMPT = Prompt(
     "Is the person working on something with a tool? Fetching, holding or putting down a tool does "
     "not count, and neither does work with bare hands. Answer yes or no.",
     "Answer",
@@ -42,21 +42,22 @@ def wording(values: Mapping[str, str]) -> str:
 def by_rule(values: Mapping[str, str]) -> str | None:
     """None where the words do not settle it."""
     text, tool = wording(values), " ".join(words(values.get("tool", "")))
-    said = words(text)
-    if tool in _BARE or {"bare hand", "bare hands", "by hand"} & set(map(" ".join, pairwise(said))):
+    tokens = words(text)
+    bigrams = set(map(" ".join, pairwise(tokens)))
+    if tool in _BARE or bigrams & {"bare hand", "bare hands", "by hand"}:
         return NO_CONTACT
-    if _DOUBT.intersection(said):
+    if _NEGATIONS.intersection(tokens):
         return None
-    found = _stems(text)
-    has_tool, works = bool(tool or found & _TOOLS), found & _WORK
-    if found & _HANDLING:  # "takes the hammer" names a tool, not what is done with it
-        return None if works - _TOOLS or {"with", "using"} & set(said) else NO_CONTACT
+    stems = _stems(text)
+    has_tool, works = bool(tool or stems & _TOOLS), stems & _WORK
+    if stems & _HANDLING:  # "takes the hammer" names a tool, not what is done with it
+        return None if works - _TOOLS or {"with", "using"} & set(tokens) else NO_CONTACT
     if has_tool and works:
         return CONTACT
-    return NO_CONTACT if found & _IDLE and not has_tool and not works else None
+    return NO_CONTACT if stems & _IDLE and not has_tool and not works else None
 
 
 def by_model(model: Model, rows: Iterable[Mapping[str, str]]) -> list[str]:
     questions = [f"Sentence: {wording(values)}" for values in rows]
-    answers = ask(model, _ASK, questions)
-    return [{"yes": CONTACT, "no": NO_CONTACT}.get(answers[own], "") for own in questions]
+    answers = ask(model, _PROMPT, questions)
+    return [{"yes": CONTACT, "no": NO_CONTACT}.get(answers[question], "") for question in questions]

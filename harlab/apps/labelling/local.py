@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from harlab.apps.labelling.assistant import Task
+from harlab.apps.labelling.assistant import Prompt
 from harlab.errors import HarlabError
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import Transformer
 
-LONGEST_ANSWER = 48
-LONGEST_QUESTION = 2048
-"""In tokens, with the instruction and its classes."""
+MAX_ANSWER_TOKENS = 48
+MAX_QUESTION_TOKENS = 2048
+"""With the instruction and its classes."""
 
 
 class Instructed(Transformer):
@@ -28,56 +28,55 @@ class LocalModel:
         loaded = frozen.load(Instructed, name)
         self.name, self.identity = Path(name).name, loaded.sha256
         self._model, self._tokenizer = loaded.model, loaded.tokenizer
-        self._continues = not self._model.config.is_encoder_decoder
-        self._chats = self._continues and bool(self._tokenizer.chat_template)
+        self._decoder_only = not self._model.config.is_encoder_decoder
+        self._has_chat_template = self._decoder_only and bool(self._tokenizer.chat_template)
 
-    def _prompt(self, task: Task, question: str) -> str:
-        if not self._chats:
-            return f"{task.instruction}\n\n{question}\n{task.cue}:"
-        messages = [{"role": "user", "content": f"{task.instruction}\n\n{question}"}]
+    def _text(self, prompt: Prompt, question: str) -> str:
+        if not self._has_chat_template:
+            return f"{prompt.instruction}\n\n{question}\n{prompt.cue}:"
+        messages = [{"role": "user", "content": f"{prompt.instruction}\n\n{question}"}]
         chat = self._tokenizer.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=True
         )
-        return f"{chat}{task.cue}:"
+        return f"{chat}{prompt.cue}:"
 
-    def answer(self, task: Task, questions: Sequence[str]) -> list[str]:
+    def answer(self, prompt: Prompt, questions: Sequence[str]) -> list[str]:
         tokenizer, end = self._tokenizer, self._tokenizer.eos_token_id
-        prompts = tokenizer(
-            [self._prompt(task, question) for question in questions],
+        inputs = tokenizer(
+            [self._text(prompt, question) for question in questions],
             padding=True,
-            padding_side="left" if self._continues else "right",
-            add_special_tokens=not self._chats,
+            padding_side="left" if self._decoder_only else "right",
+            add_special_tokens=not self._has_chat_template,
             return_token_type_ids=False,
             return_tensors="pt",
         ).to(self._model.device)
-        if (length := prompts["input_ids"].shape[1]) > LONGEST_QUESTION:
+        if (length := inputs["input_ids"].shape[1]) > MAX_QUESTION_TOKENS:
             raise HarlabError(
-                f"A question has {length} tokens, past the limit of {LONGEST_QUESTION}. Shorten "
+                f"A question has {length} tokens, past the limit of {MAX_QUESTION_TOKENS}. Shorten "
                 f"the class list, or the text that begins {max(questions, key=len)[:60]!r}."
             )
-        skipped = length if self._continues else 1
-        spelt = {
-            (
-                *tokenizer(" " * self._continues + own, add_special_tokens=False)["input_ids"],
-                end,
-            ): own
-            for own in task.choices
-        }
-        if len(spelt) < len(task.choices):
+        skipped = length if self._decoder_only else 1
+        space, by_tokens = " " if self._decoder_only else "", {}
+        for choice in prompt.choices:
+            tokens = tokenizer(space + choice, add_special_tokens=False)["input_ids"]
+            by_tokens[*tokens, end] = choice
+        if len(by_tokens) < len(prompt.choices):
             raise HarlabError(f"{self.name} cannot spell these classes apart; use another model.")
         with torch.inference_mode():
-            written = self._model.generate(
-                **prompts,
-                max_new_tokens=max(map(len, spelt), default=LONGEST_ANSWER),
+            generated = self._model.generate(
+                **inputs,
+                max_new_tokens=max(map(len, by_tokens), default=MAX_ANSWER_TOKENS),
                 do_sample=False,
                 num_beams=1,
                 eos_token_id=end,
                 pad_token_id=tokenizer.pad_token_id,
-                prefix_allowed_tokens_fn=_only(list(spelt), skipped, end) if spelt else None,
+                prefix_allowed_tokens_fn=_only(list(by_tokens), skipped, end)
+                if by_tokens
+                else None,
             )[:, skipped:].tolist()
-        if spelt:
-            return [spelt[(*own[: own.index(end)], end)] for own in written]
-        texts = tokenizer.batch_decode(written, skip_special_tokens=True)
+        if by_tokens:
+            return [by_tokens[*tokens[: tokens.index(end)], end] for tokens in generated]
+        texts = tokenizer.batch_decode(generated, skip_special_tokens=True)
         return [text.strip().partition("\n")[0] for text in texts]
 
 

@@ -19,19 +19,19 @@ def stem(word: str) -> str:
 
 
 def meteor(reference: str, candidate: str) -> float:
-    wanted, said = words(reference), words(candidate)
+    expected, produced = words(reference), words(candidate)
     matched: dict[int, int] = {}
     for form in (str, stem):
-        for place, word in enumerate(said):
-            free = set(range(len(wanted))) - set(matched.values())
-            same = [index for index in free if form(wanted[index]) == form(word)]
+        for place, word in enumerate(produced):
+            free = set(range(len(expected))) - set(matched.values())
+            same = [index for index in free if form(expected[index]) == form(word)]
             if same and place not in matched:
                 # Going on from the last match keeps the chunks few.
                 after = matched.get(place - 1, -1) + 1
-                matched[place] = min(same, key=lambda index: (index - after) % len(wanted))
+                matched[place] = min(same, key=lambda index: (index - after) % len(expected))
     if not matched:
         return 0.0
-    precision, recall = len(matched) / len(said), len(matched) / len(wanted)
+    precision, recall = len(matched) / len(produced), len(matched) / len(expected)
     mean = precision * recall / (ALPHA * precision + (1 - ALPHA) * recall)
     pairs = pairwise(sorted(matched.items()))
     chunks = 1 + sum(later != (place + 1, index + 1) for (place, index), later in pairs)

@@ -58,26 +58,31 @@ class Labeller:
             self.spans = self._read_table(dataset)
         else:
             self.dataset = open_dataset(data, dataset)
-            self.spans = {str(own): spans_of(own) for own in self.dataset.recordings}
+            self.spans = {
+                str(recording): spans_of(recording) for recording in self.dataset.recordings
+            }
 
     def _read_table(self, dataset: str | Path | None) -> dict[str, list[Span]]:
         """By recording, where a column names it."""
-        given = read_description(self._data.parent, dataset)
-        labels = read_labels(self._data, given.labels, given.timezone)
-        self._basis, found = labels.starts.basis, dict[str, list[Span]]()
+        description = read_description(self._data.parent, dataset)
+        labels = read_labels(self._data, description.labels, description.timezone)
+        self._basis, spans = labels.starts.basis, dict[str, list[Span]]()
         for start, end, values in zip(labels.starts.ns, labels.ends.ns, labels.values, strict=True):
             place = [values.get(name, "") for name in ("subject", "recording", "video_id")]
-            found.setdefault("/".join(place), []).append(Span(start / NS, end / NS, values))
-        return found
+            spans.setdefault("/".join(place), []).append(Span(start / NS, end / NS, values))
+        return spans
 
     @cached_property
     def model(self) -> Model:
         name = self._name or LANGUAGE_MODEL
         return ServerModel(name, self._server) if self._server else LocalModel(name)
 
+    def _all_spans(self) -> list[Span]:
+        return [span for spans in self.spans.values() for span in spans]
+
     def _rows(self, wanted: Callable[[Span], object], what: str) -> list[Span]:
-        if not (rows := [span for own in self.spans.values() for span in own if wanted(span)]):
-            columns = {name for own in self.spans.values() for span in own for name in span.values}
+        if not (rows := list(filter(wanted, self._all_spans()))):
+            columns = {name for span in self._all_spans() for name in span.values}
             raise HarlabError(
                 f"{self._data} has no span with {what}; its label columns are "
                 f"{listing(sorted(columns))}."
@@ -87,7 +92,7 @@ class Labeller:
     def _sentences(self) -> list[str]:
         return [span.values["text"] for span in self._rows(lambda s: "text" in s.values, "a text")]
 
-    def _require_room(self, column: str, usable: Callable[[Span], object], what: str) -> list[Span]:
+    def _unfilled(self, column: str, usable: Callable[[Span], object], what: str) -> list[Span]:
         if not (rows := [span for span in self._rows(usable, what) if column not in span.values]):
             raise HarlabError(
                 f"Every span has its {column} already, and that is never replaced. Name a new "
@@ -99,14 +104,12 @@ class Labeller:
         if self.dataset is None or self._server:
             raise HarlabError("transcribe runs a local Whisper model on recordings with sound.")
         recordings, name = self.dataset.recordings, self._name or SPEECH_MODEL
-        heard = {
-            own.name for r in recordings for own in r.streams.values() if own.medium == "audio"
-        }
-        wanted = set(named_streams(self.dataset, [stream])) & heard if stream else heard
+        audible = {s.name for r in recordings for s in r.streams.values() if s.medium == "audio"}
+        wanted = set(named_streams(self.dataset, [stream])) & audible if stream else audible
         if len(wanted) != 1:
             raise HarlabError(
                 f"Name the stream with the narration in --stream; those with sound are "
-                f"{listing(sorted(heard))}."
+                f"{listing(sorted(audible))}."
             )
         [stream] = wanted
         for recording in recordings:
@@ -117,27 +120,29 @@ class Labeller:
             spans += [
                 filled(Span(start, end, {}), "text", text, Path(name).name)
                 for start, end, text in speech.transcribe(recording.streams[stream], name, language)
-                if not any(own.start < end and own.end > start for own in written)
+                if not any(span.start < end and span.end > start for span in written)
             ]
         return self._write_spans()
 
     def describe(self, column: str = "text") -> Path:
         annotation = translation.annotation_of
-        rows = self._require_room(column, lambda span: annotation(span.values), "a verb or label")
-        sentences = translation.describe(self.model, (str(annotation(own.values)) for own in rows))
+        rows = self._unfilled(column, lambda span: annotation(span.values), "a verb or label")
+        sentences = translation.describe(
+            self.model, (str(annotation(span.values)) for span in rows)
+        )
         return self._fill(column, lambda values: (sentences.get(annotation(values) or ""), None))
 
     def classify(self, classes: Sentences | None = None, column: str = "label") -> Path:
         names = self._classes(classes)
-        rows = self._require_room(column, lambda span: "text" in span.values, "a text")
-        found = translation.classify(self.model, (own.values["text"] for own in rows), names)
-        for key, own in self.spans.items():
-            self.spans[key] = sticky(own, column, found, self.model.name)
+        rows = self._unfilled(column, lambda span: "text" in span.values, "a text")
+        class_of = translation.classify(self.model, (span.values["text"] for span in rows), names)
+        for recording, spans in self.spans.items():
+            self.spans[recording] = sticky(spans, column, class_of, self.model.name)
         return self._write_spans()
 
     def _classes(self, classes: Sentences | None) -> list[str]:
-        if given := classes or (self.dataset and self.dataset.descriptions):
-            return list(read_sentences(given))
+        if listed := classes or (self.dataset and self.dataset.descriptions):
+            return list(read_sentences(listed))
         raise HarlabError(
             "Name the classes with --classes; `harlab labels discover` proposes some."
         )
@@ -148,7 +153,7 @@ class Labeller:
         if not counts:
             raise HarlabError(f"{self.model.name} found no activity in these sentences.")
         if passes is None:
-            log.warning("New classes still came after %d passes.", translation.MOST_PASSES)
+            log.warning("New classes still came after %d passes.", translation.MAX_PASSES)
         folder = self._folder()
         rows = {
             "class": [*counts],
@@ -160,9 +165,7 @@ class Labeller:
         return folder, counts
 
     def contact(self, column: str = "contact") -> Path:
-        rows = self._require_room(
-            column, lambda s: contact.wording(s.values), "a text, verb or label"
-        )
+        rows = self._unfilled(column, lambda s: contact.wording(s.values), "a text, verb or label")
         unclear = [span.values for span in rows if contact.by_rule(span.values) is None]
         answers = contact.by_model(self.model, unclear) if unclear else []
         asked = dict(zip(map(contact.wording, unclear), answers, strict=True))
@@ -179,7 +182,11 @@ class Labeller:
         rows = [span.values for span in self._rows(lambda s: contact.wording(s.values), what)]
         annotated = [values for values in rows if translation.annotation_of(values)]
         sentences = [values["text"] for values in rows if "text" in values]
-        known = sorted({label_key(own.get("verb") or own["label"]) for own in annotated})
+        if classes and not sentences:
+            raise HarlabError(
+                f"--classes is for the round trip of sentences; {self._data} has none."
+            )
+        known = sorted({label_key(values.get("verb") or values["label"]) for values in annotated})
         names = known if known and not classes else self._classes(classes)
         scores: dict[str, Any] = {"model": self.model.name}
         if annotated:
@@ -207,8 +214,8 @@ class Labeller:
     def _write_spans(self) -> Path:
         folder = self._folder()
         if self.dataset is None:
-            spans = [span for own in self.spans.values() for span in own]
-            write_text(folder / "labels.csv", label_folder.spans_as_csv(spans, self._basis))
+            table = label_folder.spans_as_csv(self._all_spans(), self._basis)
+            write_text(folder / "labels.csv", table)
         else:
             label_folder.write(folder, self.dataset, self.spans)
         return folder

@@ -21,20 +21,21 @@ def sticky(
     `classes` are by sentence. Time that the user labelled is left as it is.
     """
     ordered = sorted(spans, key=lambda span: span.start)
-    taken = [span for span in ordered if column in span.values]
-    found, current, reached, waiting = [], None, None, 0
+    by_user = [span for span in ordered if column in span.values]
+    labelled, current, reached, upcoming = [], None, None, 0
     for span in ordered:
         if "text" not in span.values and column not in span.values:
-            found.append(span)
+            labelled.append(span)
             continue
         if current and reached is not None and span.start > reached:
-            found.append(filled(Span(reached, span.start, {}), column, current, source))
+            labelled.append(filled(Span(reached, span.start, {}), column, current, source))
         reached = span.end if reached is None else max(reached, span.end)
-        while waiting < len(taken) and taken[waiting].end <= span.start:
-            waiting += 1
-        if column in span.values or (waiting < len(taken) and taken[waiting].start < span.end):
+        while upcoming < len(by_user) and by_user[upcoming].end <= span.start:
+            upcoming += 1
+        overlaps = upcoming < len(by_user) and by_user[upcoming].start < span.end
+        if column in span.values or overlaps:
             current = None
         else:
             current = classes[span.values["text"]] or current
-        found.append(filled(span, column, current, source))
-    return found
+        labelled.append(filled(span, column, current, source))
+    return labelled

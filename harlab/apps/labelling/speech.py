@@ -49,8 +49,10 @@ class Whisper(Transformer):
                 )["segments"]
         except ValueError as error:
             raise HarlabError(f"--language {language}: {error}"[:200]) from None
-        spell = partial(self.tokenizer.decode, skip_special_tokens=True)
-        return [(float(own["start"]), float(own["end"]), spell(own["tokens"])) for own in segments]
+        decode = partial(self.tokenizer.decode, skip_special_tokens=True)
+        return [
+            (float(part["start"]), float(part["end"]), decode(part["tokens"])) for part in segments
+        ]
 
 
 def _levels(sound: np.ndarray) -> np.ndarray:
@@ -58,50 +60,51 @@ def _levels(sound: np.ndarray) -> np.ndarray:
 
 
 def pieces(audio: Audio) -> Iterator[tuple[float, np.ndarray]]:
-    """Each with its start. Only one is held at a time."""
+    """Start times and pieces of sound, with one piece in memory at a time."""
     blocks, length, done = [], 0, 0
     for block in audio.sound(audio.start, RATE):
         blocks.append(block)
         length += len(block)
         while length > PIECE * RATE:
-            held = np.concatenate(blocks)
-            late = _levels(held[EARLIEST_CUT * RATE : PIECE * RATE])
+            buffer = np.concatenate(blocks)
+            late = _levels(buffer[EARLIEST_CUT * RATE : PIECE * RATE])
             pause = int(np.convolve(late, np.ones(20), "valid").argmin()) + 10
             cut = EARLIEST_CUT * RATE + pause * FRAME
-            yield audio.start + done / RATE, held[:cut]
-            blocks, length, done = [held[cut:]], length - cut, done + cut
+            yield audio.start + done / RATE, buffer[:cut]
+            blocks, length, done = [buffer[cut:]], length - cut, done + cut
     if length:
         yield audio.start + done / RATE, np.concatenate(blocks)
 
 
 def trimmed(heard: list[Utterance], sound: np.ndarray) -> list[Utterance]:
     """Whisper's times run on through pauses, so each is drawn in to where the sound is."""
-    levels, found = _levels(sound), []
+    levels, utterances = _levels(sound), []
     floor = np.quantile(levels, 0.1)
     for start, end, text in heard:
         first = round(start * RATE / FRAME)
-        own = levels[first : round(end * RATE / FRAME)]
+        inside = levels[first : round(end * RATE / FRAME)]
         text = " ".join(text.split())
-        words = any(map(str.isalnum, text)) and text[0] not in "[(*"  # not "[Music]"
-        if words and len(own) and own.max() > max(SILENCE, 1.5 * floor):
-            loud = first + np.flatnonzero(own > floor + 0.15 * (own.max() - floor))
-            found.append((int(loud[0]) * FRAME / RATE, int(loud[-1] + 1) * FRAME / RATE, text))
-    return found
+        is_speech = any(map(str.isalnum, text)) and text[0] not in "[(*"  # not "[Music]"
+        if is_speech and len(inside) and inside.max() > max(SILENCE, 1.5 * floor):
+            loud = first + np.flatnonzero(inside > floor + 0.15 * (inside.max() - floor))
+            utterances.append((int(loud[0]) * FRAME / RATE, int(loud[-1] + 1) * FRAME / RATE, text))
+    return utterances
 
 
 def transcribe(stream: Stream, name: str, language: str | None) -> list[Utterance]:
     """On the recording's clock. Each piece is cached, so an interrupted run goes on."""
-    whisper, audio, found = frozen.load(Whisper, name), stream.load(), []
+    whisper, audio, utterances = frozen.load(Whisper, name), stream.load(), []
     assert isinstance(audio, Audio)
 
     def build(sound: np.ndarray, _: BinaryIO) -> Facts:
         silent = _levels(sound).max() < SILENCE
         return {"heard": [] if silent else trimmed(whisper.hear(sound, language), sound)}
 
-    most = range(int((audio.end - audio.start) / EARLIEST_CUT) + 2)
-    for _, (zero, sound) in zip(
-        with_progress(most, audio.source.name), pieces(audio), strict=False
-    ):
+    max_pieces = int((audio.end - audio.start) / EARLIEST_CUT) + 2
+    progress = with_progress(range(max_pieces), audio.source.name)
+    for _, (zero, sound) in zip(progress, pieces(audio), strict=False):
         entry = Entry(("speech", stream.key, whisper.sha256, language, zero), partial(build, sound))
-        found += [(zero + start, zero + end, text) for start, end, text in entry.facts["heard"]]
-    return found
+        utterances += [
+            (zero + start, zero + end, text) for start, end, text in entry.facts["heard"]
+        ]
+    return utterances

@@ -14,7 +14,7 @@ from scipy.io import wavfile
 
 import harlab
 from harlab.apps.labelling import server, speech
-from harlab.apps.labelling.assistant import Task, ask
+from harlab.apps.labelling.assistant import Prompt, ask
 from harlab.apps.labelling.contact import by_rule
 from harlab.apps.labelling.local import LocalModel
 from harlab.apps.labelling.meteor import meteor
@@ -31,7 +31,7 @@ NARRATION = """start,end,text
 def scripted(instruction, question):
     """What a fair language model would answer."""
     if "Choose from" in instruction:
-        return next((f"3 ({own})" for own in ("sand", "pick") if own in question), "other")
+        return next((f"3 ({verb})" for verb in ("sand", "pick") if verb in question), "other")
     if "List the verbs" in instruction:
         known = {
             "sanding the": "sanding",
@@ -55,24 +55,29 @@ def service(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            own.requests.append((self.path, self.headers["Authorization"], body))
-            self.send_response(own.status(body) or 200)
+            service.requests.append((self.path, self.headers["Authorization"], body))
+            self.send_response(service.status(body) or 200)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
-            text = own.reply(*(message["content"] for message in body["messages"][:2]))
+            text = service.reply(*(message["content"] for message in body["messages"][:2]))
             text = json.dumps({"answer": text}) if "response_format" in body else text
             self.wfile.write(json.dumps({"choices": [{"message": {"content": text}}]}).encode())
 
         def log_message(self, *_):
             pass
 
-    own = HTTPServer(("127.0.0.1", 0), Handler)
-    own.requests, own.status, own.reply = [], lambda body: None, scripted
-    own.options = ["--server", f"http://127.0.0.1:{own.server_port}/v1", "--model", "scripted"]
-    threading.Thread(target=own.serve_forever, args=[0.01], daemon=True).start()
-    yield own
-    own.shutdown()
-    own.server_close()
+    service = HTTPServer(("127.0.0.1", 0), Handler)
+    service.requests, service.status, service.reply = [], lambda body: None, scripted
+    service.options = [
+        "--server",
+        f"http://127.0.0.1:{service.server_port}/v1",
+        "--model",
+        "scripted",
+    ]
+    threading.Thread(target=service.serve_forever, args=[0.01], daemon=True).start()
+    yield service
+    service.shutdown()
+    service.server_close()
 
 
 @pytest.fixture
@@ -89,15 +94,15 @@ def step(harlab_cli, service, tmp_path):
 
 def test_a_class_sticks_until_the_next_is_named(step, service, monkeypatch):
     monkeypatch.setenv("HARLAB_API_KEY", "secret")
-    found = step("classify", NARRATION, "--classes", "Sand", "Pick")
-    assert found[["start", "end", "label"]].to_numpy().tolist() == [
+    table = step("classify", NARRATION, "--classes", "Sand", "Pick")
+    assert table[["start", "end", "label"]].to_numpy().tolist() == [
         [0, 1, ""],
         *([a, b, "Sand"] for a, b in [(2, 4), (4, 6), (6, 7), (7, 10)]),
         [10, 12, "Pick"],
         [12, 14, "Pick"],
         [14, 15, "Sand"],
     ]
-    assert set(found.model_labelled[1:]) == {"label by scripted"}
+    assert set(table.model_labelled[1:]) == {"label by scripted"}
     path, key, body = service.requests[0]
     assert (path, key, body["model"]) == ("/v1/chat/completions", "Bearer secret", "scripted")
     schema = body["response_format"]["json_schema"]["schema"]
@@ -106,8 +111,8 @@ def test_a_class_sticks_until_the_next_is_named(step, service, monkeypatch):
 
 def test_the_users_labels_are_never_replaced(step, harlab_cli, tmp_path):
     rows = "start,end,text,label\n0,2,sanding,\n3,9,,lunch\n4,5,pick it,\n10,12,pick it,mine\n"
-    found = step("classify", rows, "--classes", "sand", "pick")
-    assert found.label.tolist() == ["sand", "sand", "lunch", "", "mine"]
+    table = step("classify", rows, "--classes", "sand", "pick")
+    assert table.label.tolist() == ["sand", "sand", "lunch", "", "mine"]
     assert (tmp_path / "table.csv").read_text() == rows
     err = harlab_cli(
         "labels", "describe", tmp_path / "table.csv", "--out", tmp_path, "--overwrite"
@@ -140,8 +145,8 @@ def test_an_unreachable_server_is_named(step, service, tmp_path):
 
 
 def test_an_annotation_becomes_one_sentence(step):
-    found = step("describe", "start,end,Verb,Tool,Object\n0,1,turning,hex key,bolt\n1,2,,,\n")
-    assert found.text.tolist() == ["He is turning bolt hex key.", ""]
+    table = step("describe", "start,end,Verb,Tool,Object\n0,1,turning,hex key,bolt\n1,2,,,\n")
+    assert table.text.tolist() == ["He is turning bolt hex key.", ""]
 
 
 def test_discovery_goes_on_until_no_class_is_new(step, tmp_path):
@@ -169,10 +174,14 @@ def test_the_contact_rule_decides_only_what_is_clear(values, expected):
 
 
 def test_contact_asks_the_model_what_the_rule_leaves_open(step, service):
-    found = step("contact", "start,end,text\n0,1,walking\n1,2,fixing the brake\n")
-    assert found.contact.tolist() == ["no contact", "contact"]
-    assert found.model_labelled.tolist() == ["contact by rule", "contact by scripted"]
+    table = step("contact", "start,end,text\n0,1,walking\n1,2,fixing the brake\n")
+    assert table.contact.tolist() == ["no contact", "contact"]
+    assert table.model_labelled.tolist() == ["contact by rule", "contact by scripted"]
     assert len(service.requests) == 1
+
+
+def test_classes_are_refused_where_no_round_trip_uses_them(step):
+    assert "--classes is for" in step("check", "start,end,verb\n0,1,sand\n", "--classes", "a", "b")
 
 
 def test_the_round_trips_are_scored(step, tmp_path):
@@ -194,6 +203,7 @@ def test_meteor_has_its_closed_form(candidate, expected):
     assert meteor("the cat sat on the mat", candidate) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_output_trains_a_model_whose_report_says_model_labelled(harlab_cli, service, tmp_path):
     data, out = write_ramps(tmp_path / "data", people=3, seconds=16), tmp_path / "made"
     write(data / "dataset.yaml", "classes: {sand: sanding, pick: picking}")
@@ -206,14 +216,15 @@ def test_the_output_trains_a_model_whose_report_says_model_labelled(harlab_cli, 
     assert "model-labelled (label by scripted)" in " ".join(run.metrics["notes"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["t5", "llama"])
 def test_a_local_model_can_only_answer_from_the_list(tmp_path, language_weights, kind):
     name = tiny_models.write_t5(tmp_path) if kind == "t5" else "SmolLM2-135M-Instruct"
     model, choices = LocalModel(str(name)), ("fetch parts.", "fetch tools", "sand")
-    assert set(model.answer(Task("Choose.", "Text", choices), tiny_models.SENTENCES)) <= set(
+    assert set(model.answer(Prompt("Choose.", "Text", choices), tiny_models.SENTENCES)) <= set(
         choices
     )
-    [free] = ask(model, Task("", "Text"), ["Text: The worker is driving screws."]).values()
+    [free] = ask(model, Prompt("", "Text"), ["Text: The worker is driving screws."]).values()
     assert "\n" not in free
 
 
@@ -232,18 +243,19 @@ def test_speech_is_cut_at_pauses_and_keeps_its_times(tmp_path, monkeypatch):
     assert text == "Sanding now."
 
 
+@pytest.mark.slow
 def test_whisper_hears_what_was_said_and_when(harlab_cli, hub, tmp_path):
     voice = shutil.which("espeak-ng") or pytest.skip("espeak-ng is not installed")
     hub(speech.Whisper, "openai/whisper-tiny")
     sound = np.zeros(45 * 22_050, np.int16)
     for second, text in ((3, "Now I am walking to the table."), (36, "Then I open the window.")):
         subprocess.run([voice, "-s", "130", "-w", tmp_path / "said.wav", text], check=True)
-        said = wavfile.read(tmp_path / "said.wav")[1]
-        sound[second * 22_050 :][: len(said)] = said
+        samples = wavfile.read(tmp_path / "said.wav")[1]
+        sound[second * 22_050 :][: len(samples)] = samples
     (tmp_path / "data/p/r").mkdir(parents=True)
     wavfile.write(tmp_path / "data/p/r/voice.wav", 22_050, sound)
     options = ["--model", "openai/whisper-tiny", "--language", "en", "--out", tmp_path / "out"]
     assert harlab_cli("labels", "transcribe", tmp_path / "data", *options)[0] == 0
-    found = pd.read_csv(tmp_path / "out/p/r/labels.csv")
-    assert found.start.tolist() == pytest.approx([3, 36], abs=0.3)
-    assert ("table" in found.text[0], "window" in found.text[1]) == (True, True)
+    table = pd.read_csv(tmp_path / "out/p/r/labels.csv")
+    assert table.start.tolist() == pytest.approx([3, 36], abs=0.3)
+    assert ("table" in table.text[0], "window" in table.text[1]) == (True, True)
