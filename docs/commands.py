@@ -1,44 +1,28 @@
 """Writes commands.md from the command line's own parser: `python docs/commands.py`."""
 
-from argparse import ArgumentParser, _SubParsersAction
+from argparse import Action, ArgumentParser, _SubParsersAction
 from collections.abc import Iterator
 from pathlib import Path
 
 from harlab.cli.arguments import parser
 
 
+def usage(action: Action) -> str:
+    if action.nargs == 0:
+        return action.option_strings[0]
+    value = " or ".join(action.choices or str(action.metavar).split("|"))
+    return " ".join([*action.option_strings, f"{value}..." if action.nargs == "+" else value])
+
+
 def sections(command: ArgumentParser) -> Iterator[str]:
-    rows, further = [], []
-    for action in command._actions[1:]:
-        if isinstance(action, _SubParsersAction):
-            further += action.choices.values()
-            continue
-        value = " or ".join(action.choices or ()) or action.metavar or action.dest.upper()
-        words = [
-            *action.option_strings,
-            *[value + "..." * (action.nargs == "+")] * (action.nargs != 0),
-        ]
-        rows.append(
-            f"| `{' '.join(words)}` | {action.help or ''} |".replace("N|person", "N or person")
-        )
-    if rows:
-        summary = (
-            f"{command.description[0].upper()}{command.description[1:]}. {command.epilog or ''}"
-        )
-        yield "\n".join(
-            [
-                f"## {command.prog}",
-                "",
-                summary.strip(),
-                "",
-                "| Argument | Meaning |",
-                "| --- | --- |",
-                *rows,
-                "",
-            ]
-        )
-    for own in further:
-        yield from sections(own)
+    actions = command._actions[1:]  # the first is --help
+    if isinstance(actions[0], _SubParsersAction):
+        for subcommand in actions[0].choices.values():
+            yield from sections(subcommand)
+        return
+    summary = f"{command.description} {command.epilog}".strip()
+    rows = "".join(f"| `{usage(action)}` | {action.help} |\n" for action in actions)
+    yield f"## {command.prog}\n\n{summary}\n\n| Argument | Meaning |\n| --- | --- |\n{rows}"
 
 
 def page() -> str:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from harlab.cli.arguments import parse
+from harlab.cli.commands import COMMANDS
 from harlab.errors import HarlabError
 
 
@@ -15,14 +16,12 @@ class _Messages(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(argv)
     logger = logging.getLogger("harlab")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)
     try:
-        from harlab.cli import commands
-
-        getattr(commands, arguments.command)(arguments)
+        arguments = parse(argv)
+        COMMANDS[arguments.command].run(**arguments.options)
     except BrokenPipeError:  # as after `| head`
         sys.stdout = None
     except HarlabError as error:

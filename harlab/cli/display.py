@@ -1,9 +1,11 @@
 """Results as terminal tables."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import yaml
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -12,12 +14,22 @@ from harlab.apps.inspect.tables import channels_of, coverage, tables
 from harlab.errors import listing
 from harlab.metrics.columns import as_text, tables_of
 
+if TYPE_CHECKING:
+    from harlab.settings import Settings
+    from harlab.training.results import RunResult
 
-def _print(*things: object) -> None:
+
+def quiet_lightning() -> None:
+    """Call it after importing Lightning, which sets these levels."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def _print(*parts: object) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 160
-    for thing in things:
-        console.print(thing, soft_wrap=isinstance(thing, str))
+    for part in parts:
+        console.print(part, soft_wrap=isinstance(part, str))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
@@ -30,43 +42,52 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 
 def report(tables: Iterable[Sequence[Sequence[Any]]], notes: Sequence[str], folder: Path) -> None:
-    shown = (_table(cells[0], cells[1:]) for cells in tables)
-    _print(*shown, *notes, f"Report: {folder / 'report.html'}")
-
-
-def scores(metrics: Mapping[str, Any], folder: Path) -> None:
-    notes = metrics["notes"]
-    if "official_macro_f1" in metrics:
-        notes = [f"Official macro F1: {metrics['official_macro_f1']:.3f}", *notes]
-    report(tables_of(metrics).values(), notes, folder)
-
-
-def pairs(found: Mapping[str, object]) -> None:
-    shown = (f"{value:.3f}" if isinstance(value, float) else value for value in found.values())
-    _print(*(f"{name}: {value}" for name, value in zip(found, shown, strict=True)))
-
-
-def contents(found: Mapping[str, Any]) -> None:
-    if "model" in found:
-        rows = ([s["name"], s["kind"], f"{s['rate']:g}", channels_of(s)] for s in found["streams"])
-        _print(
-            f"{found['task'].capitalize()} (format {found['format']}): "
-            f"{found['window']:g} s windows every {found['hop']:g} s, {found['run']} at a time",
-            _table(["stream", "kind", "Hz", "channels"], rows),
-            f"Captions: {listing(found['classes'], 5)}"
-            if found["text_encoder"]
-            else f"Classes: {listing(found['classes'], 1000)}",
-        )
-        return
-    if "columns" in found:
-        return pairs(found)
-    heading = (
-        f"{len(found['subjects'])} subjects, {len(found['recordings'])} recordings: "
-        + listing(found["subjects"])
-        if "recordings" in found
-        else f"{found['subject']}/{found['recording']}"
+    _print(
+        *(_table(cells[0], cells[1:]) for cells in tables),
+        *notes,
+        f"Report: {folder / 'report.html'}",
     )
-    shown = {name: _table(cells[0], cells[1:101]) for name, cells in tables(found).items()}
-    flaws = found["flaws"]
-    more = [f"... and {len(flaws) - 20} more; --json lists all."] * (len(flaws) > 20)
-    _print(heading, shown.pop("Streams"), coverage(found), *shown.values(), *flaws[:20], *more)
+
+
+def scores(run: "RunResult | None") -> None:
+    if run is None:  # under DDP, only the first process has a result
+        return
+    notes = run.metrics["notes"]
+    if "official_macro_f1" in run.metrics:
+        notes = [f"Official macro F1: {run.metrics['official_macro_f1']:.3f}", *notes]
+    report(tables_of(run.metrics).values(), notes, run.folder)
+
+
+def recipe(settings: "Settings") -> None:
+    print(yaml.safe_dump(settings.plain(), sort_keys=False), end="")
+
+
+def pairs(facts: Mapping[str, object]) -> None:
+    for name, value in facts.items():
+        _print(f"{name}: {value:.3f}" if isinstance(value, float) else f"{name}: {value}")
+
+
+def contents(facts: Mapping[str, Any]) -> None:
+    """What `inspect` returns."""
+    if "model" in facts:
+        rows = ([s["name"], s["kind"], f"{s['rate']:g}", channels_of(s)] for s in facts["streams"])
+        return _print(
+            f"{facts['task'].capitalize()} (format {facts['format']}): "
+            f"{facts['window']:g} s windows every {facts['hop']:g} s, {facts['run']} at a time",
+            _table(["stream", "kind", "Hz", "channels"], rows),
+            f"Captions: {listing(facts['classes'], 5)}"
+            if facts["text_encoder"]
+            else f"Classes: {listing(facts['classes'], 1000)}",
+        )
+    if "columns" in facts:  # a generator
+        return pairs(facts)
+    heading = (
+        f"{len(facts['subjects'])} subjects, {len(facts['recordings'])} recordings: "
+        + listing(facts["subjects"])
+        if "recordings" in facts
+        else f"{facts['subject']}/{facts['recording']}"
+    )
+    drawn = {name: _table(cells[0], cells[1:101]) for name, cells in tables(facts).items()}
+    _print(heading, drawn.pop("Streams"), coverage(facts), *drawn.values(), *facts["flaws"][:20])
+    if len(facts["flaws"]) > 20:
+        _print(f"... and {len(facts['flaws']) - 20} more; --json lists all.")

@@ -1,92 +1,106 @@
-"""The options that several commands share, and the types of their values."""
+"""How a command declares an option, and the options that several commands share."""
 
-import re
-from argparse import ArgumentTypeError
+from argparse import Action, ArgumentTypeError, Namespace, _ActionsContainer
+from pathlib import Path
 from typing import Any
 
 
-def _seed(word: str) -> int:
-    if not 0 <= (number := int(word)) < 2**32:
+class Option:
+    """`usage` is written as in the help: `DATA`, `--json`, `--seed N` or `--test SUBJECT...`.
+
+    `keywords` are argparse's. With a dotted `dest`, the option is short for that recipe key.
+    """
+
+    def __init__(self, usage: str, help: str, **keywords: Any) -> None:
+        self.usage, self.keywords = usage, {"help": help, **keywords}
+
+    def but(self, **keywords: Any) -> "Option":
+        return Option(self.usage, **self.keywords | keywords)
+
+    def add_to(self, parser: _ActionsContainer) -> None:
+        name, _, value = self.usage.partition(" ")
+        keywords = dict(self.keywords)
+        if name.isupper():
+            name, value = keywords.pop("dest", name.lower()), name
+        if value:
+            keywords["metavar"] = value.removesuffix("...")
+        elif "choices" not in keywords:
+            keywords["action"] = "store_true"
+        if value.endswith("..."):
+            keywords["nargs"] = "+"
+        parser.add_argument(name, **keywords)
+
+
+class OneOf:
+    def __init__(self, *options: Option, required: bool = False) -> None:
+        self.options, self.required = options, required
+
+    def add_to(self, parser: _ActionsContainer) -> None:
+        group = parser.add_mutually_exclusive_group(required=self.required)
+        for option in self.options:
+            option.add_to(group)
+
+
+class ChoicesOrFile(Action):
+    """A single word names a file, since one sentence or class leaves nothing to choose."""
+
+    def __call__(self, _: object, options: Namespace, words: Any, flag: object = None) -> None:
+        setattr(options, self.dest, Path(words[0]) if len(words) == 1 else words)
+
+
+def seed(word: str) -> int:
+    if not 0 <= int(word) < 2**32:
         raise ArgumentTypeError("it should be a whole number from 0")
-    return number
+    return int(word)
 
 
-OPTIONS: dict[str, dict[str, Any]] = {
-    "data": {"metavar": "DATA", "help": "a data folder, or one subject or recording of it"},
-    "model": {"metavar": "MODEL", "help": "a checkpoint, or the run folder that holds it"},
-    "--config": {
-        "default": "default",
-        "metavar": "RECIPE",
-        "help": "a shipped name or a YAML file",
-    },
-    "--streams": {"nargs": "+", "metavar": "STREAM", "help": "use only these streams"},
-    "--test": {"nargs": "+", "metavar": "SUBJECT", "help": "people to score and never train on"},
-    "--val": {
-        "nargs": "+",
-        "metavar": "SUBJECT",
-        "help": "people to validate on (default: chosen)",
-    },
-    "--labelled": {
-        "nargs": "+",
-        "metavar": "SUBJECT",
-        "help": "train on these people's labels only",
-    },
-    "--subjects": {
-        "nargs": "+",
-        "metavar": "SUBJECT",
-        "help": "default: all whom the model never saw",
-    },
-    "--label-column": {
-        "metavar": "COLUMN",
-        "help": "of the label tables (default: label, or text)",
-    },
-    "--sentences": {
-        "nargs": "+",
-        "metavar": "SENTENCE",
-        "help": "for a captioner or aligner to choose from; or one file, with a sentence a line "
-        "or YAML of `class: description`",
-    },
-    "--by": {"metavar": "ATTRIBUTE", "help": "split the scores by this attribute of dataset.yaml"},
-    "--exclude-labels": {"nargs": "+", "metavar": "LABEL", "help": "treat these as unlabelled"},
-    "--train-until": {
-        "type": float,
-        "metavar": "SECONDS",
-        "help": "train on the start of each recording; without --test, score the rest",
-    },
-    "--seed": {"type": _seed, "metavar": "N", "help": "default: 0"},
-    "--dataset": {"metavar": "FILE", "help": "a dataset.yaml kept outside the data folder"},
-    "--out": {"metavar": "RUN", "help": "the run folder (default: a new one in checkpoints/)"},
-    "--overwrite": {"action": "store_true", "help": "replace the run that --out holds"},
-    "--trust": {"action": "store_true", "help": "allow an encoder that is named by import path"},
-    "--synthetic": {"nargs": "+", "metavar": "DIR", "help": "train on these synthetic folders too"},
-    "--wandb": {"metavar": "PROJECT", "help": "log to this project, or ENTITY/PROJECT, on wandb"},
-    "--print_config": {"action": "store_true", "help": "print the resolved recipe and stop"},
-}
-DATA_OPTIONS = (
-    "streams",
-    "test",
-    "val",
-    "labelled",
-    "synthetic",
-    "label_column",
-    "exclude_labels",
-    "train_until",
-    "seed",
-)
-"""Options that are short for the recipe key `data.<option>`."""
-
-
-def moment(word: str) -> tuple[str, float, float]:
-    if not (found := re.fullmatch(r"(.+):(-?[\d.]+)-(-?[\d.]+)", word)):
-        raise ArgumentTypeError("write it as p01/monday:12-15.5")
-    return found[1], float(found[2]), float(found[3])
+def count(word: str) -> int:
+    if int(word) < 1:
+        raise ArgumentTypeError("it should be a whole number from 1")
+    return int(word)
 
 
 def positive(word: str) -> float:
-    if not 0 < (number := float(word)) < 1e6:
+    if not 0 < float(word) < 1e6:
         raise ArgumentTypeError("it should be a number above 0")
-    return number
+    return float(word)
 
 
-def folds(word: str) -> int | str:
-    return word if word == "person" else int(word)
+DATA = Option("DATA", "a data folder, or one subject or recording of it")
+MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
+DATASET = Option("--dataset FILE", "a dataset.yaml kept outside the data folder")
+STREAMS = Option("--streams STREAM...", "use only these streams")
+LABEL_COLUMN = Option("--label-column COLUMN", "of the label tables (default: label, or text)")
+SEED = Option("--seed N", "default: 0", type=seed)
+CONFIG = Option("--config RECIPE", "a shipped name or a YAML file")
+OUT = Option("--out RUN", "the run folder (default: a new one in checkpoints/)")
+OVERWRITE = Option("--overwrite", "replace the run that --out holds")
+TRUST = Option(
+    "--trust", "allow the model to import the code that it names, such as your own encoder"
+)
+WANDB = Option("--wandb PROJECT", "log to this project, or ENTITY/PROJECT, on wandb")
+SENTENCES = Option(
+    "--sentences SENTENCE...",
+    "for a captioner or aligner to choose from; or one file, with a sentence a line or YAML of "
+    "`class: description`",
+    action=ChoicesOrFile,
+)
+
+SPLIT_AND_LABELS = [
+    Option("--test SUBJECT...", "people to score and never train on", dest="data.test"),
+    Option("--val SUBJECT...", "people to validate on (default: chosen)", dest="data.val"),
+    Option("--labelled SUBJECT...", "train on these people's labels only", dest="data.labelled"),
+    Option("--exclude-labels LABEL...", "treat these as unlabelled", dest="data.exclude_labels"),
+    LABEL_COLUMN.but(dest="data.label_column"),
+]
+TRAINING_DATA = [STREAMS.but(dest="data.streams"), *SPLIT_AND_LABELS, SEED.but(dest="data.seed")]
+TRAINING = [*TRAINING_DATA, DATASET, OUT, OVERWRITE, TRUST, WANDB] + [
+    Option(
+        "--train-until SECONDS",
+        "train on the start of each recording; without --test, score the rest",
+        type=float,
+        dest="data.train_until",
+    ),
+    Option("--synthetic DIR...", "train on these synthetic folders too", dest="data.synthetic"),
+    Option("--print_config", "print the resolved recipe and stop"),
+]

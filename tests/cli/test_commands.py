@@ -21,6 +21,7 @@ def metrics_of(folder):
     return json.loads((folder / "metrics.json").read_text())
 
 
+@pytest.mark.slow
 def test_fit_learns_an_unseen_worker_and_writes_the_run_folder(run):
     files = {
         "model.ckpt",
@@ -43,10 +44,12 @@ def test_fit_learns_an_unseen_worker_and_writes_the_run_folder(run):
     assert sorted(split["train"] + split["val"]) == ["p01", "p02", "p03", "p04"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", shipped())
 def test_every_shipped_recipe_runs(harlab_cli, workshop, tmp_path, language_weights, recipe):
     small = ["--data.batch_size", 4, "--labelled", "p01", "--val", "p02", "--synthesis.epochs", 1]
-    small += ["--model.gan_epochs", 1, "--model.trees", 2] * ("forest" in recipe)
+    if "forest" in recipe:
+        small += ["--model.gan_epochs", 1, "--model.trees", 2]
     status, out, _ = harlab_cli(
         "fit", workshop, "--config", recipe, "--out", tmp_path, *small, *BRIEF
     )
@@ -54,6 +57,7 @@ def test_every_shipped_recipe_runs(harlab_cli, workshop, tmp_path, language_weig
     assert "these are validation scores" in out
 
 
+@pytest.mark.slow
 def test_a_runs_config_repeats_it_whatever_the_test_people_recorded(harlab_cli, workshop, tmp_path):
     data = shutil.copytree(workshop, tmp_path / "data")
     brief = ["--trainer.max_epochs", 2, "--data.epoch", 2]
@@ -68,6 +72,7 @@ def test_a_runs_config_repeats_it_whatever_the_test_people_recorded(harlab_cli, 
     assert "never learnt juggle" in out
 
 
+@pytest.mark.slow
 def test_early_stopping_keeps_the_best_epoch(harlab_cli, workshop, tmp_path):
     settings = (
         "--model.patience 1 --model.lr 0.3 --model.schedule plateau --data.epoch 1 --streams waist"
@@ -80,6 +85,7 @@ def test_early_stopping_keeps_the_best_epoch(harlab_cli, workshop, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_evaluate_scores_whom_the_model_never_saw_as_fit_did(harlab_cli, run, workshop, tmp_path):
     assert harlab_cli("evaluate", run / "model.ckpt", workshop, "--out", tmp_path / "a")[0] == 0
     assert metrics_of(tmp_path / "a")["per_subject"] == metrics_of(run)["per_subject"]
@@ -88,6 +94,7 @@ def test_evaluate_scores_whom_the_model_never_saw_as_fit_did(harlab_cli, run, wo
     assert "trained on p01" in out
 
 
+@pytest.mark.slow
 def test_namesakes_at_another_site_are_new_people(harlab_cli, run, tmp_path):
     write_workshop(tmp_path / "site", workers=2, seconds=70, seed=1)
     harlab_cli("evaluate", run, tmp_path / "site", "--streams", "wrist", "--out", tmp_path)
@@ -95,6 +102,7 @@ def test_namesakes_at_another_site_are_new_people(harlab_cli, run, tmp_path):
     assert (metrics["split"], list(metrics["per_subject"])) == ("test", ["p01", "p02"])
 
 
+@pytest.mark.slow
 def test_predict_prints_the_timeline_that_fit_wrote(harlab_cli, run, workshop):
     assert harlab_cli("predict", run, workshop / "p05/monday")[:2] == (
         0,
@@ -102,6 +110,7 @@ def test_predict_prints_the_timeline_that_fit_wrote(harlab_cli, run, workshop):
     )
 
 
+@pytest.mark.slow
 def test_predict_never_writes_over_a_recording(harlab_cli, run, workshop):
     status, _, err = harlab_cli(
         "predict", run, workshop, "--out", workshop / "p05/monday/labels.csv"
@@ -110,12 +119,14 @@ def test_predict_never_writes_over_a_recording(harlab_cli, run, workshop):
     assert "is not a timeline" in err
 
 
+@pytest.mark.slow
 def test_train_until_scores_only_the_rest(harlab_cli, workshop, tmp_path):
     _, out, _ = harlab_cli("fit", workshop, "--train-until", 45, "--out", tmp_path, *BRIEF)
     assert pd.read_csv(tmp_path / "timeline.csv").start.min() == 50
     assert "do not hold for new people" in out
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_replaced_only_on_request(harlab_cli, run, workshop, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
     status, _, err = harlab_cli("fit", workshop, "--out", copy, *BRIEF)
@@ -125,6 +136,7 @@ def test_a_finished_run_is_replaced_only_on_request(harlab_cli, run, workshop, t
     assert len(metrics_of(copy)["history"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -169,19 +181,20 @@ def test_inspect_measures_a_recording(harlab_cli, tmp_path):
     times = [i / 60 for i in [*range(120), *range(300, 360)]]
     write(tmp_path / "imu.csv", {"time": [round(t, 3) for t in times], "a": times, "flat": 1})
     write(tmp_path / "labels.csv", "start,end,label\n0,1,saw\n1,1.5,Saw\n")
-    found = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])
-    [stream] = found["streams"]
+    facts = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])
+    [stream] = facts["streams"]
     assert (stream["name"], stream["kind"], stream["channels"]) == ("imu", "sensor", ["a", "flat"])
     assert [stream[key] for key in ("samples", "rate", "duration")] == pytest.approx(
         [180, 60, 6], abs=0.05
     )
-    assert (found["spans"], found["labels"]) == (2, {"saw": 1.5})
-    assert found["label_coverage"] == pytest.approx(0.5, abs=0.01)
+    assert (facts["spans"], facts["labels"]) == (2, {"saw": 1.5})
+    assert facts["label_coverage"] == pytest.approx(0.5, abs=0.01)
     text = harlab_cli("inspect", tmp_path / "imu.csv")[1]
     assert "no signal from 2 to 5 s" in text
     assert "flat never changes" in text
 
 
+@pytest.mark.slow
 def test_inspect_describes_a_data_folder_and_a_model(harlab_cli, run, workshop):
     assert "5 subjects, 5 recordings" in harlab_cli("inspect", workshop)[1]
     assert (
@@ -189,15 +202,17 @@ def test_inspect_describes_a_data_folder_and_a_model(harlab_cli, run, workshop):
     )
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_simulated(harlab_cli, tmp_path, vit, monkeypatch):
     small = partial(write_workshop, workers=5, seconds=15)  # .ci/install runs it at full size
-    monkeypatch.setattr("harlab.training.demo.write_workshop", small)
+    monkeypatch.setattr("harlab.apps.demo.write_workshop", small)
     status, out, _ = harlab_cli("demo", "--out", tmp_path, "--data.video.backbone", vit, *BRIEF)
     assert status == 0
     assert "simulated" in out
     assert "This data is simulated" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     code = (
         "import sys, harlab.cli; harlab.cli.arguments.parser().format_help(); print(*sys.modules)"

@@ -1,0 +1,34 @@
+"""Write a timeline."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from harlab.cli.options import DATA, DATASET, MODEL, SENTENCES, STREAMS, TRUST, Option
+
+OPTIONS = [MODEL, DATA, STREAMS, SENTENCES, DATASET, TRUST] + [
+    Option("--out FILE", "default: standard output", type=Path),
+    Option(
+        "--report PAGE",
+        "also write a report (default: beside --out, as .html)",
+        nargs="?",
+        const="",
+    ),
+    Option(
+        "--subtitles VTT_OR_DIR",
+        "also write WebVTT: a file for one recording, or a folder",
+        type=Path,
+    ),
+]
+
+
+def run(out: Path | None = None, report: str | None = None, **options: Any) -> None:
+    from harlab.apps.predict import predict
+    from harlab.files import as_csv
+
+    page = None if report is None else Path(report or (out or Path("report")).with_suffix(".html"))
+    timeline = predict(out=out, report=page, **options)
+    if not out:
+        sys.stdout.write(as_csv(timeline))
+    for path in filter(None, (out, page, options.get("subtitles"))):
+        print(f"Wrote {path}", file=sys.stderr)

@@ -1,0 +1,36 @@
+"""Compare workers with the best, and screen their postures."""
+
+from typing import Any
+
+from harlab.cli.options import DATA, DATASET, LABEL_COLUMN, OUT, OVERWRITE, STREAMS, TRUST, Option
+
+OPTIONS = [DATA, STREAMS, LABEL_COLUMN, DATASET, OUT, OVERWRITE, TRUST] + [
+    Option("--reference SUBJECT...", "the best workers (default: for each, all the others)"),
+    Option(
+        "--model MODEL",
+        "a checkpoint that finds the activities, or a skill run whose references are used; "
+        "may be given twice",
+        action="append",
+    ),
+    Option("--best-only", "do not learn from poor ratings"),
+    Option("--cycle-step LABEL", "marks a cycle (default: the most regular)"),
+    Option("--idle LABEL...", "default: idle, wait and the like"),
+    Option("--tool-care LABEL...", "default: steeling, sharpening and the like"),
+    Option("--load KG", "for RULA (default: 0)", type=float),
+    Option("--wrist-twist", "for RULA (default: mid-range)", choices=["mid-range", "end-of-range"]),
+]
+
+
+def refusal(options: dict[str, Any]) -> str | None:
+    return "--trust belongs to --model" if "trust" in options and "model" not in options else None
+
+
+def run(**options: Any) -> None:
+    from harlab.apps.skill.run import assess_skill
+    from harlab.cli import display
+
+    skill = assess_skill(**options)
+    headings = [name for name in ("What to work on", "Time", "Cycles") if name in skill.tables]
+    display.report(
+        [skill.tables[name][:21] for name in headings], skill.metrics["notes"], skill.folder
+    )
