@@ -49,7 +49,8 @@ def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> 
     parser.add_argument("--only", nargs="+", default=["openpack", "hapt", "utd-mhad"])
     parser.add_argument("--scorer", type=Path, help="an independent script that scores a timeline")
     parser.add_argument("--mixtures", type=Path, help="the script that builds the mixtures")
-    parser.add_argument("--batch", type=int, default=128)
+    parser.add_argument("--batch", type=int, default=256)
+    parser.add_argument("--rounds", type=int, default=3, help="of the speed comparison")
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
     options = parser.parse_args()
@@ -59,7 +60,7 @@ def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> 
 
 
 def named(*parts: Callable[[Options], object]) -> dict[str, Callable[[Options], object]]:
-    return {own.__name__.rstrip("_"): own for own in parts}
+    return {part.__name__.rstrip("_"): part for part in parts}
 
 
 def in_scratch(part: Callable[[Path, Options], object]) -> Callable[[Options], object]:

@@ -1,6 +1,6 @@
 """Training speed on the CPU or, where there is one, on CUDA. Run it on an otherwise idle machine.
 
-    python benchmarks/training.py PART... [--batch 128] [--compile]
+    python benchmarks/training.py PART... [--batch 256] [--compile]
 
 The data is simulated: speed does not depend on what the signals mean.
 """
@@ -20,13 +20,11 @@ from common import Options, in_scratch, main, named
 import harlab
 from harlab.data.batches import Batch
 from harlab.data.spec import Spec
-from harlab.models.catalogue import TASKS
-from harlab.models.recipes import shipped
+from harlab.models.cuda_graph import GraphedStep
 from harlab.nn import hardware
-from harlab.training.recipe import resolve
 
 CUDA = torch.cuda.is_available()
-STEPS, EPOCHS = (300, 4) if CUDA else (40, 4)
+STEPS, EPOCHS = (150, 4) if CUDA else (40, 4)
 CHANNELS = [f"{name}_{axis}" for name in ("acc", "gyro") for axis in "xyz"]
 
 
@@ -37,9 +35,9 @@ def write_hours(folder: Path, hours: int, minutes: int = 60) -> Path:
     text = table.assign(time=np.arange(count) / 50).to_csv(index=False, float_format="%.3f")
     labels = pd.DataFrame({"start": starts, "end": starts + 20, "label": starts // 20 % 12})
     for hour in range(hours):
-        (own := folder / f"p{hour % 6}" / f"r{hour}").mkdir(parents=True)
-        (own / "imu.csv").write_text(text)
-        labels.to_csv(own / "labels.csv", index=False)
+        (recording := folder / f"p{hour % 6}" / f"r{hour}").mkdir(parents=True)
+        (recording / "imu.csv").write_text(text)
+        labels.to_csv(recording / "labels.csv", index=False)
     return folder
 
 
@@ -50,24 +48,27 @@ def now() -> float:
 
 
 def limit(data: harlab.WindowDataModule, compiled: bool) -> float:
-    """The bare model, stepping on one batch that is on the device already."""
+    """The bare model, on one batch that is on the device already. On a card it is a graph."""
     (model := harlab.Classifier()).build_for(data)
-    device = torch.device("cuda" if CUDA else "cpu")
+    device = hardware.device_for()
     data.use(device)
-    batch, step = next(iter(data.train_dataloader())), model.to(device).losses
-    step = torch.compile(step, mode="reduce-overhead" if CUDA else None) if compiled else step
+    batch, losses = next(iter(data.train_dataloader())), model.to(device).losses
+    losses = torch.compile(losses) if compiled else losses
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
-    half = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(
-        hardware.precision_for("auto", CUDA)
-    )
+    graph = None
+    if CUDA:
+        with torch.autocast("cuda", torch.bfloat16), hardware.tf32_on(device):
+            graph = GraphedStep(model, losses, batch)
+        graph.set_gradients()
     rates = []
     for _ in range(EPOCHS):
         started = now()
         for _ in range(STEPS):
-            with torch.autocast(device.type, half, half is not None):
-                loss = step(batch).sum()
-            optimiser.zero_grad()
-            loss.backward()
+            if graph:
+                graph(batch)
+            else:
+                optimiser.zero_grad()
+                losses(batch).sum().backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
         rates.append(STEPS * batch.target.numel() / (now() - started))
@@ -86,7 +87,9 @@ class Items(torch.utils.data.Dataset):
     def __getitem__(self, index: int) -> Batch:
         random, samples = np.random.default_rng(index), self.run * self.rate
         places = random.uniform(0, 9000) + np.arange(samples) * random.uniform(0.7, 1.4)
-        x = np.column_stack([np.interp(places, np.arange(len(own)), own) for own in self.signal.T])
+        x = np.column_stack(
+            [np.interp(places, np.arange(len(column)), column) for column in self.signal.T]
+        )
         x = (
             x.reshape(-1, 3)
             @ np.linalg.qr(random.normal(size=(3, 3)))[0]
@@ -113,37 +116,40 @@ class Ordinary(lightning.LightningModule):
         return torch.optim.AdamW(self.parameters())
 
 
-def ordinary(data: harlab.WindowDataModule) -> float:
-    torch.set_float32_matmul_precision("highest")
+def ordinary(data: harlab.WindowDataModule, workers: int) -> float:
     runs, spec = data.runs_per_batch, data.spec
     items = Items(np.random.default_rng(0).normal(size=(12_000, 6)), spec.run, 48, STEPS * runs)
     options = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False}
     trainer = lightning.Trainer(
         devices=1, max_epochs=EPOCHS, gradient_clip_val=1, enable_progress_bar=False, **options
     )
-    trainer.fit(model := Ordinary(spec), torch.utils.data.DataLoader(items, runs))
+    background = {"num_workers": workers, "persistent_workers": True, "pin_memory": CUDA}
+    loader = torch.utils.data.DataLoader(items, runs, **(background if workers else {}))
+    trainer.fit(model := Ordinary(spec), loader)
     return STEPS * runs * spec.run / statistics.median(np.diff(model.times))
 
 
 def speed(scratch: Path, options: Options) -> None:
-    """The three take turns, so that a change in the machine's mood hits them alike."""
+    """The contenders take turns, so that a change in the machine's load hits them alike."""
     folder = write_hours(scratch / "data", 6, minutes=10)
     settings = {"data.batch_size": options.batch, "data.epoch": STEPS, "trainer.max_epochs": EPOCHS}
-    settings |= {"trainer.compile": options.compile, "trainer.enable_progress_bar": False}
+    settings |= {"trainer.compile": options.compile or "auto", "trainer.enable_progress_bar": False}
     rounds = []
-    for _ in range(3):
+    for _ in range(options.rounds):
         run = harlab.fit(folder, overrides=settings, out=scratch / "run", overwrite=True)
-        own = pd.DataFrame(run.metrics["history"][1:]).median()
+        history = pd.DataFrame(run.metrics["history"][1:]).median()
         data = harlab.WindowDataModule(folder, batch_size=options.batch)
-        bare = limit(data, options.compile)
-        rounds.append(
-            (own["speed/windows_per_second"], bare, ordinary(data), own["speed/data_wait"])
-        )
-    fit, bare, usual, wait = np.median(rounds, 0)
+        rates = {"harlab fit": history["speed/windows_per_second"]}
+        rates["the bare model on a resident batch"] = limit(data, options.compile)
+        rates["ordinary Lightning"] = ordinary(data, workers=0)
+        if CUDA:
+            rates["ordinary Lightning with 4 workers"] = ordinary(data, workers=4)
+        rounds.append(rates)
+    medians = pd.DataFrame(rounds).median()
     print(torch.cuda.get_device_name() if CUDA else f"CPU, {torch.get_num_threads()} threads")
-    print(f"windows a second at batch {options.batch}: harlab fit {fit:,.0f} (waiting {wait:.0%}),")
-    print(f"  the limit {bare:,.0f}, ordinary Lightning {usual:,.0f}")
-    print(f"  {fit / bare:.0%} of the limit, {fit / usual:.2f} times ordinary Lightning")
+    print(f"Windows a second at batch {options.batch}, and fit's speed against each:")
+    for name, rate in medians.items():
+        print(f"  {name}: {rate:,.0f} ({medians['harlab fit'] / rate:.2f} times)", flush=True)
 
 
 PREPARE = """
@@ -175,57 +181,6 @@ def scale(scratch: Path, options: Options) -> None:
         print(f"{hours} hours: prepared in {seconds:.1f} s, with {megabytes:,.0f} MB private")
 
 
-def memory(scratch: Path, options: Options) -> None:
-    """What a step holds in float32, counted without a card, on two IMUs, video and sound.
-
-    A frozen language model is left out.
-    """
-    for name in shipped():
-        if (recipe := resolve(name)).task == "forest":
-            continue
-        widths = {"left": 6, "right": 6, "video": 768, "audio": 128}
-        rates = {"video": recipe.data.video.frames / recipe.data.window, "audio": 25}
-        inputs = [
-            {
-                "name": own,
-                "kind": own if own in rates else "sensor",
-                "medium": own if own in rates else "table",
-                "rate": rates.get(own, recipe.data.rate),
-                "channels": CHANNELS if width == 6 else [str(n) for n in range(width)],
-                "units": [None] * width,
-            }
-            for own, width in widths.items()
-        ]
-        text = {"name": "any", "sha256": "", "width": 768} if recipe.task != "classifier" else None
-        classes, window = [str(n) for n in range(1000 if text else 30)], recipe.data.window
-        spec = Spec(
-            inputs=inputs,
-            window=window,
-            hop=window,
-            run=recipe.data.run,
-            classes=classes,
-            text_encoder=text,
-        )
-        model, held = TASKS[recipe.task](spec, **recipe.model.plain()).to("meta"), {}
-        shape = (recipe.data.batch_size // spec.run, spec.run)
-        with torch.device("meta"):
-            batch = Batch(
-                {
-                    s.name: torch.zeros(*shape, s.samples(window), len(s.channels))
-                    for s in spec.inputs
-                },
-                {own: torch.ones(shape, dtype=torch.bool) for own in widths},
-                torch.zeros(shape, dtype=torch.long),
-                torch.zeros(*shape, 2, dtype=torch.long),
-            )
-        with torch.autograd.graph.saved_tensors_hooks(
-            lambda x, held=held: held.setdefault(x.untyped_storage()._cdata, x), lambda x: x
-        ):
-            model.losses(batch)
-        total = sum(x.untyped_storage().nbytes() for x in held.values())
-        print(f"{name}: {(total + 4 * sum(p.nbytes for p in model.parameters())) / 1e9:.2f} GB")
-
-
 def live(scratch: Path, options: Options) -> None:
     """`harlab stream` on one thread, from the text of the rows to the decision."""
     from harlab.inference.stream import stream
@@ -240,4 +195,4 @@ def live(scratch: Path, options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, named(*map(in_scratch, (speed, scale, memory, live))))
+    main(__doc__, named(*map(in_scratch, (speed, scale, live))))

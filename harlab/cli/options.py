@@ -28,6 +28,7 @@ class Option:
             keywords["action"] = "store_true"
         if value.endswith("..."):
             keywords["nargs"] = "+"
+            keywords.setdefault("action", "extend")  # `--test a --test b` holds both out
         parser.add_argument(name, **keywords)
 
 

@@ -40,8 +40,6 @@ RESUME = "--resume takes its settings from the run"
         ("compare data --folds 0", "a whole number from 1"),
         ("search run data", "is required"),
         ("search run data sanding --top 0", "a whole number from 1"),
-        ("synthesize data --out made --model.lr 1", "--model.lr is for a recogniser"),
-        ("synthesize data --out made --trainer.max_epochs 1", "--synthesis.epochs"),
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(capsys, line, message):

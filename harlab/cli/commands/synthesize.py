@@ -13,13 +13,6 @@ OPTIONS = [DATA, *TRAINING_DATA, DATASET, WANDB] + [
 RECIPE_KEYS = "--synthesis.epochs 40 or --data.rate 15"
 
 
-def refusal(options: dict[str, Any]) -> str | None:
-    for key in options["overrides"]:
-        if key.startswith("model.") or key == "trainer.max_epochs":
-            return f"--{key} is for a recogniser; a generator has keys such as --synthesis.epochs"
-    return None
-
-
 def run(**options: Any) -> None:
     from harlab.apps.synthesis.run import synthesize
     from harlab.cli import display
