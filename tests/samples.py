@@ -71,3 +71,14 @@ def write_waves(root):
         labels = "start,end,label,text\n0,10,saw,sawing\n10,20,sand,sanding\n20,30,tap,tapping\n"
         write(root / f"p{person}/r/labels.csv", labels)
     return root
+
+
+def swings(people=4, each=12, seconds=1.0, rate=50, classes=3):
+    """`X, y, groups`: in class `n`, axis `n % 3` swings; everyone has a pace of their own."""
+    random, time = np.random.default_rng(0), np.arange(round(seconds * rate)) / rate
+    y, person = np.tile(np.arange(each) % classes, people), np.repeat(np.arange(people), each)
+    X = random.normal(0, 0.05, (len(y), len(time), 6)) + [0, 0, 1, 0, 0, 0]
+    for example, label, who in zip(X, y, person, strict=True):
+        wave = (1 + label // 3) * np.sin((12 + who) * time + random.uniform(0, 7))
+        example[:, label % 3 :: 3] += wave[:, None]
+    return X, y, np.array([f"p{who + 1}" for who in person])

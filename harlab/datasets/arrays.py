@@ -1,12 +1,15 @@
 """Examples that are cut already, as recordings in memory."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.ndimage import binary_opening
 
+from harlab.dsp.timing import LONGEST_BRIDGED_GAP
 from harlab.errors import HarlabError
 from harlab.io.description import StreamDescription
 from harlab.io.tables.sensors import Samples, evenly_spaced
@@ -41,8 +44,9 @@ def dataset_of_arrays(
     units, kind = settle_units(stream, rows, StreamDescription()), kind_of(stream, names)
 
     def signal(index: int) -> Signal:
-        filled = ~np.isnan(examples[index]).all(1)
-        return Signal(np.flatnonzero(filled) / rate, examples[index, filled], names, units, kind)
+        values = _bridged(examples[index], rate)
+        filled = ~np.isnan(values).all(1)
+        return Signal(np.flatnonzero(filled) / rate, values[filled], names, units, kind)
 
     def spans(label: str | None) -> list[Span]:
         return [Span(0, samples / rate, {"label": label, "text": label})] if label else []
@@ -59,6 +63,14 @@ def dataset_of_arrays(
         for index, (person, label) in enumerate(zip(people, labels, strict=True))
     ]
     return Dataset("arrays", tuple(recordings))
+
+
+def _bridged(example: np.ndarray, rate: float) -> np.ndarray:
+    """With its short gaps interpolated, so that a lost sample does not change its length."""
+    if not (missing := np.isnan(example)).any():
+        return example
+    long_gaps = binary_opening(missing, np.ones((math.ceil(LONGEST_BRIDGED_GAP * rate), 1)))
+    return np.where(long_gaps, np.nan, pd.DataFrame(example).interpolate(limit_area="inside"))
 
 
 def _examples(X: ArrayLike) -> np.ndarray:

@@ -23,6 +23,16 @@ FROZEN_SHARE = 0.3
 """The share of the epochs before `thaw` lets the inherited parts learn."""
 
 
+class StepLimit(Callback):
+    """As the Trainer's `max_steps`, under which Lightning resumes in the wrong epoch."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        trainer.should_stop |= trainer.global_step >= self.steps
+
+
 def watch_validation(callbacks: Iterable[Callback]) -> bool:
     """Whether any of them monitors a validation score, or is the user's own and so might."""
     return any(
@@ -65,7 +75,9 @@ def schedule_for(optimiser: Optimizer, settings: Optimisation, trainer: Trainer)
     if settings.schedule == "cosine-restarts":
         restarts = lr_scheduler.CosineAnnealingWarmRestarts(optimiser, 10, 2, settings.lr / 100)
         return {"scheduler": restarts}
-    steps = trainer.estimated_stepping_batches
+    callbacks = trainer.callbacks  # type: ignore[attr-defined]
+    limits = [callback.steps for callback in callbacks if isinstance(callback, StepLimit)]
+    steps = min([trainer.estimated_stepping_batches, *limits])
     if not 0 <= steps < math.inf:
         raise HarlabError(
             f"The schedule {settings.schedule} anneals to the last step, and this run has none. "

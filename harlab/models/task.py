@@ -231,13 +231,15 @@ class Task(Recogniser):
     def accelerate(self, compiled: bool, cuda_graph: bool, backend: str = "inductor") -> None:
         """For the next fit, whose batches must all have one shape.
 
-        `torch.compile` leaves LSTMs to cuDNN and compiles what lies between them. A CUDA graph
-        replays the whole step; it rules out float16, gradient accumulation and DDP.
+        `torch.compile` traces the losses as one graph, and what it cannot compile runs as it is. A
+        CUDA graph replays the whole step; it rules out float16, gradient accumulation and DDP.
         """
         self._wants_graph = cuda_graph
         if compiled:
             losses = torch.compile(self.losses, dynamic=False, backend=backend)
-            self._compiled = torch._dynamo.config.patch(suppress_errors=True)(losses)
+            self._compiled = torch._dynamo.config.patch(allow_rnn=True, suppress_errors=True)(
+                losses
+            )
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         step = self._compiled or self.losses

@@ -84,6 +84,8 @@ def fit(
         The folder, the scores and the timeline. Under DDP, every process but the first gets None.
     """
     recipe, observers = resolve(config, overrides), Observers.of(callbacks, logger)
+    for key in {"model.tuning", "model.inherited_lr"} & set(overrides or ()):
+        raise HarlabError(f"{key} is for the parts of an earlier model: use `harlab finetune`.")
     recipe, model, module = set_up(recipe, data, dataset, trust, observers)
     record = RunRecord.of(data, dataset, Path(config).stem, wandb, group)
     return train(

@@ -20,7 +20,7 @@ class TrainerSettings(Settings):
     """The arguments of Lightning's `Trainer` that are plain values and that harlab leaves free."""
 
     max_epochs: PositiveInt = DEFAULT_EPOCHS
-    max_steps: int = Field(default=-1, ge=-1)
+    max_steps: Literal[-1] | PositiveInt = -1
     max_time: str | None = Field(default=None, pattern=r"^\d+:\d+:\d+:\d+$")
     accelerator: str = "auto"
     devices: int | list[int] | Literal["auto"] = 1

@@ -20,6 +20,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from harlab.data.module import WindowDataModule
 from harlab.errors import HarlabError
 from harlab.models import checkpoint
+from harlab.models.optimisation import StepLimit
 from harlab.models.task import Task
 from harlab.nn import hardware
 from harlab.nn.encoders.har_transformer import HarTransformer
@@ -119,12 +120,14 @@ class Training:
         encoders = [part for part in model.modules() if isinstance(part, HarTransformer)]
         self._attention = [AttentionMaps(encoder, data) for encoder in encoders[:1]]
         arguments = recipe.trainer.model_dump(
-            exclude={"enable_progress_bar", "compile", "accelerator"}
+            exclude={"enable_progress_bar", "compile", "accelerator", "max_steps"}
         )
         device = hardware.device_for(recipe.trainer.accelerator)
         arguments["precision"] = hardware.precision_for(arguments["precision"], device)
         if not data.split.val:
             arguments["limit_val_batches"] = 0
+        if recipe.trainer.max_steps > 0:
+            callbacks = [*callbacks, StepLimit(recipe.trainer.max_steps)]
         self._trainer = _trainer(
             recipe.trainer,
             [*self._attention, *callbacks, self._recorder],

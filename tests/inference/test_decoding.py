@@ -26,7 +26,7 @@ def noisy(truth, margin):
 def test_adapting_removes_a_standing_offset():
     truth = np.repeat(np.arange(100) % 5, 10)
     logits = noisy(truth, 1.5) + [1.3, 0, 0, 0, -0.7]
-    before, after = ((viterbi(own, 2) == truth).mean() for own in (logits, adapt(logits, 2, 1)))
+    before, after = ((viterbi(x, 2) == truth).mean() for x in (logits, adapt(logits, 2, 1)))
     assert before < 0.8 < 0.95 < after
 
 

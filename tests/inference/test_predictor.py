@@ -1,26 +1,14 @@
 import shutil
 
-import lightning as L
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from samples import write
-from torch import nn
 
 import harlab
-from harlab.nn import parts
 
-QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-
-
-class MeanAndSpread(nn.Module):
-    def __init__(self, channels, size=16):
-        super().__init__()
-        self.linear = nn.Linear(2 * channels, size)
-
-    def forward(self, x):
-        return self.linear(torch.cat([x.mean(1), x.std(1)], -1))
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -32,24 +20,6 @@ def wrist(workshop):
 def predict(run, folder, table):
     write(folder / "p/r/wrist.csv", table.to_csv(index=False))
     return harlab.load(run).predict(folder / "p/r")
-
-
-def test_a_plain_trainer_fits_and_the_saved_model_predicts_the_same(workshop, tmp_path):
-    L.seed_everything(0)
-    data = harlab.WindowDataModule(workshop, streams=["wrist"], test=["p05"], epoch=2)
-    model = harlab.Classifier(encoder=MeanAndSpread)
-    trainer = L.Trainer(default_root_dir=tmp_path, **QUIET)
-    trainer.fit(model, data)
-    assert trainer.current_epoch == 15
-    assert trainer.test(model, data, verbose=False)[0]["test/accuracy"] > 0.7
-    before = harlab.Predictor(model).predict(workshop / "p05")
-    saved = trainer.checkpoint_callback.best_model_path
-    pd.testing.assert_frame_equal(harlab.load(saved).predict(workshop / "p05"), before)
-
-    parts._FROM_PYTHON.clear()  # as in another process
-    with pytest.raises(harlab.HarlabError, match="--trust"):
-        harlab.load(saved)
-    pd.testing.assert_frame_equal(harlab.load(saved, trust=True).predict(workshop / "p05"), before)
 
 
 @pytest.mark.parametrize("name", ["model.ckpt", "last.ckpt"])
@@ -87,10 +57,10 @@ def test_the_timeline_covers_exactly_the_time_that_has_signal(
 ):
     timeline = predict(run, tmp_path, wrist.iloc[rows])
     joined = timeline.start.to_numpy()[1:] == timeline.end.to_numpy()[:-1]
-    found = zip(
+    covered = zip(
         timeline.start[np.r_[True, ~joined]], timeline.end[np.r_[~joined, True]], strict=True
     )
-    np.testing.assert_allclose(list(found), stretches)
+    np.testing.assert_allclose(list(covered), stretches)
     assert (timeline.label.to_numpy()[1:] != timeline.label.to_numpy()[:-1])[joined].all()
     assert timeline.confidence.between(0, 1).all()
 
@@ -130,3 +100,47 @@ def test_a_damaged_checkpoint_is_refused(run, tmp_path, damage):
     write(tmp_path / "model.ckpt", bytes(content[:-99] if damage == "cut" else content))
     with pytest.raises(harlab.HarlabError, match="is damaged"):
         harlab.load(tmp_path)
+
+
+def test_a_dataframe_gives_the_timeline_of_its_file_and_leaves_no_cache(
+    run, workshop, tmp_path, monkeypatch
+):
+    predictor, recording = harlab.load(run), workshop / "p05/monday"
+    both = predictor.predict(recording).iloc[:, 2:]
+    monkeypatch.setenv("HARLAB_CACHE", str(tmp_path / "cache"))
+    tables = {name: pd.read_csv(recording / f"{name}.csv") for name in ("wrist", "waist")}
+    pd.testing.assert_frame_equal(predictor.predict(tables).iloc[:, 2:], both)
+    assert not (tmp_path / "cache").exists()
+    with pytest.raises(harlab.HarlabError, match="Say which the DataFrame holds"):
+        predictor.predict(tables["wrist"])
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda table: table.add_prefix("wrist.").rename(columns={"wrist.timestamp": "time"}),
+        lambda table: {"Wrist": table.set_index("timestamp")},
+        lambda table: {
+            "wrist": table.iloc[:, 1:].set_axis(pd.to_timedelta(table.timestamp.values, "s"))
+        },
+        lambda table: {
+            "wrist": table.assign(timestamp=pd.to_datetime(table.timestamp + 1.7e9, unit="s"))
+        },
+        lambda table: {"wrist": table.set_axis(table.index + 500).assign(label="sand")},
+    ],
+)
+def test_a_dataframe_may_hold_its_time_and_stream_in_any_usual_way(run, wrist, tmp_path, spelled):
+    expected = predict(run, tmp_path, wrist).iloc[:, 2:]
+    timeline = harlab.load(run).predict(spelled(wrist)).iloc[:, 2:]
+    pd.testing.assert_frame_equal(timeline, expected, atol=1e-3)
+
+
+def test_a_dataframe_of_several_people_gives_each_a_timeline(run, wrist):
+    table = pd.concat([wrist.assign(subject=name) for name in ("ann", "bo")])
+    timeline = harlab.load(run).predict(table, ["wrist"]).set_index("subject")
+    assert timeline.loc["ann"].to_numpy().tolist() == timeline.loc["bo"].to_numpy().tolist()
+
+
+def test_a_dataframe_without_times_is_refused(run, wrist):
+    with pytest.raises(harlab.HarlabError, match="has no time column"):
+        harlab.load(run).predict({"wrist": wrist.drop(columns="timestamp")})

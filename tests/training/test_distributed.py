@@ -3,6 +3,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_two_processes_write_one_run_whose_scores_are_those_of_one(harlab_cli, workshop, tmp_path):
     arguments = f"fit {workshop} --test p05 --streams waist --out {tmp_path / 'two'} --data.epoch 2"

@@ -7,6 +7,7 @@ import torch
 
 import harlab
 
+pytestmark = pytest.mark.slow
 BRIEF = {"data.test": ["p05"], "data.epoch": 1, "trainer.max_epochs": 1}
 STILL = BRIEF | {"model.lr": 1e-12, "model.tuning": "head", "data.refit": 0}
 
@@ -56,8 +57,8 @@ def test_classes_keep_their_rows_by_name(run, site, tmp_path):
     data = site("labels.csv", lambda table: table.replace({"label": names}))
     new = harlab.finetune(run, data, overrides=STILL, out=tmp_path / "new")
     before, after = (
-        dict(zip(map(str.lower, own.spec.classes), own.model.head.weight, strict=True))
-        for own in map(harlab.load, (run, new.folder))
+        dict(zip(map(str.lower, predictor.spec.classes), predictor.model.head.weight, strict=True))
+        for predictor in map(harlab.load, (run, new.folder))
     )
     for name in ("sand", "null", "drive screws"):
         torch.testing.assert_close(after[name], before[name])
@@ -99,8 +100,8 @@ def test_what_was_kept_learns_only_when_it_is_meant_to(
     assert "head.weight" in changed
     assert any(name.startswith("network.") for name in changed) == moves
     rates = [
-        own["initial_lr"]
-        for own in torch.load(tmp_path / "last.ckpt")["optimizer_states"][0]["param_groups"]
+        group["initial_lr"]
+        for group in torch.load(tmp_path / "last.ckpt")["optimizer_states"][0]["param_groups"]
     ]
     assert rates == pytest.approx([6e-3, 0.3 * 6e-3])
 

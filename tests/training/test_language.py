@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from building import QUIET
 from samples import write, write_ramps
 from tiny_models import SENTENCES
 
 import harlab
+from harlab.nn.caption_decoder import CaptionDecoder
 from harlab.report.subtitles import webvtt
 
-pytestmark = pytest.mark.usefixtures("language_weights")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("language_weights")]
 BRIEF = {"data.epoch": 1, "trainer.max_epochs": 1}
 
 
@@ -70,8 +72,8 @@ def test_a_checkpoint_predicts_without_its_sentence_encoder(request, workshop, m
 def test_predict_chooses_among_the_users_sentences_and_writes_subtitles(
     harlab_cli, captioner, workshop, tmp_path
 ):
-    given = write(tmp_path / "list.txt", "\r\n\r\n".join(SENTENCES[:2]).encode("utf-16"))
-    arguments = ["predict", captioner.folder, workshop / "p05", "--sentences", given]
+    sentences = write(tmp_path / "list.txt", "\r\n\r\n".join(SENTENCES[:2]).encode("utf-16"))
+    arguments = ["predict", captioner.folder, workshop / "p05", "--sentences", sentences]
     timeline = table(harlab_cli(*arguments, "--subtitles", tmp_path / "day.vtt")[1])
     assert set(timeline.text) == set(SENTENCES[:2])
     assert (tmp_path / "day.vtt").read_text().count(" --> ") == len(timeline)
@@ -88,16 +90,24 @@ def test_subtitles_are_webvtt():
 def test_a_frozen_language_model_learns_to_word_the_timeline(
     workshop, tmp_path, monkeypatch, recipe
 ):
-    run = fit(workshop, tmp_path, recipe, **{"data.streams": ["wrist"]})
+    run = fit(workshop, tmp_path, recipe, **{"data.streams": ["wrist"], "data.epoch": 30})
     assert run.metrics["span_accuracy"] > 0.8
     stored = torch.load(tmp_path / "model.ckpt")
     assert not any("layers.0.self_attn" in name for name in stored["state_dict"])
-    monkeypatch.setattr(
-        harlab.nn.caption_decoder.CaptionDecoder,
-        "write",
-        lambda _, x, model: ["its words"] * len(x),
-    )
-    assert set(harlab.load(tmp_path).predict(workshop / "p05").text) <= {"its words", "null"}
+
+    # Where the decoder says nothing, the timeline keeps the retrieved caption; so ask the decoder.
+    model = harlab.load(tmp_path).model.eval()
+    data = harlab.WindowDataModule(workshop, test=["p05"])
+    outputs = torch.cat(L.Trainer(**QUIET).predict(model, data)).numpy()
+    windows = data.predicted_windows()
+    labels = pd.read_csv(workshop / "p05/monday/labels.csv")
+    means = [
+        outputs[windows.start.between(s.start, s.end - 1)].mean(0) for s in labels.itertuples()
+    ]
+    assert (labels.text == model.write(np.stack(means))).mean() > 0.8
+
+    monkeypatch.setattr(CaptionDecoder, "write", lambda _, x, model: ["its words"] * len(x))
+    assert set(harlab.load(tmp_path).predict(workshop / "p05").text) - {"null"} == {"its words"}
 
 
 def test_captions_of_held_out_people_never_enter_the_bank(tmp_path):
@@ -117,16 +127,16 @@ def test_an_aligner_learns_and_states_gallery_and_chance(aligner):
     metrics = aligner.metrics
     assert metrics["top_1"] > 0.8
     assert (metrics["gallery"], metrics["chance_at_1"]) == pytest.approx((5, 0.2))
-    pairs = {(own["from"], own["to"]): own for own in metrics["retrieval"]}
+    pairs = {(row["from"], row["to"]): row for row in metrics["retrieval"]}
     assert {("wrist", "waist"), ("waist", "wrist"), ("(text)", "wrist")} <= pairs.keys()
     assert pairs["wrist", "waist"]["recall_at_5"] > 2 * pairs["wrist", "waist"]["chance_at_5"]
 
 
 def test_class_descriptions_give_a_zero_shot_timeline(harlab_cli, aligner, workshop, tmp_path):
-    given = write(tmp_path / "c.yaml", f"sand: {SENTENCES[2]}\ntighten: {SENTENCES[1]}\n")
-    out = harlab_cli("predict", aligner.folder, workshop / "p05", "--sentences", given)[1]
+    sentences = write(tmp_path / "c.yaml", f"sand: {SENTENCES[2]}\ntighten: {SENTENCES[1]}\n")
+    out = harlab_cli("predict", aligner.folder, workshop / "p05", "--sentences", sentences)[1]
     assert set(table(out).label) == {"sand", "tighten"}
-    harlab_cli("evaluate", aligner.folder, workshop, "--sentences", given, "--out", tmp_path)
+    harlab_cli("evaluate", aligner.folder, workshop, "--sentences", sentences, "--out", tmp_path)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["span_accuracy"] == 1
     assert set(metrics["per_stream"]) == {"wrist", "waist"}
@@ -152,7 +162,7 @@ def test_excluded_classes_are_not_even_seen_unlabelled(tmp_path):
     quiet = {"noise": 0, "amplitude": 0}
     data = harlab.WindowDataModule(tmp_path, exclude_labels=["B"], augment=quiet, epoch=5)
     harlab.Aligner().build_for(data)
-    now = torch.cat([own.inputs["clock"][..., 0].flatten() for own in data.train_dataloader()])
+    now = torch.cat([batch.inputs["clock"][..., 0].flatten() for batch in data.train_dataloader()])
     assert (data.spec.classes, list(data.spec.descriptions)) == (("fetch", "sand"), ["a", "c"])
     assert not ((now > 10.05) & (now < 19.95)).any()
     assert (now > 26).any()
@@ -161,11 +171,11 @@ def test_excluded_classes_are_not_even_seen_unlabelled(tmp_path):
 @pytest.mark.parametrize("task", ["captioner", "aligner"])
 def test_search_finds_moments_by_sentence_and_by_example(request, harlab_cli, workshop, task):
     model = request.getfixturevalue(task).folder
-    found = table(harlab_cli("search", model, workshop, SENTENCES[2], "--top", 6)[1])
-    assert list(found) == ["subject", "recording", "start", "end", "score"]
-    assert found.score.is_monotonic_decreasing
-    assert [label_at(workshop, row) for row in found.itertuples()] == ["sand"] * 6
-    best = found.iloc[0]
+    moments = table(harlab_cli("search", model, workshop, SENTENCES[2], "--top", 6)[1])
+    assert list(moments) == ["subject", "recording", "start", "end", "score"]
+    assert moments.score.is_monotonic_decreasing
+    assert [label_at(workshop, row) for row in moments.itertuples()] == ["sand"] * 6
+    best = moments.iloc[0]
     moment = f"{best.subject}/monday:{best.start}-{best.end}"
     alike = table(harlab_cli("search", model, workshop, "--like", moment, "--top", 5)[1])
     assert [label_at(workshop, row) for row in alike.itertuples()] == ["sand"] * 5

@@ -7,6 +7,8 @@ from sklearn.metrics import f1_score
 
 import harlab
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "streams", "test", "floor"),

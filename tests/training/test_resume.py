@@ -12,6 +12,7 @@ from samples import write
 import harlab
 from harlab.models.task import Task
 
+pytestmark = pytest.mark.slow
 SMALL = {
     "data.streams": ["waist"],
     "data.test": ["p05"],
@@ -62,6 +63,8 @@ def assert_same_run(one, other):
     [
         ("default", {}, [(1, None), (3, signal.SIGINT), (7, signal.SIGTERM)]),
         ("default", PLATEAU | {"trainer.max_epochs": 30}, [(5, None), (14, None)]),
+        ("default", {"trainer.max_steps": 9}, [(3, None), (6, None)]),
+        ("default", {"model.schedule": "cosine-restarts"}, [(5, None)]),
         ("caption", {}, [(5, None)]),
         ("align", {}, [(3, None)]),
     ],

@@ -1,9 +1,13 @@
 """The real client, offline or against a closed port of this machine."""
 
 import json
+import os
+import pty
 import socket
 import struct
+import subprocess
 import sys
+from collections import defaultdict
 from importlib.resources import files
 
 import pytest
@@ -12,6 +16,7 @@ import yaml
 import harlab
 from harlab.training import tracking
 
+pytestmark = pytest.mark.slow
 BRIEF = ["--trainer.max_epochs", 2, "--data.epoch", 1, "--data.streams", "[waist]"]
 
 
@@ -42,15 +47,15 @@ def records(path):
 
 
 def written(folder):
+    """The run's folder, and its records by kind; `curves` has each key's logged values."""
     [path] = sorted(folder.glob("wandb/offline-run-*/*.wandb"))[-1:]
-    found = {}
+    logged = defaultdict(list)
     for record in records(path):
-        found.setdefault(kind := record.WhichOneof("record_type"), []).append(getattr(record, kind))
-    found["rows"] = [
-        {".".join(item.nested_key) or item.key: json.loads(item.value_json) for item in own.item}
-        for own in found["history"]
-    ]
-    return path.parent, found
+        logged[kind := record.WhichOneof("record_type")].append(getattr(record, kind))
+    logged["curves"] = defaultdict(list)
+    for item in (item for row in logged["history"] for item in row.item):
+        logged["curves"][".".join(item.nested_key) or item.key].append(json.loads(item.value_json))
+    return path.parent, logged
 
 
 @pytest.mark.parametrize(
@@ -62,19 +67,21 @@ def test_a_run_logs_config_curves_scores_figures_and_its_model(
 ):
     options = ["--config", recipe, "--test", "p05", "--wandb", "shop", "--out", tmp_path / "run"]
     assert harlab_cli("fit", workshop, *options, *BRIEF)[0] == 0
-    folder, found = written(tmp_path / "run")
-    config = {item.key: json.loads(item.value_json) for item in found["run"][0].config.update}
-    assert (found["run"][0].project, config["split"]["test"]) == ("shop", ["p05"])
+    folder, logged = written(tmp_path / "run")
+    config = {item.key: json.loads(item.value_json) for item in logged["run"][0].config.update}
+    assert (logged["run"][0].project, config["split"]["test"]) == ("shop", ["p05"])
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
-    *epochs, last = found["rows"]
-    assert [row["train/loss"] for row in epochs] == [
-        row["train/loss"] for row in metrics["history"]
-    ]
-    assert all(row["speed/windows_per_second"] > 0 < row["speed/data_wait"] < 1 for row in epochs)
-    assert last[f"test/{score}"] == metrics[score]
+    curves = logged["curves"]
+    epochs = [row["train/loss"] for row in metrics["history"]]
+    assert curves["train/loss"] == pytest.approx(epochs, abs=1e-5)
+    assert curves["train/loss_step"] == pytest.approx(epochs, abs=1e-5)  # an epoch has one step
+    assert curves["lr-AdamW"] == pytest.approx([6e-3, 3e-3])
+    assert min(curves["speed/windows_per_second"]) > 0 < max(curves["speed/data_wait"]) < 1
+    assert curves[f"test/{score}"] == [metrics[score]]
     for panel in ["timeline", "per_person", *panels]:
-        assert json.loads((folder / "files" / last[f"{panel}.path"]).read_text())["data"]
-    [model] = [own for own in found["artifact"] if own.type == "model"]
+        [path] = curves[f"{panel}.path"]
+        assert json.loads((folder / "files" / path).read_text())["data"]
+    [model] = [file for file in logged["artifact"] if file.type == "model"]
     assert model.manifest.contents[0].size == (tmp_path / "run/model.ckpt").stat().st_size
 
 
@@ -88,7 +95,7 @@ def test_compare_groups_its_runs_and_a_resumed_run_keeps_its_id(harlab_cli, work
     (one / "metrics.json").unlink()
     harlab_cli(*arguments, *BRIEF)
     again = written(one)[1]
-    assert (again["run"][0].run_id, len(again["rows"])) == (first.run_id, 1)
+    assert (again["run"][0].run_id, again["curves"]["train/loss"]) == (first.run_id, [])
 
 
 def test_without_a_network_the_run_goes_on(harlab_cli, workshop, tmp_path, monkeypatch):
@@ -103,7 +110,32 @@ def test_without_a_network_the_run_goes_on(harlab_cli, workshop, tmp_path, monke
             "fit", workshop, "--wandb", "shop", "--out", tmp_path / "run", *BRIEF
         )
     assert (status, "logged offline" in err) == (0, True)
-    assert len(written(tmp_path / "run")[1]["rows"]) == 3
+    assert len(written(tmp_path / "run")[1]["curves"]["train/loss"]) == 2
+
+
+def test_a_login_prompt_that_nobody_answers_does_not_hold_the_run_up(workshop, tmp_path):
+    program = "import sys, harlab.cli, harlab.training.tracking as tracking; "
+    program += "tracking.CONNECT_SECONDS = 1; sys.exit(harlab.cli.main())"
+    arguments = map(str, ["fit", workshop, "--wandb", "shop", "--out", tmp_path / "run", *BRIEF])
+    left_out = ("WANDB_MODE", "WANDB_API_KEY", "NETRC", "CI")
+    environment = {name: value for name, value in os.environ.items() if name not in left_out}
+    screen, terminal = pty.openpty()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        subprocess.run(
+            [sys.executable, "-c", program, *arguments, "--trainer.enable_progress_bar", "false"],
+            stdin=terminal,
+            stdout=subprocess.DEVNULL,
+            stderr=terminal,
+            env=environment | {"HOME": str(tmp_path), "WANDB_BASE_URL": address, "TERM": "xterm"},
+            timeout=120,
+            check=True,
+        )
+    shown = os.read(screen, 2**16).decode()
+    assert "Enter your choice" in shown
+    assert "logged offline" in shown
+    assert len(written(tmp_path / "run")[1]["curves"]["train/loss"]) == 2
 
 
 def test_without_the_flag_wandb_is_not_even_imported(workshop, tmp_path, monkeypatch):
@@ -127,15 +159,15 @@ def test_the_sweep_runs_as_an_agent_would_run_it(harlab_cli, workshop, tmp_path,
     }.items():
         monkeypatch.setenv(name, str(value))
     drawn = {
-        key: {"value": own.get("max") or own["values"][0]}
-        for key, own in sweep["parameters"].items()
+        key: {"value": limits.get("max") or limits["values"][0]}
+        for key, limits in sweep["parameters"].items()
     }
     program, *words, rest = create_sweep_command(sweep["command"])
     assert (program, rest) == ("harlab", "${args}")
     words += create_sweep_command_args({"args": drawn})["args"]
     assert harlab_cli(*words, *BRIEF, "--out", tmp_path / "run")[0] == 0
-    found = written(tmp_path / "run")[1]
-    assert (found["run"][0].run_id, sweep["metric"]["name"] in found["rows"][-1]) == (
+    logged = written(tmp_path / "run")[1]
+    assert (logged["run"][0].run_id, sweep["metric"]["name"] in logged["curves"]) == (
         "chosen",
         True,
     )
