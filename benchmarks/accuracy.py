@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from common import DATA, Options, harlab, main, scored_by
 
 from harlab.datasets import open_dataset
@@ -32,26 +33,21 @@ PROTOCOLS = {
     "utd-mhad": Protocol(("s2 s4 s6 s8",), "imu", per="span"),
 }
 
-# The papers train for up to 300 epochs on a GPU. These budgets fit two cores.
-FASTER = "--model.lr 1e-3"
-SMALL_VIT = "--data.video.backbone vit_tiny_patch16_224.augreg_in21k_ft_in1k"
-LSTM = f"--config deepconvlstm {FASTER} --data.rate 50 --data.batch_size 64 --trainer.max_epochs"
-SOS = "--config har-transformer --model.encoder.pool 10 --trainer.accumulate_grad_batches 1"
-SOS += " --data.batch_size 32 --model.patience 10 --trainer.max_epochs"
-FUSION = f"{FASTER} {SMALL_VIT} --data.rate 50 --data.batch_size 64 --trainer.max_epochs 20"
-FEW_LATENTS = "--model.fusion.latents 8 --model.fusion.size 128"
-ALL = "--streams imu skeleton depth"
+TWO_STREAMS = "--streams imu skeleton"
+PAIRS = [
+    ("hapt", "deepconvlstm", ""),
+    ("hapt", "har-transformer", ""),
+    ("utd-mhad", "late-fusion", TWO_STREAMS),
+    ("utd-mhad", "perceiver-io", TWO_STREAMS),
+]
+"""Each paper's recipe, which `gpu.py` trains, with the data on which it meets its tuned one."""
 
 # Each case: its data set, its name, and what it adds to `harlab fit`.
 SUITES = {
     "default": [(name, "default", "") for name in PROTOCOLS],
-    "papers": [
-        ("hapt", "deepconvlstm", f"{LSTM} 6"),
-        ("openpack", "deepconvlstm", f"{LSTM} 15"),
-        ("utd-mhad", "deepconvlstm", f"{LSTM} 20"),
-        ("hapt", "har-transformer", f"{SOS} 12"),
-        ("openpack", "har-transformer", f"{SOS} 25"),
-        ("utd-mhad", "har-transformer", f"{SOS} 40"),
+    "tuned": [
+        (name, f"{recipe}-tuned", f"--config {recipe}-tuned {streams}")
+        for name, recipe, streams in PAIRS
     ],
     "streams": [
         ("utd-mhad", "+".join(streams.split()), f"--streams {streams}")
@@ -61,21 +57,24 @@ SUITES = {
         ("utd-mhad", "+".join(streams.split()), f"--streams {streams}")
         for streams in ("skeleton", "depth", "skeleton depth")
     ],
-    "fusion": [
-        ("utd-mhad", "late-fusion", f"--config late-fusion {ALL} {FUSION}"),
-        ("utd-mhad", "perceiver-io", f"--config perceiver-io {ALL} {FUSION} {FEW_LATENTS}"),
-    ],
 }
+
+
+def hop_of(run: Path) -> float | None:
+    config = run / "config.yaml"
+    return yaml.safe_load(config.read_text())["data"]["hop"] if config.exists() else None
 
 
 def score(run: Path, name: str, test: str, scorer: Path | None, data: Path) -> float:
     per = PROTOCOLS[name].per
-    own = json.loads((run / "metrics.json").read_text())
-    value = own["span_accuracy" if per == "span" else "macro_f1"]
+    metrics = json.loads((run / "metrics.json").read_text())
+    value = metrics["span_accuracy" if per == "span" else "macro_f1"]
     if scorer:
         files = [data / "truth" / f"{name}.csv", run / "timeline.csv"]
         scores = scored_by(scorer, *files, "--per", per, "--subjects", *test.split())
         other = scores["accuracy" if per == "span" else "macro_f1"]
+        if per == "second" and (hop_of(run) or 1) < 1:
+            return other  # harlab scores such a model at every hop, and the protocol every second
         if abs(other - value) > 1e-3:
             raise SystemExit(f"{run}: harlab scores {value}, but {scorer} scores {other}")
     return value
@@ -96,32 +95,37 @@ def write_shuffled_hapt(data: Path, folder: Path) -> None:
                 "end": edges[1:],
                 "label": [s.values["label"] for s in spans],
             }
-            (own := folder / str(recording)).mkdir(parents=True, exist_ok=True)
-            table.assign(time=np.arange(len(table)) / 50).to_csv(own / "imu.csv", index=False)
-            pd.DataFrame(labels).to_csv(own / "labels.csv", index=False)
+            (copy := folder / str(recording)).mkdir(parents=True, exist_ok=True)
+            table.assign(time=np.arange(len(table)) / 50).to_csv(copy / "imu.csv", index=False)
+            pd.DataFrame(labels).to_csv(copy / "labels.csv", index=False)
+
+
+def run_folder(name: str, case: str, test: str, seed: int, options: Options) -> Path:
+    return options.out / f"{name}-{case}-{test.split()[0]}-{seed}"
 
 
 def measure(
     name: str, case: str, words: str, test: str, seed: int, options: Options
 ) -> dict[str, float]:
     data = DATA
-    run = options.out / f"{name}-{case}-{test.split()[0]}-{seed}"
+    run = run_folder(name, case, test, seed, options)
     if (record := run / "benchmark.json").exists():
         return json.loads(record.read_text())
-    common = f"--streams {PROTOCOLS[name].streams} --test {test} --seed {seed} --overwrite {words}"
-    found = harlab("fit", data / name, "--out", run, *common.split())
-    found["score"] = score(run, name, test, options.scorer, data)
+    streams = "" if "--streams" in words else f"--streams {PROTOCOLS[name].streams}"
+    common = f"{streams} --test {test} --seed {seed} --overwrite {words}"
+    figures = harlab("fit", data / name, "--out", run, *common.split())
+    figures["score"] = score(run, name, test, options.scorer, data)
     if (name, case) == ("hapt", "default"):
         write_shuffled_hapt(data, run / "shuffled-data")
         harlab("evaluate", run, run / "shuffled-data", "--out", run / "shuffled", "--overwrite")
-        found["shuffled"] = score(run / "shuffled", name, test, None, data)
+        figures["shuffled"] = score(run / "shuffled", name, test, None, data)
     if case == "imu+skeleton+depth":
         harlab(
             "evaluate", run, data / name, "--streams", "imu", "--out", run / "imu", "--overwrite"
         )
-        found["given_imu_alone"] = score(run / "imu", name, test, options.scorer, data)
-    record.write_text(json.dumps(found))
-    return found
+        figures["given_imu_alone"] = score(run / "imu", name, test, options.scorer, data)
+    record.write_text(json.dumps(figures))
+    return figures
 
 
 def suite(cases: list[tuple[str, str, str]], options: Options) -> None:

@@ -44,7 +44,9 @@ def scratch_folder() -> Iterator[Path]:
 
 def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> None:
     parser = argparse.ArgumentParser(description=summary)
-    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default all"
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--only", nargs="+", default=["openpack", "hapt", "utd-mhad"])
     parser.add_argument("--scorer", type=Path, help="an independent script that scores a timeline")
@@ -55,7 +57,9 @@ def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> 
     parser.add_argument("--out", type=Path, default=Path("checkpoints/benchmarks"))
     options = parser.parse_args()
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    for part in options.parts:
+    for part in set(options.parts) - parts.keys():
+        parser.error(f"there is no part {part}")
+    for part in options.parts or parts:
         parts[part](options)
 
 

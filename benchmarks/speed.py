@@ -82,7 +82,9 @@ def features(scratch: Path, options: Options) -> None:
         for attempt in ("first", "second"):
             started = time.perf_counter()
             tracks = corpus.read_tracks(recordings, {"depth": preparation})
-            speed = sum(own["depth"].length for own in tracks) / (time.perf_counter() - started)
+            speed = sum(streams["depth"].length for streams in tracks) / (
+                time.perf_counter() - started
+            )
             print(
                 f"{name}, {attempt} run: {speed:,.1f} frames a second, {speed / bare:.0%} of bare"
             )

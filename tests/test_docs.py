@@ -44,7 +44,7 @@ def desk(workshop, full_workshop, run, tmp_path_factory, language_weights):
         for name, times in (("wrist", {"timestamp": 70_000}), ("labels", {"start": 70, "end": 70})):
             table = pd.read_csv(workshop / source / "monday" / f"{name}.csv")
             laps = (
-                table.assign(**{c: table[c] + n * own for c, own in times.items()})
+                table.assign(**{c: table[c] + n * lap for c, lap in times.items()})
                 for n in range(3)
             )
             pd.concat(laps).to_csv(recording / f"{name}.csv", index=False)
@@ -69,22 +69,27 @@ class Verbs:
 
     def answer(self, task, questions):
         return [
-            next((own for own in ("sand", "polish") if own in text), "none") for text in questions
+            next((verb for verb in ("sand", "polish") if verb in text), "none")
+            for text in questions
         ]
 
 
-PAGES = ["README.md", *sorted(own.name for own in ROOT.glob("docs/*.md") if blocks(own.name, "sh"))]
+PAGES = [
+    "README.md",
+    *sorted(path.name for path in ROOT.glob("docs/*.md") if blocks(path.name, "sh")),
+]
 BRIEF = "--trainer.max_epochs 1 --data.epoch 1 --data.batch_size 8 --model.paces [1]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES)
 def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch, page):
     """Those for several machines are only parsed."""
     text = "".join(blocks(page, "sh"))
     monkeypatch.chdir(tmp_path)
-    for own in desk.iterdir():
-        if not re.search(f"--out {own.name}\\s", text) or page == "daily.md":
-            (tmp_path / own.name).symlink_to(own)
+    for path in desk.iterdir():
+        if not re.search(f"--out {path.name}\\s", text) or page == "daily.md":
+            (tmp_path / path.name).symlink_to(path)
     if page == "labels.md":
         (tmp_path / "workshop").unlink()
         shutil.copytree(
@@ -109,19 +114,20 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
         assert status == 0, f"{line}: {messages}"
     if page in ("training.md", "language.md"):
         exec("\n".join(blocks(page, "python")), names := {"torch": torch, "harlab": harlab})
-        assert any(isinstance(own, pd.DataFrame) and len(own) for own in names.values())
+        assert any(isinstance(x, pd.DataFrame) and len(x) for x in names.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["timeline", "language", "finetuning"])
 def test_a_notebook_runs_and_is_stored_without_outputs(
     language_weights, tmp_path, monkeypatch, name
 ):
     monkeypatch.chdir(tmp_path)
     cells = json.loads((ROOT / f"notebooks/{name}.ipynb").read_text())["cells"]
-    code = [own for own in cells if own["cell_type"] == "code"]
-    exec("\n".join("".join(own["source"]) for own in code), names := {})
+    code = [cell for cell in cells if cell["cell_type"] == "code"]
+    exec("\n".join("".join(cell["source"]) for cell in code), names := {})
     assert names["result"].subject.nunique() == 1
-    assert not any(own["outputs"] for own in code)
+    assert not any(cell["outputs"] for cell in code)
 
 
 def test_the_contributors_examples_work(tmp_path, monkeypatch):
@@ -153,8 +159,8 @@ def test_links_and_paths_lead_somewhere():
     for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\(([^)#]+)", path.read_text("utf-8")):
             assert (path.parent / target).exists(), f"{path.name}: {target}"
-    for own in re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/papers.md").read_text("utf-8"))[1:]:
-        assert (ROOT / "harlab" / own).exists(), own
+    for path in re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/papers.md").read_text("utf-8"))[1:]:
+        assert (ROOT / "harlab" / path).exists(), path
 
 
 @pytest.mark.parametrize(

@@ -21,11 +21,11 @@ WORDS = "Repeat exactly: polishing tools sand tighten fetch drive other yes no "
 
 def tokenizer():
     names = ["<pad>", "</s>", "<unk>", "\n", *sorted(set(WORDS.split()))]
-    own = Tokenizer(models.WordLevel({name: i for i, name in enumerate(names)}, "<unk>"))
-    own.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S+|\n"), "removed", invert=True)
-    own.decoder = decoders.WordPiece(cleanup=False)
+    words = Tokenizer(models.WordLevel({name: i for i, name in enumerate(names)}, "<unk>"))
+    words.pre_tokenizer = pre_tokenizers.Split(Regex(r"\S+|\n"), "removed", invert=True)
+    words.decoder = decoders.WordPiece(cleanup=False)
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=own, pad_token="<pad>", eos_token="</s>", unk_token="<unk>"
+        tokenizer_object=words, pad_token="<pad>", eos_token="</s>", unk_token="<unk>"
     )
 
 
@@ -44,7 +44,7 @@ def sizes(**more):
 def write_modules(folder, pooling, *further):
     modules = [("", "Transformer"), ("1_Pooling", "Pooling"), *further]
     listed = [
-        {"path": path, "type": f"sentence_transformers.models.{own}"} for path, own in modules
+        {"path": path, "type": f"sentence_transformers.models.{kind}"} for path, kind in modules
     ]
     (folder / "modules.json").write_text(json.dumps(listed))
     (folder / "1_Pooling").mkdir(exist_ok=True)
@@ -81,7 +81,7 @@ def write_llama(folder):
     """Taught to say each of `SENTENCES` twice, as a real language model would."""
     config = transformers.LlamaConfig(**sizes(intermediate_size=32, eos_token_id=1))
     model = transformers.LlamaForCausalLM(config)
-    texts = [f"Repeat exactly: {own}\nRepeat exactly: {own}\n" for own in SENTENCES]
+    texts = [f"Repeat exactly: {text}\nRepeat exactly: {text}\n" for text in SENTENCES]
     batch = tokenizer()(texts, padding=True, return_tensors="pt")["input_ids"]
     optimiser = torch.optim.Adam(model.parameters(), 1e-2)
     for _ in range(250):

@@ -1,5 +1,6 @@
-"""The checkpoints in `format1` are the record of that format. They are never written again."""
+"""The files in `format1` were written by releases, and are the record of that format."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,25 @@ import harlab
 FOLDER = Path(__file__).with_name("format1")
 
 
-@pytest.mark.parametrize("task", ["classifier", "captioner", "aligner"])
-def test_a_checkpoint_of_format_1_predicts_what_it_did(tmp_path, task):
-    timeline = harlab.load(FOLDER / f"{task}.ckpt").predict(write_waves(tmp_path) / "p1")
-    pd.testing.assert_frame_equal(timeline, pd.read_csv(FOLDER / f"{task}.csv"), atol=2e-3)
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("classifier", "Classifier"),
+        ("captioner", "Captioner"),
+        ("aligner", "Aligner"),
+        ("perceiver", "PerceiverIO"),
+    ],
+)
+def test_a_checkpoint_of_format_1_predicts_what_it_did(tmp_path, name, model):
+    path, expected = FOLDER / f"{name}.ckpt", pd.read_csv(FOLDER / f"{name}.csv")
+    loaded = getattr(harlab, model).load_from_checkpoint(path)
+    for predictor in (harlab.load(path), harlab.Predictor(loaded)):
+        timeline = predictor.predict(write_waves(tmp_path) / "p1")
+        pd.testing.assert_frame_equal(timeline, expected, atol=2e-3)
+
+
+def test_a_stopped_run_of_format_1_ends_as_its_release_would_have_ended_it(tmp_path):
+    folder = shutil.copytree(FOLDER / "stopped", tmp_path / "run")
+    run = harlab.resume(folder, write_waves(tmp_path / "waves"))
+    assert [row["epoch"] for row in run.metrics["history"]] == [1, 2, 3, 4, 5, 6]
+    pd.testing.assert_frame_equal(run.timeline, pd.read_csv(FOLDER / "stopped.csv"), atol=2e-3)

@@ -1,0 +1,3 @@
+extends: late-fusion-tuned
+model:
+  fusion: {name: perceiver-io, latents: 8, size: 128}
