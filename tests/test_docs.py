@@ -78,6 +78,7 @@ PAGES = [
     "README.md",
     *sorted(path.name for path in ROOT.glob("docs/*.md") if blocks(path.name, "sh")),
 ]
+PAGES += ["python.md"]
 BRIEF = "--trainer.max_epochs 1 --data.epoch 1 --data.batch_size 8 --model.paces [1]"
 
 
@@ -88,7 +89,7 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
     text = "".join(blocks(page, "sh"))
     monkeypatch.chdir(tmp_path)
     for path in desk.iterdir():
-        if not re.search(f"--out {path.name}\\s", text) or page == "daily.md":
+        if not re.search(f"--out {path.name}\\s", text) or page == "finetuning.md":
             (tmp_path / path.name).symlink_to(path)
     if page == "labels.md":
         (tmp_path / "workshop").unlink()
@@ -112,7 +113,7 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(rows)))
         status, _, messages = harlab_cli(*words)
         assert status == 0, f"{line}: {messages}"
-    if page in ("training.md", "language.md"):
+    if page in ("python.md", "language.md"):
         exec("\n".join(blocks(page, "python")), names := {"torch": torch, "harlab": harlab})
         assert any(isinstance(x, pd.DataFrame) and len(x) for x in names.values())
 

@@ -67,6 +67,4 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         root.error(f"{name} takes no recipe keys such as --{next(iter(recipe_keys))}")
     if hasattr(module, "refusal") and (message := module.refusal(options)):
         root.error(message)
-    if "overwrite" in options and "out" not in options:
-        root.error("--overwrite belongs to --out")
     return Namespace(command=name, options=options)

@@ -17,7 +17,7 @@ def refusal(options: dict[str, Any]) -> str | None:
         return "--study has its own features, and as many clusters as --activities"
     if "activities" in options and "study" not in options:
         return "--activities belongs to --study"
-    return "--trust belongs to --model" if "trust" in options and "model" not in options else None
+    return None
 
 
 def run(study: str = "", **options: Any) -> None:
@@ -27,6 +27,7 @@ def run(study: str = "", **options: Any) -> None:
     from harlab.cli import display
 
     if study:
+        options.pop("trust", None)  # a study loads no model
         imbalance = imbalance_study(**options)
         return display.report([imbalance.cells], imbalance.notes, imbalance.folder)
     clustering = cluster(**options)

@@ -21,10 +21,6 @@ OPTIONS = [DATA, STREAMS, LABEL_COLUMN, DATASET, OUT, OVERWRITE, TRUST] + [
 ]
 
 
-def refusal(options: dict[str, Any]) -> str | None:
-    return "--trust belongs to --model" if "trust" in options and "model" not in options else None
-
-
 def run(**options: Any) -> None:
     from harlab.apps.skill.run import assess_skill
     from harlab.cli import display
