@@ -22,7 +22,7 @@ from harlab import WindowDataModule
 from harlab.apps.synthesis import quality
 from harlab.dsp.features import window_features
 from harlab.training.recipe import resolve
-from harlab.training.synthetic.generation import fitted
+from harlab.training.synthetic.generation import fit_generator
 from harlab.training.synthetic.rows import rows_of
 
 
@@ -44,7 +44,7 @@ def ctgan(options: Options) -> None:
             os.environ["HARLAB_CACHE"] = empty
             recipe = resolve("ctgan", {"data.seed": seed, "trainer.enable_progress_bar": False})
             started = time.process_time()
-            trained = fitted(
+            trained = fit_generator(
                 "ctgan", real.values, real.labels, (real.columns, real.classes), 3, recipe
             )
             ours = time.process_time() - started

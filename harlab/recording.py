@@ -113,7 +113,7 @@ class Recording:
     origin: Callable[[], int | None]
     """Epoch nanoseconds of time zero; None where every stream counts elapsed time."""
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
-    origin_people: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    source_subjects: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a synthetic recording, the subjects that it was made from, with their marks."""
 
     def __str__(self) -> str:

@@ -29,7 +29,7 @@ def predict(
     trust: bool = False,
 ) -> pd.DataFrame:
     check_replaceable(out, b"subject,recording,start,end,", "a timeline")
-    check_replaceable(report, page.BEGINNING, "a report")
+    check_replaceable(report, page.HTML_PREFIX, "a report")
     opened = open_dataset(data, dataset)
     subtitle_files = _subtitle_files(opened, subtitles) if subtitles else {}
     predictor = load(model, trust)

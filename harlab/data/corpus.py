@@ -12,7 +12,7 @@ from harlab.data.signals import Part, Tracks, covered_by, extent_of
 from harlab.data.spec import InputSpec, Preparation, Spec
 from harlab.data.tracks import track_of
 from harlab.data.truth import segments_of, spans_of
-from harlab.datasets.clock import check_together
+from harlab.datasets.clock import check_start_times
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
 from harlab.recording import Dataset, Recording, Segment, Stream, label_key
@@ -44,7 +44,7 @@ def read_tracks(
         for by_name, tables in zip(with_progress(streams, "Reading"), table_tracks, strict=True)
     ]
     for recording, tracks in zip(recordings, all_tracks, strict=True):
-        check_together(recording, {name: track.covered[0][0] for name, track in tracks.items()})
+        check_start_times(recording, {name: track.covered[0][0] for name, track in tracks.items()})
     return all_tracks
 
 
@@ -111,7 +111,7 @@ def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None
             raise unknown("label", label, known.values())
 
 
-def marks_of(recording: Recording, tracks: Tracks) -> list[str]:
+def fingerprints_of(recording: Recording, tracks: Tracks) -> list[str]:
     """A fingerprint of each track.
 
     It tells a recording from another site's of the same name, and survives a move of the files.
@@ -133,7 +133,7 @@ def trained_on(dataset: Dataset, spec: Spec, streams: Collection[str]) -> set[st
         marks = set(spec.trained_on.get(recording.subject, ()))
         if not marks or recording.subject in known:
             continue
-        if marks.intersection(marks_of(recording, read_tracks([recording], inputs)[0])):
+        if marks.intersection(fingerprints_of(recording, read_tracks([recording], inputs)[0])):
             known.add(recording.subject)
     return known
 

@@ -8,7 +8,7 @@ import numpy as np
 from harlab.data.spec import Preparation
 from harlab.dsp import flow
 from harlab.errors import HarlabError
-from harlab.nn.backbones import AUDIO_RATE, Backbone, Listener, Vision, backbone
+from harlab.nn.backbones import AUDIO_RATE, AudioBackbone, Backbone, VideoBackbone, backbone
 from harlab.recording import Audio, Picture, Video
 
 FRAMES_AT_ONCE = {"cpu": 16, "cuda": 128}
@@ -32,14 +32,14 @@ def rows_of(media: Video | Audio, preparation: Preparation, steps: range) -> Ite
     """One row per step. The file is decoded once, and only a batch of it is in memory."""
     frozen = _backbone(media.kind, preparation)
     if isinstance(media, Audio):
-        assert isinstance(frozen, Listener)
+        assert isinstance(frozen, AudioBackbone)
         return _audio_rows(media, frozen, steps)
-    assert frozen is None or isinstance(frozen, Vision)
+    assert frozen is None or isinstance(frozen, VideoBackbone)
     return _video_rows(media, frozen, preparation, steps)
 
 
 def _video_rows(
-    video: Video, vision: Vision | None, preparation: Preparation, steps: range
+    video: Video, vision: VideoBackbone | None, preparation: Preparation, steps: range
 ) -> Iterator[np.ndarray]:
     def image_and_motion(frame: Picture, greys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         image = frame.square(vision.size, colour=True) if vision else np.empty(0)
@@ -84,9 +84,9 @@ def _video_steps(
         yield middle, greys
 
 
-def _audio_rows(audio: Audio, listener: Listener, steps: range) -> Iterator[np.ndarray]:
-    size, context = listener.rate // AUDIO_RATE, listener.context
-    blocks = audio.sound((steps.start - context) / AUDIO_RATE, listener.rate)
+def _audio_rows(audio: Audio, audio_backbone: AudioBackbone, steps: range) -> Iterator[np.ndarray]:
+    size, context = audio_backbone.rate // AUDIO_RATE, audio_backbone.context
+    blocks = audio.sound((steps.start - context) / AUDIO_RATE, audio_backbone.rate)
     buffer = np.empty(0, np.float32)
     for first in steps[::AUDIO_STEPS_AT_ONCE]:
         count = min(AUDIO_STEPS_AT_ONCE, steps.stop - first)
@@ -96,5 +96,5 @@ def _audio_rows(audio: Audio, listener: Listener, steps: range) -> Iterator[np.n
             pieces.append(next(blocks, np.zeros(size, np.float32)))
             length += len(pieces[-1])
         buffer = np.concatenate(pieces)
-        yield from listener.features(buffer[:needed])[context : context + count]
+        yield from audio_backbone.features(buffer[:needed])[context : context + count]
         buffer = buffer[count * size :]

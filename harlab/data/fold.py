@@ -15,10 +15,10 @@ from harlab.data.inheritance import inherited
 from harlab.data.settings import DataSettings, overridden
 from harlab.data.signals import Part, Signals, covered_by
 from harlab.data.spec import DataRequirements, Preparation, Spec
-from harlab.data.split import Request, Split, split, without
+from harlab.data.split import Split, SplitRequest, split, without
 from harlab.data.streams import default_streams, named_streams, preparation_for
 from harlab.data.targets import Targets
-from harlab.data.truth import class_names, excluded_time, overlap_much
+from harlab.data.truth import class_names, excluded_time, labels_are_concurrent
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.recording import Dataset, Recording, Segment, clip, label_key
@@ -44,10 +44,10 @@ class Fold:
         settings = self.settings = self._settings_for(self._requirements)
         for folder in settings.synthetic:
             recordings = open_dataset(folder).recordings
-            if not all(recording.origin_people for recording in recordings):
+            if not all(recording.source_subjects for recording in recordings):
                 raise HarlabError(f"--synthetic {folder} holds recordings that are not synthetic.")
             self.add_from_fold(recordings)
-        self._request = Request(
+        self._request = SplitRequest(
             settings.test, settings.val, settings.labelled, settings.train_until
         )
         self._request.check(self.dataset)
@@ -139,7 +139,9 @@ class Fold:
     def _may_read_labels(self, recording: Recording) -> bool:
         settings = self.settings
         named = (*settings.labelled, *settings.val, *settings.test)
-        return not settings.labelled or recording.subject in named or bool(recording.origin_people)
+        return (
+            not settings.labelled or recording.subject in named or bool(recording.source_subjects)
+        )
 
     def _prepare_held_out(self, spec: Spec, subjects: Sequence[str], stage: str) -> None:
         self._read(self._inputs_of(spec), subjects, with_labels=stage != "predict")
@@ -159,7 +161,7 @@ class Fold:
 
         # From here on, whatever is fitted sees the training people alone.
         if built:
-            self.spec = built.model_copy(update={"trained_on": self._marks()})
+            self.spec = built.model_copy(update={"trained_on": self._fingerprints()})
             self.training_classes = class_names(self._truth_in(self.split.train))
         else:
             self.spec = self._describe(preparations)
@@ -185,7 +187,9 @@ class Fold:
             known = set(map(label_key, names))
             captions = class_names(segment for truth in self.truth for segment in truth)
             names += [text for text in captions if label_key(text) not in known]
-        synthetic = [index for index, recording in enumerate(recordings) if recording.origin_people]
+        synthetic = [
+            index for index, recording in enumerate(recordings) if recording.source_subjects
+        ]
         self.targets = Targets(self.truth, self.signals, spec, names, synthetic)
 
     def _check_counts(self) -> None:
@@ -277,7 +281,7 @@ class Fold:
         concurrent, descriptions = False, {}
         if of_classes:
             automatic = settings.concurrent == "auto"
-            concurrent = overlap_much(truth) if automatic else bool(settings.concurrent)
+            concurrent = labels_are_concurrent(truth) if automatic else bool(settings.concurrent)
         elif truth:
             captioned = [part for part in self.learnt_parts if self.truth[part.recording]]
             descriptions = describe_classes(
@@ -296,7 +300,7 @@ class Fold:
             label_column=column,
             excluded_labels=settings.exclude_labels,
             descriptions=descriptions,
-            trained_on=self._marks(),
+            trained_on=self._fingerprints(),
         )
 
     def _truth_in(self, parts: Sequence[Part]) -> list[Segment]:
@@ -306,17 +310,19 @@ class Fold:
             for segment in clip(self.truth[index], start, end)
         ]
 
-    def _marks(self) -> dict[str, tuple[str, ...]]:
+    def _fingerprints(self) -> dict[str, tuple[str, ...]]:
         """The fingerprints of the recordings that are learnt from, by subject."""
-        marks: dict[str, dict[str, None]] = {}
+        by_subject: dict[str, dict[str, None]] = {}
         for part in self.learnt_parts:
             recording = self.dataset.recordings[part.recording]
-            people = recording.origin_people or {
-                recording.subject: tuple(corpus.marks_of(recording, self.tracks[part.recording]))
+            people = recording.source_subjects or {
+                recording.subject: tuple(
+                    corpus.fingerprints_of(recording, self.tracks[part.recording])
+                )
             }
             for subject, fingerprints in people.items():
-                marks.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
-        return {subject: tuple(fingerprints) for subject, fingerprints in marks.items()}
+                by_subject.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
+        return {subject: tuple(fingerprints) for subject, fingerprints in by_subject.items()}
 
     def subjects_of(self, parts: Sequence[Part]) -> list[str]:
         return sorted({self.dataset.recordings[part.recording].subject for part in parts})

@@ -97,8 +97,8 @@ class Spec(Settings):
 
     def also_trained_on(self, people: Mapping[str, tuple[str, ...]]) -> "Spec":
         trained_on = dict(self.trained_on)
-        for subject, marks in people.items():
-            trained_on[subject] = tuple(dict.fromkeys(trained_on.get(subject, ()) + marks))
+        for subject, fingerprints in people.items():
+            trained_on[subject] = tuple(dict.fromkeys(trained_on.get(subject, ()) + fingerprints))
         return self.model_copy(update={"trained_on": trained_on})
 
     @property

@@ -33,7 +33,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Request:
+class SplitRequest:
     test: Sequence[str] = ()
     val: Sequence[str] = ()
     labelled: Sequence[str] = ()
@@ -48,10 +48,10 @@ class Request:
         held_out = dataset.ids_of([*self.test, *self.val])
         if self.train_until is not None and not self.test:
             held_out |= dataset.ids_of(self.labelled or dataset.subjects)
-        for recording in filter(lambda recording: recording.origin_people, dataset.recordings):
+        for recording in filter(lambda recording: recording.source_subjects, dataset.recordings):
             if recording.subject in (*self.test, *self.val):
                 raise HarlabError(f"{recording} is synthetic, so it cannot be in --test or --val.")
-            if both := held_out & recording.origin_people.keys():
+            if both := held_out & recording.source_subjects.keys():
                 raise HarlabError(
                     f"{recording} was synthesized from {listing(sorted(both))}, who would be "
                     "scored. Synthesize without them, or let the recipe's `synthesis` do it in "
@@ -63,7 +63,7 @@ def split(
     dataset: Dataset,
     whole: Sequence[Part],
     truth: Sequence[list[Segment]],
-    request: Request,
+    request: SplitRequest,
     gap: float,
     seed: int,
 ) -> Split:
@@ -71,9 +71,9 @@ def split(
 
     Synthetic recordings are trained on, and the people they were made from never validate.
     """
-    synthetic = [part for part in whole if dataset.recordings[part.recording].origin_people]
+    synthetic = [part for part in whole if dataset.recordings[part.recording].source_subjects]
     sources = dataset.ids_of(
-        subject for recording in dataset.recordings for subject in recording.origin_people
+        subject for recording in dataset.recordings for subject in recording.source_subjects
     )
     real_parts = sorted(set(whole) - set(synthetic))
     real = _split_real(dataset, real_parts, truth, request, sources, gap, seed)
@@ -84,7 +84,7 @@ def _split_real(
     dataset: Dataset,
     whole: Sequence[Part],
     truth: Sequence[list[Segment]],
-    request: Request,
+    request: SplitRequest,
     sources: set[str],
     gap: float,
     seed: int,

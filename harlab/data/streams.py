@@ -43,7 +43,7 @@ def named_streams(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
 
 def default_streams(dataset: Dataset, training: Sequence[Recording], column: str) -> list[str]:
     """Every stream of the training people, but for one whose presence gives the class away."""
-    training = [recording for recording in training if not recording.origin_people]
+    training = [recording for recording in training if not recording.source_subjects]
     streams = (pair for recording in training for pair in recording.streams.items())
     names = sorted({name for name, stream in streams if not stream.extra})
     kept = []

@@ -66,7 +66,7 @@ def segments_of(
     return segments
 
 
-def overlap_much(segments: Sequence[Segment]) -> bool:
+def labels_are_concurrent(segments: Sequence[Segment]) -> bool:
     seconds = [(end - start, len(set(map(label_key, labels)))) for start, end, labels in segments]
     shared = sum(length for length, classes in seconds if classes > 1)
     return shared > CONCURRENT_SHARE * sum(length for length, _ in seconds)

@@ -14,7 +14,7 @@ from harlab.errors import HarlabError
 from harlab.io.description import StreamDescription
 from harlab.io.tables.sensors import Samples, evenly_spaced
 from harlab.io.tables.table import split_header
-from harlab.io.tables.units import kind_of, settle_units
+from harlab.io.tables.units import kind_of, resolve_units
 from harlab.recording import Dataset, Recording, Signal, Span, Stream, label_key
 
 
@@ -41,7 +41,7 @@ def dataset_of_arrays(
     stream = stream.casefold()
     instants = evenly_spaced(samples, rate)
     rows = Samples(instants, examples.reshape(-1, width), names, stated_units)
-    units, kind = settle_units(stream, rows, StreamDescription()), kind_of(stream, names)
+    units, kind = resolve_units(stream, rows, StreamDescription()), kind_of(stream, names)
 
     def signal(index: int) -> Signal:
         values = _bridged(examples[index], rate)

@@ -23,7 +23,7 @@ from harlab.io.description import (
 )
 from harlab.io.sources import SOUND_TRACK, LabelSource, MediaSource, RecordingSources, SensorSource
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS, Samples
-from harlab.io.tables.units import kind_of, settle_units, without_lost_joints
+from harlab.io.tables.units import kind_of, resolve_units, without_lost_joints
 from harlab.recording import Audio, Recording, Signal, Span, Stream, Video, label_key
 
 MAX_RATE = 100_000
@@ -105,7 +105,7 @@ def _signal(
     return Signal(
         *ordered,
         samples.channels,
-        settle_units(name, samples, settings),
+        resolve_units(name, samples, settings),
         kind,
         mended=0 if samples.events else int((np.diff(times) <= 0).sum()),
         events=samples.events,
@@ -204,5 +204,5 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         key and _fingerprint(label_paths, keys, description.labels, description.rename),
         lambda: clock.origin,
         {**description.subjects.get(sources.subject, {}), **entry.attributes},
-        sources.origin_people,
+        sources.source_subjects,
     )

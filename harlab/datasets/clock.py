@@ -61,7 +61,7 @@ def _zone_hint(one: Extent, other: Extent) -> str:
     return f" They differ by about {abs(whole)} h, which suggests a time zone. {_SET_ZONE}"
 
 
-def check_together(recording: object, starts: Mapping[str, float]) -> None:
+def check_start_times(recording: object, starts: Mapping[str, float]) -> None:
     """Refuse streams that start weeks apart: the time between them would be windowed too."""
     first, last = (pick(starts, key=starts.__getitem__, default="") for pick in (min, max))
     if starts and starts[last] - starts[first] > MAX_DAYS * 86400:

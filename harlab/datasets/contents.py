@@ -14,7 +14,7 @@ from harlab.io.annotations import tools
 from harlab.io.annotations.labels import LABEL_COLUMNS, is_label_header, read_labels
 from harlab.io.description import (
     FILE_NAME,
-    ORIGIN_FILE,
+    PROVENANCE_FILE,
     Description,
     StreamDescription,
     SyntheticProvenance,
@@ -125,7 +125,7 @@ class Contents:
                 contents.passed_over[path] = "a hidden or lock file"
             elif path.suffix.casefold() == ".zip":
                 contents._add_zip(path, {sibling.name for sibling in paths})
-            elif path.name not in (FILE_NAME, ORIGIN_FILE):
+            elif path.name not in (FILE_NAME, PROVENANCE_FILE):
                 contents._add(path)
         contents._drop_empty_exports()
         return contents
@@ -245,14 +245,14 @@ class Contents:
                     read = partial(chunks.read_label_column, paths, name)
                     embedded_labels.append(LabelSource(paths, read, name))
         people = {}
-        if (path := self.folder / ORIGIN_FILE).exists():
+        if (path := self.folder / PROVENANCE_FILE).exists():
             people = SyntheticProvenance.parse(read_yaml(path), path).people
         return RecordingSources(
             self.folder.parent.name or "subject",  # an empty name would make a path absolute
             self.folder.name or "recording",
             streams,
             self._label_file() or next(iter(embedded_labels), None),
-            origin_people=people,
+            source_subjects=people,
             aliases=aliases,
         )
 

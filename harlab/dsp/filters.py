@@ -43,7 +43,7 @@ class Filters(Settings):
                 f"{rate / 2:.3g} Hz, and would leave nothing. Lower data.filters.gravity."
             )
 
-    def both_ways(self, rows: np.ndarray, rate: float, accelerations: list[int]) -> np.ndarray:
+    def zero_phase(self, rows: np.ndarray, rate: float, accelerations: list[int]) -> np.ndarray:
         """Zero-phase filtering of evenly spaced `[sample, channel]`.
 
         Gravity is removed from the columns `accelerations`.
@@ -110,7 +110,7 @@ def filtered(stream: str, signal: Signal, filters: Filters) -> Signal:
             filters.check(stream, rate)
         with_gravity = [0] if column in accelerations else []
         starts = np.searchsorted(times, [start for start, _ in covered(times)[1:]])
-        pieces = [filters.both_ways(x, rate, with_gravity) for x in np.split(channel, starts)]
+        pieces = [filters.zero_phase(x, rate, with_gravity) for x in np.split(channel, starts)]
         values[filled, column] = np.concatenate(pieces)[:, 0]
     if filters.low_pass and filters.low_pass >= slowest / 2:
         log.warning(

@@ -19,7 +19,7 @@ _PAUSE = 2.0
 
 def vertical(acceleration: np.ndarray, rate: float) -> np.ndarray:
     """Linear acceleration along gravity. If the device has removed gravity, its magnitude."""
-    linear = Filters(gravity=0.3).both_ways(acceleration.astype(float), rate, [0, 1, 2])
+    linear = Filters(gravity=0.3).zero_phase(acceleration.astype(float), rate, [0, 1, 2])
     gravity = acceleration - linear
     size = np.linalg.norm(gravity, axis=1)
     if np.median(size) < 0.5 * np.median(np.linalg.norm(acceleration, axis=1)):

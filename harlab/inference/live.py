@@ -22,7 +22,7 @@ from harlab.io.description import StreamDescription, read_description
 from harlab.io.tables.sensors import Samples
 from harlab.io.tables.table import split_header
 from harlab.io.tables.times import Instants
-from harlab.io.tables.units import settle_units
+from harlab.io.tables.units import resolve_units
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.nn.network import Encoding
@@ -75,7 +75,7 @@ class _Buffer:
             samples = Samples(
                 Instants(self._times, "elapsed"), rows, self.spec.channels, self._units
             )
-            self._units = settle_units(self.spec.name, samples, self._description)
+            self._units = resolve_units(self.spec.name, samples, self._description)
         factors = list(map(conversion, self._units, self.spec.units))
         if None in factors:
             raise HarlabError(

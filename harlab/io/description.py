@@ -12,7 +12,7 @@ from harlab.recording import Attribute
 from harlab.settings import Settings, read_yaml
 
 FILE_NAME = "dataset.yaml"
-ORIGIN_FILE = "synthetic.yaml"
+PROVENANCE_FILE = "synthetic.yaml"
 VERSION = 1
 
 TimeUnit = Literal["s", "ms", "us", "ns"]

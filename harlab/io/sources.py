@@ -45,7 +45,7 @@ class RecordingSources:
     labels: LabelSource | None = None
     zero_from: tuple[str, ...] = ()
     """The streams that may set time zero; empty for all tables."""
-    origin_people: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    source_subjects: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other names of the streams, such as a file's full name, each mapped to its stream."""
     shares_labels: bool = False

@@ -37,7 +37,7 @@ def mean_of(values: Iterable[Values]) -> dict[str, float]:
     return {name: float(np.concatenate(arrays).mean()) for name, arrays in joined.items()}
 
 
-class Means:
+class MeanScores:
     """Has the interface of `timeline.Scores`. `extras` are added to `everything()` as they are."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Means:
     ) -> None:
         self._cases, self._values, self._extras = cases, values, extras
 
-    def everything(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         by_subject = self.grouped(lambda case: case.subject)
         return {**self.summary(), "per_subject": by_subject, **self._extras}
 

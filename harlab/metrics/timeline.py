@@ -115,7 +115,7 @@ class Scores:
         self._classes, self._step = _Classes(known, cases), step
         self._tallies = [_tally(case, self._classes, step) for case in cases if case.true]
 
-    def everything(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         true, predicted = self._joined(self._tallies)
         counts, names = windows.Counts.of(true, predicted), self._classes.names
         by_class = counts.per_class()

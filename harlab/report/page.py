@@ -13,7 +13,7 @@ from harlab.report import figures
 from harlab.report.figures import View
 
 MAX_BARS = 40
-BEGINNING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">'
+HTML_PREFIX = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">'
 
 
 def render(
@@ -24,7 +24,7 @@ def render(
     metrics: Mapping[str, Any] | None = None,
 ) -> str:
     """Without `metrics`, the page is that of unlabelled recordings."""
-    names = names_in(views)
+    names = labels_in(views)
     colour = figures.colours(list(names))
     seconds = {"predicted": _seconds((view.predicted for view in views), names)}
     plots = {}
@@ -51,7 +51,7 @@ def render(
     )
 
 
-def names_in(views: Sequence[View]) -> dict[str, str]:
+def labels_in(views: Sequence[View]) -> dict[str, str]:
     """The views' labels by `label_key`, in the model's spelling where it has one."""
     timelines = [view.true for view in views] + [view.predicted for view in views]
     labels = (label for segments in timelines for segment in segments for label in segment.labels)

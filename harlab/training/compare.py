@@ -217,7 +217,7 @@ def _folds(
     labelled = {
         recording.subject
         for recording in dataset.recordings
-        if spans_of(recording) and not recording.origin_people
+        if spans_of(recording) and not recording.source_subjects
     }
     labelled = labelled or set(dataset.subjects)  # an aligner does without
     labelled -= dataset.ids_of(overrides.get("data.val", ()))

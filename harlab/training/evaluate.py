@@ -35,7 +35,9 @@ def evaluate(
     """
     run_folder.check_free(out, overwrite)
     opened = open_dataset(data, dataset)
-    opened = replace(opened, recordings=tuple(r for r in opened.recordings if not r.origin_people))
+    opened = replace(
+        opened, recordings=tuple(r for r in opened.recordings if not r.source_subjects)
+    )
     if not opened.recordings:
         raise HarlabError(f"{data} is synthetic, and only real recordings are scored.")
     opened.require_subjects(subjects)

@@ -154,10 +154,10 @@ def resume(
 
 
 def _has_changed(module: WindowDataModule, model: Task, record: RunRecord) -> bool:
-    for subject, marks in module.spec.trained_on.items():
+    for subject, fingerprints in module.spec.trained_on.items():
         before = set(model.spec.trained_on.get(subject, ()))
-        # A fine-tuned model also has the marks of the recordings that its source learnt from.
-        if not (set(marks) <= before if record.transfer else set(marks) == before):
+        # A fine-tuned model also has the fingerprints of what its source learnt from.
+        if not (set(fingerprints) <= before if record.transfer else set(fingerprints) == before):
             return True
     return people_by_role(module) != record.split
 

@@ -16,7 +16,7 @@ from harlab.models.forest import Forest
 from harlab.progress import with_progress
 from harlab.training.recipe import Recipe
 from harlab.training.synthetic import balancing
-from harlab.training.synthetic.generation import fitted, seeded
+from harlab.training.synthetic.generation import fit_generator, forked_rng
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +77,9 @@ class ForestTraining:
         count("real")
         if settings.gan_share:
             names = ([str(column) for column in range(x.shape[1])], classes)
-            gan = fitted("gan", x, y, names, settings.gan_epochs, self._recipe).generator
-            more = balancing.share_of(y, settings.gan_share)
-            with seeded(seed):
+            gan = fit_generator("gan", x, y, names, settings.gan_epochs, self._recipe).generator
+            more = balancing.extra_labels(y, settings.gan_share)
+            with forked_rng(seed):
                 x, y = np.concatenate([x, gan.sample(more)]), np.append(y, more)
             count("GAN")
         if settings.smote:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from harlab.inference.decoding import Outputs
-from harlab.metrics.means import Means, Values, agreement, mean_of, texts_at
+from harlab.metrics.means import MeanScores, Values, agreement, mean_of, texts_at
 from harlab.metrics.retrieval import recall
 from harlab.metrics.timeline import Case
 from harlab.models.aligner import Aligner
@@ -20,7 +20,7 @@ EXAMPLES = 20
 TEXT_VIEW = "(text)"
 
 
-class Seen(NamedTuple):
+class ScoredPart(NamedTuple):
     """A scored stretch of a recording, with the model's outputs and the true captions there."""
 
     case: Case
@@ -34,7 +34,7 @@ def _embedded(model: TextTask, texts: np.ndarray) -> tuple[np.ndarray, torch.Ten
     return numbers, model.embed(texts[first].tolist())
 
 
-def _by_case(parts: Sequence[Seen], values: Values, mask: np.ndarray) -> list[Values]:
+def _by_case(parts: Sequence[ScoredPart], values: Values, mask: np.ndarray) -> list[Values]:
     """Splits `values` by part. They are of the windows that `mask` selects from all parts'."""
     ends = np.append(0, np.cumsum(mask))[np.cumsum([len(part.outputs.steps) for part in parts])]
     pieces = {name: np.split(array, ends[:-1]) for name, array in values.items()}
@@ -53,15 +53,17 @@ def _examples(cases: Sequence[Case]) -> list[dict[str, Any]]:
     ]
 
 
-def _means(parts: Sequence[Seen], values: list[Values], accuracy_key: str, **extra: Any) -> Means:
+def _means(
+    parts: Sequence[ScoredPart], values: list[Values], accuracy_key: str, **extra: Any
+) -> MeanScores:
     for part, scores in zip(parts, values, strict=True):
         step = min(1.0, part.outputs.hop)
         scores[accuracy_key], scores["span_accuracy"] = agreement(part.case, step)
     cases = [part.case for part in parts]
-    return Means(cases, values, {**extra, "examples": _examples(cases)})
+    return MeanScores(cases, values, {**extra, "examples": _examples(cases)})
 
 
-def caption_scores(model: Captioner, parts: Sequence[Seen]) -> Means:
+def caption_scores(model: Captioner, parts: Sequence[ScoredPart]) -> MeanScores:
     true = np.concatenate([texts_at(part.captions, part.outputs.centres) for part in parts])
     predicted = np.concatenate(
         [texts_at(part.case.predicted, part.outputs.centres) for part in parts]
@@ -89,7 +91,7 @@ def caption_scores(model: Captioner, parts: Sequence[Seen]) -> Means:
     return _means(parts, [one | other for one, other in values], "accuracy")
 
 
-def alignment_scores(model: Aligner, parts: Sequence[Seen]) -> Means:
+def alignment_scores(model: Aligner, parts: Sequence[ScoredPart]) -> MeanScores:
     """The headline is from all streams together to text or, without text, the mean of all pairs."""
     points = np.concatenate([model.by_view(part.outputs.values) for part in parts])
     norms = np.linalg.norm(points, axis=-1)

@@ -17,7 +17,7 @@ from harlab.errors import HarlabError, listing
 from harlab.inference.decoding import Outputs
 from harlab.inference.predictor import Predictor
 from harlab.metrics.columns import columns_of
-from harlab.metrics.means import Means
+from harlab.metrics.means import MeanScores
 from harlab.metrics.timeline import Case, Scores, official_f1
 from harlab.models.aligner import Aligner
 from harlab.models.captioner import Captioner
@@ -25,7 +25,7 @@ from harlab.recording import MODEL_LABELLED, NULL, Dataset, Segment, Span, clip,
 from harlab.report import page
 from harlab.report.figures import View
 from harlab.report.traces import thinned
-from harlab.training.language_scores import Seen, alignment_scores, caption_scores
+from harlab.training.language_scores import ScoredPart, alignment_scores, caption_scores
 from harlab.training.run_folder import SIMULATED
 
 POINTS_PER_PAGE = 600_000
@@ -106,7 +106,7 @@ class Results:
                 return truth
         return []
 
-    def _seen(self) -> list[Seen]:
+    def _scored_parts(self) -> list[ScoredPart]:
         seen, hop = [], self._spec.hop
         for part, case in zip(self._parts, self.cases, strict=True):
             nothing = Outputs(
@@ -115,17 +115,17 @@ class Results:
             whole = self._outputs.get(part.recording, nothing)
             inside = (whole.centres >= part.start) & (whole.centres < part.end)
             outputs = whole._replace(steps=whole.steps[inside], values=whole.values[inside])
-            seen.append(Seen(case, outputs, self._truth(part, self._spec.label_column)))
+            seen.append(ScoredPart(case, outputs, self._truth(part, self._spec.label_column)))
         return seen
 
     @cached_property
-    def scores(self) -> Scores | Means:
+    def scores(self) -> Scores | MeanScores:
         if isinstance(self._model, Aligner):
-            return alignment_scores(self._model, self._seen())
+            return alignment_scores(self._model, self._scored_parts())
         if not any(case.true for case in self.cases):
             raise self._nothing_to_score()
         if isinstance(self._model, Captioner):
-            return caption_scores(self._model, self._seen())
+            return caption_scores(self._model, self._scored_parts())
         return Scores(self.cases, self._spec.classes, min(1.0, self._spec.hop))
 
     def _nothing_to_score(self) -> HarlabError:
@@ -134,7 +134,7 @@ class Results:
         return HarlabError(f"{subjects}: there are no labels{second} to score against.")
 
     def metrics(self) -> dict[str, Any]:
-        metrics = {"task": self._model.NAME, **self.scores.everything()}
+        metrics = {"task": self._model.NAME, **self.scores.to_dict()}
         if not (columns := columns_of(metrics)):
             raise self._nothing_to_score()
         if isinstance(self.scores, Scores) and (fixed := self._dataset.official_classes):

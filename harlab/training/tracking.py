@@ -104,7 +104,7 @@ def log_results(
     from plotly.graph_objects import Figure
 
     view = max(views, key=lambda candidate: len(candidate.predicted))
-    plots = {"timeline": figures.timeline(view, figures.colours([*page.names_in([view])]))}
+    plots = {"timeline": figures.timeline(view, figures.colours([*page.labels_in([view])]))}
     if "confusion" in metrics:
         plots["confusion"] = figures.confusion(**metrics["confusion"])
     logger.experiment.log({name: wandb.Plotly(Figure(plot)) for name, plot in plots.items()})

@@ -42,7 +42,7 @@ def test_synthesize_writes_an_ordinary_folder_and_its_report(harlab_cli, worksho
     assert half.spans()[-1].end == pytest.approx(whole.spans()[-1].end / 2, abs=0.2)
     assert whole.streams["wrist"].load().units == ("g",) * 3 + ("deg/s",) * 3
     scores = json.loads((tmp_path / "made/scores.json").read_text())
-    assert (len(whole.origin_people), "p05" in whole.origin_people, scores["tested_on"]) == (
+    assert (len(whole.source_subjects), "p05" in whole.source_subjects, scores["tested_on"]) == (
         3,
         False,
         ["p05"],
@@ -189,10 +189,10 @@ def test_evaluate_knows_the_people_behind_synthetic_rows(ramps, synthetic, tmp_p
 def test_a_recipe_fits_its_generator_inside_the_fold_whatever_is_cached(
     ramps, tmp_path, monkeypatch
 ):
-    seen, fitted = [], generation.fitted
+    seen, fitted = [], generation.fit_generator
     monkeypatch.setattr(
         generation,
-        "fitted",
+        "fit_generator",
         lambda name, rows, *more: seen.append(rows) or fitted(name, rows, *more),
     )
     settings = BRIEF | {"data.test": ["p1"], "synthesis.epochs": 1, "synthesis.people": 2}

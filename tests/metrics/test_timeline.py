@@ -18,7 +18,7 @@ def seconds(labels):
 
 
 def score(cases, known):
-    return Scores(cases, known).everything()
+    return Scores(cases, known).to_dict()
 
 
 def scores(true, predicted, known="ab"):

@@ -129,7 +129,7 @@ def _people(
                 steps = grid_range(span.start, span.end, RATE)
                 task = rows[max(0, steps.start - grid.start) : max(0, steps.stop - grid.start)]
                 if len(task) >= WINDOW:
-                    task = filters.PAPER.both_ways(task, RATE, moving)[:, order]
+                    task = filters.PAPER.zero_phase(task, RATE, moving)[:, order]
                     cut = sliding_window_view(task, WINDOW, 0)[::HOP][:MAX_WINDOWS].swapaxes(1, 2)
                     features = window_features(cut, RATE).reshape(len(cut), -1)
                     activity = keys.index(label_key(span.values["label"]))

@@ -90,7 +90,7 @@ class InspectPage:
         self._traces, self._frames, self._seen = [], {}, self._seen + 1
 
     def render(self, title: str, facts: Mapping[str, Any]) -> str:
-        colour = figures.colours(list(page.names_in([view for view, _ in self._views])))
+        colour = figures.colours(list(page.labels_in([view for view, _ in self._views])))
         findings = facts["flaws"] or ["Nothing was found."]
         parts = {
             "What may hurt training": [["finding"], *([finding] for finding in findings)],

@@ -39,7 +39,7 @@ def inspect(
         if dataset:
             raise HarlabError("--dataset describes recordings, and a model has none.")
         return _model(path)
-    check_replaceable(out, page.BEGINNING, "a report")
+    check_replaceable(out, page.HTML_PREFIX, "a report")
     opened = open_dataset(path, dataset)
     most_streams = max(len(recording.streams) for recording in opened.recordings)
     report = InspectPage(len(opened.recordings), most_streams) if out else None

@@ -13,7 +13,7 @@ from harlab.apps.skill.cycles import Step
 from harlab.apps.skill.measures import MIN_COVERAGE, Measurement, measure
 from harlab.apps.skill.motion import RATE, motion_of
 from harlab.data.truth import segments_of
-from harlab.datasets.clock import check_together
+from harlab.datasets.clock import check_start_times
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.skeleton import Skeleton
@@ -69,7 +69,7 @@ def analyse(
     rula_defaults: Mapping[str, Attribute],
 ) -> Analysis:
     """The recording's attributes override `rula_defaults`, the fields of `rula.Assumptions`."""
-    check_together(recording, {name: signal.times[0] for name, signal in signals.items()})
+    check_start_times(recording, {name: signal.times[0] for name, signal in signals.items()})
     try:
         motion = motion_of(signals, recording.attributes)
     except HarlabError as error:

@@ -65,7 +65,7 @@ def assess_skill(
     saved, checkpoint = _references_and_checkpoint(
         [model] if isinstance(model, str | Path) else model
     )
-    recordings = [recording for recording in source.recordings if not recording.origin_people]
+    recordings = [recording for recording in source.recordings if not recording.source_subjects]
     predicted = _predicted_spans(source, checkpoint, trust) if checkpoint else None
     column = "label" if checkpoint else split_header(label_column)[0]
     time_uses = TimeUseLabels(idle, tool_care)

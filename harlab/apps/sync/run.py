@@ -109,7 +109,7 @@ def sync(
     out: Path | None = None,
 ) -> Synchronised:
     """Offsets of up to `search` seconds. The lines include the corrections already stated."""
-    check_replaceable(out, page.BEGINNING, "a report")
+    check_replaceable(out, page.HTML_PREFIX, "a report")
     opened, reference = open_dataset(data, dataset), reference and reference.casefold()
     description = Description.parse(opened.description, "dataset.yaml")
     wanted: list[str | None] = [name.casefold() for name in streams]

@@ -13,7 +13,7 @@ from harlab.recording import Kind
 STANDARD_GRAVITY = 9.80665
 
 
-def settle_units(
+def resolve_units(
     stream: str, samples: Samples, settings: StreamDescription
 ) -> tuple[str | None, ...]:
     """Units from `dataset.yaml`, else from the header, else, for acceleration, from gravity."""

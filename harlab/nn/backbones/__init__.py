@@ -20,7 +20,7 @@ class Backbone(Frozen):
     """What the names of its features start with."""
 
 
-class Vision(Backbone):
+class VideoBackbone(Backbone):
     """Any timm model: bytes `[n, size, size, 3]` to its pooled features, a ViT's class token."""
 
     prefix = "image"
@@ -77,7 +77,7 @@ class Vision(Backbone):
             return self.model(((frames - self.mean) / self.deviation).permute(0, 3, 1, 2))
 
 
-class Listener(Backbone):
+class AudioBackbone(Backbone):
     """Mono sound `[samples]` at `rate`, of whole steps, to `[step, feature]`."""
 
     rate: int
@@ -85,7 +85,7 @@ class Listener(Backbone):
     """Steps at either end of a block that give context, and are then dropped."""
 
 
-class LogMel(Listener):
+class LogMel(AudioBackbone):
     prefix, rate, context = "mel", 16_000, 1
     BANDS, FFT, HOP = 64, 512, 160
 
@@ -110,7 +110,7 @@ class LogMel(Listener):
         return (steps @ self.filters + 1e-6).log()
 
 
-class Encodec(Listener):
+class Encodec(AudioBackbone):
     """The 24 kHz encoder's continuous output, before quantisation."""
 
     prefix, rate, context = "encodec", 24_000, 12
@@ -153,5 +153,5 @@ class Encodec(Listener):
 
 def backbone(kind: str, name: str, sha256: str | None = None) -> Backbone:
     return load(
-        Vision if kind == "video" else LogMel if name == "log-mel" else Encodec, name, sha256
+        VideoBackbone if kind == "video" else LogMel if name == "log-mel" else Encodec, name, sha256
     )

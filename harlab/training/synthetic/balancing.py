@@ -5,7 +5,7 @@ import numpy as np
 Labelled = tuple[np.ndarray, np.ndarray]
 
 
-def share_of(labels: np.ndarray, share: float) -> np.ndarray:
+def extra_labels(labels: np.ndarray, share: float) -> np.ndarray:
     """Labels for `share * len(labels)` extra rows, with the same proportion of each class."""
     counts = np.bincount(labels)
     return np.repeat(np.arange(len(counts)), np.round(share * counts).astype(int))

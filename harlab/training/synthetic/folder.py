@@ -9,7 +9,7 @@ import pandas as pd
 import yaml
 
 from harlab.files import as_csv
-from harlab.io.description import ORIGIN_FILE
+from harlab.io.description import PROVENANCE_FILE
 from harlab.progress import with_progress
 from harlab.training.synthetic.orders import arranged
 from harlab.training.synthetic.rows import LabelledRows
@@ -39,7 +39,7 @@ def write_folder(
     for number in with_progress(range(math.ceil(settings.amount)), "Writing"):
         recording = folder / SUBJECT / f"r{number + 1:04}"
         recording.mkdir(parents=True)
-        (recording / ORIGIN_FILE).write_text(origin, encoding="utf-8")
+        (recording / PROVENANCE_FILE).write_text(origin, encoding="utf-8")
         count = max(1, round(size * min(1, settings.amount - number)))
         chosen = arranged(real.labels, units, settings.order, count, random)
         labels = real.labels[chosen]

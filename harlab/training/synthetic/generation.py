@@ -41,7 +41,7 @@ def _cached(*key: object) -> Iterator[Path]:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def forked_rng(seed: int) -> Iterator[None]:
     """Restores torch's random state afterwards, so that a cache hit cannot change a run."""
     with torch.random.fork_rng(
         [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
@@ -56,7 +56,7 @@ class FittedGenerator(NamedTuple):
     history: History
 
 
-def fitted(
+def fit_generator(
     name: str,
     rows: np.ndarray,
     labels: np.ndarray,
@@ -67,7 +67,7 @@ def fitted(
 ) -> FittedGenerator:
     """`names` are those of the columns and classes. An interrupted fit goes on where it stopped."""
     epochs, seed = epochs or GENERATORS[name].EPOCHS, recipe.data.seed
-    with _cached(name, rows, labels, names, epochs, seed) as folder, seeded(seed):
+    with _cached(name, rows, labels, names, epochs, seed) as folder, forked_rng(seed):
         history_file, checkpoint = folder / "history.json", folder / "model.ckpt"
         if history_file.exists():
             history = json.loads(history_file.read_text())
@@ -93,7 +93,7 @@ class SourceData(NamedTuple):
     def of(cls, module: WindowDataModule, recipe: Recipe) -> "SourceData":
         recordings = module.dataset.recordings
         parts = [
-            part for part in module.split.train if not recordings[part.recording].origin_people
+            part for part in module.split.train if not recordings[part.recording].source_subjects
         ]
         subjects = sorted({recordings[part.recording].subject for part in parts})
         shuffled = np.random.default_rng(recipe.data.seed).permutation(subjects).tolist()
@@ -102,7 +102,7 @@ class SourceData(NamedTuple):
         }
         parts = [part for part in parts if recordings[part.recording].subject in people]
         for index in sorted({part.recording for part in parts}):
-            people[recordings[index].subject] += corpus.marks_of(
+            people[recordings[index].subject] += corpus.fingerprints_of(
                 recordings[index], module.tracks[index]
             )
         rows, notes = worth_synthesizing(rows_of(module, parts))
@@ -113,7 +113,7 @@ class SourceData(NamedTuple):
         if settings.generator in (None, "original"):
             return None
         names = (rows.columns, rows.classes)
-        return fitted(
+        return fit_generator(
             str(settings.generator),
             rows.values,
             rows.labels,
@@ -124,7 +124,7 @@ class SourceData(NamedTuple):
         )
 
     def write(self, folder: Path, recipe: Recipe, trained: FittedGenerator | None) -> LabelledRows:
-        with seeded(seed := recipe.data.seed):
+        with forked_rng(seed := recipe.data.seed):
             sample = trained.generator.sample if trained else None
             return write_folder(folder, self.rows, recipe.synthesis, sample, self.people, seed)
 
