@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import joblib
 import pandas as pd
 
 from harlab.data.streams import default_streams, named_streams
@@ -17,13 +18,13 @@ from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing
 from harlab.files import as_csv, write_text
 from harlab.metrics.columns import as_text, columns_of, flat
-from harlab.recording import Dataset
+from harlab.recording import Dataset, Recording
 from harlab.report import figures, page
 from harlab.training import latex, paired, run_folder
 from harlab.training.fit import fit, resume
 from harlab.training.recipe import Recipe, resolve
 from harlab.training.run_folder import SIMULATED
-from harlab.training.study import Study, StudyRow, streams_of
+from harlab.training.study import Study, StudyRow, grid, read_study, streams_of
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +86,8 @@ class _PlannedRun(NamedTuple):
 
 
 def compare(
-    data: str | Path,
-    study: Study,
+    data: str | Path | Dataset,
+    study: Study | str | Path | Sequence[str] = ("default",),
     overrides: Mapping[str, Any] | None = None,
     *,
     folds: int | Literal["person"] | None = None,
@@ -99,11 +100,14 @@ def compare(
 ) -> Comparison:
     """Calling it again goes on where it stopped: a run is kept under a hash of data and recipe.
 
+    `study` is a list of recipes, or a study's name or file.
     `overrides` apply to every row; with `data.test` among them, that is the only fold.
     `streams` limits what the rows may choose from.
     """
     overrides = dict(overrides or {})
-    opened = open_dataset(data, dataset)
+    opened = data if isinstance(data, Dataset) else open_dataset(data, dataset)
+    if not isinstance(study, Study):
+        study = read_study(study) if isinstance(study, str | Path) else grid(study, ())
     if "data.test" in overrides and folds:
         raise HarlabError("Give --test or --folds, not both.")
     tests = (
@@ -117,7 +121,7 @@ def compare(
     data_key = [
         opened.unlabelled_is_null,
         opened.same_person,
-        [recording.spans_key for recording in opened.recordings],
+        [recording.spans_key or _contents_key(recording) for recording in opened.recordings],
     ]
     runs: list[dict[str, Any]] = []
     scores: dict[str, str] = {}
@@ -208,6 +212,12 @@ def _plan(
     if any(recipe.trainer.devices != 1 or recipe.trainer.num_nodes != 1 for *_, recipe in plan):
         raise HarlabError("compare trains on one device; choose it with CUDA_VISIBLE_DEVICES.")
     return plan, notes
+
+
+def _contents_key(recording: Recording) -> str:
+    """A recording in memory has no files to be known by."""
+    signals = [stream.load() for stream in recording.streams.values()]
+    return joblib.hash((str(recording), recording.spans(), signals))
 
 
 def _folds(

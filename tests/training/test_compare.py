@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from samples import write, write_waves
+from samples import swings, write, write_waves
 from scipy.stats import ttest_rel
 
 import harlab
@@ -232,3 +232,14 @@ def test_compare_crosses_subsets_folds_and_seeds_and_goes_on_where_it_stopped(
     (tmp_path / runs.run[5] / "metrics.json").unlink()
     _, again, messages = harlab_cli(*arguments)
     assert (again, messages.count("Run "), "Run 6 of 8" in messages) == (table, 1, True)
+
+
+@pytest.mark.slow
+def test_python_compares_recipes_by_name_and_other_arrays_are_trained_anew(tmp_path):
+    X, y, groups = swings(each=6)
+    brief = {"data.test": ["p4"], "data.epoch": 1, "data.batch_size": 8, "trainer.max_epochs": 1}
+    for examples, runs in ((X, 2), (X.copy(), 2), (2 * X, 4)):
+        data = harlab.WindowDataModule.from_arrays(examples, y, groups, rate=50).dataset
+        comparison = harlab.compare(data, ["default", "deepconvlstm"], brief, out=tmp_path)
+        assert comparison.summary["name"].tolist() == ["default", "deepconvlstm"]
+        assert len(list(tmp_path.glob("runs/*"))) == runs

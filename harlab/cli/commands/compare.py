@@ -46,13 +46,13 @@ def run(
 ) -> None:
     from harlab.cli import display
     from harlab.training.compare import compare
-    from harlab.training.study import grid, read_study
+    from harlab.training.study import grid
 
     display.quiet_lightning()
     subsets = [re.split("[+,]", subset) for subset in streams]
     if study:
         usable = [name for subset in subsets for name in subset]
-        comparison = compare(study=read_study(study), streams=usable, **options)
+        comparison = compare(study=study, streams=usable, **options)
     else:
         comparison = compare(study=grid(config, subsets), **options)
     print(comparison.title)
