@@ -42,6 +42,8 @@ class Batch(NamedTuple):
         tensors = {name: x[None] if single else x for name, x in tensors.items()}
         windows = next(iter(tensors.values())).shape[:-2]
         indices = torch.full(windows, UNLABELLED)
+        if isinstance(target, str):
+            raise HarlabError(f"A target is an index into the spec's classes, not {target!r}.")
         if target is not None:
             indices = torch.as_tensor(target).long()[None if single else ...]
         steps = torch.arange(windows[-1]).expand(windows)

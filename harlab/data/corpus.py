@@ -15,7 +15,7 @@ from harlab.data.truth import segments_of, spans_of
 from harlab.datasets.clock import check_start_times
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
-from harlab.recording import Dataset, Recording, Segment, Stream, label_key
+from harlab.recording import Dataset, Recording, Segment, Signal, Stream, label_key
 
 log = logging.getLogger(__name__)
 
@@ -118,8 +118,14 @@ def fingerprints_of(recording: Recording, tracks: Tracks) -> list[str]:
     """
     marks = []
     for name, track in tracks.items():
-        magnitude = abs(track.entry.rows(len(track.channels))[:256]).mean()
-        identity = (recording.name, name, track.length, f"{magnitude:.3g}")
+        identity: object
+        if track.in_memory:  # an example's name is only its place in an array
+            signal = recording.streams[name].load()
+            assert isinstance(signal, Signal)
+            identity = signal.values.tobytes()
+        else:
+            magnitude = abs(track.entry.rows(len(track.channels))[:256]).mean()
+            identity = (recording.name, name, track.length, f"{magnitude:.3g}")
         marks.append(hashlib.sha256(repr(identity).encode()).hexdigest()[:8])
     return marks
 
@@ -151,8 +157,10 @@ def describe_input(
     if extra := {channel for track in tracks for channel in track.channels} - commonest:
         log.warning("Stream %s: few recordings have %s, so it is left out.", name, listing(extra))
     prefixes = prefixes if tracks[0].kind == "sensor" else ()
-    # Sorted, so that the order of columns in the files cannot change a result.
-    channels = sorted(c for c in commonest if not prefixes or c.startswith(tuple(prefixes)))
+    # Sorted, so that the order of columns in the files cannot change a result. Arrays keep their
+    # order, so that batches which the user makes of them fit the model too.
+    ordered = tracks[0].channels if tracks[0].in_memory else sorted(commonest)
+    channels = [name for name in ordered if not prefixes or name.startswith(tuple(prefixes))]
     if not channels:
         raise HarlabError(
             f"No channel of {name} starts with {listing(prefixes)} (data.channels); it has "

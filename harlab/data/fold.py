@@ -99,11 +99,12 @@ class Fold:
             return False
         if built is None:
             return requirements._replace(watches_validation=last.watches_validation) == last
-        layout = ("inputs", "window", "hop", "run", "classes", "concurrent", "label_column")
         return (
             requirements.targets == last.targets
             and requirements.unlabelled == last.unlabelled
-            and all(getattr(built, name) == getattr(self.spec, name) for name in layout)
+            and requirements.all_classes == last.all_classes
+            and built.layout() == self.spec.layout()
+            and (built.run, built.label_column) == (self.spec.run, self.spec.label_column)
         )
 
     def _label_column(self) -> str:
@@ -183,10 +184,10 @@ class Fold:
         spec, recordings = self.spec, self.dataset.recordings
         self.signals = Signals(recordings, self.tracks, spec.inputs, spec.window)
         names = list(spec.classes)
-        if self._requirements.targets == "captions":  # held-out captions can be scored too
+        if self._requirements.all_classes:
             known = set(map(label_key, names))
-            captions = class_names(segment for truth in self.truth for segment in truth)
-            names += [text for text in captions if label_key(text) not in known]
+            everyones = class_names(segment for truth in self.truth for segment in truth)
+            names += [name for name in everyones if label_key(name) not in known]
         synthetic = [
             index for index, recording in enumerate(recordings) if recording.source_subjects
         ]
@@ -328,10 +329,13 @@ class Fold:
         return sorted({self.dataset.recordings[part.recording].subject for part in parts})
 
     def known_to(self, spec: Spec, parts: Sequence[Part]) -> list[str]:
-        """The subjects of `parts` whom the model of `spec` was trained on."""
+        """The subjects of `parts` with a recording that the model of `spec` was trained on."""
+        subjects = self.subjects_of(parts)
+        ids = self.dataset.ids_of(subjects)
+        recordings = tuple(r for r in self.dataset.recordings if r.subject in ids)
         streams = [name for name in spec.streams if name in self.spec.streams]
-        known = self.dataset.ids_of(corpus.trained_on(self.dataset, spec, streams))
-        return [subject for subject in self.subjects_of(parts) if subject in known]
+        known = corpus.trained_on(replace(self.dataset, recordings=recordings), spec, streams)
+        return [subject for subject in subjects if subject in self.dataset.ids_of(known)]
 
     @property
     def learnt_parts(self) -> list[Part]:

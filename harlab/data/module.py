@@ -58,7 +58,7 @@ class WindowDataModule(Fold, LightningDataModule):
         exclude_labels: Time under these labels counts as unlabelled.
         concurrent: Whether several classes can hold at once.
         synthetic: Folders of synthetic recordings to train on too.
-        seed: Chooses the validation people and the training batches.
+        seed: Chooses the validation people and the training batches. `seed_everything` does not.
         refit: The share of the epochs, at the end, in which the validation people that harlab
             chose are trained on too. It holds only while nothing watches validation.
         channels: Keeps the sensor channels whose names start with one of these; `[]` keeps all.
@@ -149,8 +149,10 @@ class WindowDataModule(Fold, LightningDataModule):
         people = {"test": test, "val": val, "labelled": settings.pop("labelled", ())}
         for role, names in people.items():
             settings[role] = [names] if isinstance(names, str) else list(map(as_name, names))
-        module = cls(dataset, channels=(), **settings)
-        module._example_grid = {"rate": rate, "window": np.shape(X)[1] / rate}
+        module, seconds = cls(dataset, channels=(), **settings), np.shape(X)[1] / rate
+        if settings.get("window", 0) > 2 * seconds:
+            raise HarlabError(f"`window` is in seconds, and an example lasts only {seconds:g} s.")
+        module._example_grid = {"rate": rate, "window": seconds}
         return module
 
     def _settings_for(self, requirements: DataRequirements) -> DataSettings:
@@ -168,32 +170,42 @@ class WindowDataModule(Fold, LightningDataModule):
             return self.prepare(self._requirements, stage)
         requirements = getattr(self.trainer.lightning_module, "requirements", self._requirements)
         device = self.trainer.strategy.root_device
-        with hardware.using(device):
-            self.prepare(requirements, stage)
-        self._check_stage(requirements.spec, stage)
+        try:
+            with hardware.using(device):
+                self.prepare(requirements, stage)
+        except HarlabError as error:
+            if stage == "fit" or requirements.spec:
+                raise
+            raise HarlabError(
+                f"{error} A new model is built from training data, also with a `ckpt_path`. Open "
+                "a trained one with its load_from_checkpoint."
+            ) from None
+        if stage == "test" and not self.split.test:
+            raise HarlabError("There is nobody to test on. Name them in `test`.")
         self.save_hyperparameters(self.settings.plain() | {"streams": self.spec.streams})
         self.use(device if device.type == "cuda" else torch.device("cpu"))
 
-    def _check_stage(self, model: Spec | None, stage: str) -> None:
+    def check_people(self, model: Spec, stage: str) -> None:
+        """Refuses a test, and warns of validation, on people whom `model` was trained on."""
         split = self.split
-        if stage == "test" and not split.test:
-            raise HarlabError(
-                "There is nobody to test on. Name them: WindowDataModule(test=[...])."
-            )
-        if not model or stage == "predict" or (stage == "fit" and self.refits):
-            return
         parts, by_time = (
             (split.test, split.test_by_time) if stage == "test" else (split.val, split.val_by_time)
         )
-        if by_time or not (subjects := self.known_to(model, parts)):
+        if stage == "predict" or by_time or (stage == "fit" and self.refits):
             return
-        known = listing(subjects)
-        if stage == "test":
+        known = self.known_to(model, parts)
+        if known and stage == "test":
             raise HarlabError(
-                f"The model was trained on {known}, so a test on them would flatter it. Name "
-                "other people in `test`."
+                f"The model was trained on {listing(known)}, so a test on them would flatter it. "
+                "Name other people in `test`."
             )
-        log.warning("The model was trained on %s, so validation flatters it. Name others.", known)
+        if known := known or [name for name in self.subjects_of(parts) if name in model.trained_on]:
+            log.warning(
+                "The model was trained on people called %s. If these are the same, their %s "
+                "scores do not hold for new people.",
+                listing(known),
+                "test" if stage == "test" else "validation",
+            )
 
     def use(self, device: torch.device, room: float | None = None) -> None:
         """Batches are built on `device`, from signals that stay there while they fit in `room`."""

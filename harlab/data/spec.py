@@ -95,6 +95,11 @@ class Spec(Settings):
         values = {"inputs": inputs, "window": window, "hop": window, "run": run}
         return cls.parse({**values, "classes": list(map(str, classes))}, "spec")
 
+    def layout(self) -> tuple:
+        """What weights depend on. Frozen networks count by their hash, wherever they lie."""
+        inputs = [stream.model_dump(exclude={"backbone"}) for stream in self.inputs]
+        return inputs, self.window, self.hop, self.classes, self.concurrent
+
     def also_trained_on(self, people: Mapping[str, tuple[str, ...]]) -> "Spec":
         trained_on = dict(self.trained_on)
         for subject, fingerprints in people.items():
@@ -117,6 +122,8 @@ class DataRequirements(NamedTuple):
     """Its recipe's `data` keys, which hold where the user has set no others."""
     watches_validation: bool = False
     """Something acts on validation scores, so the validation people are never trained on."""
+    all_classes: bool = False
+    """Held-out classes that training lacks get indices too, past its own, so they can be scored."""
     start: Spec | None = None
     """The spec of the model that it is fine-tuned from."""
     spec: Spec | None = None

@@ -53,6 +53,10 @@ class Track:
     length: int
     covered: list[Interval]
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.entry, MemoryEntry)
+
     def blocks(self, wanted: InputSpec, recording: Recording) -> Iterator[np.ndarray]:
         """The rows with `wanted`'s channels, matched by name and converted to its units."""
         where = f"{recording}, stream {wanted.name}"

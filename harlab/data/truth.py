@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
@@ -73,8 +74,8 @@ def labels_are_concurrent(segments: Sequence[Segment]) -> bool:
 
 
 def class_order(key: str) -> tuple[float, str]:
-    """Whole numbers come first and by value, so that the classes 0 to n have their own index."""
-    return int(key) if key.isdecimal() and len(key) < 16 else math.inf, key
+    """Numbers come first and by value, so that the classes 0 to n have their own index."""
+    return float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else math.inf, key
 
 
 def class_names(segments: Iterable[Segment]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import cache, partial
+from os import PathLike
 from pathlib import Path
 
 from harlab.datasets import folder, hapt, openmarcie, openpack
@@ -22,6 +23,10 @@ def open_dataset(path: str | Path, dataset: str | Path | Description | None = No
 
     `dataset` names a `dataset.yaml` to use in place of the folder's own.
     """
+    if not isinstance(path, str | PathLike):
+        raise HarlabError(
+            f"The data should be a path, or a data module's `dataset`, not {type(path).__name__}."
+        )
     if not Path(path).exists():
         raise HarlabError(f"{path}: no such file or folder.")
     location = Path(path).absolute()

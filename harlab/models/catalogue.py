@@ -21,6 +21,11 @@ def load_model(path: str | Path, trust: bool = False, **parts: Part) -> Recognis
     """`parts` are the instances that the model was built with, such as its `encoder`."""
     contents = checkpoint.read(path)
     task = checkpoint.task_of(contents, path)
+    if (subclass := contents["harlab"].get("subclass", {})).get("changes_output"):
+        raise HarlabError(
+            f"{path} is a {subclass['name']}, which computes its output in its own way. Open it "
+            f"with harlab.Predictor({subclass['name']}.load_from_checkpoint(path))."
+        )
     arguments: dict[str, Any] = checkpoint.arguments(contents, path, task) | parts
     model = TASKS[task](**arguments, trust=trust)
     try:

@@ -88,6 +88,7 @@ def arguments(contents: dict[str, Any], path: str | Path, task: str) -> dict[str
     """The stored settings and spec, checked, for the constructor of a model of `task`."""
     if task_of(contents, path) != task:
         raise HarlabError(f"{path} holds the task {task_of(contents, path)}, not {task}.")
-    settings = dict(contents["hyper_parameters"])
+    further = contents["harlab"].get("subclass", {}).get("arguments", ())
+    settings = {k: value for k, value in contents["hyper_parameters"].items() if k not in further}
     spec = bundle.located(Spec.parse(settings.pop("spec"), path), file_of(path).parent)
     return {**SETTINGS[task].parse(settings, path).plain(), "spec": spec}

@@ -69,8 +69,22 @@ class Classifier(SupervisedTask, recipe="default"):
         if classes < 2:
             raise HarlabError("A classifier's spec needs at least two classes.")
         self._add_output_heads(classes)
+        self._count(classes)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        data = self._data()
+        self._count(len(data.targets.names if data else self.spec.classes))
+
+    def _count(self, classes: int) -> None:
+        """Held-out people may have more `classes` than the model. Those windows count as missed."""
         metric = MultilabelStatScores if self.spec.concurrent else MulticlassStatScores
         self.counts = metric(classes, average=None, ignore_index=UNLABELLED, validate_args=False)
+
+    def _learnable(self, target: Tensor) -> Tensor:
+        if self.spec.concurrent:
+            return target[..., : self.output_size]
+        return target.masked_fill(target >= self.output_size, UNLABELLED)
 
     def _expected(self, target: Tensor) -> Tensor:
         return target.float() if self.spec.concurrent else target
@@ -98,7 +112,10 @@ class Classifier(SupervisedTask, recipe="default"):
         return wrong.any(-1) if self.spec.concurrent else wrong
 
     def _measure(self, blended: Tensor, target: Tensor) -> dict[str, Tensor]:
-        self.counts.update(self._decide(blended).flatten(0, 1), target.flatten(0, 1))
+        decided = self._decide(blended)
+        if self.spec.concurrent:
+            decided = functional.pad(decided, (0, target.shape[-1] - self.output_size))
+        self.counts.update(decided.flatten(0, 1), target.flatten(0, 1))
         return {}
 
     def _scores(self) -> dict[str, float]:

@@ -72,6 +72,8 @@ def schedule_for(optimiser: Optimizer, settings: Optimisation, trainer: Trainer)
     if settings.schedule == "plateau":
         halving = lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=5)
         return {"scheduler": halving, "monitor": "val/loss", "strict": False}
+    if settings.schedule == "constant":
+        return {"scheduler": lr_scheduler.ConstantLR(optimiser, factor=1)}
     if settings.schedule == "cosine-restarts":
         restarts = lr_scheduler.CosineAnnealingWarmRestarts(optimiser, 10, 2, settings.lr / 100)
         return {"scheduler": restarts}
@@ -81,7 +83,7 @@ def schedule_for(optimiser: Optimizer, settings: Optimisation, trainer: Trainer)
     if not 0 <= steps < math.inf:
         raise HarlabError(
             f"The schedule {settings.schedule} anneals to the last step, and this run has none. "
-            "Set the Trainer's max_epochs or max_steps, or use the schedule plateau."
+            "Set the Trainer's max_epochs or max_steps, or use the schedule constant."
         )
     shape = partial(_cosine, int(steps), WARM_UP if settings.schedule == "one-cycle" else 0)
     return {"scheduler": lr_scheduler.LambdaLR(optimiser, shape), "interval": "step"}

@@ -17,6 +17,8 @@ def shipped(kind: Literal["recipe", "study"] = "recipe") -> dict[str, Path]:
 
 
 def find_config(config: str | Path, kind: Literal["recipe", "study"] = "recipe") -> Path:
+    if not isinstance(config, str | Path):
+        raise HarlabError(f"Name a {kind} or its file. A model object trains under a Trainer.")
     if Path(config).is_file():
         return Path(config)
     name = str(config).removeprefix("configs/").removeprefix("studies/").removesuffix(".yaml")

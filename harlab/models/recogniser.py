@@ -78,5 +78,15 @@ class Recogniser(LightningModule):
             self._build(data.spec)
 
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
-        contents["hyper_parameters"] = {**self.hparams, "spec": self.spec.plain()}
+        """A subclass may have saved further hyperparameters, or raw arguments over the settings."""
+        settings = self.settings.plain()
+        further = {k: v for k, v in self.hparams.items() if k not in (*settings, "spec", "trust")}
+        contents["hyper_parameters"] = {**settings, **further, "spec": self.spec.plain()}
         checkpoint.stamp(contents, self.NAME)
+        if not type(self).__module__.startswith("harlab."):
+            outputs = (getattr(self, name, self.forward) for name in ("forward", "output_of"))
+            contents["harlab"]["subclass"] = {
+                "name": type(self).__name__,
+                "arguments": list(further),
+                "changes_output": any(not f.__module__.startswith("harlab.") for f in outputs),
+            }

@@ -22,7 +22,7 @@ from harlab.settings import Settings
 
 Features = Literal["motion", "raw"]
 Initialisation = Literal["torch", "openmarcie"]
-Schedule = Literal["one-cycle", "cosine", "cosine-restarts", "plateau"]
+Schedule = Literal["one-cycle", "cosine", "cosine-restarts", "plateau", "constant"]
 Tuning = Literal["full", "head", "thaw"]
 Prompt = Literal["embedding", "tokens"]
 
@@ -89,8 +89,8 @@ class Optimisation(Settings):
     weight_decay: NonNegativeFloat = 0.05
     """The optimiser's weight decay."""
     schedule: Schedule = "one-cycle"
-    """`one-cycle`, `cosine`, `cosine-restarts`, or `plateau`, which halves the rate after 5 epochs
-    without a better validation loss."""
+    """`one-cycle`, `cosine`, `cosine-restarts`, `constant`, or `plateau`, which halves the rate
+    after 5 epochs without a better validation loss."""
     patience: PositiveInt | None = None
     """Training stops after this many epochs without a better validation loss."""
     tuning: Tuning = "full"

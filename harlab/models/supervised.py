@@ -53,6 +53,10 @@ class SupervisedTask(Task):
         """A batch's target, as a loss compares the outputs with it."""
         raise NotImplementedError
 
+    def _learnable(self, target: Tensor) -> Tensor:
+        """The target without the classes that the model has no output for."""
+        return target
+
     def _window_losses(self, outputs: Tensor, target: Tensor) -> Tensor:
         """The built-in loss as `[batch, window, input]`, finite where there is no label."""
         raise NotImplementedError
@@ -92,7 +96,9 @@ class SupervisedTask(Task):
 
     def losses(self, batch: Batch) -> Tensor:
         encoding = self.network(batch.inputs, batch.present)
-        return self._head_losses(encoding, self.network.fused(encoding), batch.target)
+        return self._head_losses(
+            encoding, self.network.fused(encoding), self._learnable(batch.target)
+        )
 
     def _head_losses(self, encoding: Encoding, fused: Tensor, target: Tensor) -> Tensor:
         heads = self._head_outputs(encoding, fused).values()
@@ -112,13 +118,13 @@ class SupervisedTask(Task):
             return self.custom_loss(outputs[run, window, source], expected).mean()
 
     def measure(self, batch: Batch) -> dict[str, Tensor]:
-        encoding, known = self.network(batch.inputs, batch.present), labelled(batch.target)
-        heads = self._head_outputs(encoding, self.network.fused(encoding))
+        encoding, target = self.network(batch.inputs, batch.present), self._learnable(batch.target)
+        heads, known = self._head_outputs(encoding, self.network.fused(encoding)), labelled(target)
         blended = blend(heads)
         sums = self._measure(blended, batch.target)
-        loss = self._mean_loss(blended[:, :, None], heads["fused"].weights, batch.target)
+        loss = self._mean_loss(blended[:, :, None], heads["fused"].weights, target)
         sums["loss"] = torch.stack([loss * known.sum(), known.sum()])
         if experts := heads.get("experts"):
             counted = (experts.weights > 0) & known[..., None]
-            sums["errors"] = sum_and_count(self._errors(experts.outputs, batch.target), counted)
+            sums["errors"] = sum_and_count(self._errors(experts.outputs, target), counted)
         return sums

@@ -27,7 +27,7 @@ from harlab.models.statistics import Moments, checked, statistics_of
 from harlab.nn import hardware
 from harlab.nn.context import Causal
 from harlab.nn.network import Encoding, initialise_as_openmarcie
-from harlab.nn.parts import build_loss
+from harlab.nn.parts import build_loss, is_users_module
 from harlab.recording import label_key
 
 _LEAST_RELIABILITY = 0.2
@@ -86,6 +86,7 @@ class Task(Recogniser):
         watches = settings.patience or settings.schedule == "plateau"
         return super().requirements._replace(
             settings=self.RECIPE["data"],
+            all_classes=True,
             watches_validation=bool(watches) or optimisation.watch_validation(callbacks),
         )
 
@@ -97,13 +98,21 @@ class Task(Recogniser):
         return cost_of(self)
 
     def _build(self, spec: Spec) -> None:
+        subclass_layers = set(self.children())
         self.network = build_network(self.settings, spec, self._trust)
         self.spec = spec
         self._add_heads()
+        for part in self._users_modules():  # an earlier model may have trained them
+            self.spec = self.spec.also_trained_on(getattr(part, "harlab_trained_on", {}))
         self.register_buffer("reliability", torch.ones(len(self.network.branches)))
         self._sums: dict[str, Tensor] = {}
         if self.settings.init == "openmarcie":
-            initialise_as_openmarcie(self)
+            for part in self.children():
+                if part not in subclass_layers:
+                    initialise_as_openmarcie(part)
+
+    def _users_modules(self) -> list[nn.Module]:
+        return [part for part in self.modules() if is_users_module(part)]
 
     def build_for(self, data: WindowDataModule) -> None:
         super().build_for(data)
@@ -117,6 +126,11 @@ class Task(Recogniser):
         self._has_statistics = True
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *options: Any, **named: Any) -> Any:
+        if not self.is_built:
+            raise HarlabError(
+                "This model has no layers yet. Give it the other's spec, as in "
+                f"{type(self).__name__}(other.spec), or use load_from_checkpoint."
+            )
         self._has_statistics = True
         return super().load_state_dict(state_dict, *options, **named)
 
@@ -169,6 +183,8 @@ class Task(Recogniser):
         return [EarlyStopping("val/loss", patience=self.settings.patience, strict=False)]
 
     def setup(self, stage: str) -> None:
+        if self.trainer.precision.endswith("-true") and self.trainer.precision != "32-true":
+            raise HarlabError("harlab's models train in 32-true, bf16-mixed or 16-mixed precision.")
         data = self._data()
         if data and (stage == "fit" or not self.is_built):
             with hardware.using(self.trainer.strategy.root_device):
@@ -181,6 +197,10 @@ class Task(Recogniser):
         if data and stage == "fit":
             self._check_classes(data)
             self.spec = self.spec.also_trained_on(data.spec.trained_on)
+            for part in self._users_modules():
+                vars(part)["harlab_trained_on"] = self.spec.trained_on
+        if data:
+            data.check_people(self.spec, stage)
         if stage != "predict" and self.settings.loss:
             loss = build_loss(self.settings.loss, self._trust)
             if isinstance(loss, nn.Module):
@@ -200,6 +220,22 @@ class Task(Recogniser):
                 f"The model has no output for {listing(new)}. harlab.finetune adds classes to a "
                 "model, and `exclude_labels` leaves them out."
             )
+
+    def on_load_checkpoint(self, contents: dict[str, Any]) -> None:
+        """A `Trainer`'s `ckpt_path` puts weights into a model that is built already."""
+        stored = Spec.parse(contents["hyper_parameters"]["spec"], "The checkpoint's spec")
+        if not self.is_built:  # a subclass's constructor did not take the spec
+            self._build(stored)
+        if not self._trainer:
+            return
+        if stored.layout() != self.spec.layout():
+            raise HarlabError(
+                "The checkpoint is for other streams, channels, windows or classes than this "
+                f"model. Open it with {type(self).__name__}.load_from_checkpoint(path)."
+            )
+        self.spec = self.spec.also_trained_on(stored.trained_on)
+        if data := self._data():
+            data.check_people(self.spec, str(self.trainer.state.fn.value))  # type: ignore[union-attr]
 
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Batch:
         return batch if self._data() else checked(batch, self.spec)
@@ -244,8 +280,16 @@ class Task(Recogniser):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         step = self._compiled or self.losses
         if self._wants_graph and not self._graph:
-            self._graph = GraphedStep(self, step, batch)
-        losses = (self._graph or step)(batch)
+            try:
+                self._graph = GraphedStep(self, step, batch)
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError as error:
+                raise HarlabError(
+                    f"The step cannot be recorded as a CUDA graph ({str(error).splitlines()[0]}). "
+                    "Pass --trainer.compile false."
+                ) from error
+        losses = torch.atleast_1d((self._graph or step)(batch))
         self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
         if self.trainer.loggers:
             self.log("train/loss_step", losses[0])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from harlab.nn.context import Causal
 from harlab.nn.hardware import no_autocast
 from harlab.nn.inputs import Standardise
-from harlab.nn.parts import is_users_instance
+from harlab.nn.parts import is_users_module
 
 
 class Branch(nn.Module):
@@ -101,9 +101,9 @@ class Network(nn.Module):
 def initialise_as_openmarcie(module: nn.Module) -> None:
     """Kaiming-uniform weights, zero biases and LSTM forget gates of one (section 12.2).
 
-    An instance that the user passed keeps its weights.
+    The user's parts keep their weights, which may be pretrained.
     """
-    if is_users_instance(module):
+    if is_users_module(module):
         return
     if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d):
         nn.init.kaiming_uniform_(module.weight, nonlinearity="relu")

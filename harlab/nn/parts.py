@@ -16,6 +16,7 @@ from weakref import WeakSet
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from torch import nn
+from torch.optim import Optimizer
 
 from harlab.errors import HarlabError, unknown
 
@@ -25,11 +26,13 @@ Part = str | Mapping[str, Any] | Callable[..., Any]
 _FROM_PYTHON: dict[str, Any] = {}
 """What this process handed over itself. It needs no import and no trust."""
 _IN_USE: WeakSet[nn.Module] = WeakSet()
-"""The user's instances, and copies of them, that are part of a model."""
+"""The user's modules that are part of a model."""
 
 
 def _as_choice(part: Any) -> dict[str, Any]:
     choice = dict(part) if isinstance(part, Mapping) else {"name": part}
+    if isinstance(choice.get("name"), Optimizer):
+        raise ValueError("the parameters do not exist yet; pass a class, or a function of them")
     if callable(choice.get("name")):
         choice["name"] = _remember(choice["name"])
     if not isinstance(choice.get("name"), str):
@@ -59,8 +62,7 @@ def is_users(choice: Choice) -> bool:
     return "." in choice["name"] or ":" in choice["name"]
 
 
-def is_users_instance(module: nn.Module) -> bool:
-    """It came with weights of its own."""
+def is_users_module(module: nn.Module) -> bool:
     return module in _IN_USE
 
 
@@ -88,6 +90,7 @@ def build(
         ) from error
     if not isinstance(module, nn.Module):
         raise HarlabError(f"The {role} {choice['name']} should give an nn.Module.")
+    _IN_USE.add(module)
     return module
 
 

@@ -11,9 +11,10 @@ from harlab.simulation.work import PAUSE, schedule
 
 
 def write_workshop(
-    folder: Path, workers: int = 5, seconds: float = 120, seed: int = 0
+    folder: str | Path, workers: int = 5, seconds: float = 120, seed: int = 0
 ) -> list[str]:
     """Each worker has a different pace, strength and sensor mounting. Returns their names."""
+    folder = Path(folder)
     names = [f"p{number:02}" for number in range(1, workers + 1)]
     description = "version: 1\nsimulated: true\nunlabelled: as-null\nsubjects:\n"
     for number, name in enumerate(names):

@@ -12,13 +12,14 @@ from harlab.data.signals import Tracks
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.predictor import load
+from harlab.recording import Dataset
 from harlab.training import run_folder
 from harlab.training.results import Results, RunResult, everything_in
 
 
 def evaluate(
     model: str | Path,
-    data: str | Path,
+    data: str | Path | Dataset,
     subjects: Sequence[str] = (),
     streams: Sequence[str] = (),
     *,
@@ -34,12 +35,12 @@ def evaluate(
     `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
     """
     run_folder.check_free(out, overwrite)
-    opened = open_dataset(data, dataset)
+    opened = data if isinstance(data, Dataset) else open_dataset(data, dataset)
     opened = replace(
         opened, recordings=tuple(r for r in opened.recordings if not r.source_subjects)
     )
     if not opened.recordings:
-        raise HarlabError(f"{data} is synthetic, and only real recordings are scored.")
+        raise HarlabError(f"{opened.name} is synthetic, and only real recordings are scored.")
     opened.require_subjects(subjects)
     attributes = {name for recording in opened.recordings for name in recording.attributes}
     if by and by not in attributes:

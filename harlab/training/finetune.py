@@ -12,7 +12,7 @@ from harlab.models.task import Task
 from harlab.models.transfer import transfer
 from harlab.recording import Dataset
 from harlab.training.fit import Callbacks, Loggers, Observers, set_up, train
-from harlab.training.recipe import Recipe, resolve
+from harlab.training.recipe import Recipe, resolve, warn_of_unused
 from harlab.training.results import RunResult
 from harlab.training.run_record import RunRecord
 
@@ -57,6 +57,7 @@ def finetune(
     source, observers = load_network(model, trust), Observers.of(callbacks, logger)
     recipe = recipe_from(source, config, overrides)
     recipe, new, module = set_up(recipe, data, dataset, trust, observers)
+    warn_of_unused(overrides or {}, recipe)
     if not isinstance(new, Task):
         raise HarlabError(
             f"A {recipe.task} has no encoders to start from a model; use `harlab fit`."

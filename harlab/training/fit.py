@@ -25,7 +25,7 @@ from harlab.recording import Dataset
 from harlab.settings import read_yaml
 from harlab.training import run_folder, tracking
 from harlab.training.forest_training import ForestTraining
-from harlab.training.recipe import Recipe, resolve
+from harlab.training.recipe import Recipe, resolve, warn_of_unused
 from harlab.training.results import Results, RunResult
 from harlab.training.run_record import RunRecord, people_by_role, scored_parts, split_notes
 from harlab.training.synthetic.generation import add_synthetic
@@ -87,6 +87,7 @@ def fit(
     for key in {"model.tuning", "model.inherited_lr"} & set(overrides or ()):
         raise HarlabError(f"{key} is for the parts of an earlier model: use `harlab finetune`.")
     recipe, model, module = set_up(recipe, data, dataset, trust, observers)
+    warn_of_unused(overrides or {}, recipe)
     record = RunRecord.of(data, dataset, Path(config).stem, wandb, group)
     return train(
         recipe, model, module, record, out, overwrite, observers, lambda: model.build_for(module)
@@ -100,11 +101,11 @@ def set_up(
     trust: bool,
     observers: Observers,
 ) -> tuple[Recipe, Recogniser, WindowDataModule]:
-    """Seeds the run. The recipe loses its `refit` where the user's callbacks watch validation."""
-    if watch_validation(observers.callbacks):
-        recipe = recipe.model_copy(update={"data": recipe.data.model_copy(update={"refit": 0.0})})
+    """Seeds the run. The recipe loses its `refit` where anything watches validation."""
     seed_everything(recipe.data.seed, verbose=False)
     model = TASKS[recipe.task](trust=trust, **recipe.model.plain())
+    if model.requirements.watches_validation or watch_validation(observers.callbacks):
+        recipe = recipe.model_copy(update={"data": recipe.data.model_copy(update={"refit": 0.0})})
     return recipe, model, WindowDataModule(data, dataset, **recipe.data.plain())
 
 
@@ -148,6 +149,9 @@ def resume(
                 f"The recordings have changed since {folder} began, so it cannot go on."
             )
         scored_parts(module)
+        if recipe.data.refit > module.settings.refit and module.split.test and not recipe.data.val:
+            note = "Before it stopped, this run may have trained on its validation people."
+            record = record.model_copy(update={"notes": [*record.notes, note]})
         training = Training(recipe, model, module, observers.callbacks)
         last = checkpoint.read(folder / "last.ckpt")
         return _run(training, recipe, module, record, folder, observers.loggers, last)
@@ -180,6 +184,7 @@ def train(
     with hardware.using(hardware.device_for(recipe.trainer.accelerator)):
         notes = add_synthetic(module, recipe, model.requirements)
         transfer = build() or []
+        module.check_people(model.spec, "test")
         scored_parts(module)
         training: Training | ForestTraining
         if isinstance(model, Task):

@@ -1,5 +1,7 @@
 """Recipes: settings for the data, the model and the trainer."""
 
+import copy
+import logging
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -14,6 +16,8 @@ from harlab.models.recipes import find_config, merged, read_recipe
 from harlab.models.settings import SETTINGS, Decoding
 from harlab.settings import Settings
 from harlab.training.synthetic.settings import Synthesis
+
+log = logging.getLogger(__name__)
 
 
 class TrainerSettings(Settings):
@@ -79,5 +83,26 @@ def resolve(
             elif not isinstance(section.get(key), dict):
                 section[key] = {"name": defaults["name"]} if "name" in defaults else {}
             section = section[key]
-        section[last] = value
+        # A run trains a copy of the user's modules, so that the next fold starts from the same.
+        section[last] = value if last in ("loss", "optimizer") else copy.deepcopy(value)
     return schema.parse(values, f"Recipe {config}")
+
+
+def warn_of_unused(overrides: Mapping[str, Any], recipe: Recipe) -> None:
+    """They are not refused, since `compare` gives the same overrides to recipes of every kind."""
+    model, unused = recipe.model.plain(), {}
+    if recipe.task == "forest":
+        keys = TrainerSettings.model_fields.keys() - {"accelerator", "enable_progress_bar"}
+        unused["a forest has no Trainer"] = {f"trainer.{key}" for key in keys}
+    if not recipe.synthesis.generator:
+        keys = Synthesis.model_fields.keys() - {"generator"}
+        unused["there is no synthesis.generator"] = {f"synthesis.{key}" for key in keys}
+    if not model.get("language_model"):
+        unused["there is no model.language_model"] = {"model.prompt", "model.sentences_per_step"}
+    if model.get("loss"):
+        unused["the loss is your own"] = {"model.label_smoothing", "model.temperature"}
+    if overrides.get("data.refit") and not recipe.data.refit:
+        unused["something watches validation"] = {"data.refit"}
+    for reason, keys in unused.items():
+        for key in sorted(keys & overrides.keys()):
+            log.warning("%s has no effect, as %s.", key, reason)

@@ -11,7 +11,14 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import LearningRateMonitor, ProgressBar, RichProgressBar
+from lightning.pytorch.callbacks import (
+    Checkpoint,
+    EarlyStopping,
+    LearningRateMonitor,
+    ProgressBar,
+    RichProgressBar,
+    Timer,
+)
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
@@ -31,10 +38,10 @@ from harlab.training.synthetic.generators import Generator
 
 log = logging.getLogger(__name__)
 
-COMPILING_PAYS_FROM = 50_000
-"""Steps. Compiling takes about a minute, and saves about a millisecond a step."""
 LOG_EVERY = 10
 """Steps."""
+_ONLY_WATCHING = (Checkpoint, EarlyStopping, LearningRateMonitor, ProgressBar, Timer)
+"""Callbacks that leave a training step as it is."""
 
 
 class _AtomicSaves(TorchCheckpointIO):
@@ -117,6 +124,7 @@ class Training:
         self._recorder = _recorder(
             recipe.trainer, Path(), by_validation=bool(model.settings.patience and data.split.val)
         )
+        self._step_is_fixed = all(isinstance(other, _ONLY_WATCHING) for other in callbacks)
         encoders = [part for part in model.modules() if isinstance(part, HarTransformer)]
         self._attention = [AttentionMaps(encoder, data) for encoder in encoders[:1]]
         arguments = recipe.trainer.model_dump(
@@ -174,9 +182,9 @@ class Training:
             and model.settings.tuning != "thaw"
             and not model.spec.language_model
             and not model.settings.has_custom_parts
+            and self._step_is_fixed
         )
-        steps = self._data.steps_per_epoch * self._settings.max_epochs
-        compiled = graph and steps >= COMPILING_PAYS_FROM if wanted == "auto" else bool(wanted)
+        compiled = wanted is True
         if compiled and not hardware.can_compile(self.device):
             log.info("Triton is missing or does not support this card, so nothing is compiled.")
             compiled = False

@@ -83,6 +83,7 @@ def test_predictions_come_in_the_order_of_the_examples_and_need_no_labels():
         ((X, Y, [None, *GROUPS[1:]]), {}, "no person for example 0"),
         ((X * [1, np.nan, 1, 1, 1, 1], Y, GROUPS), {}, "no value in channel 1"),
         ((X, Y, GROUPS), {"channels": ["a", "A", *IMU[2:]]}, "a name of its own"),
+        ((X, Y, GROUPS), {"window": 50}, "is in seconds"),
         ((X, Y, GROUPS), {"rate": 0}, "samples a second"),
         ((X, Y, GROUPS), {"test": ["p9"]}, "Unknown subject 'p9'"),
     ],
@@ -90,3 +91,19 @@ def test_predictions_come_in_the_order_of_the_examples_and_need_no_labels():
 def test_a_mistake_in_the_arrays_is_named(arrays, options, message):
     with pytest.raises(HarlabError, match=message):
         ready(*arrays, **options)
+
+
+def test_numbers_are_classes_in_order_of_value_and_channels_keep_their_order():
+    data = ready(X, np.array([10, -1, 2.5])[Y], GROUPS, channels=IMU[::-1])
+    assert (data.spec.classes, data.spec.inputs[0].channels) == (("-1", "2.5", "10"), (*IMU[::-1],))
+
+
+def test_a_training_person_is_known_wherever_their_examples_lie():
+    model = harlab.DeepConvLSTM()
+    data = WindowDataModule.from_arrays(X, Y, GROUPS, rate=50, channels=IMU, val=["p1"], epoch=1)
+    (trainer := L.Trainer(**QUIET, max_epochs=1)).fit(model, data)
+    moved = X[:40:-1], Y[:40:-1], GROUPS[:40:-1]
+    with pytest.raises(HarlabError, match="was trained on p4"):
+        trainer.test(
+            model, WindowDataModule.from_arrays(*moved, rate=50, channels=IMU, test=["p4"])
+        )

@@ -25,6 +25,8 @@ PAPER = {"data.epoch": 60, "model.lr": 5e-4, "model.switch_cost": 2}
         ("caption", {}),
         ("anymal", {"data.epoch": 30}),
         ("align", {}),
+        ("har-transformer-tuned", {"data.epoch": 30}),
+        ("perceiver-io-tuned", {"data.epoch": 30}),
         ("deepconvlstm", PAPER),
         ("late-fusion-caption", PAPER),
         ("perceiver-io", PAPER | {"model.lr": 1e-4}),

@@ -78,7 +78,7 @@ def test_instances_are_trained_in_place_and_are_passed_again_in_another_process(
 
     mine = instances()
     start = mine["encoder"].linear.weight.clone()
-    model = harlab.DeepConvLSTM(harlab.Spec.of({"imu": sorted(IMU)}, 50, "012"), **mine, **PLAIN)
+    model = harlab.DeepConvLSTM(harlab.Spec.of({"imu": IMU}, 50, "012"), **mine, **PLAIN)
     assert torch.equal(mine["encoder"].linear.weight, start)  # the paper's `init` leaves it alone
     trainer, data = fitted(model)
     assert not torch.equal(mine["encoder"].linear.weight, start)
@@ -169,6 +169,7 @@ def test_fit_and_finetune_take_the_users_parts(tmp_path):
         ({"head": nn.Linear(16, 7)}, r"should give the shape \[2, 3\] here, but gives \[2, 7\]"),
         ({"fusion": nn.ReLU()}, "fusion ReLU gives no tensor"),
         ({"fusion": nn.Tanh}, "cannot be built"),
+        ({"optimizer": torch.optim.SGD(nn.PReLU().parameters())}, "do not exist yet"),
         ({"head": "mlp"}, "by import path"),
         ({"loss": nn.PReLU()}, "has parameters"),
         ({"loss": {"name": nn.NLLLoss, "weight": torch.ones(3)}}, "pass an instance"),
@@ -177,3 +178,30 @@ def test_fit_and_finetune_take_the_users_parts(tmp_path):
 def test_a_part_that_does_not_fit_is_refused_with_its_cause(part, message):
     with pytest.raises(harlab.HarlabError, match=message):
         fitted(harlab.Classifier(**PLAIN | part))
+
+
+def test_an_instance_does_not_carry_one_folds_test_people_into_the_next(tmp_path):
+    encoder = MeanAndSpread(6)
+    start = encoder.linear.weight.clone()
+    dataset = harlab.WindowDataModule.from_arrays(X, Y, GROUPS, rate=50, channels=IMU).dataset
+    settings = {f"model.{key}": value for key, value in PLAIN.items()} | {"model.encoder": encoder}
+    settings |= {"data.epoch": 1, "data.batch_size": 8, "trainer.max_epochs": 1}
+    harlab.compare(dataset, ["default"], settings, folds=2, out=tmp_path)
+    assert torch.equal(encoder.linear.weight, start)
+
+    fitted(harlab.Classifier(encoder=encoder, **PLAIN), epochs=1)
+    trained, *_ = encoder.harlab_trained_on
+    with pytest.raises(harlab.HarlabError, match=f"was trained on {trained}"):
+        harlab.fit(dataset, overrides=settings | {"data.test": [trained]})
+
+
+class Pretrained(MeanAndSpread):
+    def __init__(self, features):
+        super().__init__(features)
+        nn.init.ones_(self.linear.weight)
+
+
+def test_the_papers_initialisation_leaves_the_users_class_alone():
+    model = harlab.DeepConvLSTM(harlab.Spec.of({"imu": IMU}, 50, "ab"), encoder=Pretrained)
+    assert (model.network.branches[0].encoder.module.linear.weight == 1).all()
+    assert (model.head.bias == 0).all()

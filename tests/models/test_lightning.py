@@ -4,6 +4,7 @@ import copy
 import warnings
 
 import lightning as L
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -264,3 +265,66 @@ def test_batches_that_do_not_fit_the_spec_are_refused(batches, message):
 def test_a_dataloader_without_a_spec_is_refused():
     with pytest.raises(harlab.HarlabError, match=r"DeepConvLSTM\(spec="):
         L.Trainer(**QUIET).fit(harlab.DeepConvLSTM(), loader(*swings()[:2]))
+
+
+def test_a_trainers_ckpt_path_brings_its_people_and_classes_along(trained, tmp_path):
+    folder, path = trained
+    data = harlab.WindowDataModule(folder, test=["p1"], val=["p2"], rate=20)
+    with pytest.raises(harlab.HarlabError, match="was trained on p1"):
+        L.Trainer(**QUIET).test(harlab.DeepConvLSTM(), data, ckpt_path=path)
+    for labels in write_waves(tmp_path).rglob("labels.csv"):
+        write(labels, labels.read_text().replace("saw", "weld"))
+    data = harlab.WindowDataModule(tmp_path, test=["p3"], rate=20)
+    with pytest.raises(harlab.HarlabError, match="other streams, channels, windows or classes"):
+        L.Trainer(**QUIET).test(harlab.DeepConvLSTM(), data, ckpt_path=path)
+
+
+@pytest.mark.parametrize("concurrent", [False, True])
+def test_a_class_that_the_model_never_learnt_counts_as_missed(concurrent):
+    X, y, groups = swings()
+    labels = np.where((groups == "p4") & (y == 2), 3, y)
+    data = harlab.WindowDataModule.from_arrays(
+        X, labels, groups, rate=50, channels=IMU, test=["p4"], batch_size=12, concurrent=concurrent
+    )
+    model = harlab.DeepConvLSTM(lr=5e-3)
+    (trainer := L.Trainer(**QUIET, max_epochs=10)).fit(model, data)
+    [scores] = trainer.test(model, data, verbose=False)
+    assert scores["test/macro_f1"] == pytest.approx(2 / 3)
+
+
+class WithGain(harlab.DeepConvLSTM):
+    def __init__(self, gain=1.0, **settings):
+        super().__init__(**settings)
+        self.save_hyperparameters()
+
+    def losses(self, batch):
+        return self.hparams.gain * super().losses(batch)
+
+
+class Negated(harlab.DeepConvLSTM):
+    def __init__(self):
+        super().__init__(lr=1e-3)
+
+    def forward(self, inputs, present):
+        return -super().forward(inputs, present)
+
+
+def test_a_subclass_loads_with_its_own_arguments_and_output(tmp_path):
+    for model in (WithGain(3.0, loss=torch.nn.CrossEntropyLoss()), Negated()):
+        (trainer := L.Trainer(**QUIET, max_epochs=1)).fit(model, data := arrays())
+        trainer.save_checkpoint(path := tmp_path / f"{type(model).__name__}.ckpt")
+        loaded = type(model).load_from_checkpoint(path)
+        torch.testing.assert_close(trainer.predict(loaded, data), trainer.predict(model, data))
+    assert WithGain.load_from_checkpoint(tmp_path / "WithGain.ckpt").hparams.gain == 3
+    assert harlab.load(tmp_path / "WithGain.ckpt").spec.classes == ("0", "1", "2")
+    with pytest.raises(harlab.HarlabError, match=r"Negated.load_from_checkpoint"):
+        harlab.load(path)
+
+
+def test_an_override_without_effect_is_named(tmp_path, caplog):
+    settings = {"data.epoch": 1, "trainer.max_epochs": 1, "data.batch_size": 8}
+    settings |= {"synthesis.epochs": 2, "data.refit": 0.5, "model.patience": 3}
+    harlab.fit(arrays().dataset, overrides=settings, out=tmp_path)
+    assert "synthesis.epochs has no effect" in caplog.text
+    assert "data.refit has no effect" in caplog.text
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text())["data"]["refit"] == 0
