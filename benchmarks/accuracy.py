@@ -40,11 +40,26 @@ PAIRS = [
     ("utd-mhad", "late-fusion", TWO_STREAMS),
     ("utd-mhad", "perceiver-io", TWO_STREAMS),
 ]
-"""Each paper's recipe, which `gpu.py` trains, with the data on which it meets its tuned one."""
+"""Each paper's recipe, with the data on which it meets its tuned one."""
+
+_FASTER = "--model.lr 1e-3 --data.rate 50 --data.batch_size 64"
+REDUCED = {
+    "deepconvlstm": f"{_FASTER} --trainer.max_epochs 6",
+    "har-transformer": "--model.encoder.pool 10 --trainer.accumulate_grad_batches 1 "
+    "--data.batch_size 32 --model.patience 10 --trainer.max_epochs 12",
+    "late-fusion": f"{_FASTER} --trainer.max_epochs 20",
+    "perceiver-io": f"{_FASTER} --model.fusion.latents 8 --model.fusion.size 128 "
+    "--model.fusion.rounds 1 --model.width 128 --trainer.max_epochs 20",
+}
+"""What lets a CPU train them. `gpu.py` trains them as they are."""
 
 # Each case: its data set, its name, and what it adds to `harlab fit`.
 SUITES = {
     "default": [(name, "default", "") for name in PROTOCOLS],
+    "papers": [
+        (name, f"{recipe}-reduced", f"--config {recipe} {REDUCED[recipe]} {streams}")
+        for name, recipe, streams in PAIRS
+    ],
     "tuned": [
         (name, f"{recipe}-tuned", f"--config {recipe}-tuned {streams}")
         for name, recipe, streams in PAIRS

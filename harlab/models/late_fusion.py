@@ -10,5 +10,5 @@ class LateFusion(Classifier, recipe="late-fusion"):
     a frozen EnCodec on sound, for each 1 s window on its own.
 
     It takes the arguments of `Classifier`, with the defaults of `configs/late-fusion.yaml`.
-    `late-fusion-tuned` trains the same network harlab's way.
+    `late-fusion-tuned` trains the same transformer harlab's way, on harlab's encoders.
     """

@@ -10,5 +10,5 @@ class PerceiverIO(Classifier, recipe="perceiver-io"):
     query reads the array. The authors clip gradients: `Trainer(gradient_clip_val=1)`.
 
     It takes the arguments of `Classifier`, with the defaults of `configs/perceiver-io.yaml`.
-    `perceiver-io-tuned` trains the same network harlab's way.
+    `perceiver-io-tuned` trains a smaller Perceiver harlab's way, on harlab's encoders.
     """
