@@ -14,6 +14,8 @@ Kind = Literal["sensor", "skeleton", "video", "audio"]
 Medium = Literal["table", "video", "audio"]
 Attribute = str | float | bool
 Interval = tuple[float, float]
+LeftOut = Mapping[str, str]
+"""What a reader did not use, with the reason: `{"column packet": "it counts the rows"}`."""
 
 NULL = "null"
 """The class of time in which nothing of interest happens."""
@@ -60,6 +62,7 @@ class Signal:
     """Metres per unit of a skeleton's coordinates, where `dataset.yaml` states it."""
     dated: bool = False
     """The file has dates or epoch times, so these times move with the recording's zero."""
+    left_out: LeftOut = field(default_factory=dict)
 
 
 class Picture(Protocol):
@@ -115,6 +118,8 @@ class Recording:
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     source_subjects: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a synthetic recording, the subjects that it was made from, with their marks."""
+    labels_left_out: Callable[[], LeftOut] = dict
+    """The annotations that `spans` does not return."""
 
     def __str__(self) -> str:
         return f"{self.subject}/{self.name}"

@@ -13,7 +13,7 @@ from harlab.datasets.footage import Footage
 from harlab.dsp.timing import measured_rate, tidy
 from harlab.errors import HarlabError
 from harlab.io import archives, media
-from harlab.io.annotations.labels import Labels, read_labels
+from harlab.io.annotations.labels import NO_LABELS, Labels, read_labels
 from harlab.io.description import (
     ClockDescription,
     Description,
@@ -72,7 +72,7 @@ def _rows_of_recording(labels: Labels, sources: RecordingSources) -> Labels:
         if name in owners or (sources.shares_labels and columns == SUBJECTS):
             rows = [row for row, owner in zip(rows, owners, strict=True) if owner in (name, None)]
     starts, ends = (replace(edge, ns=edge.ns[rows]) for edge in (labels.starts, labels.ends))
-    return Labels(starts, ends, [labels.values[row] for row in rows])
+    return replace(labels, starts=starts, ends=ends, values=[labels.values[row] for row in rows])
 
 
 def _renamed(spans: Iterable[Span], rename: Mapping[str, str | None]) -> Iterator[Span]:
@@ -112,6 +112,7 @@ def _signal(
         up=samples.up or settings.up,
         scale=1.0 if samples.up else settings.scale,
         dated=samples.instants.basis != "elapsed",
+        left_out=samples.left_out,
     )
 
 
@@ -134,11 +135,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         name: entry.clocks[parent] for name, parent in parents.items() if parent in entry.clocks
     }
     clocks |= entry.clocks
-    settings = {
-        name: description.streams.get(name)
-        or description.streams.get(parents.get(name, ""), StreamDescription())
-        for name in tables
-    }
+    settings = {name: description.of_stream(name, parents.get(name, "")) for name in tables}
 
     def extent(name: str) -> Extent:
         if name in tables:
@@ -161,13 +158,15 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     def load_media(name: str, source: MediaSource) -> Video | Audio:
         return Footage(source.paths, source.medium).on_clock(clocks.get(name, ClockDescription()))
 
-    def spans() -> list[Span]:
+    def all_labels() -> Labels:
         if (source := sources.labels) is None:
-            return []
-        labels = source.read(
-            settings[source.stream] if source.stream else description.labels, timezone
-        )
-        if not (labels := _rows_of_recording(labels, sources)).values:
+            return NO_LABELS
+        stated = settings[source.stream] if source.stream else description.of_labels()
+        return source.read(stated, timezone)
+
+    def spans() -> list[Span]:
+        source, labels = sources.labels, _rows_of_recording(all_labels(), sources)
+        if source is None or not labels.values:
             return []
         if source.stream:
             starts, ends = (
@@ -201,8 +200,9 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         sources.name,
         _Streams(streams, exists, sources.aliases),
         spans,
-        key and _fingerprint(label_paths, keys, description.labels, description.rename),
+        key and _fingerprint(label_paths, keys, description.of_labels(), description.rename),
         lambda: clock.origin,
         {**description.subjects.get(sources.subject, {}), **entry.attributes},
         sources.source_subjects,
+        lambda: all_labels().left_out,
     )

@@ -1,11 +1,12 @@
 """`dataset.yaml`: the facts about a data folder that its files do not state."""
 
+import codecs
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, field_validator
 
 from harlab.errors import HarlabError, unknown
 from harlab.recording import Attribute
@@ -18,7 +19,19 @@ VERSION = 1
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("should be an encoding such as utf-8 or windows-1251") from None
+    return codecs.lookup(name).name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
 class TimeDescription(Settings):
+    encoding: Encoding | None = None
     time_unit: TimeUnit | None = None
     date_order: Literal["day-first", "month-first"] | None = None
 
@@ -26,6 +39,8 @@ class TimeDescription(Settings):
 class StreamDescription(TimeDescription):
     time: str | None = None
     rate: PositiveFloat | None = None
+    names: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """The columns of a table without a header. One called `_` is skipped."""
     columns: tuple[str, ...] | None = None
     units: dict[str, str] = {}
     up: Literal["x", "y", "z"] | None = None
@@ -56,6 +71,10 @@ class SyntheticProvenance(Settings):
 
 class Description(Settings):
     version: Literal[1] = 1
+    layout: str | None = None
+    """A pattern over a file's path, such as `{subject}_{label}_*.csv`."""
+    encoding: Encoding | None = None
+    """Of every text file, unless its stream or `labels` states another."""
     timezone: str | None = None
     unlabelled: Literal["ignore", "as-null"] = "ignore"
     simulated: bool = False
@@ -75,6 +94,14 @@ class Description(Settings):
             return name and ZoneInfo(name).key
         except (KeyError, OSError, ValueError):
             raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
+
+    def of_stream(self, *names: str) -> StreamDescription:
+        """The settings of the first of `names` that has any, with the folder's encoding."""
+        stream = next(filter(None, map(self.streams.get, names)), StreamDescription())
+        return stream.model_copy(update={"encoding": stream.encoding or self.encoding})
+
+    def of_labels(self) -> TimeDescription:
+        return self.labels.model_copy(update={"encoding": self.labels.encoding or self.encoding})
 
     def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
         """Misspelt names, whose settings would otherwise be ignored silently."""

@@ -1,7 +1,7 @@
 """Labelled spans, from a table of them or from a column of a sensor table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from harlab.io.annotations.tools import detect_tool
 from harlab.io.description import TimeDescription
 from harlab.io.tables.table import Table, head_of, read_table
 from harlab.io.tables.times import NS, UNIT_OF_WORD, Instants, parse_times, without_unit_row
+from harlab.recording import LeftOut
 
 _STARTS = ("start", "begin", "onset", "from", "starttime")
 _ENDS = ("end", "stop", "offset", "to", "endtime")
@@ -34,6 +35,7 @@ class Labels:
     starts: Instants
     ends: Instants
     values: list[dict[str, str]]
+    left_out: LeftOut = field(default_factory=dict)
 
 
 LabelReader = Callable[[Any, str | None], Labels]

@@ -1,7 +1,7 @@
 """A table with a time column and channels, to samples on the device's own clock."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from harlab.io.tables.times import (
     parse_times,
     without_unit_row,
 )
-from harlab.recording import label_key
+from harlab.recording import LeftOut, label_key
 
 # In order of preference: absolute times keep streams in step, elapsed ones may restart.
 _TIME_WORDS = ["epoch", "unixtime", "unix", "timestamp", "datetime", "time", "elapsed", "ts", "t"]
@@ -51,6 +51,7 @@ class Samples:
     units: tuple[str | None, ...]
     events: bool = False
     up: str | None = None
+    left_out: LeftOut = field(default_factory=dict)
 
 
 SensorReader = Callable[[StreamDescription, str | None], Samples]
@@ -108,6 +109,7 @@ class SensorTable:
             as_text={*LABEL_COLUMNS, *SUBJECTS, *RECORDINGS},
             header=device.header,
             ends_only=ends_only,
+            encoding=settings.encoding,
         )
         # A column that dataset.yaml names as the file does is not renamed.
         described = {stated_time, *(split_header(name)[0] for name in settings.columns or ())}

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from charset_normalizer import from_bytes
 from harlab.errors import HarlabError, listing
 from harlab.io import archives
 from harlab.io.tables import workbooks
+from harlab.recording import LeftOut
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", ".xlsx")
 MAX_PARQUET_CELLS = 500_000_000
@@ -55,6 +56,7 @@ class Table:
     cells: pd.DataFrame
     units: dict[str, str | None]
     comma_separated: bool = False
+    left_out: LeftOut = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -131,6 +133,7 @@ def read_table(
     as_text: bool | Collection[str] = False,
     header: Sequence[str] | None = None,
     ends_only: bool = False,
+    encoding: str | None = None,
 ) -> Table:
     """Read from the first line whose tidy names satisfy `is_header`; `expected` describes those.
 
@@ -146,7 +149,7 @@ def read_table(
                 raise _no_header(path, expected, header)
         else:
             content, skipped, separator, header = _locate_header(
-                path, is_header, expected, header, ends_only
+                path, is_header, expected, header, ends_only, encoding
             )
             is_text = [
                 as_text if isinstance(as_text, bool) else split_header(cell)[0] in as_text
@@ -217,12 +220,19 @@ def headers_in(head: str) -> Iterator[list[str]]:
             yield [name for cell in cells if (name := split_header(cell.strip('" ')[:200])[0])]
 
 
-def read_text(path: Path, max_bytes: int = archives.MAX_BYTES) -> str:
-    return _as_utf8(path, archives.read_bytes(path, max_bytes)).decode()
+def read_text(path: Path, max_bytes: int = archives.MAX_BYTES, encoding: str | None = None) -> str:
+    return _as_utf8(path, archives.read_bytes(path, max_bytes), encoding).decode()
 
 
-def _as_utf8(path: Path, content: bytes) -> bytes:
-    if b"\0" in content or not content.isascii():  # decoding would copy a large file thrice
+def _as_utf8(path: Path, content: bytes, encoding: str | None) -> bytes:
+    if encoding:
+        try:
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        except UnicodeError:
+            raise HarlabError(
+                f"{path} is not in {encoding}. Correct `encoding` in dataset.yaml, or remove it."
+            ) from None
+    elif b"\0" in content or not content.isascii():  # decoding would copy a large file thrice
         encodings = ["utf_8", "utf_16", "cp1252"]
         if (text := from_bytes(content, cp_isolation=encodings, threshold=1.0).best()) is None:
             raise HarlabError(f"{path} is not text. Save it as CSV in UTF-8.")
@@ -236,13 +246,14 @@ def _locate_header(
     expected: str,
     header: Sequence[str] | None,
     ends_only: bool,
+    encoding: str | None,
 ) -> tuple[bytes, int, str, Sequence[str]]:
     """The text in UTF-8, the lines before its first row, its separator and its header."""
     if archives.suffix_of(path) == ".xlsx":
         sheets = workbooks.sheets_as_tsv(path)
     else:
         read = archives.both_ends if ends_only else archives.read_bytes
-        sheets = iter([_as_utf8(path, read(path))])
+        sheets = iter([_as_utf8(path, read(path), encoding)])
     widest: list[str] = []
     for content in sheets:  # the first sheet that has such a table
         lines = [raw[: MAX_LINE + 1] for raw in islice(io.BytesIO(content), MAX_TITLE_LINES)]
