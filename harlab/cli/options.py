@@ -1,6 +1,6 @@
 """How a command declares an option, and the options that several commands share."""
 
-from argparse import Action, ArgumentTypeError, Namespace, _ActionsContainer
+from argparse import SUPPRESS, Action, ArgumentTypeError, Namespace, _ActionsContainer
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,13 @@ class Option:
         name, _, value = self.usage.partition(" ")
         keywords = dict(self.keywords)
         if name.isupper():
-            name, value = keywords.pop("dest", name.lower()), name
+            name, value = keywords.pop("dest", name.lower().removesuffix("...")), name
         if value:
             keywords["metavar"] = value.removesuffix("...")
         elif "choices" not in keywords:
             keywords["action"] = "store_true"
         if value.endswith("..."):
-            keywords["nargs"] = "+"
+            keywords.setdefault("nargs", "+")
             keywords.setdefault("action", "extend")  # `--test a --test b` holds both out
         parser.add_argument(name, **keywords)
 
@@ -49,6 +49,14 @@ class ChoicesOrFile(Action):
         setattr(options, self.dest, Path(words[0]) if len(words) == 1 else words)
 
 
+class OneOrSeveral(Action):
+    """One word stays a word, as the Python functions take a path or a list of them."""
+
+    def __call__(self, _: object, options: Namespace, words: Any, flag: object = None) -> None:
+        if words and words is not SUPPRESS:
+            setattr(options, self.dest, words[0] if len(words) == 1 else words)
+
+
 def seed(word: str) -> int:
     if not 0 <= int(word) < 2**32:
         raise ArgumentTypeError("it should be a whole number from 0")
@@ -68,6 +76,9 @@ def positive(word: str) -> float:
 
 
 DATA = Option("DATA", "a data folder, or one subject or recording of it")
+FOLDERS = Option(
+    "DATA...", "data folders; an id that several use is one person", action=OneOrSeveral
+)
 MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
 DATASET = Option("--dataset FILE", "a dataset.yaml kept outside the data folder")
 STREAMS = Option("--streams STREAM...", "use only these streams")

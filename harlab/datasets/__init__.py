@@ -1,13 +1,17 @@
 """Files and data-set layouts to recordings. The folder is only ever read."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 from harlab.datasets import folder, hapt, openmarcie, openpack
 from harlab.datasets.assembly import assemble
+from harlab.datasets.joining import join
 from harlab.errors import HarlabError
 from harlab.io.description import FILE_NAME, Description, read_description
 from harlab.recording import Dataset
@@ -17,19 +21,34 @@ log = logging.getLogger(__name__)
 # Each returns None for a folder in another layout; harlab's own layout comes last.
 PUBLIC_LAYOUTS = (hapt.find, openpack.find, openmarcie.find)
 
+DataPaths: TypeAlias = str | Path | Sequence[str | Path]
+"""One data folder, or several."""
 
-def open_dataset(path: str | Path, dataset: str | Path | Description | None = None) -> Dataset:
+
+def open_dataset(path: DataPaths, dataset: str | Path | Description | None = None) -> Dataset:
     """List a data folder, a subject, a recording or one file; signals are read on demand.
 
-    `dataset` names a `dataset.yaml` to use in place of the folder's own.
+    A list of these makes one data set, in which an id that several use is one person.
+    `dataset` names a `dataset.yaml` to use in place of each folder's own.
     """
-    if not isinstance(path, str | PathLike):
-        raise HarlabError(
-            f"The data should be a path, or a data module's `dataset`, not {type(path).__name__}."
-        )
-    if not Path(path).exists():
-        raise HarlabError(f"{path}: no such file or folder.")
-    location = Path(path).absolute()
+    paths = list(path) if isinstance(path, list | tuple) and path else [path]
+    for given in paths:
+        if not isinstance(given, str | PathLike):
+            raise HarlabError(
+                "The data should be a path, a list of paths, or a data module's `dataset`, not "
+                f"{type(given).__name__}."
+            )
+        if not Path(given).exists():
+            raise HarlabError(f"{given}: no such file or folder.")
+    for outer, inner in pairwise(sorted(Path(given).resolve() for given in paths)):
+        if inner.is_relative_to(outer):
+            raise HarlabError(f"{inner} would be read twice, as part of {outer}. Name it once.")
+    datasets = [_open(Path(given), dataset) for given in paths]
+    return datasets[0] if len(datasets) == 1 else join(datasets)
+
+
+def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
+    location = path.absolute()
     location = location.resolve() if ".." in location.parts else location
     layout = next(filter(None, (find(location) for find in PUBLIC_LAYOUTS)), None)
     describe = cache(partial(read_description, dataset=dataset))

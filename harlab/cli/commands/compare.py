@@ -7,14 +7,23 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from harlab.cli.options import DATA, DATASET, SPLIT_AND_LABELS, TRUST, WANDB, OneOf, Option, count
+from harlab.cli.options import (
+    DATASET,
+    FOLDERS,
+    SPLIT_AND_LABELS,
+    TRUST,
+    WANDB,
+    OneOf,
+    Option,
+    count,
+)
 
 
 def folds(word: str) -> int | str:
     return word if word == "person" else count(word)
 
 
-OPTIONS = [DATA, *SPLIT_AND_LABELS, DATASET, TRUST, WANDB] + [
+OPTIONS = [FOLDERS, *SPLIT_AND_LABELS, DATASET, TRUST, WANDB] + [
     OneOf(
         Option("--config RECIPE...", "shipped names or YAML files"),
         Option("--study STUDY", "a shipped name or a YAML file that lists the rows"),

@@ -3,8 +3,8 @@
 from typing import Any
 
 from harlab.cli.options import (
-    DATA,
     DATASET,
+    FOLDERS,
     MODEL,
     OUT,
     OVERWRITE,
@@ -14,7 +14,7 @@ from harlab.cli.options import (
     Option,
 )
 
-OPTIONS = [MODEL, DATA, STREAMS, SENTENCES, DATASET, OUT, OVERWRITE, TRUST] + [
+OPTIONS = [MODEL, FOLDERS, STREAMS, SENTENCES, DATASET, OUT, OVERWRITE, TRUST] + [
     Option("--subjects SUBJECT...", "default: all whom the model never saw"),
     Option("--by ATTRIBUTE", "split the scores by this attribute of dataset.yaml"),
 ]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from harlab.cli.options import CONFIG, DATA, MODEL, TRAINING, Option
+from harlab.cli.options import CONFIG, FOLDERS, MODEL, TRAINING, Option
 
-OPTIONS = [MODEL, DATA, *TRAINING] + [
+OPTIONS = [MODEL, FOLDERS, *TRAINING] + [
     CONFIG.but(help="default: the model's task and settings"),
     Option(
         "--tuning",

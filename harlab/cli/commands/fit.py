@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from harlab.cli.options import CONFIG, DATA, TRAINING, Option
+from harlab.cli.options import CONFIG, FOLDERS, TRAINING, Option
 
 _RESUME = Option("--resume RUN", "go on with a run that was stopped", dest="run")
-OPTIONS = [DATA.but(nargs="?"), CONFIG, *TRAINING, _RESUME]
+OPTIONS = [FOLDERS.but(nargs="*"), CONFIG, *TRAINING, _RESUME]
 RECIPE_KEYS = "--model.lr 1e-3 or --trainer.max_epochs 40"
 
 
