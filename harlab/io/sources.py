@@ -21,6 +21,8 @@ class SensorSource:
     extra: bool = False
     in_memory: bool = False
     """There is no file, and `paths` only name the table in messages."""
+    as_written: SensorReader | None = None
+    """Reads the file as a plain table, where `read` converts it. Models of 0.2.0 learnt on that."""
 
 
 @dataclass(frozen=True)
