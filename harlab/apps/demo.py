@@ -23,15 +23,16 @@ def demo(
     overwrite: bool = False,
 ) -> RunResult | None:
     """A run folder, with the simulated data in its folder `workshop`."""
-    run_folder.check_free(out, overwrite)
     data = Path(out or "") / "workshop"
+    run_folder.check_free(out, data, overwrite)
     if out and data.exists() and not read_description(data, None).simulated:
         raise HarlabError(
             f"{data} holds data that the demo did not simulate. Choose another --out."
         )
-    folder = run_folder.create(out, "demo")
+    folder = Path(out) if out else run_folder.new_folder("demo")
     log.info("Simulating a workshop in %s. No real person was recorded.", folder / "workshop")
-    workers = write_workshop(folder / "workshop")
+    with run_folder.locked(folder):
+        workers = write_workshop(folder / "workshop")
     settings = {
         "data.test": workers[-2:],
         "data.video.frames": 1,
@@ -44,4 +45,4 @@ def demo(
     except HarlabError:
         log.warning("The ViT cannot be downloaded, so the demo sees only motion in its video.")
         settings["data.video.backbone"] = None
-    return fit(folder / "workshop", overrides=settings, out=folder)
+    return fit(folder / "workshop", overrides=settings, out=folder, overwrite=overwrite)

@@ -14,6 +14,7 @@ from harlab.recording import Dataset
 from harlab.report import page
 from harlab.report.subtitles import webvtt
 from harlab.training.results import Results, everything_in
+from harlab.training.run_folder import TIMELINE_PREFIX
 
 
 def predict(
@@ -28,7 +29,7 @@ def predict(
     sentences: Sentences | None = None,
     trust: bool = False,
 ) -> pd.DataFrame:
-    check_replaceable(out, b"subject,recording,start,end,", "a timeline")
+    check_replaceable(out, TIMELINE_PREFIX, "a timeline")
     check_replaceable(report, page.HTML_PREFIX, "a report")
     opened = open_dataset(data, dataset)
     subtitle_files = _subtitle_files(opened, subtitles) if subtitles else {}

@@ -6,17 +6,18 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from harlab.files import replacing
 
 # Raise this with any change to what readers or preprocessing produce.
-REVISION = 2
+REVISION = 3
 
 Facts = dict[str, Any]
 _FOOTER_BYTES = 8
@@ -24,6 +25,15 @@ _FOOTER_BYTES = 8
 
 def cache_folder() -> Path:
     return Path(os.environ.get("HARLAB_CACHE") or user_cache_path("harlab")).expanduser()
+
+
+@cache
+def _clear_scratch(folder: Path) -> None:
+    """Once in a process: deletes the half-written entries of killed runs, whose locks are free."""
+    for scratch in folder.glob("scratch/*"):
+        lock = folder / scratch.name[:2] / f"{scratch.name[2:]}.lock"
+        with suppress(Timeout, OSError), FileLock(lock, timeout=0):
+            scratch.unlink()
 
 
 class Entry:
@@ -36,6 +46,7 @@ class Entry:
         self.digest = hashlib.sha256(repr((REVISION, key)).encode()).hexdigest()[:40]
         self.path = cache_folder() / self.digest[:2] / self.digest[2:]
         self._build = build
+        _clear_scratch(cache_folder())
         self.facts = self._ensure()
 
     def rows(self, width: int) -> np.ndarray:
@@ -50,7 +61,8 @@ class Entry:
         with FileLock(self.path.with_suffix(".lock")):
             if facts := self._read():  # another run built it while this one waited
                 return facts
-            with replacing(self.path) as scratch, scratch.open("wb") as file:
+            scratch = self.path.parents[1] / "scratch" / self.digest
+            with replacing(self.path, scratch), scratch.open("wb") as file:
                 facts = self._build(file)
                 text = json.dumps({**facts, "bytes": file.tell()}).encode()
                 file.write(text + len(text).to_bytes(_FOOTER_BYTES))

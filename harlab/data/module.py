@@ -21,7 +21,7 @@ from harlab.data.fold import Fold
 from harlab.data.settings import DataSettings
 from harlab.data.signals import Part, Signals, WindowSequences
 from harlab.data.spec import DataRequirements, Spec
-from harlab.datasets import open_dataset
+from harlab.datasets import DataPaths, open_dataset
 from harlab.datasets.arrays import as_name, dataset_of_arrays
 from harlab.errors import HarlabError, listing
 from harlab.nn import hardware
@@ -46,7 +46,7 @@ class WindowDataModule(Fold, LightningDataModule):
     streams, units, window and classes.
 
     Args:
-        root: The data folder, or one subject or recording of it.
+        root: The data folder, one subject or recording of it, or a list of these.
         dataset: A `dataset.yaml` that is kept outside the folder.
         streams: The streams to use. By default, all of the training people's.
         test: The subjects of `Trainer.test` and `Trainer.predict`, who are never trained on.
@@ -77,7 +77,7 @@ class WindowDataModule(Fold, LightningDataModule):
 
     def __init__(
         self,
-        root: str | Path | Dataset,
+        root: DataPaths | Dataset,
         dataset: str | Path | None = None,
         *,
         streams: Sequence[str] = (),

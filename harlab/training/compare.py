@@ -14,9 +14,9 @@ import pandas as pd
 
 from harlab.data.streams import default_streams, named_streams
 from harlab.data.truth import spans_of
-from harlab.datasets import open_dataset
+from harlab.datasets import DataPaths, open_dataset
 from harlab.errors import HarlabError, listing
-from harlab.files import as_csv, write_text
+from harlab.files import as_csv, check_replaceable, write_text
 from harlab.metrics.columns import as_text, columns_of, flat
 from harlab.recording import Dataset, Recording
 from harlab.report import figures, page
@@ -40,6 +40,13 @@ _DIFFERENCE_COLUMNS = {
     "people": ("people", "Int64"),
 }
 """In `results.csv`, each with its field of `Difference` and its dtype."""
+_BEGINNINGS = {
+    "runs.csv": b"name,column,test,seed,",
+    "results.csv": b"name,column,",
+    "results.tex": latex.BEGINNING.encode(),
+    "report.html": page.HTML_PREFIX,
+}
+"""How the files of an earlier comparison are told from the user's own."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ class _PlannedRun(NamedTuple):
 
 
 def compare(
-    data: str | Path | Dataset,
+    data: DataPaths | Dataset,
     study: Study | str | Path | Sequence[str] = ("default",),
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -105,6 +112,7 @@ def compare(
     `streams` limits what the rows may choose from.
     """
     overrides = dict(overrides or {})
+    run_folder.check_apart(out, data)
     opened = data if isinstance(data, Dataset) else open_dataset(data, dataset)
     if not isinstance(study, Study):
         study = read_study(study) if isinstance(study, str | Path) else grid(study, ())
@@ -118,6 +126,30 @@ def compare(
         notes.append(SIMULATED)
 
     folder = Path(out or run_folder.HOME / run_folder.safe_name(f"{opened.name}-comparison"))
+    if any((folder / name).exists() for name in ("metrics.json", "last.ckpt")):
+        raise HarlabError(f"{folder} holds a run. Choose another --out for the comparison.")
+    for name, beginning in _BEGINNINGS.items():
+        check_replaceable(folder / name, beginning, "part of a comparison")
+    facts = {
+        "Test people": "; ".join(", ".join(test) for test in tests),
+        "Seeds": listing(seeds),
+        "Scores": SPREAD,
+    }
+    with run_folder.locked(folder):
+        return _compare(opened, study, plan, folder, facts, notes, trust, wandb)
+
+
+def _compare(
+    opened: Dataset,
+    study: Study,
+    plan: Sequence[_PlannedRun],
+    folder: Path,
+    facts: dict[str, str],
+    notes: list[str],
+    trust: bool,
+    wandb: str | None,
+) -> Comparison:
+    """Trains the runs that `folder` lacks, and writes its tables and page."""
     data_key = [
         opened.unlabelled_is_null,
         opened.same_person,
@@ -162,11 +194,6 @@ def compare(
     write_text(folder / "runs.csv", as_csv(pd.DataFrame(runs)))
     write_text(folder / "results.csv", as_csv(summary))
 
-    facts = {
-        "Test people": "; ".join(", ".join(test) for test in tests),
-        "Seeds": listing(seeds),
-        "Scores": SPREAD,
-    }
     sections: dict[str, Any] = {"Scores": comparison.cells()}
     text_columns = 2 if any(summary["column"]) else 1
     tex = latex.table(study.title, sections["Scores"], text_columns, [f"Scores: {SPREAD}.", *notes])

@@ -9,7 +9,7 @@ from typing import Any
 from harlab.data import corpus
 from harlab.data.captions import Sentences
 from harlab.data.signals import Tracks
-from harlab.datasets import open_dataset
+from harlab.datasets import DataPaths, open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.predictor import load
 from harlab.recording import Dataset
@@ -19,7 +19,7 @@ from harlab.training.results import Results, RunResult, everything_in
 
 def evaluate(
     model: str | Path,
-    data: str | Path | Dataset,
+    data: DataPaths | Dataset,
     subjects: Sequence[str] = (),
     streams: Sequence[str] = (),
     *,
@@ -34,7 +34,7 @@ def evaluate(
 
     `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
     """
-    run_folder.check_free(out, overwrite)
+    run_folder.check_free(out, data, overwrite)
     opened = data if isinstance(data, Dataset) else open_dataset(data, dataset)
     opened = replace(
         opened, recordings=tuple(r for r in opened.recordings if not r.source_subjects)
@@ -76,8 +76,8 @@ def evaluate(
     page = results.page(
         {"Checkpoint": Path(model).name, "Tested on": ", ".join(chosen)}, notes, metrics
     )
-    folder = run_folder.create(out, f"{opened.name}-evaluation", replaced=("metrics.json",))
-    run_folder.write_results(folder, results.timeline, page, metrics)
+    with run_folder.writing(out, f"{opened.name}-evaluation", overwrite) as (folder, staging):
+        run_folder.write_results(staging, results.timeline, page, metrics)
     return RunResult(folder, metrics, results.timeline)
 
 

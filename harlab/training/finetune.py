@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from harlab.data.module import WindowDataModule
+from harlab.datasets import DataPaths
 from harlab.dsp.channels import conversion
 from harlab.errors import HarlabError, listing
 from harlab.models.catalogue import load_network
 from harlab.models.task import Task
 from harlab.models.transfer import transfer
 from harlab.recording import Dataset
-from harlab.training.fit import Callbacks, Loggers, Observers, set_up, train
+from harlab.training.fit import Callbacks, Loggers, Observers, check_out, set_up, train
 from harlab.training.recipe import Recipe, resolve, warn_of_unused
 from harlab.training.results import RunResult
 from harlab.training.run_record import RunRecord
@@ -41,7 +42,7 @@ def recipe_from(
 
 def finetune(
     model: str | Path,
-    data: str | Path | Dataset,
+    data: DataPaths | Dataset,
     config: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -54,6 +55,7 @@ def finetune(
     logger: Loggers = None,
 ) -> RunResult | None:
     """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics."""
+    check_out(out, data, overwrite)
     source, observers = load_network(model, trust), Observers.of(callbacks, logger)
     recipe = recipe_from(source, config, overrides)
     recipe, new, module = set_up(recipe, data, dataset, trust, observers)

@@ -1,7 +1,8 @@
 """Train a recipe, then score the people that it never saw."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
 from harlab.data.module import WindowDataModule
+from harlab.datasets import DataPaths
 from harlab.errors import HarlabError, listing
 from harlab.inference.predictor import load
 from harlab.metrics.columns import flat
@@ -52,7 +54,7 @@ class Observers(NamedTuple):
 
 
 def fit(
-    data: str | Path | Dataset,
+    data: DataPaths | Dataset,
     config: str | Path = "default",
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -68,7 +70,7 @@ def fit(
     """Trains a recipe, scores the test people, and writes a run folder.
 
     Args:
-        data: The data folder.
+        data: The data folder, or a list of several.
         config: A shipped recipe's name, or a YAML file.
         overrides: Dotted recipe keys, such as `{"data.test": ["p07"], "model.lr": 1e-3}`.
         dataset: A `dataset.yaml` that is kept outside the folder.
@@ -83,6 +85,7 @@ def fit(
     Returns:
         The folder, the scores and the timeline. Under DDP, every process but the first gets None.
     """
+    check_out(out, data, overwrite)
     recipe, observers = resolve(config, overrides), Observers.of(callbacks, logger)
     for key in {"model.tuning", "model.inherited_lr"} & set(overrides or ()):
         raise HarlabError(f"{key} is for the parts of an earlier model: use `harlab finetune`.")
@@ -94,9 +97,14 @@ def fit(
     )
 
 
+def check_out(out: str | Path | None, data: DataPaths | Dataset, overwrite: bool) -> None:
+    if _is_first_process():
+        run_folder.check_free(out, data, overwrite)
+
+
 def set_up(
     recipe: Recipe,
-    data: str | Path | Dataset,
+    data: DataPaths | Dataset,
     dataset: str | Path | None,
     trust: bool,
     observers: Observers,
@@ -111,7 +119,7 @@ def set_up(
 
 def resume(
     run: str | Path,
-    data: str | Path | Dataset | None = None,
+    data: DataPaths | Dataset | None = None,
     *,
     dataset: str | Path | None = None,
     trust: bool = False,
@@ -123,7 +131,29 @@ def resume(
 
     `data` is for a folder that has moved. `parts` are the instances that the run began with.
     """
-    folder, observers = Path(run), Observers.of(callbacks, logger)
+    folder = run_folder.destination_of(Path(run))
+    staging, observers = folder / run_folder.STAGING, Observers.of(callbacks, logger)
+    if not folder.is_dir():
+        raise HarlabError(f"{folder}: no such run folder.")
+    with run_folder.locked(folder) if _is_first_process() else nullcontext():
+        if (staging / "metrics.json").exists():  # it was killed as its files moved
+            run_folder.publish(folder)
+        if not (staging / "last.ckpt").exists():
+            return _resume(folder, data, dataset, trust, observers, parts)
+        result = _resume(staging, data, dataset, trust, observers, parts)
+        if result:
+            run_folder.publish(folder, run_folder.FILES)
+        return result
+
+
+def _resume(
+    folder: Path,
+    data: DataPaths | Dataset | None,
+    dataset: str | Path | None,
+    trust: bool,
+    observers: Observers,
+    parts: Mapping[str, Part],
+) -> RunResult | None:
     if (folder / "metrics.json").exists():
         raise HarlabError(f"{folder} is finished. To train it further, use `harlab finetune`.")
     if not (folder / "last.ckpt").exists():
@@ -177,8 +207,6 @@ def train(
     build: Callable[[], list[str] | None],
 ) -> RunResult | None:
     """`build` builds the model for the data, and returns what it took over from another."""
-    if _is_first_process():
-        run_folder.check_free(out, overwrite)
     if isinstance(model, Forest) and observers.callbacks:
         raise HarlabError("A forest is not trained by Lightning's Trainer, so it has no callbacks.")
     with hardware.using(hardware.device_for(recipe.trainer.accelerator)):
@@ -196,16 +224,30 @@ def train(
             return None
 
         # Nothing is written before this point, so a refusal leaves no folder behind.
-        record, folder = record.completed(module, transfer, notes), Path()
-        if _is_first_process():
-            folder = run_folder.create(out, f"{module.dataset.name}-{record.name}")
+        record = record.completed(module, transfer, notes)
+        if not _is_first_process():
+            return _run(training, recipe, module, record, Path(), observers.loggers, None)
+        with _writing(out, f"{module.dataset.name}-{record.name}", overwrite) as folder:
             resolved = recipe.plain()
             resolved["data"]["streams"] = module.spec.streams
             run_folder.write_config(folder, {**resolved, "run": record.plain()})
             for line in transfer:
                 log.info("%s", line)
-            log.info("Training on %s, into %s", listing(record.split["train"], 6), folder)
-        return _run(training, recipe, module, record, folder, observers.loggers, None)
+            people = listing(record.split["train"], 6)
+            log.info("Training on %s, into %s", people, run_folder.destination_of(folder))
+            return _run(training, recipe, module, record, folder, observers.loggers, None)
+
+
+@contextmanager
+def _writing(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Path]:
+    """Yields the run folder itself or, where that holds an earlier run, its staging folder."""
+    with run_folder.locked(folder := run_folder.new_folder(name) if out is None else Path(out)):
+        run_folder.check_replaceable(folder, overwrite)
+        if any((folder / file).exists() for file in (*run_folder.FILES, run_folder.STAGING)):
+            with run_folder.staged(folder, run_folder.FILES) as staging:
+                yield staging
+        else:
+            yield folder
 
 
 def _is_first_process() -> bool:
@@ -222,7 +264,8 @@ def _run(
     last: dict[str, Any] | None,
 ) -> RunResult | None:
     config = {**recipe.plain(), "split": record.split}
-    with tracking.wandb_run(record.wandb if _is_first_process() else None, folder, config) as wandb:
+    destination = record.wandb if _is_first_process() else None
+    with tracking.wandb_run(destination, run_folder.destination_of(folder), config) as wandb:
         for logger in loggers:
             logger.log_hyperparams(config)
         loggers = [*loggers, wandb] if wandb else loggers
@@ -262,4 +305,4 @@ def _score(
     if record.transfer:
         metrics["transfer"], facts["Fine-tuning"] = record.transfer, " ".join(record.transfer)
     run_folder.write_results(folder, results.timeline, results.page(facts, notes, metrics), metrics)
-    return RunResult(folder, metrics, results.timeline), results
+    return RunResult(run_folder.destination_of(folder), metrics, results.timeline), results

@@ -1,6 +1,7 @@
 """Label tables that harlab made, in a folder of their own. The user's files stay as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -18,23 +19,33 @@ _MARKER_FILE = "written-by-harlab-labels"
 def check_free(out: str | Path | None, data: str | Path, overwrite: bool) -> None:
     if out is None:
         return
-    if (out := Path(out)).exists() and not (out.is_dir() and not any(out.iterdir())):
-        if not (out / _MARKER_FILE).exists():
-            raise HarlabError(f"{out} is not empty. Model-made labels need a folder of their own.")
-        if not overwrite:
-            raise HarlabError(
-                f"{out} already holds labels. Choose another --out, or pass --overwrite."
-            )
-    if Path(data).resolve() in out.resolve().parents:
+    if Path(data).resolve() in Path(out).resolve().parents:
         raise HarlabError(f"{out} is inside {data}, which harlab only reads.")
+    if Path(out).is_file():
+        raise HarlabError(f"{out} is a file; --out takes a folder.")
+    _check_replaceable(Path(out), overwrite)
 
 
-def create(out: str | Path | None, name: str) -> Path:
-    folder = run_folder.create(out, name, replaced=("metrics.json",))
-    write_text(
-        folder / _MARKER_FILE, "The values that a model made are marked as model-labelled.\n"
-    )
-    return folder
+def _check_replaceable(folder: Path, overwrite: bool) -> None:
+    if not run_folder.contents(folder):
+        return
+    if not (folder / _MARKER_FILE).exists():
+        raise HarlabError(f"{folder} is not empty. Model-made labels need a folder of their own.")
+    if not overwrite:
+        raise HarlabError(
+            f"{folder} already holds labels. Choose another --out, or pass --overwrite."
+        )
+
+
+@contextmanager
+def writing(out: str | Path | None, name: str, overwrite: bool) -> Iterator[tuple[Path, Path]]:
+    """Yields the label folder, by default a new one called `name`, and the folder to write into."""
+    with run_folder.locked(folder := run_folder.new_folder(name) if out is None else Path(out)):
+        _check_replaceable(folder, overwrite)
+        with run_folder.staged(folder, obsolete=["metrics.json"]) as staging:
+            notice = "The values that a model made are marked as model-labelled.\n"
+            write_text(staging / _MARKER_FILE, notice)
+            yield folder, staging
 
 
 def write(

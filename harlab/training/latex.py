@@ -22,6 +22,7 @@ _COMMANDS = {
 _PDFLATEX_KNOWS = re.compile(
     r"(?![«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų])[ -\u017e\u2013\u2014\u2018\u2019\u201c\u201d\u2026]"
 )
+BEGINNING = r"\begin{table}% needs \usepackage{booktabs}"
 _DEFINITIONS = (
     r"\providecommand{\resizebox}[3]{#3}% with graphicx, a wide table shrinks to fit",
     r"\providecommand{\unicodechar}[2]{\ifdefined\Umathcode#1\else[U+#2]\fi}% for pdfLaTeX",
@@ -54,7 +55,7 @@ def table(
     header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in cells)
     alignment = "l" * text_columns + "r" * (len(cells[0]) - text_columns)
     lines = [
-        r"\begin{table}% needs \usepackage{booktabs}",
+        BEGINNING,
         *_DEFINITIONS,
         r"\centering",
         rf"\caption{{{escape(caption)}}}",

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from harlab.data.module import WindowDataModule
 from harlab.data.signals import Part
+from harlab.datasets import DataPaths
 from harlab.errors import HarlabError, listing
 from harlab.recording import Dataset, clip
 from harlab.settings import Settings
 from harlab.training.results import everything_in
+from harlab.training.run_folder import paths_of
 from harlab.training.tracking import Destination
 
 
@@ -15,7 +17,7 @@ class RunRecord(Settings):
     """The `run` section of `config.yaml`: with the recipe, all that resuming needs."""
 
     name: str
-    data: str | None = None
+    data: str | list[str] | None = None
     dataset: str | None = None
     wandb: Destination | None = None
     seed: int = 0
@@ -28,16 +30,19 @@ class RunRecord(Settings):
     @classmethod
     def of(
         cls,
-        data: str | Path | Dataset,
+        data: DataPaths | Dataset,
         dataset: str | Path | None,
         name: str,
         wandb: str | None,
         group: str | None = None,
     ) -> "RunRecord":
+        paths = [str(path.absolute()) for path in paths_of(data)]
+        if dataset and Path(dataset).is_file():  # or it names a shipped description
+            dataset = Path(dataset).absolute()
         return cls(
             name=name,
-            data=None if isinstance(data, Dataset) else str(Path(data).absolute()),
-            dataset=str(Path(dataset).absolute()) if dataset else None,
+            data=paths[0] if len(paths) == 1 else paths or None,
+            dataset=str(dataset) if dataset else None,
             wandb=Destination.new(wandb, group) if wandb else None,
         )
 

@@ -105,13 +105,13 @@ def cluster(
     }
     metrics = {"task": "cluster", "clusters": report.summary, "notes": notes}
     page = report.page(f"Clusters: {opened.name}", facts, notes)
-    folder = label_folder.create(out, f"{opened.name}-clusters")
     spans: dict[str, list[Span]] = {str(recording): [] for recording in opened.recordings}
     for row in timeline.itertuples():
         values = {"label": row.label, MODEL_LABELLED: "label by clustering"}
         spans[f"{row.subject}/{row.recording}"].append(Span(row.start, row.end, values))
-    label_folder.write(folder, opened, spans, [row["cluster"] for row in report.summary])
-    run_folder.write_results(folder, timeline, page, metrics)
+    with label_folder.writing(out, f"{opened.name}-clusters", overwrite) as (folder, staging):
+        label_folder.write(staging, opened, spans, [row["cluster"] for row in report.summary])
+        run_folder.write_results(staging, timeline, page, metrics)
     return RunResult(folder, metrics, timeline)
 
 

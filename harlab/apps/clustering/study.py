@@ -53,7 +53,7 @@ def imbalance_study(
 ) -> Imbalance:
     """The first of `activities` is the one that grows. Each half of the people is scored with the
     features that the other half voted for."""
-    run_folder.check_free(out, overwrite)
+    run_folder.check_free(out, data, overwrite, ["results.csv"], "imbalance")
     if len(set(map(label_key, activities))) < max(2, len(activities)):
         raise HarlabError("--activities takes two or more different labels.")
     opened = open_dataset(data, dataset)
@@ -98,10 +98,17 @@ def imbalance_study(
         "ARI": cells,
         "Features": chosen,
     }
-    folder = run_folder.create(out, f"{opened.name}-imbalance", replaced=("metrics.json",))
-    write_text(folder / "results.csv", as_csv(scores))
     drawn = page.sections(f"Imbalance: {opened.name}", facts, notes, parts)
-    run_folder.finish(folder, drawn, {"task": "imbalance", "ari": by_model, "notes": notes})
+    name, metrics = (
+        f"{opened.name}-imbalance",
+        {"task": "imbalance", "ari": by_model, "notes": notes},
+    )
+    with run_folder.writing(out, name, overwrite, ["results.csv"], "imbalance") as (
+        folder,
+        staging,
+    ):
+        write_text(staging / "results.csv", as_csv(scores))
+        run_folder.finish(staging, drawn, metrics)
     return Imbalance(folder, scores, cells, notes)
 
 

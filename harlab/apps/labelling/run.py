@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,7 @@ class Labeller:
         if server and not model:
             raise HarlabError("--server needs --model, the name that the server knows it by.")
         self._data, self._out, self._name, self._server = Path(data), out, model, server
+        self._overwrite = overwrite
         label_folder.check_free(out, data, overwrite)
         self.dataset: Dataset | None = None
         if self._data.is_file() and archives.suffix_of(self._data) in annotations.SUFFIXES:
@@ -154,14 +156,14 @@ class Labeller:
             raise HarlabError(f"{self.model.name} found no activity in these sentences.")
         if passes is None:
             log.warning("New classes still came after %d passes.", translation.MAX_PASSES)
-        folder = self._folder()
         rows = {
             "class": [*counts],
             "sentences": [*counts.values()],
             MODEL_LABELLED: self.model.name,
         }
-        write_text(folder / "classes.csv", as_csv(pd.DataFrame(rows)))
-        write_text(folder / "classes.txt", "".join(f"{name}\n" for name in counts))
+        with self._writing() as (folder, staging):
+            write_text(staging / "classes.csv", as_csv(pd.DataFrame(rows)))
+            write_text(staging / "classes.txt", "".join(f"{name}\n" for name in counts))
         return folder, counts
 
     def contact(self, column: str = "contact") -> Path:
@@ -195,8 +197,8 @@ class Labeller:
         if sentences:
             scores["meteor"] = translation.sentence_round_trip(self.model, sentences, names)
             scores["sentences"] = len(sentences)
-        folder = self._folder()
-        write_text(folder / "check.json", json.dumps(scores, indent=2) + "\n")
+        with self._writing() as (folder, staging):
+            write_text(staging / "check.json", json.dumps(scores, indent=2) + "\n")
         return folder, scores
 
     def _fill(self, column: str, decide: Callable[[Any], tuple[str | None, str | None]]) -> Path:
@@ -208,14 +210,15 @@ class Labeller:
                     spans[place] = filled(span, column, value, source or self.model.name)
         return self._write_spans()
 
-    def _folder(self) -> Path:
-        return label_folder.create(self._out, f"{self._data.resolve().stem}-labels")
+    def _writing(self) -> AbstractContextManager[tuple[Path, Path]]:
+        name = f"{self._data.resolve().stem}-labels"
+        return label_folder.writing(self._out, name, self._overwrite)
 
     def _write_spans(self) -> Path:
-        folder = self._folder()
-        if self.dataset is None:
-            table = label_folder.spans_as_csv(self._all_spans(), self._basis)
-            write_text(folder / "labels.csv", table)
-        else:
-            label_folder.write(folder, self.dataset, self.spans)
+        with self._writing() as (folder, staging):
+            if self.dataset is None:
+                table = label_folder.spans_as_csv(self._all_spans(), self._basis)
+                write_text(staging / "labels.csv", table)
+            else:
+                label_folder.write(staging, self.dataset, self.spans)
         return folder

@@ -54,7 +54,7 @@ def assess_skill(
 
     Without any references, each worker is compared with all the others.
     """
-    run_folder.check_free(out, overwrite, _FILES)
+    run_folder.check_free(out, data, overwrite, _FILES, "skill")
     rula_defaults = Assumptions.parse({"load": load, "wrist_twist": wrist_twist}, "RULA").plain()
     source = open_dataset(data, dataset)
     source.require_subjects(reference)
@@ -109,12 +109,15 @@ def assess_skill(
     scores = scores.reset_index(drop=True)
     all_spans = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"])
 
-    folder = run_folder.create(out, f"{source.name}-skill", replaced=("metrics.json",))
-    assessment.references.save(folder / FILE_NAME)
-    write_text(folder / "scores.csv", as_csv(scores.round(6)))
-    write_text(folder / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
-    write_text(folder / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
-    run_folder.finish(folder, page, metrics)
+    with run_folder.writing(out, f"{source.name}-skill", overwrite, _FILES, "skill") as (
+        folder,
+        staging,
+    ):
+        assessment.references.save(staging / FILE_NAME)
+        write_text(staging / "scores.csv", as_csv(scores.round(6)))
+        write_text(staging / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
+        write_text(staging / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
+        run_folder.finish(staging, page, metrics)
     return SkillRun(folder, metrics, scores, tables)
 
 

@@ -135,7 +135,7 @@ def sync(
             measured.append(clocks)
     if not measured:
         raise HarlabError(f"{data} has no recording with two devices to compare.")
-    report = out or run_folder.create(None, f"{opened.name}-sync") / "report.html"
+    report = out or run_folder.new_folder(f"{opened.name}-sync") / "report.html"
     write_text(report, _page(opened.name, measured))
     return Synchronised(measured, report)
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from harlab.apps.synthesis import figures, quality
 from harlab.apps.synthesis.recipe import resolve_for_synthesis
 from harlab.data.module import WindowDataModule
 from harlab.errors import HarlabError
+from harlab.files import write_text
 from harlab.report import page
 from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
@@ -32,8 +32,7 @@ def synthesize(
 ) -> dict[str, Any]:
     """The generator sees the training people alone; the others score it. Returns the scores."""
     recipe, out = resolve_for_synthesis(config, overrides or {}), Path(out)
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise HarlabError(f"{out} exists; synthetic data goes into a new folder.")
+    _check_empty(out)
     module = WindowDataModule(data, dataset, **recipe.data.plain())
     module.setup()
     source = SourceData.of(module, recipe)
@@ -41,20 +40,25 @@ def synthesize(
     destination = Destination.new(wandb) if wandb else None
     with wandb_run(destination, out.with_name(f"{out.name}-log"), recipe.plain()) as logger:
         trained = source.fit_generator(recipe, logger)
-        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
-            synthetic = source.write(folder := Path(scratch) / "data", recipe, trained)
+        with run_folder.locked(out), run_folder.staged(out) as folder:
+            _check_empty(out)
+            synthetic = source.write(folder, recipe, trained)
             scores = _scores(module, source, synthetic)
             scores["history"] = trained.history if trained else []
             if trained:
                 shutil.copyfile(trained.checkpoint, folder / "generator.ckpt")
             run_folder.write_config(folder, recipe.plain())
-            (folder / "scores.json").write_text(json.dumps(scores, indent=2))
+            write_text(folder / "scores.json", json.dumps(scores, indent=2))
             title = f"Synthetic {module.dataset.name}: {recipe.synthesis.generator}"
-            (folder / "report.html").write_text(_page(title, source, synthetic, scores), "utf-8")
-            folder.replace(out)
+            write_text(folder / "report.html", _page(title, source, synthetic, scores))
         if logger:
             log_files(logger, scores["tables"], out / "generator.ckpt" if trained else None)
     return scores
+
+
+def _check_empty(out: Path) -> None:
+    if out.is_file() or run_folder.contents(out):
+        raise HarlabError(f"{out} exists; synthetic data goes into a new folder.")
 
 
 def _scores(
