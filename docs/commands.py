@@ -11,7 +11,9 @@ def usage(action: Action) -> str:
     if action.nargs == 0:
         return action.option_strings[0]
     value = " or ".join(action.choices or str(action.metavar).split("|"))
-    return " ".join([*action.option_strings, f"{value}..." if action.nargs == "+" else value])
+    return " ".join(
+        [*action.option_strings, f"{value}..." if action.nargs in ("+", "*") else value]
+    )
 
 
 def sections(command: ArgumentParser) -> Iterator[str]:

@@ -80,7 +80,9 @@ FOLDERS = Option(
     "DATA...", "data folders; an id that several use is one person", action=OneOrSeveral
 )
 MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
-DATASET = Option("--dataset FILE", "a dataset.yaml kept outside the data folder")
+DATASET = Option(
+    "--dataset FILE", "a dataset.yaml kept elsewhere, or a shipped name such as pamap2"
+)
 STREAMS = Option("--streams STREAM...", "use only these streams")
 LABEL_COLUMN = Option("--label-column COLUMN", "of the label tables (default: label, or text)")
 SEED = Option("--seed N", "default: 0", type=seed)
@@ -89,6 +91,9 @@ OUT = Option("--out RUN", "the run folder (default: a new one in checkpoints/)")
 OVERWRITE = Option("--overwrite", "replace the run that --out holds")
 TRUST = Option(
     "--trust", "allow the model to import the code that it names, such as your own encoder"
+)
+NEW_PEOPLE = Option(
+    "--new-people SUBJECT...", "other people than those of the same id whom the model trained on"
 )
 WANDB = Option("--wandb PROJECT", "log to this project, or ENTITY/PROJECT, on wandb")
 SENTENCES = Option(

@@ -1,7 +1,7 @@
 """Files and data-set layouts to recordings. The folder is only ever read."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
@@ -9,11 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from harlab.datasets import folder, hapt, openmarcie, openpack
+from harlab.datasets import folder, hapt, named_files, openmarcie, openpack
 from harlab.datasets.assembly import assemble
 from harlab.datasets.joining import join
 from harlab.errors import HarlabError
 from harlab.io.description import FILE_NAME, Description, read_description
+from harlab.io.sources import Layout
 from harlab.recording import Dataset
 
 log = logging.getLogger(__name__)
@@ -50,9 +51,8 @@ def open_dataset(path: DataPaths, dataset: str | Path | Description | None = Non
 def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
     location = path.absolute()
     location = location.resolve() if ".." in location.parts else location
-    layout = next(filter(None, (find(location) for find in PUBLIC_LAYOUTS)), None)
     describe = cache(partial(read_description, dataset=dataset))
-    layout = layout or folder.find(location, describe)
+    layout = _layout(location, describe, is_described=dataset is not None)
     description = describe(layout.root)
     if location == layout.root:
         streams_of = {
@@ -64,12 +64,30 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
             if not isinstance(dataset, Description):
                 log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
+    recordings = [assemble(sources, description) for sources in layout.recordings]
+    # Which labels a recording gets also depends on its name, and on the pattern that gave it.
+    keys = (r.spans_key and f"{r.spans_key}/{r}/{description.layout}" for r in recordings)
+    as_null = description.unlabelled == "as-null"
+    is_stated = "unlabelled" in description.model_fields_set
     return replace(
         layout.dataset,
-        recordings=tuple(assemble(sources, description) for sources in layout.recordings),
+        recordings=tuple(
+            replace(recording, spans_key=key)
+            for recording, key in zip(recordings, keys, strict=True)
+        ),
         same_person=layout.dataset.same_person + description.same_person,
-        unlabelled_is_null=description.unlabelled == "as-null",
+        unlabelled_is_null=as_null if is_stated else layout.dataset.unlabelled_is_null,
         descriptions=description.classes,
         simulated=description.simulated,
-        description=description.model_dump(mode="json", exclude_defaults=True),
+        description=description.model_dump(mode="json", exclude_defaults=True)
+        | ({"unlabelled": description.unlabelled} if is_stated else {}),
     )
+
+
+def _layout(path: Path, describe: Callable[[Path], Description], is_described: bool) -> Layout:
+    """A stated `layout` comes first, then the public data sets, then harlab's own layout."""
+    root = path if is_described else named_files.root_of(path)
+    if root and describe(root).layout:
+        return named_files.find(path, root, describe(root))
+    public = next(filter(None, (find(path) for find in PUBLIC_LAYOUTS)), None)
+    return public or folder.find(path, describe)

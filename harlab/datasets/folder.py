@@ -1,20 +1,34 @@
 """harlab's own layout: `subject/recording/stream.csv`."""
 
 import logging
+import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 from harlab.datasets import long_table
-from harlab.datasets.contents import UNREAD, Contents, has_column, has_time_column, subfolders
+from harlab.datasets.contents import (
+    UNREAD,
+    Contents,
+    children,
+    has_time_column,
+    subfolders,
+)
+from harlab.datasets.flat_folders import refuse_if_flat
+from harlab.datasets.named_files import files_under
 from harlab.datasets.naming import ambiguous_device_names
+from harlab.datasets.shared_labels import Roster, SharedLabels, names_column, table_among
 from harlab.errors import HarlabError, listing
 from harlab.io.description import FILE_NAME, Description
 from harlab.io.sources import Layout, RecordingSources
-from harlab.io.tables.sensors import SUBJECTS
+from harlab.io.tables import table
+from harlab.io.tables.sensors import RECORDINGS, SUBJECTS
 from harlab.recording import Dataset
 
 log = logging.getLogger(__name__)
+
+_OUTSIDE = "it is in no recording's folder"
 
 
 def find(path: Path, describe: Callable[[Path], Description]) -> Layout:
@@ -26,7 +40,8 @@ def find(path: Path, describe: Callable[[Path], Description]) -> Layout:
         contents = Contents.of(path.parent, only=path)
         if contents.streams and (layout := _layout(path, [contents], 0, describe)):
             return layout
-        reason = contents.passed_over.get(path, "it holds labels" if contents.labels else "empty")
+        reasons = dict.fromkeys(contents.passed_over.values())  # several, for a zip
+        reason = "it holds labels" if contents.labels else "; ".join([*reasons][:3]) or "empty"
         raise HarlabError(f"{path} is not a stream ({reason}). Name a recording's folder.")
     contents_of = cache(Contents.of)
 
@@ -34,8 +49,12 @@ def find(path: Path, describe: Callable[[Path], Description]) -> Layout:
         if folder == path or not contents_of(folder).is_export:
             return False
         parent = contents_of(folder.parent)
-        return bool(parent.labels) or any(map(has_time_column, parent.streams))
+        if any(map(has_time_column, parent.streams)):
+            return True
+        # Labels beside an export make the parent its recording, unless their rows name the export.
+        return bool(parent.labels) and not any(_names(file.path, folder) for file in parent.labels)
 
+    passed_over: dict[Path, str] = {}
     # The deepest level with recordings wins, so a list of participants beside the subjects' folders
     # is not taken for a stream.
     for depth in (2, 1, 0):
@@ -47,22 +66,37 @@ def find(path: Path, describe: Callable[[Path], Description]) -> Layout:
             for folder in folders
             if not is_part_of_parent(folder)
         ]
-        if not any(contents.files for contents in listed):
-            continue
-        if layout := _layout(path, listed, depth, describe):
+        has_files = any(contents.files for contents in listed)
+        if has_files and (layout := _layout(path, listed, depth, describe)):
             subjects = {recording.subject for recording in layout.recordings}
             for folder in subfolders(path) if depth == 2 else ():
-                if folder.name in subjects:
+                if folder.name in subjects or not (streams := contents_of(folder).streams):
                     continue
-                if contents_of(folder).streams and contents_of(folder).labels:
+                if contents_of(folder).labels:
                     raise HarlabError(
                         f"{folder} holds its files directly. Move them into a folder for the "
                         "recording, as the other subjects have."
                     )
+                if any(map(has_time_column, streams)):
+                    log.warning("%s is left out: its files are in no recording's folder.", folder)
             return layout
-    raise HarlabError(
-        f"{path} holds no recordings. Arrange the files as SUBJECT/RECORDING/STREAM.csv, with a "
-        "labels.csv beside the streams."
+        for contents in listed:
+            passed_over |= contents.passed_over
+    raise _no_recordings(path, passed_over)
+
+
+def _no_recordings(path: Path, passed_over: dict[Path, str]) -> HarlabError:
+    reasons = {
+        file: "it lies too deep"
+        for file in islice(files_under(path), 1000)
+        if len(file.relative_to(path).parts) > 3
+    } | {file: reason for file, reason in passed_over.items() if not file.is_dir()}
+    files = sorted(reasons, key=lambda file: (not reasons[file].startswith(UNREAD), file))
+    named = listing((f"{file.relative_to(path).as_posix()} ({reasons[file]})" for file in files), 5)
+    return HarlabError(
+        f"{path} holds no recordings. {f'Passed over: {named}. ' * bool(reasons)}Arrange the files "
+        "as SUBJECT/RECORDING/STREAM.csv, with a labels.csv beside the streams, or state their "
+        "`layout` in dataset.yaml."
     )
 
 
@@ -70,39 +104,87 @@ def _layout(
     path: Path, listed: list[Contents], depth: int, describe: Callable[[Path], Description]
 ) -> Layout | None:
     folder = listed[0].folder if depth == 0 else path
-    root = folder if depth == 2 else folder.parent if depth == 1 else folder.parent.parent
+    top = folder if depth == 2 else folder.parent if depth == 1 else folder.parent.parent
     # A folder that stands alone may carry its own description.
-    root = folder if (folder / FILE_NAME).exists() else root
+    root = folder if (folder / FILE_NAME).exists() else top
     description = describe(root)
+    if path.is_dir():
+        refuse_if_flat(path, listed, description)
     ambiguous = {name for contents in listed for name in ambiguous_device_names(contents.streams)}
     recordings = [
         sources for contents in listed if (sources := contents.recording(description, ambiguous))
     ]
-    if depth == 0 and recordings:
-        recordings = _split_by_subject(listed[0], recordings[0], description) or recordings
+    if not recordings:
+        return None
     passed_over = {
-        file.relative_to(folder).as_posix(): reason
-        for contents in listed
-        for file, reason in contents.passed_over.items()
+        file: reason for contents in listed for file, reason in contents.passed_over.items()
     }
-    unread = [name for name, reason in passed_over.items() if reason.startswith(UNREAD)]
-    if recordings and unread:
+    if depth == 0 and (people := long_table.recordings_in(listed[0], recordings[0], description)):
+        roster = _roster(top, top, people)
+        shared = SharedLabels(description, lambda: roster)
+        beside = recordings[0].labels if listed[0].labels else None
+        recordings = [shared.attach(sources, beside.paths if beside else ()) for sources in people]
+    else:
+        recordings = _with_labels_from_above(recordings, path, top, description, passed_over)
+    reasons = {
+        file.relative_to(folder).as_posix(): reason
+        for file, reason in sorted(passed_over.items())
+        if file.is_relative_to(folder)
+    }
+    if unread := [name for name, reason in reasons.items() if reason.startswith(UNREAD)]:
         log.warning(
             "%s could not be read as signals or labels; see `harlab inspect`.", listing(unread, 3)
         )
     warnings = dict.fromkeys(warning for contents in listed for warning in contents.warnings)
     for warning in [*warnings][:3]:
         log.warning("%s", warning)
-    dataset = Dataset(path.name, (), passed_over=dict(sorted(passed_over.items())))
-    return Layout(root, recordings, dataset) if recordings else None
+    return Layout(root, recordings, Dataset(path.name, (), passed_over=reasons))
 
 
-def _split_by_subject(
-    contents: Contents, whole: RecordingSources, description: Description
+def _with_labels_from_above(
+    recordings: list[RecordingSources],
+    path: Path,
+    top: Path,
+    description: Description,
+    passed_over: dict[Path, str],
 ) -> list[RecordingSources]:
-    files = [file for file in contents.streams if file.path not in contents.passed_over]
-    if len(files) > 1 or not has_column(files[0], SUBJECTS):
-        return []
-    return long_table.recordings_in(
-        files[0], whole.labels if contents.labels else None, description
-    )
+    """`top` is the folder that holds the subjects. It may lie above `path`, and be anything."""
+
+    @cache
+    def table_in(folder: Path) -> Path | None:
+        if not folder.is_relative_to(path):  # only a table that names its rows' owners is ours
+            tables = [file for file in folder.glob("labels.*") if file.is_file()]
+            owners = SUBJECTS if folder == top else RECORDINGS
+            return next((file for file in tables if names_column(file, owners)), None)
+        files = [file for file in children(folder) if file.is_file() and file.name != FILE_NAME]
+        passed_over.update(dict.fromkeys(files, _OUTSIDE))
+        return table_among(files, (*SUBJECTS, *RECORDINGS) if folder == top else (), passed_over)
+
+    for subject in subfolders(top) if path == top else ():
+        table_in(subject)  # lists the files of a subject without recordings too
+    shared = SharedLabels(description, cache(partial(_roster, top, path, recordings)))
+    return [
+        shared.attach(sources, [table_in(top / sources.subject), table_in(top)])
+        for sources in recordings
+    ]
+
+
+def _names(labels: Path, export: Path) -> bool:
+    """Whether a label table has rows for `export`, a folder beside it, or for one of its like."""
+    if not names_column(labels, RECORDINGS):
+        return False
+    cells = set(re.split(r'"?[,;\t\n] *"?', table.head_of(labels).casefold()))
+    return any(folder.name.casefold() in cells for folder in subfolders(export.parent))
+
+
+def _roster(top: Path, path: Path, recordings: list[RecordingSources]) -> Roster:
+    """The folders that were not opened count too, since a label table may name them."""
+    roster: dict[str, set[str]] = {}
+    if path != top:
+        roster = {entry.name: set() for entry in top.iterdir() if not entry.is_file()}
+        subject = top / recordings[0].subject
+        if path != subject:
+            roster[subject.name] = {folder.name for folder in subfolders(subject)}
+    for sources in recordings:
+        roster.setdefault(sources.subject, set()).add(sources.name)
+    return {subject: sorted(names) for subject, names in roster.items()}

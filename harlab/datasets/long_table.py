@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from harlab.datasets.naming import File, without_timestamp
+from harlab.datasets.contents import Contents, has_column
 from harlab.io.annotations.labels import Labels, labels_of_rows
 from harlab.io.description import Description, StreamDescription
 from harlab.io.sources import LabelSource, RecordingSources, SensorSource
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS, SensorTable
+from harlab.io.tables.table import split_header
 from harlab.io.tables.times import NS
 from harlab.recording import label_key
 
@@ -17,11 +18,17 @@ _LONGEST_PAUSE = 3600 * NS
 
 
 def recordings_in(
-    file: File, labels: LabelSource | None, description: Description
+    contents: Contents, as_one: RecordingSources, description: Description
 ) -> list[RecordingSources]:
-    """Empty where the table holds one person."""
-    stream = without_timestamp(file.name) or "log"
-    settings = description.streams.get(stream, StreamDescription())
+    """`as_one` is `contents` as one recording. Empty unless it is a table of several people."""
+    files = [file for file in contents.streams if file.path not in contents.passed_over]
+    if len(files) > 1 or files[0].role != "table":
+        return []
+    file, stream = files[0], next(iter(as_one.streams))
+    settings = description.of_stream(stream)
+    names = {split_header(name)[0] for name in settings.names or ()}
+    if not (names & {*SUBJECTS} or has_column(file, SUBJECTS)):
+        return []
     whole = SensorTable.read(file.path, stream, settings)
     table, recordings = whole.table, []
     columns = []  # the first subject column, and the first recording column
@@ -47,11 +54,7 @@ def recordings_in(
                 (file.path,), partial(session.samples, stream), part=f"{subject}/{name}"
             )
             label_column = LabelSource((file.path,), partial(_labels, session, stream), stream)
-            recordings.append(
-                RecordingSources(
-                    subject, name, {stream: source}, labels or label_column, shares_labels=True
-                )
-            )
+            recordings.append(RecordingSources(subject, name, {stream: source}, label_column))
     return recordings
 
 

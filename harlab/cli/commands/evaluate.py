@@ -6,6 +6,7 @@ from harlab.cli.options import (
     DATASET,
     FOLDERS,
     MODEL,
+    NEW_PEOPLE,
     OUT,
     OVERWRITE,
     SENTENCES,
@@ -16,6 +17,7 @@ from harlab.cli.options import (
 
 OPTIONS = [MODEL, FOLDERS, STREAMS, SENTENCES, DATASET, OUT, OVERWRITE, TRUST] + [
     Option("--subjects SUBJECT...", "default: all whom the model never saw"),
+    NEW_PEOPLE,
     Option("--by ATTRIBUTE", "split the scores by this attribute of dataset.yaml"),
 ]
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from harlab.cli.options import CONFIG, FOLDERS, MODEL, TRAINING, Option
+from harlab.cli.options import CONFIG, FOLDERS, MODEL, NEW_PEOPLE, TRAINING, Option
 
 OPTIONS = [MODEL, FOLDERS, *TRAINING] + [
+    NEW_PEOPLE.but(dest="data.new_people"),
     CONFIG.but(help="default: the model's task and settings"),
     Option(
         "--tuning",

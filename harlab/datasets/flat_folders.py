@@ -1,0 +1,156 @@
+"""Notices a folder whose files are many recordings, and works out the `layout` that says so."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+
+import yaml
+
+from harlab.datasets.contents import Contents, has_column
+from harlab.datasets.naming import File
+from harlab.datasets.pattern import Pattern
+from harlab.datasets.shared_labels import names_column
+from harlab.errors import HarlabError
+from harlab.io import archives
+from harlab.io.annotations.labels import LABEL_COLUMNS
+from harlab.io.description import Description
+from harlab.io.tables.sensors import SUBJECTS
+
+MOST_STREAMS = 40
+"""Of one recording, where no labels or `dataset.yaml` vouch for them."""
+
+_TOKEN = re.compile(r"(\d{4}-\d\d-\d\d(?:[t.:\d-]*\d)?|[^\W_]+)", re.IGNORECASE)
+_PERSON = r"p|pp|u|sub|subj|subject|user|participant|person|worker|vol|volunteer|patient"
+_ACTIVITY = re.compile(
+    r"(walk|run|jog|sit|stand|lie|lying|lay|jump|squat|bench|dead|lift|rest|idle|stair|upstair"
+    r"|downstair|cycl|fall|climb|carr|hammer|saw|sand|drill|screw|weld|paint|pack|push|pull|wave"
+    r"|drink|eat|sleep|typ|writ)(s|e|t?ing|[npg]ing|ying|lift)?\d*"
+)
+_SENSOR = re.compile(
+    r"(left|right|[lr]|upper|lower|fore)?(left|right|[lr]|upper|lower|wrist|ankle|chest|hip|waist"
+    r"|arm|leg|hand|foot|head|back|neck|thigh|shank|shin|knee|elbow|shoulder|pelvis|sternum|trunk"
+    r"|torso|pocket|phone|watch|imu|sensor|device|acc\w*|gyr\w*|mag\w*|emg|ecg|eda|ppg|hr|baro\w*"
+    r"|quat\w*|gravity|orientation|pressure|skeleton|cam|camera|front|side|top|rgb|depth|mic)\d*"
+)
+
+
+class NeedsLayout(HarlabError):
+    def __init__(self, message: str, layout: str = "") -> None:
+        super().__init__(message)
+        self.layout = layout
+
+
+def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Description) -> None:
+    """`listed` are the folders under `path` that would each be one recording."""
+    crowded = [
+        contents
+        for contents in listed
+        if _holds_many_recordings(contents.streams)
+        # One label table without a subject column vouches for one recording, as does dataset.yaml.
+        and not (len(contents.labels) == 1 and not names_column(contents.labels[0].path, SUBJECTS))
+        and not any(file.name in description.streams for file in contents.streams)
+    ]
+    if 2 * len(crowded) <= len(listed):
+        return
+    files = [file for contents in listed for file in contents.streams]
+    paths = sorted({archives.on_disk(file.path).relative_to(path) for file in files})
+    layout = suggested_layout(paths, has_own_streams=any(map(_is_named_by_device, files)))
+    example = max(paths, key=lambda path: len(str(path)))
+    names = Pattern(layout).match(example.parts)
+    meaning = ", ".join(f"{field} {name}" for field, name in names.fields.items()) if names else ""
+    line = yaml.safe_dump({"layout": layout}, allow_unicode=True, width=1000).strip()
+    as_streams = "/".join([*["{subject}", "{recording}"][3 - len(example.parts) :], "{stream}"])
+    raise NeedsLayout(
+        f"The {len(paths)} files in {path} look like many recordings, and not like the streams of "
+        f"one. Say what their names mean in {path / 'dataset.yaml'}: `{line}`"
+        + f" reads {example.as_posix()} as {meaning}" * bool(meaning)
+        + f". If they are streams after all, write `layout: '{as_streams}'`.",
+        layout,
+    )
+
+
+def _is_named_by_device(file: File) -> bool:
+    stem = archives.stem_of(file.path)
+    match = re.fullmatch(file.device.stream, stem)
+    return bool(match and match[1] and match[1] != stem)
+
+
+def _holds_many_recordings(files: Sequence[File]) -> bool:
+    stems = sorted({archives.stem_of(archives.on_disk(file.path)) for file in files})
+    if len(stems) < 2:
+        return False
+    columns = _columns(stems)[0]
+    roles = [_role(columns, index) for index in range(1, len(columns), 2)]
+    if "subject" in roles or "label" in roles:
+        return True
+    if len(stems) > 2 and "word" in roles and all(has_column(f, LABEL_COLUMNS) for f in files):
+        return True
+    # Numbered or dated files without other words may be the chunks of one stream.
+    return "word" in roles and (len(stems) > MOST_STREAMS or _is_grid(columns, roles))
+
+
+def _is_grid(columns: Sequence[set[str]], roles: Sequence[str]) -> bool:
+    """As in `anna_sweep_1`, where no part names a sensor."""
+    varying = [role for role in roles if role != "fixed"]
+    words = [columns[2 * index + 1] for index, role in enumerate(roles) if role == "word"]
+    return len(varying) > 2 and "stream" not in varying and len(words) > 1
+
+
+def _columns(names: Sequence[str]) -> tuple[list[set[str]], bool]:
+    """Separators and words in turn, as far as all names are built alike; and if that is the end."""
+    rows = [_TOKEN.split(name) for name in names]
+    columns = [set(column) for column in zip(*rows, strict=False)]
+    alike = takewhile(lambda pair: pair[0] % 2 or len(pair[1]) == 1, enumerate(columns))
+    kept = [column for _, column in alike]
+    return kept, all(len(row) == len(kept) for row in rows)
+
+
+def _role(columns: Sequence[set[str]], index: int) -> str:
+    words = {word.casefold() for word in columns[index]}
+    before = "".join(columns[index - 2]).casefold() if index > 2 else ""
+
+    def share(pattern: str | re.Pattern[str]) -> float:
+        return sum(bool(re.fullmatch(pattern, word)) for word in words) / len(words)
+
+    if len(words) == 1:
+        return "fixed"
+    if share(rf"({_PERSON})\d+") == 1 or (share(r"\d+") == 1 and re.fullmatch(_PERSON, before)):
+        return "subject"
+    if share(_ACTIVITY) >= 0.5:
+        return "label"
+    if share(_SENSOR) >= 0.5:
+        return "stream"
+    if share(r"[\d.:t-]+|(trial|take|rep|run|set|session|day|rec|part|chunk)\d+") == 1:
+        return "number"
+    return "word"
+
+
+def suggested_layout(paths: Sequence[Path], has_own_streams: bool) -> str:
+    """Words that say nothing for themselves are taken for the person first, and then the label."""
+    endings = {archives.suffix_of(path) for path in paths}
+    names = [(path.parent / path.name.removesuffix(".gz")).with_suffix("") for path in paths]
+    columns, is_whole = _columns([name.as_posix() for name in names])
+    roles = {index: _role(columns, index) for index in range(1, len(columns), 2)}
+    for field in ("subject", "label"):
+        words = [index for index, role in roles.items() if role == "word"]
+        if words and field not in roles.values():
+            roles[words[0]] = field
+    last_field = max((i for i, role in roles.items() if role in ("subject", "label")), default=0)
+    parts, used = [], {"stream"} if has_own_streams else set()
+    for index, column in enumerate(columns):
+        role = roles.get(index, "fixed")
+        if has_own_streams and index > last_field + 1:
+            is_whole = False
+            break
+        if role in ("subject", "label", "stream") and role not in used:
+            used.add(role)
+            parts.append(f"{{{role}}}")
+        else:
+            parts.append(min(column) if role == "fixed" else "*")
+    layout = "".join(parts)
+    missing_folders = len(paths[0].parts) - 1 - layout.count("/")
+    # A last field takes the rest of the name, so that `walking_upstairs` stays whole.
+    ends_in_field = layout.endswith("}") and not missing_folders
+    layout += "" if is_whole or ends_in_field else "*" + "/*" * missing_folders
+    return re.sub(r"\*+", "*", layout) + (endings.pop() if len(endings) == 1 else ".*")

@@ -1,0 +1,15 @@
+"""The shipped `dataset.yaml` of public data sets, each under the name that `--dataset` takes."""
+
+from pathlib import Path
+
+from harlab.errors import HarlabError, listing
+
+
+def path_of(dataset: str | Path) -> Path:
+    """A file of that name comes before a shipped description."""
+    if Path(dataset).is_file():
+        return Path(dataset)
+    shipped = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+    if path := shipped.get(str(dataset).casefold()):
+        return path
+    raise HarlabError(f"{dataset}: no such file. The shipped descriptions are {listing(shipped)}.")
