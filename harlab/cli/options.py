@@ -80,9 +80,7 @@ FOLDERS = Option(
     "DATA...", "data folders; an id that several use is one person", action=OneOrSeveral
 )
 MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
-DATASET = Option(
-    "--dataset FILE", "a dataset.yaml kept elsewhere, or a shipped name such as pamap2"
-)
+DATASET = Option("--dataset FILE", "a dataset.yaml kept elsewhere, or a shipped one: pamap2, ...")
 STREAMS = Option("--streams STREAM...", "use only these streams")
 LABEL_COLUMN = Option("--label-column COLUMN", "of the label tables (default: label, or text)")
 SEED = Option("--seed N", "default: 0", type=seed)

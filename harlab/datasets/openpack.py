@@ -10,7 +10,7 @@ import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.io.annotations.labels import NO_LABELS, Labels, labels_of_rows, read_labels
-from harlab.io.description import StreamDescription, TimeDescription
+from harlab.io.description import FILE_NAME, StreamDescription, TimeDescription
 from harlab.io.sources import LabelSource, Layout, RecordingSources, SensorSource
 from harlab.io.tables.sensors import Samples, read_sensor_table
 from harlab.io.tables.table import read_table
@@ -45,7 +45,15 @@ _USER = "U[0-9][0-9][0-9][0-9]"
 
 
 def find(path: Path) -> Layout | None:
-    """`path` is the download, one user's folder, or the folder of preprocessed tables."""
+    """`path` is the download, a release in it, one user's folder, or the preprocessed tables."""
+    releases = sorted(path.glob("v[0-9].[0-9]*"))
+    for release in reversed(releases):  # the newest that holds data
+        if layout := find(release):
+            others = {old.name: f"{release.name} is read" for old in releases if old != release}
+            unread = {f"{release.name}/{k}": v for k, v in layout.dataset.passed_over.items()}
+            dataset = replace(layout.dataset, name=path.name, passed_over=others | unread)
+            root = release if (release / FILE_NAME).exists() else path
+            return replace(layout, root=root, dataset=dataset)
     root = path.parent if path.match(_USER) or path.name == _PREPROCESSED else path
     users = [path] if path.match(_USER) else sorted(path.glob(_USER))
     tables = sorted([*path.glob(f"{_PREPROCESSED}/U*-S*.csv"), *path.glob("U*-S0*.csv")])
@@ -64,6 +72,12 @@ def find(path: Path) -> Layout | None:
         same_person=SAME_PERSON,
         default_streams=SENSORS,
         official_classes=tuple(OPERATIONS.values()),
+        passed_over={
+            f"{user.name}/{folder.name}": "harlab reads OpenPack's atr, e4 and system alone"
+            for user in users
+            for folder in sorted(user.glob("[!.]*"))
+            if folder.name not in ("atr", "e4", "system", "annotation")
+        },
     )
     return Layout(root, [recordings[key] for key in sorted(recordings)], dataset)
 

@@ -65,3 +65,11 @@ def test_real_labels_equal_the_independent_truth(real_data, name):
         actual = pd.DataFrame(spans(recording), columns=["start", "end", "label"])
         np.testing.assert_allclose(actual[["start", "end"]], expected[["start", "end"]], atol=1e-3)
         assert actual.label.tolist() == expected.label.tolist()
+
+
+def test_openpack_is_found_in_the_folder_of_its_newest_release(tmp_path):
+    for release, user in (("v1.0.0", "U0101"), ("v1.1.0", "U0102")):
+        table = {"unixtime": START + 30 * np.arange(100), **atr()}
+        write(tmp_path / release / user / "atr/atr01/S0100.csv", table)
+    dataset = open_dataset(tmp_path)
+    assert (dataset.subjects, dataset.passed_over) == (["U0102"], {"v1.0.0": "v1.1.0 is read"})
