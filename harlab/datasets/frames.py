@@ -31,7 +31,7 @@ def dataset_of_frames(
     description = read_description(Path(), dataset) if dataset else Description()
     sources: dict[tuple[str, str], dict[str, SensorSource]] = defaultdict(dict)
     for stream, frame in _by_stream(frames, streams).items():
-        table = _sensor_table(stream, frame, description.streams.get(stream, StreamDescription()))
+        table = _sensor_table(stream, frame, description.of_stream(stream))
         for key, rows in _recordings(table):
             read = partial(rows.samples, stream)
             sources[key][stream] = SensorSource((table.table.path,), read, in_memory=True)
@@ -74,7 +74,7 @@ def _sensor_table(stream: str, frame: pd.DataFrame, settings: StreamDescription)
         )
     if table.cells.empty:
         raise HarlabError(f"{table.path} has no rows.")
-    return SensorTable(table, time, GENERIC)
+    return SensorTable.of(table, stream, settings, GENERIC)
 
 
 def _recordings(whole: SensorTable) -> Iterator[tuple[tuple[str, str], SensorTable]]:

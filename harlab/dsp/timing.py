@@ -91,6 +91,22 @@ def measured_rate(times: np.ndarray) -> float:
     return float(1 / steps[~_is_gap(steps)].mean())
 
 
+def nominal_rate(times: np.ndarray) -> tuple[float, float]:
+    """The rate that the sensor ran at, and the share of its samples that were lost outside gaps.
+
+    Losses show as steps that are whole multiples of the shortest. Other unevenness is no loss.
+    """
+    if len(times) < 20:
+        return measured_rate(times), 0.0
+    steps = np.diff(times)
+    steps = steps[~_is_gap(steps)]
+    periods = steps / steps[steps < 1.4 * np.quantile(steps, 0.1)].mean()
+    whole = periods.round().clip(min=1)
+    if (np.abs(periods - whole) < 0.2).mean() < 0.95:
+        return measured_rate(times), 0.0
+    return float(whole.sum() / steps.sum()), float(1 - len(steps) / whole.sum())
+
+
 def covered(times: np.ndarray) -> list[Interval]:
     """The stretches without a gap; each sample lasts one period."""
     gaps = np.flatnonzero(_is_gap(np.diff(times))) if len(times) > 1 else np.empty(0, int)

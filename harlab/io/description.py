@@ -17,6 +17,7 @@ PROVENANCE_FILE = "synthetic.yaml"
 VERSION = 1
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
+DateOrder = Literal["day-first", "month-first"]
 
 
 def _known_encoding(name: str) -> str:
@@ -33,7 +34,7 @@ Encoding = Annotated[str, AfterValidator(_known_encoding)]
 class TimeDescription(Settings):
     encoding: Encoding | None = None
     time_unit: TimeUnit | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
 
 
 class StreamDescription(TimeDescription):
@@ -42,6 +43,8 @@ class StreamDescription(TimeDescription):
     names: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The columns of a table without a header. One called `_` is skipped."""
     columns: tuple[str, ...] | None = None
+    devices: dict[str, str] = {}
+    """For a table that mixes devices: a name for each one's stream, and what the table calls it."""
     units: dict[str, str] = {}
     up: Literal["x", "y", "z"] | None = None
     scale: PositiveFloat | None = None
@@ -107,6 +110,7 @@ class Description(Settings):
         """Misspelt names, whose settings would otherwise be ignored silently."""
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
+        streams += [name for name, stream in self.streams.items() if stream.devices]
         checks = [
             ("stream", list(self.streams), streams),
             ("recording", list(self.recordings), list(streams_of)),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from harlab.io.description import TimeUnit
+from harlab.io.description import DateOrder, TimeUnit
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,21 @@ class Device:
     signature: str = ""
     """Matches near the start of its files, ignoring case. The first match in `DEVICES` wins."""
     time: str | None = None
+    """The one column that is its time."""
+    clocks: tuple[str, ...] = ()
+    """Time columns to try before any other, where its files differ in which they fill."""
+    dated_by: str | None = None
+    """The receiver's time: uneven, but set right, which `clocks` may not be."""
     time_unit: TimeUnit | None = None
+    epoch: int = 0
+    """The Unix second from which its time counts."""
+    date_order: DateOrder | None = None
+    start: str | None = None
+    """The date of the first row, where the file states it apart from the rows."""
+    start_in_name: str = "$^"
+    """Captures that date's year, month, day, hour, minute and second in a file's name."""
+    stated_rate: float | None = None
+    """In Hz, as a title states it. It counts where no column gives the time."""
     rate: float | None = None
     """In Hz, where the `time` column counts samples."""
     uptime: bool = False
@@ -23,13 +37,15 @@ class Device:
     wraps: int | None = None
     """The count at which the `time` column wraps around to zero."""
     header: tuple[str, ...] | None = None
-    """The column names of a file that has only `#` lines above its rows."""
+    """The column names of a file that has none of its own."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """Patterns in column names, and what replaces them. A column left without a name is dropped."""
     units: Mapping[str, str] = field(default_factory=dict)
     """Patterns in `stream/channel`, each with the unit of the channels that it matches."""
     calibration: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """For each channel of raw counts: the count at zero, and the counts per unit."""
+    sums: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Channels that are the sum of two others, for files that hold only the parts."""
     stream: str = "(.*)"
     """Captures the part of a file's name that stays the same between recordings."""
     serial: str = "$^"

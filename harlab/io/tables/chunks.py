@@ -10,7 +10,7 @@ from harlab.errors import HarlabError, listing
 from harlab.io.annotations.labels import NO_LABELS, Labels, labels_of_rows
 from harlab.io.description import StreamDescription
 from harlab.io.tables.sensors import Samples, SensorTable
-from harlab.io.tables.times import Instants
+from harlab.io.tables.times import DAY, Instants
 
 
 def are_consecutive(paths: Sequence[Path], stream: str, settings: StreamDescription) -> bool:
@@ -37,6 +37,8 @@ def _shift(earlier: list[Instants], chunk: Instants) -> int:
     """Nanoseconds to add to a chunk whose elapsed time restarts, so that it follows the last."""
     if not earlier or chunk.basis != "elapsed" or chunk.ns.min() > earlier[0].ns.min():
         return 0
+    if chunk.time_of_day and earlier[-1].ns.max() - chunk.ns.min() > DAY // 2:
+        return DAY * round((earlier[-1].ns.max() - chunk.ns.min()) / DAY)
     if chunk.ns.max() <= earlier[0].ns.min():
         return 0
     before = np.sort(earlier[-1].ns)
@@ -69,7 +71,13 @@ def read_chunks(
         )
         values.append(part.values[:, [part.channels.index(name) for name in first.channels]])
     ns = np.concatenate([chunk.ns for chunk in instants])
-    return replace(first, instants=replace(first.instants, ns=ns), values=np.concatenate(values))
+    left_out = {
+        what if what.startswith("column") else f"{what} of {path.name}": reason
+        for path, part in zip(paths, parts, strict=True)
+        for what, reason in part.left_out.items()
+    }
+    joined = replace(first.instants, ns=ns)
+    return replace(first, instants=joined, values=np.concatenate(values), left_out=left_out)
 
 
 def read_label_column(
@@ -77,10 +85,9 @@ def read_label_column(
 ) -> Labels:
     instants, parts = list[Instants](), []
     for path in paths:
-        table = SensorTable.read(path, stream, settings)
-        chunk = table.instants(stream, settings, timezone)
+        table, chunk = SensorTable.read(path, stream, settings).settled(stream, settings, timezone)
         instants.append(replace(chunk, ns=chunk.ns + _shift(instants, chunk)))
-        parts.append(labels_of_rows(table.table, instants[-1]))
+        parts.append(labels_of_rows(table, instants[-1]))
     if not (values := [row for labels in parts for row in labels.values]):
         return NO_LABELS
     starts = replace(instants[0], ns=np.concatenate([labels.starts.ns for labels in parts]))

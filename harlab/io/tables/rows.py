@@ -12,15 +12,13 @@ import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.io.description import StreamDescription
-from harlab.io.tables.sensors import time_column
+from harlab.io.tables.clock import time_column
 from harlab.io.tables.table import (
     ACCOUNTING,
-    MAX_TITLE_LINES,
-    NO_VALUE,
-    SEPARATORS,
     Table,
     split_header,
 )
+from harlab.io.tables.text import MAX_TITLE_LINES, NO_VALUE, SEPARATORS
 from harlab.io.tables.times import NS, UNIT_OF_WORD, parse_times
 
 _SOURCE = Path("standard input")
@@ -37,7 +35,7 @@ class IncomingRows:
     ) -> None:
         self._lines: Iterator[tuple[int, str]] = enumerate(lines, 1)
         self._settings, self._timezone = settings, timezone
-        for _, line in islice(self._lines, MAX_TITLE_LINES):
+        for _, line in islice(self._lines, MAX_TITLE_LINES + 1):
             self._separator = max(SEPARATORS, key=line.count)
             self.columns = self._cells(line.lstrip("\ufeff#"))
             names = [split_header(cell)[0] for cell in self.columns]

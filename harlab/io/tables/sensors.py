@@ -1,44 +1,34 @@
 """A table with a time column and channels, to samples on the device's own clock."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from harlab.dsp.channels import vectors
 from harlab.errors import HarlabError, unknown
-from harlab.io import devices
+from harlab.io import archives, devices
 from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.description import StreamDescription
 from harlab.io.devices import Device
+from harlab.io.tables import columns, headerless
+from harlab.io.tables.clock import TableClock, time_column, time_columns, yaml_template
+from harlab.io.tables.columns import ANNOTATIONS, RECORDINGS, SUBJECTS
 from harlab.io.tables.table import Table, head_of, read_table, split_header
-from harlab.io.tables.times import (
-    NS,
-    UNIT_NS,
-    UNIT_OF_WORD,
-    Instants,
-    Uptime,
-    from_counter,
-    parse_times,
-    without_unit_row,
-)
+from harlab.io.tables.times import NS, Instants, evenly_spaced, without_unit_row
 from harlab.recording import LeftOut, label_key
 
-# In order of preference: absolute times keep streams in step, elapsed ones may restart.
-_TIME_WORDS = ["epoch", "unixtime", "unix", "timestamp", "datetime", "time", "elapsed", "ts", "t"]
-_TIME_FILLERS = {*_TIME_WORDS, *UNIT_OF_WORD, "stamp", "utc", "local", "date", "iso"}
-_ANNOTATIONS = {*LABEL_COLUMNS, "rating"}
-SUBJECTS = ("subject", "subject_id", "participant", "participant_id", "user", "user_id", "worker")
-RECORDINGS = ("recording", "session", "trial")
-# Counters, and ids or annotations that would leak the label to the model.
-_NOT_SIGNAL = {
-    *("index", "sample", "frame", "counter", "packet", "packetcounter", "packet_counter", "nseq"),
-    *("id", "sampletimefine", "seq", "sequence", "sample_index", "sample_number", "frame_number"),
-    *SUBJECTS,
-    *RECORDINGS,
-    *_ANNOTATIONS,
-}
+__all__ = [
+    "RECORDINGS",
+    "SUBJECTS",
+    "Samples",
+    "SensorReader",
+    "SensorTable",
+    "evenly_spaced",
+    "read_sensor_table",
+    "time_column",
+]
+
 MAX_EVENT_RATE = 2
 """In Hz. A denser table without numbers is a sensor whose values were not understood."""
 
@@ -58,45 +48,36 @@ SensorReader = Callable[[StreamDescription, str | None], Samples]
 """Takes the stream's settings and the time zone."""
 
 
-def _time_rank(name: str) -> int | None:
-    words = name.split("_")
-    if not set(words) <= _TIME_FILLERS:  # `sensor_time` is a time too, as a last resort
-        return len(_TIME_WORDS) + 1 if "time" in words or "timestamp" in name else None
-    ranks = [_TIME_WORDS.index(word) for word in words if word in _TIME_WORDS]
-    spelled_out = name in ("seconds", "milliseconds", "millis", "date")
-    return min(ranks, default=len(_TIME_WORDS) if spelled_out else None)
-
-
-def time_column(names: Iterable[str]) -> str | None:
-    ranks = {name: rank for name in names if (rank := _time_rank(name)) is not None}
-    return min(ranks, key=ranks.__getitem__, default=None)
-
-
-def _yaml_template(stream: str) -> str:
-    """The stream's entry in `dataset.yaml` for a message, with `{}` for the setting."""
-    name = stream.replace("{", "{{").replace("}", "}}")
-    return f"`streams: {{{{{name}: {{{{{{}}}}}}}}}}`"
-
-
 @dataclass(frozen=True)
 class SensorTable:
-    """Rows with the name of their time column, and the device that wrote them."""
+    """Rows, the columns that may be their time, and the device that wrote them."""
 
     table: Table
-    time: str | None
+    times: tuple[str, ...]
     device: Device
 
     @classmethod
     def read(
         cls, path: Path, stream: str, settings: StreamDescription, ends_only: bool = False
     ) -> "SensorTable":
-        device, template = devices.describe_device(path, head_of(path)), _yaml_template(stream)
+        head, template = head_of(path), yaml_template(stream)
+        device = devices.describe_device(path, head)
+        if settings.names and not device.header:
+            device = replace(devices.GENERIC, stated_rate=device.stated_rate, start=device.start)
         stated_time = split_header(settings.time)[0] if settings.time else device.time
+        has_rate = bool(settings.rate or device.rate or device.stated_rate)
+        header = settings.names or device.header
+        is_text = archives.suffix_of(path) != ".parquet"
+        if not header and is_text and (row := headerless.row_without_header(head)):
+            header = headerless.evident_names(path, row, has_rate, template)
 
         def is_header(names: list[str]) -> bool:
             if stated_time:
                 return stated_time in names
-            return bool(settings.rate or time_column(map(device.rename, names)))
+            renamed = list(map(device.rename, names))
+            if time_column(renamed) or {*renamed} & {*device.clocks}:
+                return True
+            return has_rate and sum(name[0].isdigit() for name in names) < len(names) / 2
 
         table = read_table(
             path,
@@ -107,115 +88,117 @@ class SensorTable:
             f"{template.format('time: NAME')}; for evenly spaced rows, "
             f"{template.format('rate: 50')}.",
             as_text={*LABEL_COLUMNS, *SUBJECTS, *RECORDINGS},
-            header=device.header,
+            header=header,
             ends_only=ends_only,
             encoding=settings.encoding,
         )
-        # A column that dataset.yaml names as the file does is not renamed.
         described = {stated_time, *(split_header(name)[0] for name in settings.columns or ())}
-        names = {name: name if name in described else device.rename(name) for name in table.cells}
-        names = {old: new for old, new in names.items() if new}
-        if device.renamed and len(set(names.values())) == len(names):
-            units = {new: table.units[old] for old, new in names.items()}
-            table = replace(table, cells=table.cells[[*names]].rename(columns=names), units=units)
-        if stated_time and stated_time not in table.cells:
-            raise HarlabError(f"{path}: {unknown('column', stated_time, table.cells)}")
-        if time := stated_time or time_column(table.cells):
-            table = without_unit_row(table, time)
+        return cls.of(_renamed(table, device, described), stream, settings, device)
+
+    @classmethod
+    def of(
+        cls, table: Table, stream: str, settings: StreamDescription, device: Device
+    ) -> "SensorTable":
+        path = table.path
+        if time := split_header(settings.time)[0] if settings.time else device.time:
+            if time not in table.cells:
+                raise HarlabError(f"{path}: {unknown('column', time, table.cells)}")
+            times = [time]
+        else:
+            known = [name for name in device.clocks if name in table.cells]
+            times = list(dict.fromkeys([*known, *time_columns(table.cells)]))
+        if not times and not (settings.rate or device.rate or device.stated_rate):
+            raise HarlabError(
+                f"{path} has no time column. Call one `time` or, for evenly spaced rows, state "
+                f"their rate in dataset.yaml: {yaml_template(stream).format('rate: 50')}."
+            )
+        table = without_unit_row(table, next(iter(times or table.cells), ""))
         if table.cells.empty:
             raise HarlabError(f"{path} has a header but no samples. Remove it or export it again.")
-        if time == "time" and "date" in table.cells and ":" in table.text("time").iloc[0]:
+        table = columns.with_units_from_cells(table)
+        if "time" in times and "date" in table.cells and ":" in table.text("time").iloc[0]:
             cells = table.cells.assign(time=table.text("date") + " " + table.text("time"))
-            table = replace(table, cells=cells)
-        return cls(table, time, device)
+            table = replace(table, cells=cells.drop(columns="date"))
+        return cls(table, tuple(name for name in times if name in table.cells), device)
 
     def rows(self, indices: np.ndarray) -> "SensorTable":
         return replace(self, table=replace(self.table, cells=self.table.cells.iloc[indices]))
 
     def instants(self, stream: str, settings: StreamDescription, timezone: str | None) -> Instants:
-        table, device, template = self.table, self.device, _yaml_template(stream)
-        if not self.time:
-            return evenly_spaced(len(table.cells), settings.rate or 1.0)
-        if self.time != device.time:
-            return parse_times(table, self.time, settings, timezone, template)
-        if device.rate is None and not device.wraps:
-            time_unit = settings.time_unit or device.time_unit
-            settings = settings.model_copy(update={"time_unit": time_unit})
-            instants = parse_times(table, self.time, settings, timezone, template)
-            shared = device.uptime and instants.basis == "elapsed"
-            return replace(instants, uptime=Uptime(device.name, None)) if shared else instants
-        if device.rate is not None and not 1e-3 < (settings.rate or device.rate) < 1e9:
-            fix = template.format("rate: 60")
-            raise HarlabError(f"{table.path} does not state its rate. Do so in dataset.yaml: {fix}")
-        rate = settings.rate or device.rate or 1
-        tick = UNIT_NS[device.time_unit] if device.time_unit else NS / rate
-        ns = from_counter(table, self.time, tick, device.wraps)
-        if device.uptime and device.wraps:
-            return Instants(ns, "elapsed", uptime=Uptime(device.name, round(device.wraps * tick)))
-        return Instants(ns - ns.min(), "elapsed")
+        """The time of every row. It may still restart or step back: see `settled`."""
+        return self._clock(stream, settings, timezone).reading.instants
+
+    def settled(
+        self, stream: str, settings: StreamDescription, timezone: str | None
+    ) -> tuple[Table, Instants]:
+        """The rows that belong to this stream, with times that are safe to sort."""
+        sensor = self._of_device(settings)
+        clock, table = sensor._clock(stream, settings, timezone), sensor.table
+        if not (len(table.cells) < 3 or _are_events(table, clock.reading.instants, clock.signals)):
+            ns, template = clock.reading.instants.ns, yaml_template(stream)
+            columns.refuse_mixed_devices(table, ns, clock.signals, template)
+        instants, kept, left_out = clock.settled()
+        for name in table.cells:
+            if name != clock.reading.column and name not in clock.signals:
+                reason = "it is a further time" if name in self.times else None
+                reason = reason or columns.reason_by_name(name)
+                left_out[f"column {name}"] = reason or "`columns` in dataset.yaml does not name it"
+        cells = table.cells if kept.all() else table.cells[kept]
+        return replace(table, cells=cells, left_out={**table.left_out, **left_out}), instants
 
     def samples(self, stream: str, settings: StreamDescription, timezone: str | None) -> Samples:
-        table, path = self.table, self.table.path
-        for name in set(SUBJECTS) & set(table.cells):
-            if len(set(map(label_key, table.cells[name].dropna().astype("str").unique()))) > 1:
+        path = self.table.path
+        for name in set(SUBJECTS) & set(self.table.cells):
+            people = self.table.cells[name].dropna().astype("str").unique()
+            if len(set(map(label_key, people))) > 1:
                 raise HarlabError(
                     f"{path} holds several people, by its column {name}. Give the file itself as "
                     "DATA, or split it into a folder for each."
                 )
-        instants, columns = self.instants(stream, settings, timezone), self._channels(settings)
-        if not columns and _are_events(table, instants):
+        table, instants = self.settled(stream, settings, timezone)
+        names = self._signals(settings)
+        channels, reasons = columns.read_channels(table, names, self.device, bool(settings.columns))
+        left_out = {**table.left_out, **{f"column {name}": why for name, why in reasons.items()}}
+        if not channels and _are_events(table, instants, ()):
             ones = np.ones((len(instants.ns), 1), np.float32)
-            return Samples(instants, ones, ("events",), (None,), True)
-        if not columns:
+            return Samples(instants, ones, ("events",), (None,), True, left_out=left_out)
+        if not channels:
             raise HarlabError(f"{path} has no column of numbers beside its time.")
-        units = tuple(table.units[name] or self.device.unit_of(stream, name) for name in columns)
-        values = np.stack(list(columns.values()), axis=1)
+        units = (table.units.get(name) or self.device.unit_of(stream, name) for name in channels)
+        values = np.stack(list(channels.values()), axis=1)
         values[np.isinf(values)] = np.nan
-        samples = Samples(instants, values, tuple(columns), units)
-        self._check_times(stream, samples)
-        return samples
+        return Samples(instants, values, tuple(channels), tuple(units), left_out=left_out)
 
-    def _channels(self, settings: StreamDescription) -> dict[str, np.ndarray]:
-        table, columns = self.table, {}
-        if settings.columns:
-            names = [split_header(name)[0] for name in settings.columns]
-            for name in set(names) - set(table.cells):
-                raise HarlabError(f"{table.path}: {unknown('column', name, table.cells)}")
-        else:
-            names = [name for name in table.cells if name != self.time and name not in _NOT_SIGNAL]
-            names = [name for name in names if _time_rank(name) is None]
-        for name in names:
-            if (numbers := table.numbers(name)) is not None:
-                zero, gain = self.device.calibration.get(name, (0, 1))
-                with np.errstate(over="ignore"):
-                    values = (numbers.to_numpy(np.float32, na_value=np.nan) - zero) / gain
-                if (huge := np.isfinite(values) & (np.abs(values) > 1e19)).any():
-                    raise table.error(name, huge, "is too large to measure. Empty the cell.")
-                if np.isfinite(values).any():
-                    columns[name] = values
-        return columns
+    def _signals(self, settings: StreamDescription) -> tuple[str, ...]:
+        """The columns that are channels if they hold numbers."""
+        cells = self.table.cells
+        if not settings.columns:
+            others = (name for name in cells if name not in self.times)
+            return tuple(name for name in others if not columns.reason_by_name(name))
+        names = tuple(dict.fromkeys(split_header(name)[0] for name in settings.columns))
+        for name in set(names) - set(cells):
+            raise HarlabError(f"{self.table.path}: {unknown('column', name, cells)}")
+        return names
 
-    def _check_times(self, stream: str, samples: Samples) -> None:
-        ns = samples.instants.ns
-        ordered = np.sort(ns)
-        if not self.time or len(ns) < 3 or not (steps := np.diff(ordered)).any():
-            return
-        period, before = np.median(steps[steps > 0]), int(steps.argmax()) + 1
-        too_sparse = samples.instants.unit_assumed and period > 1.5 * NS
-        if too_sparse and vectors(stream, samples.channels):
+    def _clock(self, stream: str, settings: StreamDescription, timezone: str | None) -> TableClock:
+        signals = self._signals(settings)
+        return TableClock(self.table, self.times, signals, self.device, stream, settings, timezone)
+
+    def _of_device(self, settings: StreamDescription) -> "SensorTable":
+        if not (names := list(settings.devices.values())):
+            return self
+        if (column := columns.device_column(self.table, names)) is None:
             raise HarlabError(
-                f"{self.table.path}: read as seconds, column {self.time} has {period / NS:g} s "
-                "between motion samples. State its unit in dataset.yaml: "
-                + _yaml_template(stream).format("time_unit: ms")
+                f"{self.table.path} has no rows of the device {names[0]!r}. Correct `devices` in "
+                "dataset.yaml."
             )
-        gap, outliers = int(steps[before - 1]), min(before, len(ns) - before)
-        rest = int(ordered[-1]) - int(ordered[0]) - gap
-        if gap > max(3600 * NS, 10 * rest) and outliers <= min(100, len(ns) / 5):
-            raise self.table.error(
-                self.time,
-                (ns < ordered[before]) == (outliers == before),
-                f"lies {gap / 3600 / NS:,.0f} hours from the other rows. Correct or remove it.",
-            )
+        wanted = self.table.text(column).isin(names).to_numpy()
+        left_out = (
+            {f"{(~wanted).sum()} rows": "they are another device's"} if not wanted.all() else {}
+        )
+        cells = self.table.cells[wanted].drop(columns=column)
+        table = replace(self.table, cells=cells, left_out={**self.table.left_out, **left_out})
+        return replace(self, table=table)
 
 
 def read_sensor_table(
@@ -224,13 +207,28 @@ def read_sensor_table(
     return SensorTable.read(path, stream, settings).samples(stream, settings, timezone)
 
 
-def _are_events(table: Table, instants: Instants) -> bool:
+def _renamed(table: Table, device: Device, described: set[str | None]) -> Table:
+    """With the device's names. A column that dataset.yaml names as the file does keeps its own."""
+    names = {name: name if name in described else device.rename(name) for name in table.cells}
+    kept = {old: new for old, new in names.items() if new}
+    if not device.renamed or len(set(kept.values())) < len(kept):
+        return table
+    dropped = {
+        f"column {old}": f"it is no signal of {device.name}" for old in names if old not in kept
+    }
+    return replace(
+        table,
+        cells=table.cells[[*kept]].rename(columns=kept),
+        units={new: table.units[old] for old, new in kept.items()},
+        left_out={**table.left_out, **dropped},
+    )
+
+
+def _are_events(table: Table, instants: Instants, signals: tuple[str, ...]) -> bool:
     """Sparse times without numbers, as from a scanner; never annotations, which would leak."""
-    seconds = np.ptp(instants.ns) / NS
-    return not _ANNOTATIONS & {*table.cells} and len(instants.ns) <= 1 + MAX_EVENT_RATE * seconds
-
-
-def evenly_spaced(count: int, rate: float) -> Instants:
-    if count / rate > 4e9:
-        raise HarlabError(f"At a rate of {rate:g} Hz, {count} rows would last for centuries.")
-    return Instants(np.round(np.arange(count) * (NS / rate)).astype(np.int64), "elapsed")
+    sparse = len(instants.ns) <= 1 + MAX_EVENT_RATE * np.ptp(instants.ns) / NS
+    return (
+        sparse
+        and not ANNOTATIONS & {*table.cells}
+        and all(table.numbers(name) is None for name in signals)
+    )

@@ -14,25 +14,28 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
-from charset_normalizer import from_bytes
 
 from harlab.errors import HarlabError, listing
 from harlab.io import archives
 from harlab.io.tables import workbooks
+from harlab.io.tables.text import (
+    MAX_COLUMNS,
+    MAX_TITLE_LINES,
+    NO_VALUE,
+    SEPARATORS,
+    as_utf8,
+    cells_of,
+    first_row,
+    read_rows,
+    rows_in,
+    top_lines,
+)
 from harlab.recording import LeftOut
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", ".xlsx")
 MAX_PARQUET_CELLS = 500_000_000
-MAX_LINE = 2**20
-_CELLS_AT_ONCE = 2**22
-MAX_COLUMNS = 2048
-MAX_TITLE_LINES = 100
 HEAD_ROWS = 25
 """How many rows of a sheet are read to tell what it holds."""
-SEPARATORS = ",;\t|"
-NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
-_NEEDS_NULLABLE = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
-"""Long integers and booleans. Only the slower nullable types keep them beside an empty row."""
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _BRACKETS = {0xFF08: "(", 0xFF09: ")"}  # as East Asian keyboards type them
 ACCOUNTING = r"\([\d.,]+\)|[\d.,]+-"
@@ -71,9 +74,14 @@ class Table:
             raise HarlabError(
                 f"{path} has more than one column named {listing(duplicates)}; rename them."
             )
+        left_out = {
+            f"column {i + 1}": "it has no name"
+            for i in sorted({*range(len(header))} - {*kept})
+            if header[i] != "_" and cells.iloc[:, i].notna().any()
+        }
         cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
         cells = cells.dropna(how="all")
-        return cls(path, cells, dict(tidy[i] for i in kept), comma_separated)
+        return cls(path, cells, dict(tidy[i] for i in kept), comma_separated, left_out)
 
     def error(self, column: str, wrong: pd.Series | np.ndarray, problem: str) -> HarlabError:
         """An error about the first cell of `column` where `wrong` is true."""
@@ -137,8 +145,8 @@ def read_table(
 ) -> Table:
     """Read from the first line whose tidy names satisfy `is_header`; `expected` describes those.
 
-    `as_text` is for all columns or for those it names. With `header`, the file has none of its
-    own, and `#` lines come first. With `ends_only`, the middle of a long file may be left out.
+    `as_text` is for all columns or for those it names. With `header`, whatever stands above
+    the rows is a title. With `ends_only`, the middle of a long file may be left out.
     """
     separator = ""
     try:
@@ -155,7 +163,7 @@ def read_table(
                 as_text if isinstance(as_text, bool) else split_header(cell)[0] in as_text
                 for cell in header
             ]
-            cells = _read_rows(content, skipped, separator, is_text)
+            cells = read_rows(content, skipped, separator, is_text)
             del content
     except (ValueError, OverflowError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
@@ -214,30 +222,14 @@ def above_rows(head: str) -> str:
 
 def headers_in(head: str) -> Iterator[list[str]]:
     """The tidy names of each line that could be a header."""
-    for line in above_rows(head).split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]:
+    for line in above_rows(head).split("\n", MAX_TITLE_LINES + 1)[: MAX_TITLE_LINES + 1]:
         if _WORDS.search(line):
             cells = line.lstrip("#").split(max(SEPARATORS, key=line.count))
             yield [name for cell in cells if (name := split_header(cell.strip('" ')[:200])[0])]
 
 
 def read_text(path: Path, max_bytes: int = archives.MAX_BYTES, encoding: str | None = None) -> str:
-    return _as_utf8(path, archives.read_bytes(path, max_bytes), encoding).decode()
-
-
-def _as_utf8(path: Path, content: bytes, encoding: str | None) -> bytes:
-    if encoding:
-        try:
-            content = content.decode(encoding).removeprefix("\ufeff").encode()
-        except UnicodeError:
-            raise HarlabError(
-                f"{path} is not in {encoding}. Correct `encoding` in dataset.yaml, or remove it."
-            ) from None
-    elif b"\0" in content or not content.isascii():  # decoding would copy a large file thrice
-        encodings = ["utf_8", "utf_16", "cp1252"]
-        if (text := from_bytes(content, cp_isolation=encodings, threshold=1.0).best()) is None:
-            raise HarlabError(f"{path} is not text. Save it as CSV in UTF-8.")
-        content = str(text).encode()
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return as_utf8(path, archives.read_bytes(path, max_bytes), encoding).decode()
 
 
 def _locate_header(
@@ -253,21 +245,19 @@ def _locate_header(
         sheets = workbooks.sheets_as_tsv(path)
     else:
         read = archives.both_ends if ends_only else archives.read_bytes
-        sheets = iter([_as_utf8(path, read(path), encoding)])
+        sheets = iter([as_utf8(path, read(path), encoding)])
     widest: list[str] = []
     for content in sheets:  # the first sheet that has such a table
-        lines = [raw[: MAX_LINE + 1] for raw in islice(io.BytesIO(content), MAX_TITLE_LINES)]
-        if any(len(line) > MAX_LINE or b"\0" in line for line in lines):
-            raise HarlabError(f"{path} is not text in lines. Save it as CSV in UTF-8.")
+        lines = top_lines(path, content)
         if header is not None:
-            return content, sum(line.startswith(b"#") for line in lines), "\t", header
+            row = first_row(path, lines, len(header))
+            return content, row.line, row.separator, header
+        spaced = next((row.separator == " " for row in rows_in(lines)), False)
         candidates = []
-        for number, line in enumerate(raw.decode() for raw in lines):
+        for number, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
             separator = max(SEPARATORS, key=line.count)
-            if line.count(separator) > MAX_COLUMNS:
-                raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
-            reader = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
-            cells = next(reader, [])
+            separator = " " if spaced and separator not in line else separator
+            cells = cells_of(line.lstrip("#"), separator)
             widest = max(widest, cells, key=len)
             if not _WORDS.search(line):
                 continue
@@ -275,7 +265,8 @@ def _locate_header(
             if names and is_header(names):
                 candidates.append((len(names), number, separator, cells))
         if candidates:  # A title such as `Time,10:30` can look like a header, but is narrower.
-            _, number, separator, cells = max(candidates, key=lambda candidate: candidate[0])
+            width = max(candidate[0] for candidate in candidates)
+            _, number, separator, cells = next(c for c in candidates if c[0] == width)
             return content, number + 1, separator, cells
     raise _no_header(path, expected, widest)
 
@@ -285,38 +276,3 @@ def _no_header(path: Path, expected: str, cells: list[str]) -> HarlabError:
         return HarlabError(f"{path} is empty. Remove it or export it again.")
     columns = listing([cell.strip()[:30] for cell in cells], 8)
     return HarlabError(f"{path} (columns: {columns}) has no {expected}")
-
-
-def _read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool]) -> pd.DataFrame:
-    """`is_text` says for each column whether it stays text."""
-    rows, width = io.BytesIO(content), len(is_text)
-    for _ in range(skipped):
-        rows.readline()
-    if b"\0" in content:  # as a power cut leaves them; pandas would end a cell there in silence
-        line = content.count(b"\n", 0, content.index(b"\0")) + 1
-        raise ValueError(f"line {line} holds zero bytes. Remove them.")
-    na_values: list[str] | dict[int, list[str]] = NO_VALUE
-    if any(is_text):
-        na_values = {i: [""] if text else NO_VALUE for i, text in enumerate([*is_text, False])}
-    nullable = _NEEDS_NULLABLE.search(content, 0, 2**16)
-    pieces = pd.read_csv(
-        rows,
-        sep=separator,
-        names=range(width + 1),  # one spare, for a trailing separator
-        dtype={column: "str" for column, text in enumerate(is_text) if text},
-        **({"dtype_backend": "numpy_nullable"} if nullable else {}),
-        keep_default_na=False,
-        na_values=na_values,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        low_memory=False,
-        chunksize=_CELLS_AT_ONCE // (width + 1),
-    )
-    cells = pd.concat(pieces)
-    if len(cells) and not isinstance(cells.index, pd.RangeIndex):
-        # pandas takes the surplus cells of the first row for an index.
-        raise ValueError(f"line {skipped + 1} has more cells than the header has names.")
-    cells.index += skipped + 1
-    if (line := cells.pop(width).first_valid_index()) is not None:
-        raise ValueError(f"line {line} has more cells than the header has names.")
-    return cells

@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from harlab.dsp.channels import is_unit
 from harlab.errors import HarlabError
 from harlab.io.description import TimeDescription
 from harlab.io.tables.table import Table
 
 NS = 10**9
+DAY = 86400 * NS
 UNIT_NS = {"s": NS, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * NS, "h": 3600 * NS}
 _UNIT_WORDS = {
     "s": "s sec secs second seconds",
@@ -45,6 +47,14 @@ class Instants:
     basis: Basis
     unit_assumed: bool = False
     uptime: Uptime | None = None
+    time_of_day: bool = False
+    """Written like `23:59:50`, so it may start again at midnight."""
+
+
+def evenly_spaced(count: int, rate: float) -> Instants:
+    if count / rate > 4e9:
+        raise HarlabError(f"At a rate of {rate:g} Hz, {count} rows would last for centuries.")
+    return Instants(np.round(np.arange(count) * (NS / rate)).astype(np.int64), "elapsed")
 
 
 def parse_times(
@@ -60,7 +70,7 @@ def parse_times(
         return _from_dates(table, column, cells, timezone)
     if (numbers := table.numbers(column)) is not None:
         return _from_numbers(table, column, numbers, settings.time_unit, template)
-    text = table.text(column)
+    text = _with_decimal_seconds(table.text(column))
     if re.fullmatch(r"[\d:.,]+", text.iloc[0]) and ":" in text.iloc[0]:
         return _from_stopwatch(table, column, text)
     dates = _parse_dates(table, column, text, settings.date_order, template)
@@ -68,11 +78,14 @@ def parse_times(
 
 
 def without_unit_row(table: Table, time: str) -> Table:
-    if table.cells.empty or str(table.cells[time].iloc[0]).strip("[]() ") not in UNIT_OF_WORD:
+    """Takes the units from a first row that has one under `time`, or no time and a known one."""
+    if table.cells.empty or re.search(r"\d", str(table.cells[time].iloc[0])):
         return table
     first = replace(table, cells=table.cells.iloc[:1])
     units = {name: first.text(name).iloc[0].strip("[] ") for name in table.cells}
-    units = {name: re.sub(r"^\((.*)\)$", r"\1", unit) for name, unit in units.items()}
+    units = {name: re.sub(r"^\((.*)\)$|^-$", r"\1", unit) for name, unit in units.items()}
+    if units[time] not in UNIT_OF_WORD and not any(map(is_unit, units.values())):
+        return table
     stated = {name: unit or table.units[name] for name, unit in units.items()}
     return replace(table, cells=table.cells.iloc[1:], units=stated)
 
@@ -133,13 +146,23 @@ def _from_numbers(
     return Instants(ns, "epoch" if unit in epoch_units else "elapsed", assumed)
 
 
+def _with_decimal_seconds(text: pd.Series) -> pd.Series:
+    """`10:00:00:020` is `10:00:00.020`. With never three digits, they might be video frames."""
+    clock = r"(\d:\d\d?:\d\d?):"
+    if not re.search(clock, text.iloc[0]) or not text.str.contains(r":\d{3}").any():
+        return text
+    for zeros, digits in (("", r"\d{3}"), ("0", r"\d\d"), ("00", r"\d")):
+        text = text.str.replace(rf"{clock}({digits})\b", rf"\1.{zeros}\2", regex=True)
+    return text
+
+
 def _from_stopwatch(table: Table, column: str, text: pd.Series) -> Instants:
     """`01:02.5` and `00:01:02.50` are elapsed time."""
     parts = text.str.replace(",", ".").str.extract(r"^(?:(\d{1,4}):)?(\d{1,5}):(\d\d?(?:\.\d*)?)$")
     if parts[2].isna().any():
         raise table.error(column, parts[2].isna(), "is not a time like 00:01:02.5.")
     seconds = parts.astype(float).fillna(0).to_numpy() @ [3600, 60, 1]
-    return Instants(np.round(seconds * NS).astype(np.int64), "elapsed")
+    return Instants(np.round(seconds * NS).astype(np.int64), "elapsed", time_of_day=True)
 
 
 def _parse_dates(
@@ -181,12 +204,32 @@ def _parse_dates(
 
 def _from_dates(table: Table, column: str, dates: pd.Series, timezone: str | None) -> Instants:
     if dates.dt.tz is None and timezone:
-        try:
-            dates = dates.dt.tz_localize(timezone, ambiguous="infer")
-        except ValueError:
-            raise HarlabError(
-                f"{table.path}, column {column}: some times fall into a change of daylight saving "
-                f"in {timezone}. Write them with their UTC offset."
-            ) from None
-    basis: Basis = "local" if dates.dt.tz is None else "epoch"
-    return Instants(dates.dt.as_unit("ns").astype(np.int64).to_numpy(), basis)
+        return Instants(_in_zone(table, column, dates, timezone), "epoch")
+    return Instants(_nanoseconds(dates), "local" if dates.dt.tz is None else "epoch")
+
+
+def _nanoseconds(dates: pd.Series) -> np.ndarray:
+    return np.asarray(dates.dt.as_unit("ns").array.asi8)
+
+
+def _in_zone(table: Table, column: str, dates: pd.Series, timezone: str) -> np.ndarray:
+    """Epoch nanoseconds of local dates, which may pass through a change of daylight saving."""
+    summer, winter = (
+        dates.dt.tz_localize(timezone, ambiguous=np.full(len(dates), dst), nonexistent="NaT")
+        for dst in (True, False)
+    )
+    if not (unclear := (summer != winter).to_numpy()).any():
+        return _nanoseconds(summer)
+    wall, pause = _nanoseconds(dates), 1200 * NS
+    set_back = np.flatnonzero((np.diff(wall) < -pause) & unclear[1:])
+    if len(set_back) == 1 and summer.notna().all():
+        before = np.arange(len(wall)) <= set_back[0]
+        return np.where(before, _nanoseconds(summer), _nanoseconds(winter))
+    if not unclear[0] and np.abs(np.diff(wall)).max() < pause:  # a logger ignores the change
+        return wall + (_nanoseconds(summer)[0] - wall[0])
+    raise table.error(
+        column,
+        unclear,
+        f"falls into a change of daylight saving in {timezone}. Write the times with their UTC "
+        "offset, or state a zone with a fixed one: `timezone: Etc/GMT-2` is two hours ahead.",
+    )

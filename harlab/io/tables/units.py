@@ -28,7 +28,8 @@ def resolve_units(
         for column in columns:
             units[column] = unit
     for vector in vectors(stream, samples.channels):
-        if vector.quantity == "acceleration" and not any(units[i] for i in vector.columns):
+        may_feel_gravity = vector.quantity == "acceleration" or not vector.named
+        if may_feel_gravity and not any(units[i] for i in vector.columns):
             measured = unit_of_gravity(samples.values[:, vector.columns])
             for column in vector.columns:
                 units[column] = measured
