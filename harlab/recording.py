@@ -1,9 +1,9 @@
 """Recordings, streams and spans: lazy, and in seconds on the recording's clock."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -104,6 +104,9 @@ class Stream:
     medium: Medium = "table"
     extra: bool = False
     """Another view of a motion capture, such as its orientations: used only where it is named."""
+    files: tuple[Path, ...] = ()
+    as_written: "Stream | None" = None
+    """The table with its counters, and with nothing converted. Models of 0.2.0 learnt on that."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,8 @@ class Recording:
     """For a synthetic recording, the subjects that it was made from, with their marks."""
     labels_left_out: Callable[[], LeftOut] = dict
     """The annotations that `spans` does not return."""
+    written_labels: Callable[[], Collection[str]] = tuple
+    """The values of the column `label`, before `rename`."""
 
     def __str__(self) -> str:
         return f"{self.subject}/{self.name}"
@@ -141,6 +146,10 @@ class Dataset:
     """What `dataset.yaml` states."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """The skipped files, each with the reason."""
+    whole: bool = False
+    """It is all that its own dataset.yaml describes, not one subject or recording of it."""
+    folders: tuple["Dataset", ...] = ()
+    """Where several data folders were joined, each of them."""
 
     @property
     def subjects(self) -> list[str]:

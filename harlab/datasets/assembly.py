@@ -1,6 +1,7 @@
 """From the files that a layout found to a lazy recording on one clock."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -15,6 +16,7 @@ from harlab.errors import HarlabError
 from harlab.io import archives, media
 from harlab.io.annotations.labels import NO_LABELS, Labels, read_labels
 from harlab.io.description import (
+    AsWritten,
     ClockDescription,
     Description,
     RecordingDescription,
@@ -22,9 +24,11 @@ from harlab.io.description import (
     TimeDescription,
 )
 from harlab.io.sources import SOUND_TRACK, LabelSource, MediaSource, RecordingSources, SensorSource
-from harlab.io.tables.sensors import RECORDINGS, SUBJECTS, Samples
+from harlab.io.tables.sensors import Samples, SensorReader
 from harlab.io.tables.units import kind_of, resolve_units, without_lost_joints
 from harlab.recording import Audio, Recording, Signal, Span, Stream, Video, label_key
+
+log = logging.getLogger(__name__)
 
 MAX_RATE = 100_000
 
@@ -42,7 +46,9 @@ class _Streams(Mapping[str, Stream]):
         key = name if name in self._streams else self._aliases.get(base, base) + name[len(base) :]
         if not self._exists(key):
             raise KeyError(name)
-        return replace(self._streams[key], name=name)
+        stream = self._streams[key]
+        as_written = stream.as_written and replace(stream.as_written, name=name)
+        return replace(stream, name=name, as_written=as_written)
 
     def __iter__(self) -> Iterator[str]:
         return filter(self._exists, self._streams)
@@ -64,15 +70,22 @@ def _relabelled(sources: RecordingSources, folder: Path) -> RecordingSources:
     return replace(sources, labels=labels)
 
 
-def _rows_of_recording(labels: Labels, sources: RecordingSources) -> Labels:
-    """This recording's rows of a label table that covers several, as a timeline does."""
-    rows = list(range(len(labels.values)))
-    for columns, name in ((SUBJECTS, sources.subject), (RECORDINGS, sources.name)):
-        owners = [next(filter(None, map(labels.values[row].get, columns)), None) for row in rows]
-        if name in owners or (sources.shares_labels and columns == SUBJECTS):
-            rows = [row for row, owner in zip(rows, owners, strict=True) if owner in (name, None)]
-    starts, ends = (replace(edge, ns=edge.ns[rows]) for edge in (labels.starts, labels.ends))
-    return replace(labels, starts=starts, ends=ends, values=[labels.values[row] for row in rows])
+def _by_device(
+    sources: RecordingSources, description: Description
+) -> tuple[RecordingSources, dict[str, StreamDescription]]:
+    """A table that mixes `devices` becomes a stream for each. Also returns their settings."""
+    streams, settings, labels = dict(sources.streams), {}, sources.labels
+    for name, source in sources.streams.items():
+        if isinstance(source, SensorSource) and (stated := description.of_stream(name)).devices:
+            del streams[name]
+            for place, device in stated.devices.items():
+                part = f"{name}.{place.casefold()}"
+                streams[part] = replace(source, part=f"{source.part}/{place}")
+                settings[part] = stated.model_copy(update={"devices": {place: device}})
+                labels = (
+                    replace(labels, stream=part) if labels and labels.stream == name else labels
+                )
+    return replace(sources, streams=streams, labels=labels), settings
 
 
 def _renamed(spans: Iterable[Span], rename: Mapping[str, str | None]) -> Iterator[Span]:
@@ -90,11 +103,19 @@ def _signal(
     kind = "skeleton" if samples.up else kind_of(name, samples.channels)
     if kind == "skeleton" and not samples.up:
         samples = replace(samples, values=without_lost_joints(samples))
-    ordered = np.sort(times), samples.values
+    ordered, left_out = (np.sort(times), samples.values), dict(samples.left_out)
     if not samples.events:
         filled = ~np.isnan(samples.values).all(axis=1)
         rows = slice(None) if filled.all() else filled  # a slice makes no copy
         ordered = tidy(times[rows], samples.values[rows])
+        dropped = {
+            "they hold no values": len(times) - int(filled.sum()),
+            "they repeat the time of another row": int(filled.sum()) - len(ordered[0]),
+        }
+        for reason, count in dropped.items():
+            if count:
+                what = f"{count} row{'s' * (count > 1)}"
+                left_out[f"{what} more" if what in left_out else what] = reason
         if (rate := measured_rate(ordered[0])) > MAX_RATE:
             raise HarlabError(
                 f"{path} has {rate:,.0f} samples a second, past the limit of {MAX_RATE:,}. State "
@@ -112,7 +133,7 @@ def _signal(
         up=samples.up or settings.up,
         scale=1.0 if samples.up else settings.scale,
         dated=samples.instants.basis != "elapsed",
-        left_out=samples.left_out,
+        left_out=left_out,
     )
 
 
@@ -120,6 +141,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     entry = description.recordings.get(f"{sources.subject}/{sources.name}", RecordingDescription())
     if description.label_folder:
         sources = _relabelled(sources, Path(description.label_folder))
+    sources, device_settings = _by_device(sources, description)
     tables: dict[str, SensorSource] = {}
     media_sources: dict[str, MediaSource] = {}
     for name, source in sources.streams.items():
@@ -136,6 +158,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     }
     clocks |= entry.clocks
     settings = {name: description.of_stream(name, parents.get(name, "")) for name in tables}
+    settings |= device_settings
 
     def extent(name: str) -> Extent:
         if name in tables:
@@ -149,8 +172,11 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         sources.zero_from or tuple(name for name in tables if name not in parents),
     )
 
-    def load(name: str) -> Signal:
-        samples, path = tables[name].read(settings[name], timezone), tables[name].paths[0]
+    def load(name: str, read: SensorReader, stated: StreamDescription) -> Signal:
+        samples, path = read(stated, timezone), tables[name].paths[0]
+        for what, reason in samples.left_out.items():
+            if "rows from line" in what:
+                log.warning("%s: %s are left out: %s.", path, what, reason)
         times = clock.stream_seconds(name, path, samples.instants)
         signal = _signal(name, path, samples, times, settings[name])
         return replace(signal, kind="sensor") if name in parents else signal
@@ -165,7 +191,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         return source.read(stated, timezone)
 
     def spans() -> list[Span]:
-        source, labels = sources.labels, _rows_of_recording(all_labels(), sources)
+        source, labels = sources.labels, all_labels()
         if source is None or not labels.values:
             return []
         if source.stream:
@@ -184,15 +210,26 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     paths = [path for source in tables.values() for path in source.paths]
     in_memory = any(source.in_memory for source in tables.values())
     key = None if in_memory else _fingerprint(paths, settings, entry.clocks, timezone)
-    streams = {
-        name: Stream(
-            name, key and f"{key}/{name}/{source.part}", partial(load, name), extra=source.extra
+    streams = {}
+    for name, source in tables.items():
+        stream_key, stated = key and f"{key}/{name}/{source.part}", settings[name]
+        as_written = AsWritten.model_construct(**dict(stated))
+        streams[name] = Stream(
+            name,
+            stream_key,
+            partial(load, name, source.read, stated),
+            extra=source.extra,
+            files=() if source.in_memory else source.paths,
+            as_written=Stream(
+                name,
+                stream_key and f"{stream_key}/as written",
+                partial(load, name, source.as_written or source.read, as_written),
+            ),
         )
-        for name, source in tables.items()
-    }
-    for name, source in (media_sources | sound_tracks).items():
-        media_key = _fingerprint([*source.paths], source.medium, clocks.get(name))
-        streams[name] = Stream(name, media_key, partial(load_media, name, source), source.medium)
+    for name, footage in (media_sources | sound_tracks).items():
+        media_key = _fingerprint([*footage.paths], footage.medium, clocks.get(name))
+        load_footage = partial(load_media, name, footage)
+        streams[name] = Stream(name, media_key, load_footage, footage.medium, files=footage.paths)
     label_paths = list(sources.labels.paths if sources.labels else ())
     keys = [stream.key for stream in streams.values()]
     return Recording(
@@ -205,4 +242,5 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         {**description.subjects.get(sources.subject, {}), **entry.attributes},
         sources.source_subjects,
         lambda: all_labels().left_out,
+        lambda: {row["label"] for row in all_labels().values if "label" in row},
     )

@@ -11,13 +11,14 @@ import numpy as np
 
 from harlab.errors import HarlabError
 from harlab.io.description import ClockDescription
-from harlab.io.tables.times import NS, Basis, Instants, Uptime
+from harlab.io.tables.times import DAY, NS, Basis, Instants, Uptime
 
 log = logging.getLogger(__name__)
 
 MAX_DAYS = 14
 MIN_LABEL_OVERLAP = 0.2
 _SET_ZONE = "State the local time zone in dataset.yaml, for instance `timezone: Europe/Berlin`."
+_MIXED = f" One is in local time, and the other in UTC. {_SET_ZONE}"
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,13 @@ class Extent:
     last: int
     basis: Basis
     uptime: Uptime | None = None
+    time_of_day: bool = False
 
     @classmethod
     def of(cls, path: Path, instants: Instants) -> "Extent":
         ns = instants.ns
-        extent = cls(path, int(ns.min()), int(ns.max()), instants.basis, instants.uptime)
+        first, last = int(ns.min()), int(ns.max())
+        extent = cls(path, first, last, instants.basis, instants.uptime, instants.time_of_day)
         if extent.last - extent.first > MAX_DAYS * 86400 * NS:
             raise HarlabError(
                 f"{path} runs {extent}, past the limit of {MAX_DAYS} days. Remove the stray "
@@ -101,12 +104,11 @@ class Clock:
         uncorrected = [extent for name, extent in dated.items() if name not in self._corrections]
         earliest = min(uncorrected or dated.values(), key=lambda extent: extent.first)
         for extent in uncorrected:
-            zones_differ = extent.first > earliest.last and extent.basis != earliest.basis
-            if zones_differ or extent.last - earliest.first > MAX_DAYS * 86400 * NS:
-                raise HarlabError(
-                    f"{extent.path} runs {extent}, but {earliest.path} runs {earliest}."
-                    + (_zone_hint(extent, earliest) or " Put them into separate recordings.")
-                )
+            message = f"{extent.path} runs {extent}, but {earliest.path} runs {earliest}."
+            if extent.last - earliest.first > MAX_DAYS * DAY:
+                raise HarlabError(f"{message} Put them into separate recordings.")
+            if extent.basis != earliest.basis:
+                raise HarlabError(message + (_zone_hint(extent, earliest) or _MIXED))
         return earliest.first
 
     def stream_seconds(self, stream: str, path: Path, instants: Instants) -> np.ndarray:
@@ -124,14 +126,30 @@ class Clock:
                 leads.append(lead)
         return extent.first - max(leads)
 
+    def _starts_after_midnight(self, extent: Extent) -> bool:
+        """Whether another stream with times of day ran from the evening before into this one."""
+        return extent.time_of_day and any(
+            other.time_of_day and other.first - extent.first > DAY // 2 and other.last > DAY
+            for other in map(self._extent, self._zero_from)
+        )
+
     def corrected(self, stream: str, ns: np.ndarray) -> np.ndarray:
         extent = self._extent(stream)
         # Subtract in integers first: a float cannot hold epoch nanoseconds.
         zero = 0 if extent.basis == "elapsed" else self.origin or extent.first
         zero = self._session_start(extent) if extent.uptime else zero
+        zero -= DAY * self._starts_after_midnight(extent)
         correction = self._corrections.get(stream, ClockDescription())
         drift = (ns - extent.first) / NS * correction.drift_ppm * 1e-6
         return (ns - zero) / NS + correction.offset + drift
+
+    def _past_midnight(self, seconds: np.ndarray) -> np.ndarray:
+        """Times of day that lie before the signal, but within it a day later, are moved there."""
+        extents = [extent for extent in map(self._extent, self._zero_from) if extent.time_of_day]
+        if not (overnight := [extent for extent in extents if extent.last > DAY]):
+            return seconds
+        first, last = min(e.first for e in overnight) / NS, max(e.last for e in overnight) / NS
+        return seconds + 86400 * (seconds < min(first, (first + last - 86400) / 2))
 
     def label_seconds(
         self, path: Path, starts: Instants, ends: Instants
@@ -145,6 +163,8 @@ class Clock:
                 "Write the labels in seconds too."
             )
         start, end = (starts.ns - zero) / NS, (ends.ns - zero) / NS
+        if starts.time_of_day:
+            start, end = self._past_midnight(start), self._past_midnight(end)
         first, last, covered, bases = np.inf, -np.inf, 0.0, set()
         # Streams that have been read come first: usually one of them covers the labels.
         for stream in sorted(self._measure, key=lambda name: name not in self._extents):
@@ -154,7 +174,7 @@ class Clock:
             first, last = min(first, low), max(last, high)
             overlap = (np.minimum(end, last + 1) - np.maximum(start, first - 1)).clip(min=0)
             covered = overlap.sum() / (end - start).sum() if (end > start).any() else 1.0
-            if covered > 0.98:
+            if covered > 0.98 and labels.basis in ({"elapsed"} | bases):
                 return start, end
         signal = Extent(
             path,
@@ -167,7 +187,7 @@ class Clock:
             if hint := _zone_hint(labels, signal):
                 raise HarlabError(message + hint)
             if labels.basis != signal.basis:
-                raise HarlabError(f"{message} {_SET_ZONE}")
+                raise HarlabError(message + _MIXED)
             raise HarlabError(
                 f"{message} Check that they belong to this recording, and their unit "
                 "(`labels: {time_unit: ms}` in dataset.yaml)."

@@ -76,4 +76,4 @@ def _sessions(rows: np.ndarray, ns: np.ndarray) -> list[np.ndarray]:
 def _labels(
     rows: SensorTable, stream: str, settings: StreamDescription, timezone: str | None
 ) -> Labels:
-    return labels_of_rows(rows.table, rows.instants(stream, settings, timezone))
+    return labels_of_rows(*rows.settled(stream, settings, timezone))

@@ -13,6 +13,7 @@ Quantity = Literal["acceleration", "rotation", "direction", "position"]
 VOCABULARY = 2
 """Rises when more names are known as vectors. A model's features depend on which are, so it
 keeps the vocabulary that it was trained with."""
+_SOURCE = "(motion|raw|imu|watch)?"
 # Each vocabulary adds its names to those before it.
 _NAMES: list[dict[Quantity, str]] = [
     {
@@ -21,9 +22,9 @@ _NAMES: list[dict[Quantity, str]] = [
         "direction": r"mag(n\w*)?\d*|grav(ity)?|compass|m",
     },
     {
-        "acceleration": r"(motion|raw|imu)?(user|lin|linear)?(acc[el]?|acl|accel\w*)\d*|gf|gforce",
-        "rotation": r"(raw|imu)?(gyro\w*|gyr)\d*|(motion)?(rot(ation)?|ang(ular)?)(rate|speed)|as",
-        "direction": r"(motion|raw|imu)?(mag(n\w*)?|gravity)\d*|b|h",
+        "acceleration": rf"{_SOURCE}(user|lin|linear)?(acc[el]?|acl|accel\w*)\d*|gf|gforce",
+        "rotation": rf"{_SOURCE}(gyro\w*|gyr\d*|(rot(ation)?|ang(ular)?)(rate|speed))|as",
+        "direction": rf"{_SOURCE}(mag(n\w*)?|gravity)\d*|b|h",
     },
 ]
 _QUALIFIERS = [
@@ -46,6 +47,7 @@ _UNITS = {
         ("acceleration", 0.00980665, ("mg",)),
         ("rotation", 1.0, ("rad/s", "rad/sec")),
         ("rotation", math.pi / 180, ("deg/s", "°/s", "dps", "deg/sec", "d/s", "º/s", "degrees/s")),
+        ("rotation", 0.001, ("mrad/s",)),
         ("length", 1.0, ("m",)),
         ("length", 0.01, ("cm",)),
         ("length", 0.001, ("mm",)),

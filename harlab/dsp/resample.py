@@ -26,9 +26,16 @@ def resample(
 
 
 def resampled_blocks(
-    times: np.ndarray, values: np.ndarray, grid: range, rate: float, bandwidth: float
+    times: np.ndarray,
+    values: np.ndarray,
+    grid: range | Sequence[range],
+    rate: float,
+    bandwidth: float,
 ) -> Iterator[np.ndarray]:
-    """The rows of `resample` block by block, so that memory does not grow with the grid."""
+    """The rows of `resample` block by block, so that memory does not grow with the grid.
+
+    Several grids give their rows in turn.
+    """
     by_mask: dict[bytes, _Plan] = {}
     plans = []
     for filled in ~np.isnan(values).T:
@@ -36,8 +43,8 @@ def resampled_blocks(
             by_mask[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth)
         plans.append(by_mask[key])
     size = _VALUES_AT_ONCE // max(len(plans), *(plan.factor for plan in plans)) + 1
-    for first in grid[::size]:
-        block = range(first, min(first + size, grid.stop))
+    grids = [grid] if isinstance(grid, range) else grid
+    for block in (part[at : at + size] for part in grids for at in range(0, len(part), size)):
         out = np.empty((len(block), len(plans)), np.float32)
         for channel, plan in enumerate(plans):
             out[:, channel] = plan.apply(values[:, channel], block)

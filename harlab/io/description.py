@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator
 
 from harlab.errors import HarlabError, unknown
+from harlab.io import descriptions
 from harlab.recording import Attribute
 from harlab.settings import Settings, read_yaml
 
@@ -16,7 +17,7 @@ FILE_NAME = "dataset.yaml"
 PROVENANCE_FILE = "synthetic.yaml"
 VERSION = 1
 
-TimeUnit = Literal["s", "ms", "us", "ns"]
+TimeUnit = Literal["s", "ms", "us", "ns", "min", "h"]
 DateOrder = Literal["day-first", "month-first"]
 
 
@@ -35,11 +36,11 @@ class TimeDescription(Settings):
     encoding: Encoding | None = None
     time_unit: TimeUnit | None = None
     date_order: DateOrder | None = None
+    rate: PositiveFloat | None = None
 
 
 class StreamDescription(TimeDescription):
     time: str | None = None
-    rate: PositiveFloat | None = None
     names: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The columns of a table without a header. One called `_` is skipped."""
     columns: tuple[str, ...] | None = None
@@ -51,6 +52,10 @@ class StreamDescription(TimeDescription):
     """Metres per unit of a skeleton's coordinates."""
     files: str | None = None
     """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
+
+
+class AsWritten(StreamDescription):
+    """Asks a reader for the table that `Stream.as_written` describes."""
 
 
 class ClockDescription(Settings):
@@ -129,7 +134,7 @@ class Description(Settings):
 def read_description(root: Path, dataset: str | Path | Description | None) -> Description:
     if isinstance(dataset, Description):
         return dataset
-    path = root / FILE_NAME if dataset is None else Path(dataset)
+    path = root / FILE_NAME if dataset is None else descriptions.path_of(dataset)
     if dataset is None and not path.exists():
         return Description()
     values = read_yaml(path)

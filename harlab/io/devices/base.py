@@ -46,6 +46,8 @@ class Device:
     """For each channel of raw counts: the count at zero, and the counts per unit."""
     sums: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Channels that are the sum of two others, for files that hold only the parts."""
+    converts: bool = False
+    """`renamed` drops or changes channels that `Stream.as_written` must keep."""
     stream: str = "(.*)"
     """Captures the part of a file's name that stays the same between recordings."""
     serial: str = "$^"

@@ -17,5 +17,6 @@ ROS = Device(
     r"\bheader\.stamp\b",
     renamed={r".*(covariance.*|header_(seq|frame_id|stamp_(n|nano)?secs?))$": ""},
     units={"angular_velocity_[xyz]$": "rad/s", "linear_acceleration_[xyz]$": "m/s^2"},
+    converts=True,
     adapt=_with_stamp,
 )

@@ -7,5 +7,4 @@ WITMOTION = Device(
     r"\bDevice ?name\W+(Chip ?Time|Acc(eleration )?X ?\(g\))",
     clocks=("chip_time", "chiptime"),
     dated_by="time",
-    renamed={"^version$": ""},
 )

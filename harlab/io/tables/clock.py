@@ -87,6 +87,10 @@ class Reading:
         lasting = steps.clip(max=max(2 * NS, 3.5 * self.period)).sum(dtype=np.float64)
         return float(len(steps) * NS / lasting) if lasting else np.inf
 
+    @property
+    def counts_rows(self) -> bool:
+        return self.period == NS and self.rate < 1.25 and self.instants.basis == "elapsed"
+
     def has_rate(self, rate: float) -> bool:
         """By the mean step or, as packets may have been lost, by the usual one."""
         measured = (self.rate, NS / self.period) if self.period else ()
@@ -202,9 +206,11 @@ class TableClock:
                 continue
             if self._advances_evenly(reading):
                 return self._dated(reading, readings[0])
-        if errors and (not readings or readings[0].column != self.candidates[0]):
-            if not readings or self.candidates[0] not in self.device.clocks:
-                raise errors[0]
+        # A device may leave its own clock empty.
+        if errors and not (
+            readings and self.candidates[0] in (readings[0].column, *self.device.clocks)
+        ):
+            raise errors[0]
         return readings[0]
 
     def _is_text(self, column: str) -> bool:
@@ -251,10 +257,9 @@ class TableClock:
         rate, ns = self.settings.rate or self.device.stated_rate, reading.instants.ns
         if not rate or reading.has_rate(rate):
             return reading
-        if reading.period == NS and reading.instants.basis == "elapsed" and reading.rate < 1.25:
-            if np.ptp(ns) / rate < 4e18:
-                counted = ((ns - ns[0]) / rate).round().astype(np.int64)
-                return Reading(reading.column, Instants(counted, "elapsed"))
+        if reading.counts_rows and np.ptp(ns) / rate < 4e18:
+            counted = ((ns - ns[0]) / rate).round().astype(np.int64)
+            return Reading(reading.column, Instants(counted, "elapsed"))
         if not self.settings.rate:
             return reading
         if reading.period and not self._is_impossible(reading):
@@ -295,10 +300,10 @@ class TableClock:
     def _impossible_rate(self, column: str) -> HarlabError:
         rate, line = self.reading.rate, self.table.cells.index[1]
         message = (
-            f"{self.table.path}, line {line}: by column {column}, this motion sensor has "
-            f"{rate:,.6g} samples a second."
+            f"{self.table.path}, line {line}: by column {column}, this motion sensor runs at "
+            f"{rate:,.6g} Hz."
         )
-        if self.reading.period == NS and self.reading.instants.basis == "elapsed":
+        if self.reading.counts_rows:
             return HarlabError(
                 f"{message} If the column counts rows, state their rate in dataset.yaml: "
                 f"{self._advice('rate: 50')}. If it counts milliseconds: "

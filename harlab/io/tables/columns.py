@@ -19,8 +19,12 @@ from harlab.io.tables.times import UNIT_OF_WORD
 ANNOTATIONS = {*LABEL_COLUMNS, "rating"}
 SUBJECTS = ("subject", "subject_id", "participant", "participant_id", "user", "user_id", "worker")
 RECORDINGS = ("recording", "session", "trial")
-_COUNTER = re.compile(
-    r"index|sample|frame|packet|nseq|sequence|sampletimefine|(.*_)?(id|idx|seq)|.*counter|"
+_COUNTERS = {
+    *("index", "sample", "frame", "counter", "packet", "packetcounter", "packet_counter", "nseq"),
+    *("id", "sampletimefine", "seq", "sequence", "sample_index", "sample_number", "frame_number"),
+}
+_LIKE_A_COUNTER = re.compile(
+    r"(.*_)?(id|idx|seq)|.*counter|(device|sensor|subject|user|session)id|"
     r"(sample|frame|packet|row|sequence|seq)_?(index|number|num|no|nr|count|id)"
 )
 _DEVICE = re.compile(r"(device|sensor|imu|node|tag|unit)_?(id|name|type|no|number)?|mac|address")
@@ -28,15 +32,13 @@ _WITH_UNIT = r"^([-+]?[\d.,]*\d(?:[eE][-+]?\d+)?)\s*(\D.{0,11})?$"
 _MOST_DEVICES = 64
 
 
-def reason_by_name(name: str) -> str | None:
+def reason_by_name(name: str, as_written: bool = False) -> str | None:
     """Why a column of this name is no channel."""
     if name in ANNOTATIONS:
         return "it labels the rows"
     if name in SUBJECTS or name in RECORDINGS:
         return "it names the person or the recording"
-    if _COUNTER.fullmatch(name) or (
-        re.fullmatch(r"(device|sensor)(id|name)?", name) and name != "sensor"
-    ):
+    if name in _COUNTERS or (not as_written and _LIKE_A_COUNTER.fullmatch(name)):
         return "it is a counter or an id"
     return "it is a further time" if time_column([name]) else None
 
@@ -73,12 +75,11 @@ def read_channels(
     """
     channels, reasons = {}, {}
     axes = {names[column] for columns in triples(names).values() for column in columns}
+    unexplained = {*names} - axes if axes and not chosen and not device.header else set()
     for name in names:
         if (numbers := table.numbers(name)) is None:
             if (filled := table.text(name) != "").any() and name in axes:
-                raise table.error(
-                    name, filled, "is not a number. Leave only numbers in this column."
-                )
+                raise table.error(name, filled, "is not a number. Leave only numbers there.")
             reasons[name] = "it holds text" if filled.any() else "it is empty"
             continue
         zero, gain = device.calibration.get(name, (0, 1))
@@ -88,7 +89,7 @@ def read_channels(
             raise table.error(name, huge, "is too large to measure. Empty the cell.")
         if not np.isfinite(values).any():
             reasons[name] = "it is empty"
-        elif axes and not chosen and name not in axes and _counts_rows(numbers):
+        elif name in unexplained and _counts_rows(numbers):
             reasons[name] = "it counts the rows"
         else:
             channels[name] = values
@@ -137,8 +138,8 @@ def refuse_mixed_devices(
     fills = table.cells[[*channels]].notna().groupby(names).any()
     if overlap and (fills.sum() > 1).any():
         devices = ", ".join(f"d{n}: {name[:60]!r}" for n, name in enumerate(extents.index, 1))
+        fix = template.format(f"devices: {{{devices}}}")
         raise HarlabError(
             f"{table.path} mixes the rows of {len(extents)} devices, by its column {column}. Make "
-            f"each a stream in dataset.yaml: {template.format(f'devices: {{{devices}}}')}. In place "
-            "of d1 and d2, say where they were worn."
+            f"each a stream in dataset.yaml: {fix}. For d1 and d2, say where they were worn."
         )

@@ -43,7 +43,8 @@ def unwrapped(instants: Instants) -> np.ndarray:
             if cycle >= _SMALLEST_COUNTER * tick and instants.basis == "elapsed"
         ]
         cycles += [DAY, DAY // 24, DAY // 2] if instants.time_of_day else [DAY]
-        cycles = [cycle for cycle in cycles if 0 < cycle - longest <= 5 * period]
+        seam = max(1.01 * period, min(5 * period, NS / 4))  # a few packets may be lost there
+        cycles = [cycle for cycle in cycles if 0 < cycle - longest <= seam]
     if not cycles or cycles[0] * float((steps < -cycles[0] // 2).sum()) > 1e18:
         return ns
     # A row from before the wrap may arrive after it.

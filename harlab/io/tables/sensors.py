@@ -9,13 +9,19 @@ import numpy as np
 from harlab.errors import HarlabError, unknown
 from harlab.io import archives, devices
 from harlab.io.annotations.labels import LABEL_COLUMNS
-from harlab.io.description import StreamDescription
+from harlab.io.description import AsWritten, StreamDescription
 from harlab.io.devices import Device
 from harlab.io.tables import columns, headerless
 from harlab.io.tables.clock import TableClock, time_column, time_columns, yaml_template
 from harlab.io.tables.columns import ANNOTATIONS, RECORDINGS, SUBJECTS
 from harlab.io.tables.table import Table, head_of, read_table, split_header
-from harlab.io.tables.times import NS, Instants, evenly_spaced, without_unit_row
+from harlab.io.tables.times import (
+    NS,
+    Instants,
+    evenly_spaced,
+    without_unit_row,
+    without_unset_times,
+)
 from harlab.recording import LeftOut, label_key
 
 __all__ = [
@@ -64,6 +70,8 @@ class SensorTable:
         device = devices.describe_device(path, head)
         if settings.names and not device.header:
             device = replace(devices.GENERIC, stated_rate=device.stated_rate, start=device.start)
+        if isinstance(settings, AsWritten) and device.converts:
+            device = replace(device, renamed={}, calibration={}, sums={}, clocks=())
         stated_time = split_header(settings.time)[0] if settings.time else device.time
         has_rate = bool(settings.rate or device.rate or device.stated_rate)
         header = settings.names or device.header
@@ -119,7 +127,13 @@ class SensorTable:
         if "time" in times and "date" in table.cells and ":" in table.text("time").iloc[0]:
             cells = table.cells.assign(time=table.text("date") + " " + table.text("time"))
             table = replace(table, cells=cells.drop(columns="date"))
+        if len(times) == 1:
+            table = without_unset_times(table, times[0])
         return cls(table, tuple(name for name in times if name in table.cells), device)
+
+    @property
+    def time(self) -> str | None:
+        return next(iter(self.times), None)
 
     def rows(self, indices: np.ndarray) -> "SensorTable":
         return replace(self, table=replace(self.table, cells=self.table.cells.iloc[indices]))
@@ -157,7 +171,8 @@ class SensorTable:
                 )
         table, instants = self.settled(stream, settings, timezone)
         names = self._signals(settings)
-        channels, reasons = columns.read_channels(table, names, self.device, bool(settings.columns))
+        chosen = bool(settings.columns) or isinstance(settings, AsWritten)
+        channels, reasons = columns.read_channels(table, names, self.device, chosen)
         left_out = {**table.left_out, **{f"column {name}": why for name, why in reasons.items()}}
         if not channels and _are_events(table, instants, ()):
             ones = np.ones((len(instants.ns), 1), np.float32)
@@ -174,7 +189,8 @@ class SensorTable:
         cells = self.table.cells
         if not settings.columns:
             others = (name for name in cells if name not in self.times)
-            return tuple(name for name in others if not columns.reason_by_name(name))
+            as_written = isinstance(settings, AsWritten)
+            return tuple(name for name in others if not columns.reason_by_name(name, as_written))
         names = tuple(dict.fromkeys(split_header(name)[0] for name in settings.columns))
         for name in set(names) - set(cells):
             raise HarlabError(f"{self.table.path}: {unknown('column', name, cells)}")

@@ -32,7 +32,7 @@ from harlab.io.tables.text import (
 )
 from harlab.recording import LeftOut
 
-SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", ".dat", ".log", ".xlsx")
 MAX_PARQUET_CELLS = 500_000_000
 HEAD_ROWS = 25
 """How many rows of a sheet are read to tell what it holds."""

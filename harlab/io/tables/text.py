@@ -26,7 +26,8 @@ _NEEDS_NULLABLE = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
 """Long integers and booleans. Only the slower nullable types keep them beside an empty row."""
 _NUMBER_OR_DATE = re.compile(
     r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|"
-    r"(\d{1,4}[-./]\d\d?[-./]\d{1,4}[t ]?)?(\d\d?(:\d\d?\d?){1,3}([.,]\d+)?)? ?(z|[-+][\d:]+|[ap]m)?",
+    r"(\d{1,4}[-./]\d\d?[-./]\d{1,4}[t ]?)?(\d\d?(:\d\d?\d?){1,3}([.,]\d+)?)?"
+    r" ?(z|[-+][\d:]+|[ap]m)?",
     re.IGNORECASE,
 )
 

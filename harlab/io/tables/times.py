@@ -90,6 +90,21 @@ def without_unit_row(table: Table, time: str) -> Table:
     return replace(table, cells=table.cells.iloc[1:], units=stated)
 
 
+def without_unset_times(table: Table, time: str) -> Table:
+    """Leaves out the rows at 0 of a clock that is otherwise far from it, as an epoch time is."""
+    if not pd.api.types.is_numeric_dtype(cells := table.cells[time]):
+        return table
+    numbers = cells.to_numpy(np.float64, na_value=np.nan)
+    others = numbers[~(unset := numbers == 0)]
+    if not unset.any() or len(others) < 3 or not np.isfinite(others).all():
+        return table
+    if others.min() < max(_LONGEST_ELAPSED, 1000 * np.median(np.abs(np.diff(others)))):
+        return table
+    what = f"{unset.sum()} rows from line {cells.index[unset.argmax()]}"
+    left_out = {**table.left_out, what: "their time is 0, so the clock was not set"}
+    return replace(table, cells=table.cells[~unset], left_out=left_out)
+
+
 def from_counter(table: Table, column: str, tick: float, wraps: int | None) -> np.ndarray:
     """Nanoseconds of a counter that may wrap around, at `wraps` or else at a power of two."""
     numbers = table.numbers(column)

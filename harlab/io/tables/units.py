@@ -29,10 +29,11 @@ def resolve_units(
             units[column] = unit
     for vector in vectors(stream, samples.channels):
         may_feel_gravity = vector.quantity == "acceleration" or not vector.named
-        if may_feel_gravity and not any(units[i] for i in vector.columns):
-            measured = unit_of_gravity(samples.values[:, vector.columns])
-            for column in vector.columns:
-                units[column] = measured
+        stated = next(filter(None, (units[i] for i in vector.columns)), None)
+        if may_feel_gravity and not stated:
+            stated = unit_of_gravity(samples.values[:, vector.columns])
+        for column in vector.columns:
+            units[column] = units[column] or stated
     return tuple(canonical_unit(unit) if unit else None for unit in units)
 
 
