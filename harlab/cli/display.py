@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from harlab.settings import Settings
     from harlab.training.results import RunResult
 
+_MOST_ROWS, _MOST_OF_A_KIND = 100, 5
+
 
 def quiet_lightning() -> None:
     """Call it after importing Lightning, which sets these levels."""
@@ -87,7 +89,17 @@ def contents(facts: Mapping[str, Any]) -> None:
         if "recordings" in facts
         else f"{facts['subject']}/{facts['recording']}"
     )
-    drawn = {name: _table(cells[0], cells[1:101]) for name, cells in tables(facts).items()}
-    _print(heading, drawn.pop("Streams"), coverage(facts), *drawn.values(), *facts["flaws"][:20])
-    if len(facts["flaws"]) > 20:
-        _print(f"... and {len(facts['flaws']) - 20} more; --json lists all.")
+    drawn = {name: _shortened(cells) for name, cells in tables(facts, most_names=8).items()}
+    _print(heading, drawn.pop("Streams"), coverage(facts), *drawn.values())
+    for kind, texts in facts["findings"].items():
+        _print(f"{kind}:", *(f"  {text}" for text in texts[:_MOST_OF_A_KIND]))
+        if len(texts) > _MOST_OF_A_KIND:
+            _print(f"  ... and {len(texts) - _MOST_OF_A_KIND} more; --json lists all.")
+
+
+def _shortened(cells: Sequence[Sequence[object]]) -> Table:
+    header, *rows = cells
+    table = _table([str(name) for name in header], rows[:_MOST_ROWS])
+    if len(rows) > _MOST_ROWS:
+        table.caption = f"... and {len(rows) - _MOST_ROWS} more; --json lists all."
+    return table

@@ -36,7 +36,7 @@ _SENSOR = re.compile(
 
 
 class NeedsLayout(HarlabError):
-    def __init__(self, message: str, layout: str = "") -> None:
+    def __init__(self, message: str, layout: str) -> None:
         super().__init__(message)
         self.layout = layout
 
@@ -46,7 +46,7 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
     crowded = [
         contents
         for contents in listed
-        if _holds_many_recordings(contents.streams)
+        if _holds_many_recordings(contents.streams, is_alone=len(listed) == 1)
         # One label table without a subject column vouches for one recording, as does dataset.yaml.
         and not (len(contents.labels) == 1 and not names_column(contents.labels[0].path, SUBJECTS))
         and not any(file.name in description.streams for file in contents.streams)
@@ -60,7 +60,7 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
     names = Pattern(layout).match(example.parts)
     meaning = ", ".join(f"{field} {name}" for field, name in names.fields.items()) if names else ""
     line = yaml.safe_dump({"layout": layout}, allow_unicode=True, width=1000).strip()
-    as_streams = "/".join([*["{subject}", "{recording}"][3 - len(example.parts) :], "{stream}"])
+    as_streams = "{recording}/{stream}" if len(example.parts) > 1 else "{stream}"
     raise NeedsLayout(
         f"The {len(paths)} files in {path} look like many recordings, and not like the streams of "
         f"one. Say what their names mean in {path / 'dataset.yaml'}: `{line}`"
@@ -76,25 +76,26 @@ def _is_named_by_device(file: File) -> bool:
     return bool(match and match[1] and match[1] != stem)
 
 
-def _holds_many_recordings(files: Sequence[File]) -> bool:
+def _holds_many_recordings(files: Sequence[File], is_alone: bool) -> bool:
     stems = sorted({archives.stem_of(archives.on_disk(file.path)) for file in files})
     if len(stems) < 2:
         return False
     columns = _columns(stems)[0]
     roles = [_role(columns, index) for index in range(1, len(columns), 2)]
-    if "subject" in roles or "label" in roles:
+    varying = [role for role in roles if role != "fixed"]
+    if "subject" in roles or ("label" in roles and (len(varying) > 1 or not is_alone)):
         return True
-    if len(stems) > 2 and "word" in roles and all(has_column(f, LABEL_COLUMNS) for f in files):
+    if (
+        len(stems) > 2
+        and {"word", "label"} & {*roles}
+        and all(has_column(f, LABEL_COLUMNS) for f in files)
+    ):
         return True
     # Numbered or dated files without other words may be the chunks of one stream.
-    return "word" in roles and (len(stems) > MOST_STREAMS or _is_grid(columns, roles))
-
-
-def _is_grid(columns: Sequence[set[str]], roles: Sequence[str]) -> bool:
-    """As in `anna_sweep_1`, where no part names a sensor."""
-    varying = [role for role in roles if role != "fixed"]
-    words = [columns[2 * index + 1] for index, role in enumerate(roles) if role == "word"]
-    return len(varying) > 2 and "stream" not in varying and len(words) > 1
+    is_crowd = "word" in roles and len(stems) > MOST_STREAMS
+    # As in `anna_sweep_1`, where no part names a sensor.
+    is_grid = len(varying) > 2 and roles.count("word") > 1 and "stream" not in roles
+    return is_crowd or is_grid
 
 
 def _columns(names: Sequence[str]) -> tuple[list[set[str]], bool]:

@@ -108,7 +108,7 @@ def _layout(
     # A folder that stands alone may carry its own description.
     root = folder if (folder / FILE_NAME).exists() else top
     description = describe(root)
-    if path.is_dir():
+    if path.is_dir() and depth < 2:
         refuse_if_flat(path, listed, description)
     ambiguous = {name for contents in listed for name in ambiguous_device_names(contents.streams)}
     recordings = [

@@ -65,7 +65,56 @@ def test_streams_apart_and_labels_that_would_go_unused_are_flagged(harlab_cli, t
     findings = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])["flaws"]
     expected = [
         "leaves out the spans of rest",
-        "b starts 3600 s after a",
         "--label-column from hands",
+        "b starts 3600 s after a",
     ]
     assert [text in finding for text, finding in zip(expected, findings, strict=True)] == [True] * 3
+
+
+def wrist(seed, gravity=1.0, pause=0):
+    time = np.arange(500) / 50 + pause * (np.arange(500) >= 250)
+    x, y, z = np.random.default_rng(seed).normal((0, 0, gravity), 0.1, (len(time), 3)).T
+    return {"time": time, "acc_x": x, "acc_y": y, "acc_z": z}
+
+
+def test_many_findings_of_one_kind_hide_no_other(harlab_cli, tmp_path):
+    for number in range(60):
+        table = wrist(number // 2, pause=86400 if number == 59 else 2)
+        write(tmp_path / f"p{number}/r/wrist.csv", table)
+    text = harlab_cli("inspect", tmp_path)[1]
+    assert "and 25 more" in text
+    assert "Gaps:\n  p59/r, wrist: no signal from 5 to 86405 s (24 h)" in text
+
+
+def test_a_flat_folder_is_shown_by_the_suggested_layout_and_a_posture_is_no_turned_sensor(
+    harlab_cli, tmp_path
+):
+    takes = [(person, lift) for person in "ABC" for lift in ("bench", "squat", "dead")]
+    for seed, (person, lift) in enumerate(takes):
+        is_turned = (lift == "dead") != ((person, lift) == ("C", "squat"))
+        write(tmp_path / f"{person}-{lift}-1.csv", wrist(seed, -1 if is_turned else 1))
+    facts = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])
+    assert (facts["subjects"], list(facts["labels"])) == ([*"ABC"], ["bench", "dead", "squat"])
+    assert "`layout: '{subject}-{label}-1.csv'`" in facts["findings"]["Layout"][0]
+    [finding] = facts["findings"]["Orientation"]
+    assert "upside down in C/squat, against" in finding
+
+
+def test_files_and_rows_that_are_not_used_are_listed_with_the_reason(harlab_cli, tmp_path):
+    for seed, person in enumerate(("p1", "p2")):
+        write(tmp_path / person / "r/wrist.csv", wrist(seed))
+    write(tmp_path / "p2/hip.csv", wrist(3))
+    write(tmp_path / "labels.csv", "subject,start,end,label\np1,0,5,saw\n")
+    text = " ".join(harlab_cli("inspect", tmp_path)[1].split())
+    assert "p2/hip.csv it is in no recording's folder" in text
+    assert "all rows of labels.csv labels p2/r they are of other recordings" in text
+
+
+def test_a_folder_without_recordings_names_what_was_passed_over(harlab_cli, tmp_path):
+    write(tmp_path / "p1/r/wrist.xyz", "?")
+    write(tmp_path / "a/b/c/wrist.csv", wrist(0))
+    message = harlab_cli("inspect", tmp_path)[2]
+    assert "p1/r/wrist.xyz (" in message
+    assert "a/b/c/wrist.csv (it lies too deep)" in message
+    write(tmp_path / "dataset.yaml", "layout: '*/{subject}/{recording}/{stream}.csv'")
+    assert harlab_cli("inspect", tmp_path)[1].startswith("b/c")

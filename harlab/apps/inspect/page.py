@@ -91,13 +91,16 @@ class InspectPage:
 
     def render(self, title: str, facts: Mapping[str, Any]) -> str:
         colour = figures.colours(list(page.labels_in([view for view, _ in self._views])))
-        findings = facts["flaws"] or ["Nothing was found."]
+        findings = [[kind, text] for kind, texts in facts["findings"].items() for text in texts]
         parts = {
-            "What may hurt training": [["finding"], *([finding] for finding in findings)],
+            "What may hurt training": [
+                ["kind", "finding"],
+                *(findings or [["", "Nothing found."]]),
+            ],
             "Recording": page.Choices(
                 {view.name: on_one_axis(view, colour, frames) for view, frames in self._views}
             ),
-            **tables(facts),
+            **tables(facts, most_names=200),
         }
         hints = {
             "Recording": "Three channels of each stream, thinned to fit the page. Drag to zoom, "

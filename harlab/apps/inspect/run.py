@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from harlab.apps.inspect import quality
+from harlab.apps.inspect import findings, quality
 from harlab.apps.inspect.page import InspectPage
 from harlab.datasets import open_dataset
+from harlab.datasets.flat_folders import NeedsLayout
 from harlab.dsp.timing import covered, measured_rate
 from harlab.errors import HarlabError
 from harlab.files import check_replaceable, write_text
+from harlab.io.description import read_description
 from harlab.progress import with_progress
 from harlab.recording import (
     Dataset,
     Interval,
     Recording,
     Signal,
+    Span,
     Stream,
     label_key,
     merge_intervals,
@@ -31,7 +34,9 @@ def inspect(
 ) -> dict[str, Any]:
     """Facts about a model or one recording; for several recordings, totals and `recordings`.
 
-    `flaws` lists what the quality checks report. `out` is a page to write.
+    `findings` has what the quality checks report by kind, and `flaws` the same as one list.
+    `passed_over` and `left_out` say which files, and which parts of files, are not used, and why.
+    `out` is a page to write.
     """
     if Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():
         if out:
@@ -40,20 +45,50 @@ def inspect(
             raise HarlabError("--dataset describes recordings, and a model has none.")
         return _model(path)
     check_replaceable(out, page.HTML_PREFIX, "a report")
-    opened = open_dataset(path, dataset)
+    opened, advice = _open(path, dataset)
     most_streams = max(len(recording.streams) for recording in opened.recordings)
     report = InspectPage(len(opened.recordings), most_streams) if out else None
     recordings = [
         _recording(recording, report) for recording in with_progress(opened.recordings, "Reading")
     ]
     facts = recordings[0] if len(recordings) == 1 else _totals(opened, recordings)
+    by_kind = advice | findings.by_kind(recordings, opened)
     facts |= {
-        "flaws": quality.findings(recordings, opened),
+        "findings": by_kind,
+        "flaws": list(chain(*by_kind.values())),
         "passed_over": dict(opened.passed_over),
+        "left_out": _left_out(recordings),
     }
     if out and report:
         write_text(out, report.render(f"Contents: {opened.name}", facts))
     return facts
+
+
+def _open(path: str | Path, dataset: str | Path | None) -> tuple[Dataset, dict[str, list[str]]]:
+    """A flat folder is shown as the suggested layout reads it, so that the user can judge that."""
+    try:
+        return open_dataset(path, dataset), {}
+    except NeedsLayout as refusal:
+        stated = read_description(Path(path), dataset)
+        try:
+            opened = open_dataset(path, stated.model_copy(update={"layout": refusal.layout}))
+        except HarlabError:
+            raise refusal from None
+        return opened, {"Layout": [f"{refusal} All else here is as the first line reads them"]}
+
+
+def _left_out(recordings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each column, set of rows or of annotations once, with the recordings that it concerns."""
+    places = defaultdict(list)
+    for recording in recordings:
+        parts = [(stream["name"], stream["left_out"]) for stream in recording["streams"]]
+        for source, left_out in [*parts, ("labels", recording["labels_left_out"])]:
+            for what, why in left_out.items():
+                places[source, what, why].append(f"{recording['subject']}/{recording['recording']}")
+    return [
+        {"of": source, "what": what, "why": why, "recordings": names}
+        for (source, what, why), names in places.items()
+    ]
 
 
 def _totals(dataset: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any]:
@@ -86,7 +121,9 @@ def _model(path: str | Path) -> dict[str, Any]:
     return {**contents["harlab"], "streams": spec.pop("inputs"), **spec, "model": settings}
 
 
-def _stream(stream: Stream, report: InspectPage | None) -> tuple[dict[str, Any], list[Interval]]:
+def _stream(
+    stream: Stream, spans: list[Span], report: InspectPage | None
+) -> tuple[dict[str, Any], list[Interval]]:
     signal = stream.load()
     if report and not stream.extra:
         report.add_stream(stream.name, signal)
@@ -96,11 +133,13 @@ def _stream(stream: Stream, report: InspectPage | None) -> tuple[dict[str, Any],
         if signal.events:
             stretches = [(stretches[0][0], signal.times[-1] + 1)]
         timing = _timing(len(signal.times), measured_rate(signal.times), stretches)
-        units, checks = list(signal.units), quality.of_signal(stream.name, signal)
+        units, checks = list(signal.units), quality.of_signal(stream.name, signal, spans)
+        checks["left_out"] = dict(signal.left_out)
     else:
         stretches = [(signal.start, signal.end)]
         timing = _timing(signal.samples, signal.rate, stretches)
         units, checks = [None] * len(signal.channels), quality.of_media(signal)
+        checks["left_out"] = {}
     return {**facts, "units": units, **timing, **checks}, stretches
 
 
@@ -115,10 +154,10 @@ def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, A
 
 
 def _recording(recording: Recording, report: InspectPage | None) -> dict[str, Any]:
-    streams, stretches = zip(
-        *(_stream(stream, report) for stream in recording.streams.values()), strict=True
-    )
     spans = recording.spans()
+    streams, stretches = zip(
+        *(_stream(stream, spans, report) for stream in recording.streams.values()), strict=True
+    )
     if report:
         report.end_recording(str(recording), spans)
     signal = merge_intervals(chain(*stretches))
@@ -134,6 +173,7 @@ def _recording(recording: Recording, report: InspectPage | None) -> dict[str, An
         "spans": len(spans),
         "label_columns": sorted({name for span in spans for name in span.values}),
         **_labels(named, _length(signal), both),
+        "labels_left_out": dict(recording.labels_left_out()),
     }
 
 

@@ -1,5 +1,6 @@
 """The result of `inspect`, in words and tables."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,14 +20,17 @@ def channels_of(stream: Mapping[str, Any]) -> str:
     return listing((f"{name} ({unit})" if unit else name for name, unit in pairs), 9)
 
 
-def tables(facts: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
-    """What the terminal and the page show alike."""
+def tables(facts: Mapping[str, Any], most_names: int) -> dict[str, list[list[Any]]]:
+    """What the terminal and the page show alike. `most_names` limits the files in a row."""
 
     def rates(stream: Mapping[str, Any]) -> str:
         limits = stream.get("rate_range", [stream["rate"]])
         texts = (f"{rate:.4g}" if rate < 1000 else f"{rate:.0f}" for rate in limits)
         return " to ".join(dict.fromkeys(texts))
 
+    by_reason = defaultdict(list)
+    for file, why in facts["passed_over"].items():
+        by_reason[why].append(file)
     cells = {
         "Streams": [["stream", "kind", "recordings", "Hz", "seconds", "gaps", "channels"]]
         + [
@@ -45,6 +49,14 @@ def tables(facts: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
             ["label", "seconds"],
             *([name, f"{seconds:.1f}"] for name, seconds in facts["labels"].items()),
         ],
-        "Files passed over": [["passed over", "why"], *map(list, facts["passed_over"].items())],
+        "Files passed over": [
+            ["passed over", "why"],
+            *([listing(files, most_names), why] for why, files in by_reason.items()),
+        ],
+        "Left out": [["left out", "of", "in", "why"]]
+        + [
+            [part["what"], part["of"], listing(part["recordings"], 2), part["why"]]
+            for part in facts["left_out"]
+        ],
     }
     return {heading: rows for heading, rows in cells.items() if len(rows) > 1}

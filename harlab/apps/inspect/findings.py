@@ -1,0 +1,176 @@
+"""What the quality checks found, in sentences and by kind."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from harlab.errors import listing
+from harlab.io.description import FILE_NAME, Description
+from harlab.recording import Dataset, label_key
+
+Facts = Mapping[str, Any]
+Finding = tuple[str, str]
+"""Its kind, and the sentence."""
+
+KINDS = (
+    *("Layout", "Duplicates", "Labels", "Units", "Channels", "Orientation"),
+    *("Gaps", "Clocks", "Lost samples", "Flat or empty channels", "Clipping"),
+)
+"""In the order of their harm to a score."""
+_TURNED = -0.5
+"""The cosine between a recording's gravity and the usual one, below which a sensor is turned."""
+_STEADY = 0.7
+"""The least mean cosine among the other recordings, for an activity to have a usual gravity."""
+
+
+def by_kind(recordings: Sequence[Facts], dataset: Dataset) -> dict[str, list[str]]:
+    by_name: dict[str, dict[str, Facts]] = defaultdict(dict)
+    findings = [*_duplicates(recordings), *_classes(recordings, dataset), *_gaps(recordings)]
+    for recording in recordings:
+        place = _place(recording)
+        for stream in recording["streams"]:
+            by_name[stream["name"]][place] = stream
+            findings += [(k, f"{place}, {stream['name']}: {s}") for k, s in _in_stream(stream)]
+        findings += [(kind, f"{place}: {text}") for kind, text in _in_recording(recording)]
+    for name, streams in by_name.items():
+        between = [*_units_and_channels(streams), *_orientations(streams)]
+        findings += [(kind, f"{name}: {text}") for kind, text in between]
+    grouped: dict[str, list[str]] = {kind: [] for kind in KINDS}
+    for kind, text in findings:
+        grouped[kind].append(text)
+    return {kind: texts for kind, texts in grouped.items() if texts}
+
+
+def _place(recording: Facts) -> str:
+    return f"{recording['subject']}/{recording['recording']}"
+
+
+def _duplicates(recordings: Sequence[Facts]) -> Iterator[Finding]:
+    copies = defaultdict(list)
+    for recording in recordings:
+        for stream in recording["streams"]:
+            copies[stream["digest"]].append(f"{_place(recording)}/{stream['name']}")
+    for digest, places in copies.items():
+        if digest and len(places) > 1:
+            text = f"{listing(places, 4)} are duplicates, which can put test data into training"
+            yield "Duplicates", text
+
+
+def _classes(recordings: Sequence[Facts], dataset: Dataset) -> Iterator[Finding]:
+    renamed = Description.parse(dataset.description, FILE_NAME).rename
+    if dropped := [old for old, new in renamed.items() if not new]:
+        yield "Labels", f"`rename` in dataset.yaml leaves out the spans of {listing(dropped, 4)}"
+    people, spelling = defaultdict(set), dict[str, str]()
+    for recording in recordings:
+        for label in recording["labels"]:
+            spelling.setdefault(label_key(label), label)
+            people[label_key(label)].add(min(dataset.ids_of([recording["subject"]])))
+    if len(set().union(*people.values())) > 1:
+        for key, (subject, *others) in people.items():
+            if not others:
+                text = f"Only {subject} has the class {spelling[key]}"
+                yield "Labels", f"{text}, so it cannot be scored on someone new"
+
+
+def _gaps(recordings: Sequence[Facts]) -> Iterator[Finding]:
+    """The longest first, among streams and within each."""
+    longest_first = []
+    for recording in recordings:
+        for stream in recording["streams"]:
+            if gaps := sorted(stream["gaps"], key=lambda gap: gap[0] - gap[1]):
+                spans = (f"from {a:g} to {b:g} s ({_duration(b - a)})" for a, b in gaps)
+                text = f"{_place(recording)}, {stream['name']}: no signal {listing(spans, 3)}"
+                longest_first.append((gaps[0][0] - gaps[0][1], text))
+    return (("Gaps", text) for _, text in sorted(longest_first))
+
+
+def _duration(seconds: float) -> str:
+    unit, size = ("h", 3600) if seconds >= 3600 else ("min", 60) if seconds >= 120 else ("s", 1)
+    return f"{seconds / size:.3g} {unit}"
+
+
+def _in_stream(stream: Facts) -> Iterator[Finding]:
+    if count := stream["retimed_or_dropped"]:
+        yield "Clocks", f"{count} repeated or backward timestamps were put in order"
+    if stream["constant_channels"]:
+        yield "Flat or empty channels", f"{listing(stream['constant_channels'])} never changes"
+    if stream["empty_cells"]:
+        yield "Flat or empty channels", f"empty cells in {listing(stream['empty_cells'])}"
+    if stream["clipped_samples"]:
+        counts = (f"{name} ({count} samples)" for name, count in stream["clipped_samples"].items())
+        yield "Clipping", f"clipped at the sensor's limit: {listing(counts, 6)}"
+    for channel, unit in stream["units_by_gravity"].items():
+        stated = stream["units"][stream["channels"].index(channel)]
+        text = f"{channel} is said to be in {stated}, but gravity shows {unit}. Correct `units`"
+        yield "Units", text
+
+
+def _in_recording(recording: Facts) -> Iterator[Finding]:
+    early = min(recording["streams"], key=lambda stream: stream["start"] + stream["duration"])
+    late = max(recording["streams"], key=lambda stream: stream["start"])
+    if late["start"] > early["start"] + early["duration"]:
+        text = f"{late['name']} starts {late['start'] - early['start']:g} s after {early['name']}"
+        yield "Clocks", f"{text}, and they never overlap. Check `timezone`, or run `harlab sync`"
+    if (columns := recording["label_columns"]) not in ([], ["text"]) and "label" not in columns:
+        text = f"no column is called label. Choose with --label-column from {listing(columns)}"
+        yield "Labels", text
+
+
+def _units_and_channels(streams: Mapping[str, Facts]) -> Iterator[Finding]:
+    """`streams` are those of one name, by recording."""
+    units: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for place, stream in streams.items():
+        for channel, unit in zip(stream["channels"], stream["units"], strict=True):
+            units[channel][unit].append(place)
+    mixed = defaultdict(list)
+    for channel, by_unit in units.items():
+        if len(by_unit) > 1:
+            where = "; ".join(
+                f"{unit or 'no known unit'} in {listing(places, 2)}"
+                for unit, places in by_unit.items()
+            )
+            advice = "State `units`" if None in by_unit else "harlab converts them"
+            mixed[f"{where}. {advice}"].append(channel)
+    for where, channels in mixed.items():
+        yield "Units", f"{listing(channels, 3)} come in {where}"
+    channel_sets = {place: frozenset(stream["channels"]) for place, stream in streams.items()}
+    [(commonest, _)] = Counter(channel_sets.values()).most_common(1)
+    if lacking := [place for place in streams if commonest - channel_sets[place]]:
+        yield "Channels", f"{listing(lacking, 3)} lack channels that most recordings have"
+
+
+def _orientations(streams: Mapping[str, Facts]) -> Iterator[Finding]:
+    """Gravity is compared within each activity, since a posture turns a sensor too."""
+    gravity: dict[str, dict[str, dict[str, list[float]]]] = defaultdict(lambda: defaultdict(dict))
+    for place, stream in streams.items():
+        for channel, overall in stream["gravity"].items():
+            for label, direction in (stream["gravity_by_label"][channel] or {"": overall}).items():
+                gravity[channel][label][place] = direction
+    for _, by_label in sorted(gravity.items()):
+        unlabelled = _are_turned(by_label.pop("", {}))
+        votes = defaultdict(list)
+        for by_place in by_label.values():
+            for place, is_turned in _are_turned(by_place).items():
+                votes[place].append(is_turned)
+        labelled = {place: 2 * sum(turned) > len(turned) for place, turned in votes.items()}
+        for verdicts, text in (
+            (labelled, "worn upside down"),
+            (unlabelled, "another posture, or a turned sensor: gravity points the other way"),
+        ):
+            if turned := list(compress(verdicts, verdicts.values())):
+                others = [place for place in verdicts if not verdicts[place]]
+                yield "Orientation", f"{text} in {listing(turned, 3)}, against {listing(others, 2)}"
+
+
+def _are_turned(directions: Mapping[str, list[float]]) -> dict[str, bool]:
+    """Empty where the recordings have no usual direction to differ from."""
+    if len(directions) < 2:
+        return {}
+    gravity = np.array(list(directions.values()))
+    cosines = gravity @ gravity[(gravity @ gravity.sum(0)).round(2).argmax()]
+    if cosines[cosines >= _TURNED].mean() < _STEADY:
+        return {}
+    return dict(zip(directions, (cosines < _TURNED).tolist(), strict=True))
