@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from advice import follow_advice
 from samples import recording_of
 
 from harlab.errors import HarlabError
@@ -89,3 +90,18 @@ def test_labels_that_look_like_missing_values_or_numbers_stay_text(tmp_path):
     labels = "start,end,label\n0,1,null\n1,2,NA\n2,3,007\n"
     spans = recording_of(tmp_path, {"a.csv": stream(0), "labels.csv": labels}).spans()
     assert [span.values["label"] for span in spans] == ["null", "NA", "007"]
+
+
+@pytest.mark.parametrize("other", ["labels.csv", "b.csv"])
+def test_local_time_that_overlaps_epoch_time_still_needs_the_zone(tmp_path, other):
+    local = np.datetime64("2024-03-15T13:00") + np.arange(300)  # noon in UTC
+    files = {
+        "labels.csv": f"start,end,label\n{NOON + 7200},{NOON + 9000},saw\n",
+        "b.csv": stream(NOON + 7200),
+    }
+    with pytest.raises(HarlabError, match="timezone") as refusal:
+        recording = recording_of(tmp_path, {"a.csv": {"time": local, "a": 1}, other: files[other]})
+        recording.spans(), recording.origin()
+    recording = follow_advice(tmp_path, refusal)
+    starts = [span.start for span in recording.spans()] or recording.streams["b"].load().times
+    assert starts[0] == 7200

@@ -44,3 +44,18 @@ def test_units_convert_within_a_dimension_only():
     assert conversion("g", canonical_unit("m/s²")) == 9.80665
     assert conversion(canonical_unit("°/s"), "rad/s") == math.pi / 180
     assert conversion("g", "rad/s") is None
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("accl_{}", "angular_velocity_{}"),
+        ("gf{}", "rotation_rate_{}"),
+        ("motionuseracceleration{}", "gyrorotation{}"),
+        ("g_force_{}", "as{}"),
+    ],
+)
+def test_newer_spellings_are_vectors_but_not_for_a_model_of_the_first_vocabulary(names):
+    known = [(vector.sensor, vector.quantity) for vector in vectors("wrist", axes(*names))]
+    assert known == [("wrist", "acceleration"), ("wrist", "rotation")]
+    assert vectors("wrist", axes(*names), vocabulary=1) == []

@@ -3,7 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harlab.dsp.timing import covered, grid_range, measured_rate, sample_position, tidy
+from harlab.dsp.timing import (
+    covered,
+    grid_range,
+    measured_rate,
+    nominal_rate,
+    sample_position,
+    tidy,
+)
 
 RATES = st.sampled_from([0.5, 24, 30.3, 50, 60, 100, 1000])
 
@@ -64,3 +71,14 @@ def test_tied_rows_that_fill_other_columns_become_one():
     times, merged = tidy(np.array([0, 0, 1, 2, 2.0]), values)
     assert times.tolist() == [0, 1, 2]
     np.testing.assert_array_equal(merged, [[1, 2], [3, np.nan], [4, 5]])
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.5])
+def test_lost_packets_do_not_lower_the_nominal_rate(share):
+    kept = np.flatnonzero(np.random.default_rng(0).random(6000) >= share)
+    assert nominal_rate(np.round(kept / 60, 3)) == pytest.approx((60, share), abs=0.02)
+
+
+def test_jitter_is_no_loss():
+    times = np.cumsum(np.random.default_rng(0).uniform(0.005, 0.035, 5000))
+    assert nominal_rate(times) == pytest.approx((50, 0), abs=0.5)

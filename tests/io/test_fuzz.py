@@ -8,6 +8,7 @@ import re
 import warnings
 import zipfile
 
+import device_tables
 import exports
 import numpy as np
 import pytest
@@ -36,6 +37,13 @@ SEEDS = exports.LABELS | {
     "table.xlsx": exports.workbook({"a": [["time", "a"], [0, 1], [1, 2]]}),
     "log.csv.gz": gzip.compress(PLAIN.encode(), mtime=0),
     "log.zip": exports.zipped({"log.csv": PLAIN}),
+}
+SEEDS |= {name: text for name, (text, _) in device_tables.EXPORTS.items()} | {
+    "nilspod.csv": device_tables.nilspod(),
+    "two.csv": device_tables.witmotion("a", "b"),
+    "titled.csv": "rate: 50 Hz\nstart: 2024-03-04 10:00\n" + "1 2 3\n" * 9,
+    "units.csv": "time_ms,ax,ay,az\n"
+    + exports.lines((n * 20 % 2**16, f"{n} g", 0, "1;") for n in range(3270, 3285)),
 }
 BAD_TOKENS = [
     b"",

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from advice import follow_advice
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import recording_of
@@ -135,3 +136,102 @@ def test_gravity_tells_the_unit_of_acceleration(tmp_path, size, still, unit):
     time = np.arange(200) / 50
     z = size * (still + (1 - still) * 1.4 * np.sin(20 * time))
     assert load(tmp_path, {"time": time, "ax": 0, "ay": 0, "az": z}).units == (unit,) * 3
+
+
+def motion_rows(separator=",", end="", cell=str):
+    return "".join(
+        separator.join([f"{n / 50}", cell(n / 8), "0", "9"]) + f"{end}\n" for n in range(40)
+    )
+
+
+MOTION = "time,acc_x,acc_y,acc_z\n"
+NAMES = "streams: {imu: {names: [time, acc_x, acc_y, acc_z]}}"
+
+
+@pytest.mark.parametrize(
+    ("content", "description"),
+    [
+        (motion_rows(), NAMES),
+        (motion_rows("  "), NAMES),
+        (motion_rows("\t"), NAMES),
+        (motion_rows(";").replace(".", ","), NAMES),
+        (motion_rows(", ", ",;"), NAMES),
+        (motion_rows(",", ";").replace(";\n0.1,", ";0.1,"), NAMES),
+        ("Logger 7\n2024-03-04\nFirmware,1.2\n" + motion_rows(), NAMES),
+        ("a,b,c,d\n" + motion_rows(), NAMES),
+        (motion_rows(" ", " NaN 5"), NAMES.replace("acc_z", "acc_z, _, _")),
+        (MOTION + motion_rows(",", ";"), None),
+        (MOTION.replace(",", " ") + motion_rows(" "), None),
+        (MOTION + "-,g,g,g\n" + motion_rows(), None),
+        (MOTION + motion_rows(cell="{} g".format), None),
+        ("A title\n" * 100 + MOTION + motion_rows(), None),
+    ],
+    ids=range(14),
+)
+def test_motion_reads_the_same_with_names_or_a_header(tmp_path, content, description):
+    signal = load(tmp_path, content, description)
+    assert signal.channels == ("acc_x", "acc_y", "acc_z")
+    assert signal.values.tolist() == [[n / 8, 0, 9] for n in range(40)]
+    np.testing.assert_allclose(signal.times, np.arange(40) / 50)
+
+
+@pytest.mark.parametrize("content", [motion_rows(), motion_rows(",", ",5")], ids=range(2))
+def test_a_table_without_a_header_is_refused_with_names_that_work(tmp_path, content):
+    with pytest.raises(HarlabError, match="has no header: line 1") as refusal:
+        load(tmp_path, content)
+    assert len(follow_advice(tmp_path, refusal).streams["imu"].load().times) == 40
+
+
+def test_dates_and_three_numbers_need_no_names(tmp_path):
+    rows = "".join(f"2024-03-04T10:00:00.{n:02}0Z;{n};0;1000\n" for n in range(40))
+    signal = load(tmp_path, rows, "streams: {imu: {rate: 100}}")
+    assert (signal.channels, signal.units, len(signal.times)) == (tuple("xyz"), ("mg",) * 3, 40)
+
+
+@pytest.mark.parametrize(
+    ("content", "description", "message"),
+    [
+        (motion_rows(",", ",1"), NAMES, "has 5 cells, but 4 columns are named"),
+        (MOTION + motion_rows(cell="about {}".format), None, "line 2, column acc_x"),
+        (MOTION + "0,1 g,0,1\n0.1,900 mg,0,1\n", None, "line 3, column acc_x: .* is not in g"),
+        ("time,é\n0,1\n".encode("cp1252"), "encoding: utf-8", "is not in utf-8"),
+        (CLEAN, "encoding: klingon", "should be an encoding"),
+    ],
+    ids=range(5),
+)
+def test_what_would_be_lost_is_refused(tmp_path, content, description, message):
+    with pytest.raises(HarlabError, match=message):
+        load(tmp_path, content, description)
+
+
+def test_every_column_and_row_that_is_left_out_has_its_reason(tmp_path):
+    n = np.append(np.arange(60), 59)
+    table = {"time": n / 50, "ax": n, "ay": 0, "az": 1, "nr": n % 16, "burst_idx": n // 7}
+    signal = load(tmp_path, table | {"note": "ok", "spare": None, "contact_time": 3, "user": "a"})
+    assert signal.channels == ("ax", "ay", "az")
+    assert signal.left_out == {
+        "column nr": "it counts the rows",
+        "column burst_idx": "it is a counter or an id",
+        "column note": "it holds text",
+        "column spare": "it is empty",
+        "column contact_time": "it is a further time",
+        "column user": "it names the person or the recording",
+        "1 row": "they repeat the time of another row",
+    }
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word", "description"),
+    [
+        ("cp1251", "температура", None),
+        ("cp1251", "пульс", None),
+        ("cp1252", "höhe", None),
+        ("cp1252", "température", None),
+        ("cp1252", "presión", None),
+        ("cp1250", "ciśnienie", "encoding: windows-1250"),
+        ("shift_jis", "温度", "streams: {imu: {encoding: shift_jis}}"),
+    ],
+)
+def test_names_keep_their_letters(tmp_path, encoding, word, description):
+    content = f"time,{word}\n0,1\n1,2\n".encode(encoding)
+    assert load(tmp_path, content, description).channels == (word,)

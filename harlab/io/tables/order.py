@@ -30,11 +30,12 @@ def unwrapped(instants: Instants) -> np.ndarray:
     """Carries the times on past each midnight, and past each wrap of a binary counter."""
     ns = instants.ns
     steps = np.diff(ns)
-    if not (steps < -NS).any() or not (period := period_of(ns)):
+    # Many steps back are rows in no order.
+    if not 0 < (steps < -NS).sum() <= 1 + len(ns) / 20 or not (period := period_of(ns)):
         return ns
     longest = -int(steps.min())
     if instants.time_of_day and longest > DAY // 2:
-        cycles = [DAY] if (steps < -NS).mean() < 0.05 or len(ns) < 40 else []
+        cycles = [DAY]
     else:
         counters = (tick * 2 ** round(np.log2(longest / tick)) for tick in UNIT_NS.values())
         cycles = [

@@ -170,7 +170,7 @@ class SensorTable:
                     "DATA, or split it into a folder for each."
                 )
         table, instants = self.settled(stream, settings, timezone)
-        names = self._signals(settings)
+        names = [name for name in self._signals(settings) if name in table.cells]
         chosen = bool(settings.columns) or isinstance(settings, AsWritten)
         channels, reasons = columns.read_channels(table, names, self.device, chosen)
         left_out = {**table.left_out, **{f"column {name}": why for name, why in reasons.items()}}

@@ -124,13 +124,14 @@ def first_row(path: Path, lines: Sequence[str], width: int) -> Row:
 
 def read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool]) -> pd.DataFrame:
     """`is_text` says for each column whether it stays text."""
-    if b"\0" in content:  # as a power cut leaves them; pandas would end a cell there in silence
-        line = content.count(b"\n", 0, content.index(b"\0")) + 1
-        raise ValueError(f"line {line} holds zero bytes. Remove them.")
     rows, width = io.BytesIO(content), len(is_text)
     for _ in range(skipped):
         rows.readline()
     start = rows.tell()
+    # A power cut leaves zero bytes, and pandas would end a cell there in silence.
+    if (zero := content.find(b"\0", start)) >= 0:
+        line = content.count(b"\n", 0, zero) + 1
+        raise ValueError(f"line {line} holds zero bytes. Remove them.")
     if separator != ";" and re.fullmatch(rb"[^;]*[\d,]; *\n?", rows.readline()):
         # Rows that end in a semicolon, which may be all that parts two of them.
         rows = io.BytesIO(re.sub(rb"; *(?:\n|$|(?=\d))", b"\n", content[start:]))

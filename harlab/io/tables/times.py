@@ -91,12 +91,15 @@ def without_unit_row(table: Table, time: str) -> Table:
 
 
 def without_unset_times(table: Table, time: str) -> Table:
-    """Leaves out the rows at 0 of a clock that is otherwise far from it, as an epoch time is."""
+    """Leaves out the rows at 0 of a clock that is otherwise far from it, as an epoch time is.
+
+    A single one is a stray time, which is refused as any other would be.
+    """
     if not pd.api.types.is_numeric_dtype(cells := table.cells[time]):
         return table
     numbers = cells.to_numpy(np.float64, na_value=np.nan)
     others = numbers[~(unset := numbers == 0)]
-    if not unset.any() or len(others) < 3 or not np.isfinite(others).all():
+    if unset.sum() < 2 or len(others) < 3 or not np.isfinite(others).all():
         return table
     if others.min() < max(_LONGEST_ELAPSED, 1000 * np.median(np.abs(np.diff(others)))):
         return table
