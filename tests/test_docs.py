@@ -174,7 +174,8 @@ def test_links_and_paths_lead_somewhere():
     ],
 )
 def test_the_yaml_examples_are_valid(page, schema):
-    assert schema.parse(yaml.safe_load(blocks(page, "yaml")[0]), page).model_fields_set
+    for block in blocks(page, "yaml")[: 2 if page == "data.md" else 1]:
+        assert schema.parse(yaml.safe_load(block), page).model_fields_set
 
 
 def test_the_reference_names_every_recipe_and_key():

@@ -13,8 +13,11 @@ from harlab.datasets import folder, hapt, named_files, openmarcie, openpack
 from harlab.datasets.assembly import assemble
 from harlab.datasets.joining import join
 from harlab.errors import HarlabError
+from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.description import FILE_NAME, Description, read_description
-from harlab.io.sources import Layout
+from harlab.io.sources import LabelSource, Layout, RecordingSources
+from harlab.io.tables import chunks
+from harlab.io.tables.table import split_header
 from harlab.recording import Dataset
 
 log = logging.getLogger(__name__)
@@ -64,7 +67,10 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
             if not isinstance(dataset, Description):
                 log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
-    recordings = [assemble(sources, description) for sources in layout.recordings]
+    recordings = [
+        assemble(_with_named_label_column(sources, description), description)
+        for sources in layout.recordings
+    ]
     # Which labels a recording gets also depends on its name, and on the pattern that gave it.
     keys = (r.spans_key and f"{r.spans_key}/{r}/{description.layout}" for r in recordings)
     as_null = description.unlabelled == "as-null"
@@ -78,6 +84,7 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
         same_person=layout.dataset.same_person + description.same_person,
         unlabelled_is_null=as_null if is_stated else layout.dataset.unlabelled_is_null,
         descriptions=description.classes,
+        whole=location == layout.root and dataset is None,
         simulated=description.simulated,
         description=description.model_dump(mode="json", exclude_defaults=True)
         | ({"unlabelled": description.unlabelled} if is_stated else {}),
@@ -91,3 +98,13 @@ def _layout(path: Path, describe: Callable[[Path], Description], is_described: b
         return named_files.find(path, root, describe(root))
     public = next(filter(None, (find(path) for find in PUBLIC_LAYOUTS)), None)
     return public or folder.find(path, describe)
+
+
+def _with_named_label_column(sources: RecordingSources, described: Description) -> RecordingSources:
+    """A table without a header shows its label column only in `names`."""
+    for name, source in sources.streams.items():
+        columns = {split_header(column)[0] for column in described.of_stream(name).names or ()}
+        if not sources.labels and columns & {*LABEL_COLUMNS}:
+            read = partial(chunks.read_label_column, source.paths, name)
+            return replace(sources, labels=LabelSource(source.paths, read, name))
+    return sources

@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from harlab.datasets.contents import Contents, has_column
+from harlab.datasets.named_files import shipped_advice
 from harlab.datasets.naming import File
 from harlab.datasets.pattern import Pattern
 from harlab.datasets.shared_labels import names_column
@@ -65,7 +66,8 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
         f"The {len(paths)} files in {path} look like many recordings, and not like the streams of "
         f"one. Say what their names mean in {path / 'dataset.yaml'}: `{line}`"
         + f" reads {example.as_posix()} as {meaning}" * bool(meaning)
-        + f". If they are streams after all, write `layout: '{as_streams}'`.",
+        + f". If they are streams after all, write `layout: '{as_streams}'`."
+        + shipped_advice([file.path for file in files]),
         layout,
     )
 

@@ -16,7 +16,7 @@ from harlab.datasets.contents import (
     subfolders,
 )
 from harlab.datasets.flat_folders import refuse_if_flat
-from harlab.datasets.named_files import files_under
+from harlab.datasets.named_files import files_under, shipped_advice
 from harlab.datasets.naming import ambiguous_device_names
 from harlab.datasets.shared_labels import Roster, SharedLabels, names_column, table_among
 from harlab.errors import HarlabError, listing
@@ -96,7 +96,7 @@ def _no_recordings(path: Path, passed_over: dict[Path, str]) -> HarlabError:
     return HarlabError(
         f"{path} holds no recordings. {f'Passed over: {named}. ' * bool(reasons)}Arrange the files "
         "as SUBJECT/RECORDING/STREAM.csv, with a labels.csv beside the streams, or state their "
-        "`layout` in dataset.yaml."
+        f"`layout` in dataset.yaml.{shipped_advice(files)}"
     )
 
 
@@ -116,10 +116,11 @@ def _layout(
     ]
     if not recordings:
         return None
+    people = long_table.recordings_in(listed[0], description) if depth == 0 else []
     passed_over = {
         file: reason for contents in listed for file, reason in contents.passed_over.items()
     }
-    if depth == 0 and (people := long_table.recordings_in(listed[0], recordings[0], description)):
+    if people:
         roster = _roster(top, top, people)
         shared = SharedLabels(description, lambda: roster)
         beside = recordings[0].labels if listed[0].labels else None

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harlab.datasets.contents import Contents, has_column
+from harlab.datasets.naming import without_timestamp
 from harlab.io.annotations.labels import Labels, labels_of_rows
 from harlab.io.description import Description, StreamDescription
 from harlab.io.sources import LabelSource, RecordingSources, SensorSource
@@ -17,14 +18,12 @@ from harlab.recording import label_key
 _LONGEST_PAUSE = 3600 * NS
 
 
-def recordings_in(
-    contents: Contents, as_one: RecordingSources, description: Description
-) -> list[RecordingSources]:
-    """`as_one` is `contents` as one recording. Empty unless it is a table of several people."""
+def recordings_in(contents: Contents, description: Description) -> list[RecordingSources]:
+    """Empty unless `contents` is one table of several people."""
     files = [file for file in contents.streams if file.path not in contents.passed_over]
     if len(files) > 1 or files[0].role != "table":
         return []
-    file, stream = files[0], next(iter(as_one.streams))
+    file, stream = files[0], without_timestamp(files[0].name) or "log"
     settings = description.of_stream(stream)
     names = {split_header(name)[0] for name in settings.names or ()}
     if not (names & {*SUBJECTS} or has_column(file, SUBJECTS)):
@@ -46,6 +45,11 @@ def recordings_in(
         subject, *recording_key = key if isinstance(key, tuple) else (key,)
         instants = whole.rows(rows).instants(stream, settings, description.timezone)
         sessions = _sessions(rows, instants.ns)
+        if len(sessions) > 1:
+            for stray in (session for session in sessions if len(session) == 1):
+                place = file.path.with_name(f"{file.path.name}, line {table.cells.index[stray[0]]}")
+                contents.passed_over[place] = "its time is far from those of its neighbours"
+            sessions = [session for session in sessions if len(session) > 1]
         for number, session_rows in enumerate(sessions, 1):
             numbered = len(sessions) > 1 or not recording_key
             name = "-".join([*recording_key, str(number)] if numbered else recording_key)

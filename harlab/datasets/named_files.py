@@ -17,7 +17,7 @@ from harlab.datasets.naming import File, ambiguous_device_names, without_timesta
 from harlab.datasets.pattern import PathNames, Pattern
 from harlab.datasets.shared_labels import LABEL_NAMES, SharedLabels, extent_of, table_among
 from harlab.errors import HarlabError, listing
-from harlab.io import archives
+from harlab.io import archives, descriptions
 from harlab.io.annotations.labels import Labels
 from harlab.io.description import FILE_NAME, Description
 from harlab.io.sources import LabelSource, Layout, RecordingSources
@@ -64,6 +64,15 @@ def files_under(folder: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
             yield from files_under(path, depth - 1)
 
 
+def shipped_advice(paths: Sequence[Path]) -> str:
+    """A sentence for a refusal, where the files are named as those of a public data set."""
+    for name, file in descriptions.shipped().items():
+        pattern = Pattern(read_yaml(file)["layout"])
+        if any(pattern.match(path.parts[-pattern.depth :]) for path in paths):
+            return f" If this is the public data set {name}, pass `--dataset {name}`."
+    return ""
+
+
 def find(path: Path, root: Path, description: Description) -> Layout:
     """The recordings at or under `path`. The pattern is over the paths from `root`."""
     pattern = Pattern(description.layout or "")
@@ -101,7 +110,7 @@ def find(path: Path, root: Path, description: Description) -> Layout:
         if whole := contents.recording(description, ambiguous):
             whole = replace(whole, subject=subject, name=name)
             splits = "subject" not in pattern.fields
-            people = long_table.recordings_in(contents, whole, description) if splits else []
+            people = long_table.recordings_in(contents, description) if splits else []
             if "recording" in pattern.fields:
                 people = [replace(person, name=f"{name}-{person.name}") for person in people]
             for sources in people or [whole]:
@@ -167,15 +176,6 @@ def _tidy(text: str) -> str:
     return re.sub(r"[\\:\x00-\x1f]", "-", text).strip("-_. ")
 
 
-def _files_in(path: Path, pattern: Pattern, passed_over: dict[Path, str]) -> list[File]:
-    contents = Contents.of(path.parent, only=path)
-    is_table = archives.suffix_of(path) in (".dat", ".log", ".data", ".raw")
-    if is_table and not contents.files:  # such endings are data only where the user says so
-        return [File(path, "table", archives.head_of(path)[:8192])]
-    passed_over |= contents.passed_over
-    return contents.files
-
-
 def _named(
     pattern: Pattern,
     matches: dict[Path, PathNames],
@@ -190,7 +190,9 @@ def _named(
         subject = _tidy(names.fields.get("subject", root.name)) or "subject"
         subject = spelling.setdefault(label_key(subject), subject)
         stream = names.fields.get("stream", stream_in_name.get(path, "")).casefold()
-        for file in _files_in(path, pattern, passed_over):
+        contents = Contents.of(path.parent, only=path)
+        passed_over |= contents.passed_over
+        for file in contents.files:
             marks, stem = names.stars, archives.stem_of(path)
             device = re.fullmatch(file.device.stream, stem)
             if file.export and not file.alone:  # one of several in a zip or workbook

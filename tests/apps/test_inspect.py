@@ -118,3 +118,9 @@ def test_a_folder_without_recordings_names_what_was_passed_over(harlab_cli, tmp_
     assert "a/b/c/wrist.csv (it lies too deep)" in message
     write(tmp_path / "dataset.yaml", "layout: '*/{subject}/{recording}/{stream}.csv'")
     assert harlab_cli("inspect", tmp_path)[1].startswith("b/c")
+
+
+def test_lost_packets_leave_the_rate_as_it_was(harlab_cli, tmp_path):
+    kept = np.arange(500) % 5 != 3
+    write(tmp_path / "p/r/wrist.csv", {name: cells[kept] for name, cells in wrist(0).items()})
+    assert "it ran at 50 Hz, with 20% lost" in harlab_cli("inspect", tmp_path)[1]

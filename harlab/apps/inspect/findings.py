@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from harlab.apps.inspect.tables import MIN_SHARE_LOST
 from harlab.errors import listing
 from harlab.io.description import FILE_NAME, Description
 from harlab.recording import Dataset, label_key
@@ -95,6 +96,8 @@ def _duration(seconds: float) -> str:
 def _in_stream(stream: Facts) -> Iterator[Finding]:
     if count := stream["retimed_or_dropped"]:
         yield "Clocks", f"{count} repeated or backward timestamps were put in order"
+    if (lost := stream["share_lost"]) >= MIN_SHARE_LOST:
+        yield "Lost samples", f"it ran at {stream['rate']:.4g} Hz, with {lost:.0%} lost"
     if stream["constant_channels"]:
         yield "Flat or empty channels", f"{listing(stream['constant_channels'])} never changes"
     if stream["empty_cells"]:

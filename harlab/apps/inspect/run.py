@@ -11,7 +11,7 @@ from harlab.apps.inspect import findings, quality
 from harlab.apps.inspect.page import InspectPage
 from harlab.datasets import open_dataset
 from harlab.datasets.flat_folders import NeedsLayout
-from harlab.dsp.timing import covered, measured_rate
+from harlab.dsp.timing import covered, measured_rate, nominal_rate
 from harlab.errors import HarlabError
 from harlab.files import check_replaceable, write_text
 from harlab.io.description import read_description
@@ -132,7 +132,9 @@ def _stream(
         stretches = covered(signal.times)
         if signal.events:
             stretches = [(stretches[0][0], signal.times[-1] + 1)]
-        timing = _timing(len(signal.times), measured_rate(signal.times), stretches)
+        times = signal.times
+        rate, lost = (measured_rate(times), 0.0) if signal.events else nominal_rate(times)
+        timing = _timing(len(times), rate, stretches, lost)
         units, checks = list(signal.units), quality.of_signal(stream.name, signal, spans)
         checks["left_out"] = dict(signal.left_out)
     else:
@@ -143,10 +145,13 @@ def _stream(
     return {**facts, "units": units, **timing, **checks}, stretches
 
 
-def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, Any]:
+def _timing(
+    samples: int, rate: float, stretches: list[Interval], lost: float = 0.0
+) -> dict[str, Any]:
     return {
         "samples": samples,
         "rate": round(rate, 4),
+        "share_lost": round(lost, 4),
         "start": round(stretches[0][0], 6),
         "duration": round(stretches[-1][1] - stretches[0][0], 6),
         "gaps": [[round(a[1], 3), round(b[0], 3)] for a, b in pairwise(stretches)],
@@ -194,11 +199,13 @@ def _labels(named: list[tuple[str, float]], duration: float, labelled: float) ->
 
 
 def _over_recordings(streams: list[dict[str, Any]]) -> dict[str, Any]:
+    expected = sum(stream["samples"] / (1 - stream["share_lost"]) for stream in streams)
     rates = [stream["rate"] for stream in streams]
     return {
         **{key: streams[0][key] for key in ("name", "kind", "channels", "units")},
         "recordings": len(streams),
         "rate": float(np.median(rates)),
+        "share_lost": round(1 - sum(s["samples"] for s in streams) / expected, 4),
         "rate_range": [min(rates), max(rates)],
         **{
             key: sum(s[key] for s in streams)

@@ -6,6 +6,9 @@ from typing import Any
 
 from harlab.errors import listing
 
+MIN_SHARE_LOST = 0.01
+"""Smaller losses of samples go unmentioned."""
+
 
 def coverage(facts: Mapping[str, Any]) -> str:
     return (
@@ -26,7 +29,8 @@ def tables(facts: Mapping[str, Any], most_names: int) -> dict[str, list[list[Any
     def rates(stream: Mapping[str, Any]) -> str:
         limits = stream.get("rate_range", [stream["rate"]])
         texts = (f"{rate:.4g}" if rate < 1000 else f"{rate:.0f}" for rate in limits)
-        return " to ".join(dict.fromkeys(texts))
+        lost = f", {stream['share_lost']:.0%} lost" * (stream["share_lost"] >= MIN_SHARE_LOST)
+        return " to ".join(dict.fromkeys(texts)) + lost
 
     by_reason = defaultdict(list)
     for file, why in facts["passed_over"].items():

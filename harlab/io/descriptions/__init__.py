@@ -5,11 +5,16 @@ from pathlib import Path
 from harlab.errors import HarlabError, listing
 
 
+def shipped() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in Path(__file__).parent.glob("*.yaml")))
+
+
 def path_of(dataset: str | Path) -> Path:
     """A file of that name comes before a shipped description."""
     if Path(dataset).is_file():
         return Path(dataset)
-    shipped = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
-    if path := shipped.get(str(dataset).casefold()):
+    if path := shipped().get(str(dataset).casefold()):
         return path
-    raise HarlabError(f"{dataset}: no such file. The shipped descriptions are {listing(shipped)}.")
+    raise HarlabError(
+        f"{dataset}: no such file. These descriptions are shipped: {listing(shipped())}."
+    )
