@@ -45,12 +45,14 @@ class _NamedFile:
 
 
 def root_of(path: Path) -> Path | None:
-    """The nearest folder at or above `path` with a `dataset.yaml`, if that states a `layout`."""
-    for folder in [path, *path.parents][:MAX_DEPTH]:
-        if (folder / FILE_NAME).is_file():
-            is_stated = read_yaml(folder / FILE_NAME).get("layout")
-            return folder if is_stated else None
-    return None
+    """The nearest folder with a `dataset.yaml`, if that states a `layout` that concerns `path`."""
+    root = next((f for f in [path, *path.parents][:MAX_DEPTH] if (f / FILE_NAME).is_file()), None)
+    if root is None or not (layout := read_yaml(root / FILE_NAME).get("layout")):
+        return None
+    if root == (path.parent if path.is_file() else path):
+        return root
+    matches = _matches(Pattern(str(layout)), list(files_under(root)), root)
+    return root if any(file.is_relative_to(path) for file in matches) else None
 
 
 def files_under(folder: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:

@@ -149,3 +149,8 @@ def test_files_that_are_streams_after_all_open_as_advised(tmp_path):
 def test_the_streams_of_one_recording_are_not_taken_for_a_flat_folder(tmp_path, names):
     [recording] = open_dataset(folder(tmp_path, [f"{name}.csv" for name in names])).recordings
     assert len(recording.streams) == len(names)
+
+
+def test_a_layout_does_not_capture_another_data_folder_that_lies_within(tmp_path):
+    folder(tmp_path, ["p1_saw.csv", "other/p2/day/hip.csv"], "layout: '{subject}_{label}.csv'")
+    assert read(tmp_path / "other") == {"p2/day": (["hip"], [])}
