@@ -181,6 +181,9 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         signal = _signal(name, path, samples, times, settings[name])
         return replace(signal, kind="sensor") if name in parents else signal
 
+    def load_as_written(name: str, read: SensorReader) -> Signal:
+        return load(name, read, AsWritten.model_construct(**dict(settings[name])))
+
     def load_media(name: str, source: MediaSource) -> Video | Audio:
         return Footage(source.paths, source.medium).on_clock(clocks.get(name, ClockDescription()))
 
@@ -213,7 +216,6 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     streams = {}
     for name, source in tables.items():
         stream_key, stated = key and f"{key}/{name}/{source.part}", settings[name]
-        as_written = AsWritten.model_construct(**dict(stated))
         streams[name] = Stream(
             name,
             stream_key,
@@ -223,7 +225,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             as_written=Stream(
                 name,
                 stream_key and f"{stream_key}/as written",
-                partial(load, name, source.as_written or source.read, as_written),
+                partial(load_as_written, name, source.as_written or source.read),
             ),
         )
     for name, footage in (media_sources | sound_tracks).items():

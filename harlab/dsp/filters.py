@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy.ndimage import median_filter
 from scipy.signal import butter, fftconvolve, sosfilt, sosfiltfilt
 
-from harlab.dsp.channels import vectors
+from harlab.dsp.channels import VOCABULARY, vectors
 from harlab.dsp.timing import covered, measured_rate
 from harlab.errors import HarlabError
 from harlab.recording import Signal
@@ -89,18 +89,21 @@ def _butter(cutoff: float, rate: float) -> np.ndarray:
     return butter(ORDER, cutoff, fs=rate, output="sos")
 
 
-def accelerations_in(stream: str, channels: tuple[str, ...]) -> list[int]:
+def accelerations_in(
+    stream: str, channels: tuple[str, ...], vocabulary: int = VOCABULARY
+) -> list[int]:
     return [
         column
-        for vector in vectors(stream, channels)
+        for vector in vectors(stream, channels, vocabulary)
         if vector.quantity == "acceleration"
         for column in vector.columns
     ]
 
 
-def filtered(stream: str, signal: Signal, filters: Filters) -> Signal:
+def filtered(stream: str, signal: Signal, filters: Filters, vocabulary: int = VOCABULARY) -> Signal:
     """Filters each channel at its measured rate, and each stretch between gaps separately."""
-    values, accelerations = signal.values.copy(), accelerations_in(stream, signal.channels)
+    values = signal.values.copy()
+    accelerations = accelerations_in(stream, signal.channels, vocabulary)
     slowest = np.inf
     for column, filled in enumerate(~np.isnan(values).T):
         times, channel = signal.times[filled], values[filled, column, None]

@@ -26,7 +26,8 @@ def _if_in_g(device: Device, head: str) -> Device:
 
 AXIVITY = Device(
     "Axivity",
-    r"\A\s*(1\d{9}\.\d{3,4}|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3})((,-?\d+\.\d{6}){3}){1,2}\n",
+    r'\A(sep=.)?[\s"]*(1\d{9}\.\d{3,4}|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3})'
+    r'(([,;\t" ]{1,4}-?\d+\.\d{6}){3}){1,2}[,;\t"]*\n',
     units={"/acc_": "g", "/gyro_": "deg/s"},
     adapt=_if_in_g,
 )

@@ -4,7 +4,7 @@ from harlab.io.devices.base import Device
 
 PHYSICS_TOOLBOX = Device(
     "Physics Toolbox",
-    r"(?m)^\W*time\W+gFx\W+gFy\W+gFz\b",
+    r"\bgFx\b",
     units={
         "/(gf[xyz]|tgf|gftotal)$": "g",
         "/a[xyzt]$": "m/s^2",

@@ -7,7 +7,7 @@ from harlab.io.devices.base import Device
 
 def _with_stamp(device: Device, head: str) -> Device:
     """rostopic's `%time` is when a message arrived, and its stamp when it was measured."""
-    if "%time" not in head[:4096]:
+    if "%time" not in head[:4096].casefold():
         return device
     return replace(device, clocks=("field_header_stamp", "time"), time_unit="ns")
 

@@ -171,7 +171,7 @@ class TableClock:
             self.timezone,
             yaml_template(self.stream),
         )
-        if known and device.epoch and pd.api.types.is_numeric_dtype(self.table.cells[column]):
+        if known and device.epoch and 5e17 < instants.ns[0] < 1e18:
             instants = replace(instants, ns=instants.ns + device.epoch * NS, basis="epoch")
         return Reading(column, replace(instants, ns=order.unwrapped(instants)))
 
@@ -321,7 +321,7 @@ class TableClock:
         )
 
     def _steps_back(self, reading: Reading) -> list[order.StepBack]:
-        return order.steps_back(reading.instants.ns, self.table.cells[[*self.signals]])
+        return order.steps_back(reading.instants.ns, self.table.cells, self.signals)
 
     def _ends_summer_time(self, place: order.StepBack) -> bool:
         return self.reading.instants.basis == "local" and abs(place.ns - 3600 * NS) < 120 * NS

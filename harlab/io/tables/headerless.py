@@ -8,7 +8,7 @@ from harlab.io.tables.clock import time_column
 from harlab.io.tables.table import split_header
 from harlab.io.tables.text import SEPARATORS, Row, cells_of, is_value, rows_in, top_of
 
-_DATED = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?|.*\d:\d\d.*")
+_DATED = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?|1[.,]\d+[eE]\+?(0?9|12|15|18)|.*\d:\d\d.*")
 
 
 def row_without_header(head: str) -> Row | None:

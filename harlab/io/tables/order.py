@@ -1,5 +1,6 @@
 """Times that run backwards: counters that wrap, late rows, and clocks that were set back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +54,15 @@ def unwrapped(instants: Instants) -> np.ndarray:
     return ns + np.append(0, np.cumsum(turns)) * int(cycles[0])
 
 
-def steps_back(ns: np.ndarray, signals: pd.DataFrame) -> list[StepBack]:
+def steps_back(ns: np.ndarray, cells: pd.DataFrame, channels: Sequence[str]) -> list[StepBack]:
     """The places that sorting would get wrong, by interleaving or swapping stretches of time.
 
     Sorting is right for jitter, for rows that come late or twice, for rows in no order at all, and
-    for sensors that take turns to fill their own columns of `signals`.
+    for sensors that take turns to fill their own `channels`.
     """
     if (np.diff(ns) >= -_JITTER).all() or (np.diff(ns) <= 0).all():
         return []
+    signals = cells[[*channels]]
     rows = np.flatnonzero(~signals.set_axis(ns).reset_index(names="").duplicated().to_numpy())
     ns, period = ns[rows], period_of(ns[rows])
     steps, tolerance = np.diff(ns), max(_JITTER, 3 * period_of(np.sort(ns)))

@@ -71,7 +71,7 @@ class SensorTable:
         if settings.names and not device.header:
             device = replace(devices.GENERIC, stated_rate=device.stated_rate, start=device.start)
         if isinstance(settings, AsWritten) and device.converts:
-            device = replace(device, renamed={}, calibration={}, sums={}, clocks=())
+            device = replace(device, renamed={}, calibration={}, sums={})
         stated_time = split_header(settings.time)[0] if settings.time else device.time
         has_rate = bool(settings.rate or device.rate or device.stated_rate)
         header = settings.names or device.header
@@ -188,8 +188,12 @@ class SensorTable:
         """The columns that are channels if they hold numbers."""
         cells = self.table.cells
         if not settings.columns:
-            others = (name for name in cells if name not in self.times)
             as_written = isinstance(settings, AsWritten)
+            others = (
+                name
+                for name in cells
+                if name not in self.times or (as_written and name in self.device.clocks)
+            )
             return tuple(name for name in others if not columns.reason_by_name(name, as_written))
         names = tuple(dict.fromkeys(split_header(name)[0] for name in settings.columns))
         for name in set(names) - set(cells):
