@@ -39,7 +39,7 @@ def _vectors(spec: InputSpec) -> list[Vector]:
             Vector(f"skeleton {spec.name}", "position", columns)
             for columns in triples(spec.channels).values()
         ]
-    return vectors(spec.name, spec.channels)
+    return vectors(spec.name, spec.channels, spec.vocabulary)
 
 
 class RandomChange(NamedTuple):

@@ -1,6 +1,5 @@
 """Reading and checking the tracks and labels of a run's recordings."""
 
-import hashlib
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,13 +8,13 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import get_active_backend
 
 from harlab.data.signals import Part, Tracks, covered_by, extent_of
-from harlab.data.spec import InputSpec, Preparation, Spec
+from harlab.data.spec import InputSpec, Preparation
 from harlab.data.tracks import track_of
 from harlab.data.truth import segments_of, spans_of
 from harlab.datasets.clock import check_start_times
 from harlab.errors import HarlabError, listing, unknown
 from harlab.progress import with_progress
-from harlab.recording import Dataset, Recording, Segment, Signal, Stream, label_key
+from harlab.recording import Dataset, Interval, Recording, Segment, Stream, label_key
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +60,14 @@ def _streams_in(recording: Recording, preparations: Mapping[str, Preparation]) -
                 f"{stream.medium}. Rename its file."
             )
     return streams
+
+
+def extents_of(
+    recordings: Sequence[Recording], all_tracks: Sequence[Tracks]
+) -> dict[str, Interval]:
+    """By `subject/recording`, for those that were read."""
+    pairs = zip(recordings, all_tracks, strict=True)
+    return {str(recording): extent_of(tracks) for recording, tracks in pairs if tracks}
 
 
 def whole_parts(all_tracks: Sequence[Tracks]) -> list[Part]:
@@ -109,39 +116,6 @@ def require_labels(dataset: Dataset, column: str, labels: Sequence[str]) -> None
     for label in labels:
         if label_key(label) not in known:
             raise unknown("label", label, known.values())
-
-
-def fingerprints_of(recording: Recording, tracks: Tracks) -> list[str]:
-    """A fingerprint of each track.
-
-    It tells a recording from another site's of the same name, and survives a move of the files.
-    """
-    marks = []
-    for name, track in tracks.items():
-        identity: object
-        if track.in_memory:  # an example's name is only its place in an array
-            signal = recording.streams[name].load()
-            assert isinstance(signal, Signal)
-            identity = signal.values.tobytes()
-        else:
-            magnitude = abs(track.entry.rows(len(track.channels))[:256]).mean()
-            identity = (recording.name, name, track.length, f"{magnitude:.3g}")
-        marks.append(hashlib.sha256(repr(identity).encode()).hexdigest()[:8])
-    return marks
-
-
-def trained_on(dataset: Dataset, spec: Spec, streams: Collection[str]) -> set[str]:
-    """The subjects that the model was trained on, by fingerprints of `streams` (default: all)."""
-    chosen = {name.casefold() for name in streams} or spec.streams
-    inputs = {stream.name: stream for stream in spec.inputs if stream.name in chosen}
-    known: set[str] = set()
-    for recording in dataset.recordings:
-        marks = set(spec.trained_on.get(recording.subject, ()))
-        if not marks or recording.subject in known:
-            continue
-        if marks.intersection(fingerprints_of(recording, read_tracks([recording], inputs)[0])):
-            known.add(recording.subject)
-    return known
 
 
 def describe_input(

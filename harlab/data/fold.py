@@ -2,19 +2,22 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from harlab.data import corpus
+from harlab.data import corpus, people
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
+from harlab.data.copies import places_in, refuse_copies
 from harlab.data.inheritance import inherited
+from harlab.data.label_checks import check_labels
+from harlab.data.label_codes import refuse_codes, without_codes
 from harlab.data.settings import DataSettings, overridden
 from harlab.data.signals import Part, Signals, covered_by
-from harlab.data.spec import DataRequirements, Preparation, Spec
+from harlab.data.spec import DataRequirements, InputSpec, Preparation, Spec
 from harlab.data.split import Split, SplitRequest, split, without
 from harlab.data.streams import default_streams, named_streams, preparation_for
 from harlab.data.targets import Targets
@@ -41,6 +44,7 @@ class Fold:
         self._chosen, self.dataset = chosen, dataset
         self._requirements = DataRequirements()
         self._prepared_for: str | None = None
+        self.notes: list[str] = []
         settings = self.settings = self._settings_for(self._requirements)
         for folder in settings.synthetic:
             recordings = open_dataset(folder).recordings
@@ -51,6 +55,7 @@ class Fold:
             settings.test, settings.val, settings.labelled, settings.train_until
         )
         self._request.check(self.dataset)
+        self.dataset.require_subjects(settings.new_people)
         self._streams = named_streams(self.dataset, settings.streams)
 
     def add_from_fold(self, recordings: Sequence[Recording]) -> None:
@@ -127,6 +132,8 @@ class Fold:
         recordings = [recording for recording in dataset.recordings if recording.subject in wanted]
         tracks = iter(corpus.read_tracks(recordings, preparations))
         self.tracks = [next(tracks) if r.subject in wanted else {} for r in dataset.recordings]
+        if with_labels:
+            check_labels(dataset, corpus.extents_of(dataset.recordings, self.tracks))
         built = self._requirements.spec
         excluded = settings.exclude_labels or (built.excluded_labels if built else ())
         self.truth = [
@@ -151,6 +158,7 @@ class Fold:
             raise HarlabError(f"{listing(subjects)}: no recording has {listing(spec.streams)}.")
         val, test = (parts, []) if stage == "validate" else ([], parts)
         self.split, self.spec = Split([], val, test, [], False, False), spec
+        self._refuse_codes(spec, parts)
         self._index_windows()
 
     def _prepare_training(self) -> None:
@@ -159,10 +167,13 @@ class Fold:
         preparations = self._inputs_of(built) if built else self._preparations()
         with_labels = self._read(preparations, self.dataset.subjects, with_labels=True)
         self.split = self._split()
+        self._refuse_copies(preparations)
 
         # From here on, whatever is fitted sees the training people alone.
         if built:
-            self.spec = built.model_copy(update={"trained_on": self._fingerprints()})
+            self._refuse_codes(built, self.split.train)
+            trained_on = self.fingerprints(self.learnt_parts)
+            self.spec = built.model_copy(update={"trained_on": trained_on})
             self.training_classes = class_names(self._truth_in(self.split.train))
         else:
             self.spec = self._describe(preparations)
@@ -179,6 +190,57 @@ class Fold:
         self.counts = self._sampler.counts[: len(spec.classes)]
         if with_labels and not built:
             self._check_counts()
+
+    def _refuse_copies(self, streams: Collection[str]) -> None:
+        """Overlapping examples of one person's arrays are no mistake."""
+        split, recordings = self.split, self.dataset.recordings
+        for held_out, learnt, by_time in (
+            (split.test, [*split.train, *split.val], split.test_by_time),
+            (split.val, split.train, split.val_by_time),
+        ):
+            if not by_time or any(recording.spans_key for recording in recordings):
+                refuse_copies(
+                    *(
+                        places_in(self._recordings_of(parts), streams)
+                        for parts in (held_out, learnt)
+                    )
+                )
+
+    def _recordings_of(self, parts: Sequence[Part]) -> list[Recording]:
+        indices = sorted({part.recording for part in parts})
+        return [self.dataset.recordings[index] for index in indices]
+
+    def _labelled(self, parts: Sequence[Part]) -> list[tuple[Recording, list[Segment]]]:
+        by_recording: dict[int, list[Segment]] = {}
+        for index, start, end in sorted(parts):
+            by_recording.setdefault(index, []).extend(clip(self.truth[index], start, end))
+        return [(self.dataset.recordings[index], truth) for index, truth in by_recording.items()]
+
+    def _inputs(self, preparations: Mapping[str, Preparation]) -> tuple[InputSpec, ...]:
+        """The training people's channels, without any that is the label's code."""
+        parts, prefixes = self.split.train, self.settings.channels
+        tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]
+        inputs = [corpus.describe_input(*pair, tracks, prefixes) for pair in preparations.items()]
+        kept, self.notes = without_codes(inputs, self._labelled(parts), self._real_channels())
+        for note in self.notes:
+            log.warning("%s", note)
+        names = {stream.name for stream in kept}
+        self.tracks = [{k: v for k, v in tracks.items() if k in names} for tracks in self.tracks]
+        return kept
+
+    def _refuse_codes(self, spec: Spec, parts: Sequence[Part]) -> None:
+        inputs = [
+            stream for stream in spec.inputs if stream.name in (self._streams or spec.streams)
+        ]
+        refuse_codes(
+            inputs, self._labelled(parts), spec.real_channels + self.settings.real_channels
+        )
+
+    def _real_channels(self) -> tuple[str, ...]:
+        start = self._requirements.start
+        return tuple(
+            dict.fromkeys(self.settings.real_channels + (start.real_channels if start else ()))
+        )
 
     def _index_windows(self) -> None:
         spec, recordings = self.spec, self.dataset.recordings
@@ -263,9 +325,12 @@ class Fold:
                 preparations[name] = Preparation(**fields)
             else:
                 filters = settings.filters if medium == "table" else None
+                chosen: dict[str, Any] = {"causal": causal, "filters": filters}
+                if name in earlier:
+                    chosen["vocabulary"] = earlier[name].vocabulary
                 preparations[name] = preparation_for(
                     medium, settings.rate, settings.window, settings.video, settings.audio
-                ).model_copy(update={"causal": causal, "filters": filters})
+                ).model_copy(update=chosen)
         if causal and not preparations:
             raise HarlabError(
                 f"A causal model reads sensors alone, and {self.dataset.name} has none."
@@ -276,7 +341,6 @@ class Fold:
         settings, parts, column = self.settings, self.split.train, self._label_column()
         of_classes = self._requirements.targets == "classes"
         hop = settings.hop or settings.window
-        tracks = [self.tracks[index] for index in sorted({part.recording for part in parts})]
         longest = np.quantile([part.end - part.start for part in parts], 0.95)
         truth = self._truth_in(parts if of_classes else self.learnt_parts)
         concurrent, descriptions = False, {}
@@ -289,10 +353,7 @@ class Fold:
                 self.dataset, captioned, column, settings.exclude_labels
             )
         return Spec(
-            inputs=tuple(
-                corpus.describe_input(name, preparation, tracks, settings.channels)
-                for name, preparation in preparations.items()
-            ),
+            inputs=self._inputs(preparations),
             window=settings.window,
             hop=hop,
             run=min(settings.run, math.ceil(longest / hop)),
@@ -301,7 +362,8 @@ class Fold:
             label_column=column,
             excluded_labels=settings.exclude_labels,
             descriptions=descriptions,
-            trained_on=self._fingerprints(),
+            trained_on=self.fingerprints(self.learnt_parts),
+            real_channels=self._real_channels(),
         )
 
     def _truth_in(self, parts: Sequence[Part]) -> list[Segment]:
@@ -311,31 +373,32 @@ class Fold:
             for segment in clip(self.truth[index], start, end)
         ]
 
-    def _fingerprints(self) -> dict[str, tuple[str, ...]]:
-        """The fingerprints of the recordings that are learnt from, by subject."""
+    def fingerprints(self, parts: Sequence[Part]) -> dict[str, tuple[str, ...]]:
+        """By subject. A synthetic recording has those of the people that it was made from."""
+        recordings: dict[str, list[Recording]] = {}
         by_subject: dict[str, dict[str, None]] = {}
-        for part in self.learnt_parts:
-            recording = self.dataset.recordings[part.recording]
-            people = recording.source_subjects or {
-                recording.subject: tuple(
-                    corpus.fingerprints_of(recording, self.tracks[part.recording])
-                )
-            }
-            for subject, fingerprints in people.items():
+        for recording in self._recordings_of(parts):
+            for subject, fingerprints in recording.source_subjects.items():
                 by_subject.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
+            if not recording.source_subjects:
+                recordings.setdefault(recording.subject, []).append(recording)
+        streams = {name for part in parts for name in self.tracks[part.recording]}
+        for subject in recordings:
+            fingerprints = people.fingerprints_of(recordings[subject], streams)
+            by_subject.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
         return {subject: tuple(fingerprints) for subject, fingerprints in by_subject.items()}
 
     def subjects_of(self, parts: Sequence[Part]) -> list[str]:
         return sorted({self.dataset.recordings[part.recording].subject for part in parts})
 
-    def known_to(self, spec: Spec, parts: Sequence[Part]) -> list[str]:
-        """The subjects of `parts` with a recording that the model of `spec` was trained on."""
-        subjects = self.subjects_of(parts)
-        ids = self.dataset.ids_of(subjects)
-        recordings = tuple(r for r in self.dataset.recordings if r.subject in ids)
+    def known_to(self, spec: Spec, parts: Sequence[Part], by_time: bool) -> dict[str, str]:
+        """The subjects of `parts` whom the model of `spec` was trained on, and how that shows.
+
+        A split by time does not claim new people, so there only the recordings themselves count.
+        """
         streams = [name for name in spec.streams if name in self.spec.streams]
-        known = corpus.trained_on(replace(self.dataset, recordings=recordings), spec, streams)
-        return [subject for subject in subjects if subject in self.dataset.ids_of(known)]
+        new_people = self.dataset.subjects if by_time else self.settings.new_people
+        return people.known_people(self.dataset, spec, self.subjects_of(parts), streams, new_people)
 
     @property
     def learnt_parts(self) -> list[Part]:

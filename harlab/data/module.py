@@ -14,6 +14,7 @@ import torch
 from lightning import LightningDataModule
 from numpy.typing import ArrayLike
 
+from harlab.data import people
 from harlab.data.augment import NO_AUGMENTATION, Augmenter
 from harlab.data.batches import Batch, Batches, BatchPlan, tile
 from harlab.data.device import prefetched, room_on
@@ -23,7 +24,7 @@ from harlab.data.signals import Part, Signals, WindowSequences
 from harlab.data.spec import DataRequirements, Spec
 from harlab.datasets import DataPaths, open_dataset
 from harlab.datasets.arrays import as_name, dataset_of_arrays
-from harlab.errors import HarlabError, listing
+from harlab.errors import HarlabError
 from harlab.nn import hardware
 from harlab.recording import Dataset
 
@@ -52,6 +53,8 @@ class WindowDataModule(Fold, LightningDataModule):
         test: The subjects of `Trainer.test` and `Trainer.predict`, who are never trained on.
         val: The subjects to validate on. By default, 15% of the others.
         labelled: Only these subjects' labels are trained on.
+        new_people: These are not the people of the same ids whom a model was trained on before.
+        real_channels: These are sensors, and are kept even if they look like the label's code.
         train_until: Trains on this many seconds of each recording. Without `test`, the rest is
             the test data.
         label_column: The column of the label tables: `label`, or for captions `text`.
@@ -84,6 +87,8 @@ class WindowDataModule(Fold, LightningDataModule):
         test: Sequence[str] = (),
         val: Sequence[str] = (),
         labelled: Sequence[str] = (),
+        new_people: Sequence[str] = (),
+        real_channels: Sequence[str] = (),
         train_until: float | None = None,
         label_column: str | None = None,
         exclude_labels: Sequence[str] = (),
@@ -146,8 +151,8 @@ class WindowDataModule(Fold, LightningDataModule):
             settings: Any other argument of `WindowDataModule`.
         """
         dataset = dataset_of_arrays(X, y, groups, rate, channels, stream)
-        people = {"test": test, "val": val, "labelled": settings.pop("labelled", ())}
-        for role, names in people.items():
+        roles = {role: settings.pop(role, ()) for role in ("labelled", "new_people")}
+        for role, names in {"test": test, "val": val, **roles}.items():
             settings[role] = [names] if isinstance(names, str) else list(map(as_name, names))
         module, seconds = cls(dataset, channels=(), **settings), np.shape(X)[1] / rate
         if settings.get("window", 0) > 2 * seconds:
@@ -193,19 +198,16 @@ class WindowDataModule(Fold, LightningDataModule):
         )
         if stage == "predict" or by_time or (stage == "fit" and self.refits):
             return
-        known = self.known_to(model, parts)
-        if known and stage == "test":
+        if not (known := self.known_to(model, parts, by_time)):
+            return
+        trained = f"The model was trained on {people.described(known)}"
+        advice = people.advice_on_namesakes(known, "`new_people`:")
+        if stage == "test":
             raise HarlabError(
-                f"The model was trained on {listing(known)}, so a test on them would flatter it. "
-                "Name other people in `test`."
+                f"{trained}, so a test on them would flatter it. "
+                f"Name other people in `test`.{advice}"
             )
-        if known := known or [name for name in self.subjects_of(parts) if name in model.trained_on]:
-            log.warning(
-                "The model was trained on people called %s. If these are the same, their %s "
-                "scores do not hold for new people.",
-                listing(known),
-                "test" if stage == "test" else "validation",
-            )
+        log.warning("%s, so their validation scores do not hold for new people.%s", trained, advice)
 
     def use(self, device: torch.device, room: float | None = None) -> None:
         """Batches are built on `device`, from signals that stay there while they fit in `room`."""
@@ -272,7 +274,7 @@ class WindowDataModule(Fold, LightningDataModule):
         """`subject, recording, start, end` of each row of `torch.cat(trainer.predict(...))`."""
         self._ensure_prepared("predict")
         spec, recordings = self.spec, self.dataset.recordings
-        owners, starts = tile(self._parts_to_predict(), spec, spec.run)
+        owners, starts = self._tiled(self._parts_to_predict())
         runs = WindowSequences.inside(owners, starts, np.ones((1, 1)))
         kept = self.signals.any_present(runs)
         return pd.DataFrame(
@@ -312,11 +314,18 @@ class WindowDataModule(Fold, LightningDataModule):
             inputs = augmenter.apply(self.signals.gather(located), change, noise)
             yield Batch(inputs, present, target, ids)
 
+    def _tiled(self, parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
+        """As `tile`, without the runs that lie wholly in a gap."""
+        owners, starts = tile(parts, self.spec, self.spec.run)
+        runs = WindowSequences.inside(owners, starts, np.ones((1, 1)))
+        has_signal = self.signals.any_present(runs).any(1)
+        return owners[has_signal], starts[has_signal]
+
     def windows_of(self, parts: Sequence[Part]) -> Batches:
         """Each window once, without augmentation. Under DDP, every process reads them all."""
         if not parts:
             return Batches(0, lambda: iter(()))
-        owners, starts = tile(parts, self.spec, self.spec.run)
+        owners, starts = self._tiled(parts)
         size = self.runs_per_batch
 
         def plans() -> Iterator[BatchPlan]:

@@ -61,7 +61,7 @@ def _sensors(stream: InputSpec, x: np.ndarray, rate: float, group: str) -> list[
                 velocity = _derivative(x[..., columns], rate)
                 sensors.append(_Sensor(_derivative(velocity, rate), velocity, x[..., columns]))
         return sensors
-    for vector in vectors(stream.name, stream.channels):
+    for vector in vectors(stream.name, stream.channels, stream.vocabulary):
         name = f"{stream.name} {stream.channels[vector.columns[0]]}"
         if vector.quantity == "acceleration" and re.match(group, name):
             acceleration = x[..., vector.columns]

@@ -21,6 +21,8 @@ class DataSettings(Settings):
     val: tuple[str, ...] = ()
     synthetic: tuple[str, ...] = ()
     labelled: tuple[str, ...] = ()
+    new_people: tuple[str, ...] = ()
+    real_channels: tuple[str, ...] = ()
     train_until: PositiveFloat | None = None
     window: float = Field(default=1.0, ge=0.01, le=600)
     hop: PositiveFloat | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -163,10 +164,22 @@ class _PackedStream:
         self.spec, self.tracks = spec, tracks
         present = [(i, track) for i, track in enumerate(tracks) if track]
         self.rate = present[0][1].rate if present else 1.0
-        self.first = np.array([track.first if track else 0 for track in tracks])
-        lengths = np.array([track.length if track else 0 for track in tracks])
+        # The pieces of all tracks, in order. A recording without the stream reads the first row.
+        pieces = [track.pieces if track else [range(0)] for track in tracks]
+        counts = np.array(list(map(len, pieces)))
+        self.first_piece, self.last_piece = counts.cumsum() - counts, counts.cumsum() - 1
+        self.first, stops = np.array([(p.start, p.stop) for p in chain(*pieces)]).T
+        lengths = stops - self.first
         self.last = np.maximum(lengths - 1, 0)
         self.offset = np.where(lengths > 0, np.cumsum(lengths) - lengths, 0)
+        self.shift = shift
+        self.gap_middles = np.array(
+            [
+                (before.stop + after.start) / 2 / self.rate + shift[i]
+                for i, track in present
+                for before, after in pairwise(track.pieces)
+            ]
+        )
         self.covered = np.array(
             [
                 (start + shift[i], end + shift[i])
@@ -196,24 +209,33 @@ class _PackedStream:
 
     def locate(self, sequences: WindowSequences, window: float) -> tuple[Tensor, ...]:
         times = sequences.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
-        recording = sequences.recording[..., None]
-        last = self.last[recording]
-        position = (sample_position(times, self.rate) - self.first[recording]).clip(0, last)
+        piece = self._piece_at(sequences.recording[..., None], times)
+        last = self.last[piece]
+        position = (sample_position(times, self.rate) - self.first[piece]).clip(0, last)
         below = position.astype(np.int64)
-        pair = np.stack([below, np.minimum(below + 1, last)]) + self.offset[recording]
+        pair = np.stack([below, np.minimum(below + 1, last)]) + self.offset[piece]
         located = torch.from_numpy(pair), torch.from_numpy((position - below)[..., None]).float()
         return (_interpolate(self.rows, *located),) if self.resident is None else located
+
+    def _piece_at(self, recording: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The nearest piece of each recording's track."""
+        if not len(self.gap_middles):
+            return recording
+        piece = recording + np.searchsorted(self.gap_middles, times + self.shift[recording])
+        return piece.clip(self.first_piece[recording], self.last_piece[recording])
 
     def gather(self, located: tuple[Tensor, ...]) -> Tensor:
         return located[0] if self.resident is None else _interpolate(self.resident, *located)
 
     def slices(self, part: Part) -> list[Tensor]:
         track = self.tracks[part.recording]
-        rows = self.rows[self.offset[part.recording] :][: self.last[part.recording] + 1]
         slices = []
         for start, end in track.covered if track else []:
             if max(start, part.start) < min(end, part.end):
                 steps = grid_range(max(start, part.start), min(end, part.end), self.rate)
-                first, stop = np.array([steps.start, steps.stop]) - self.first[part.recording]
-                slices.append(rows[max(first, 0) : stop])
+                ends = np.array([steps.start, steps.stop])
+                low, high = self._piece_at(np.full(2, part.recording), ends / self.rate)
+                for piece in range(low, high + 1):
+                    rows = self.rows[self.offset[piece] :][: self.last[piece] + 1]
+                    slices.append(rows[slice(*(ends - self.first[piece]).clip(0))])
         return list(filter(len, slices))

@@ -5,9 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
+from harlab.dsp.channels import VOCABULARY
 from harlab.dsp.filters import Filters
 from harlab.dsp.timing import sample_position
-from harlab.recording import Kind, Medium
+from harlab.recording import Kind, Medium, Stream
 from harlab.settings import Settings
 
 
@@ -22,6 +23,12 @@ class Preparation(Settings):
     motion: bool = False
     causal: bool = False
     filters: Filters | None = None
+    vocabulary: int = VOCABULARY
+    """Which channel names count as vectors. Vocabulary 1 marks a model of release 0.2.0."""
+
+    def reading(self, stream: Stream) -> Stream:
+        """`stream` as the model learnt it: those of 0.2.0 read tables with nothing converted."""
+        return (stream.as_written or stream) if self.vocabulary == 1 else stream
 
 
 class InputSpec(Preparation):
@@ -29,6 +36,7 @@ class InputSpec(Preparation):
     kind: Kind
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
+    vocabulary: int = 1
 
     def samples(self, window: float) -> int:
         return max(1, round(float(sample_position(window, self.rate))))
@@ -70,7 +78,9 @@ class Spec(Settings):
     inherited: tuple[str, ...] = ()
     """The parts of the model whose weights began as those of another."""
     trained_on: dict[str, tuple[str, ...]] = {}
-    """Each training subject's fingerprints of recordings, by which `evaluate` knows that person."""
+    """Each training subject's fingerprints, by which that person is known under any id."""
+    real_channels: tuple[str, ...] = ()
+    """The channels that the user said are sensors, however closely they follow the labels."""
 
     @classmethod
     def of(
@@ -88,7 +98,7 @@ class Spec(Settings):
         into `classes`, which for a captioner or an aligner are sentences.
         """
         inputs = [
-            {"name": stream, "kind": "sensor", "rate": rate}
+            {"name": stream, "kind": "sensor", "rate": rate, "vocabulary": VOCABULARY}
             | {"channels": names, "units": [None] * len(names)}
             for stream, names in channels.items()
         ]

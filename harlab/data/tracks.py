@@ -11,6 +11,7 @@ import numpy as np
 from harlab.data import features
 from harlab.data.cache import Entry, Facts, MemoryEntry, write_rows
 from harlab.data.spec import InputSpec, Preparation
+from harlab.data.survey import survey_of
 from harlab.dsp import causal
 from harlab.dsp.channels import conversion
 from harlab.dsp.filters import accelerations_in, filtered
@@ -35,13 +36,20 @@ OVERSAMPLING = 2
 SKELETON_RATE = 24.0
 """The highest rate at which a model reads a skeleton, as joints have little motion above 10 Hz."""
 EVENT_SECONDS = 0.25
+GAP_MARGIN_SECONDS, GAP_MARGIN_ROWS = 5, 256
+"""A track goes on for at least this far into each end of a gap."""
+LONGEST_PAUSE_OF_EVENTS = 3600
+"""Seconds. A shorter pause is signal, and counts in the statistics of the stream."""
 CHUNK_SECONDS = 120
 """Features of a long file are saved this often, so that an interrupted run goes on from there."""
 
 
 @dataclass(frozen=True)
 class Track:
-    """Row `i` is the signal at `(first + i) / rate` seconds; a model reads it at `model_rate`."""
+    """The signal at the instants `step / rate`, for the steps of `pieces`: long gaps have no rows.
+
+    A model reads it at `model_rate`.
+    """
 
     entry: Entry | MemoryEntry
     kind: Kind
@@ -49,13 +57,27 @@ class Track:
     units: tuple[str | None, ...]
     rate: float
     model_rate: float
-    first: int
-    length: int
+    pieces: list[range]
     covered: list[Interval]
 
     @property
     def in_memory(self) -> bool:
         return isinstance(self.entry, MemoryEntry)
+
+    @property
+    def first(self) -> int:
+        return self.pieces[0].start
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.pieces))
+
+    def times(self) -> np.ndarray:
+        """The second of each row."""
+        return (
+            np.concatenate([np.arange(piece.start, piece.stop) for piece in self.pieces])
+            / self.rate
+        )
 
     def blocks(self, wanted: InputSpec, recording: Recording) -> Iterator[np.ndarray]:
         """The rows with `wanted`'s channels, matched by name and converted to its units."""
@@ -80,6 +102,7 @@ class Track:
 
 
 def track_of(stream: Stream, preparation: Preparation) -> Track:
+    stream = preparation.reading(stream)
     # A backbone is identified by the hash of its weights, not by its name or path.
     key: tuple = ("track", stream.key, preparation.rate, preparation.sha256, preparation.motion)
     if preparation.causal:
@@ -89,6 +112,8 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
 
     def build(file: BinaryIO) -> Facts:
         loaded = stream.load()
+        if stream.key:
+            survey_of(stream, loaded)
         if isinstance(loaded, Signal) and preparation.causal:
             return _write_causally(file, loaded, preparation, stream.name)
         if isinstance(loaded, Signal):
@@ -106,8 +131,7 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
         tuple(facts.get("units") or [None] * len(facts["channels"])),
         facts["rate"],
         facts["model_rate"],
-        facts["grid"][0],
-        facts["grid"][1] - facts["grid"][0],
+        [range(*piece) for piece in facts["pieces"]],
         [(round(start, 6), round(end, 6)) for start, end in facts["covered"]],
     )
 
@@ -119,19 +143,34 @@ def _write_signal(file: BinaryIO, signal: Signal, model_rate: float) -> Facts:
     if signal.events:
         stretches = [(signal.times[0], signal.times[-1] + EVENT_SECONDS)]
         grid = grid_range(*stretches[0], rate)
-        steps = np.floor(sample_position(signal.times, rate)).astype(int) - grid.start
+        steps = np.floor(sample_position(signal.times, rate)).astype(int)
         pulse = np.ones(len(grid_range(0, EVENT_SECONDS, rate)))
-        write_rows(file, np.convolve(np.bincount(steps, minlength=len(grid)), pulse)[: len(grid)])
+        pulses = [(time, time + EVENT_SECONDS) for time in signal.times]
+        pieces = _pieces(grid, pulses, rate, margin=round(LONGEST_PAUSE_OF_EVENTS / 2 * rate))
+        for piece in pieces:
+            inside = steps[slice(*steps.searchsorted([piece.start, piece.stop]))] - piece.start
+            write_rows(
+                file, np.convolve(np.bincount(inside, minlength=len(piece)), pulse)[: len(piece)]
+            )
     else:
         # Channels of one table may have their own rates, and so their own gaps.
         patterns = {filled.tobytes(): filled for filled in ~np.isnan(signal.values).T}.values()
         stretches = merge_intervals(
             stretch for filled in patterns for stretch in covered(signal.times[filled])
         )
-        grid = grid_range(stretches[0][0], stretches[-1][1], rate)
-        for block in resampled_blocks(signal.times, signal.values, grid, rate, model_rate / 2):
+        pieces = _pieces(grid_range(stretches[0][0], stretches[-1][1], rate), stretches, rate)
+        for block in resampled_blocks(signal.times, signal.values, pieces, rate, model_rate / 2):
             write_rows(file, block)
-    return _facts(signal, model_rate, grid, stretches)
+    return _facts(signal, model_rate, pieces, stretches)
+
+
+def _pieces(grid: range, stretches: list[Interval], rate: float, margin: int = 0) -> list[range]:
+    """The steps of `grid` that are near `stretches`."""
+    margin += max(GAP_MARGIN_ROWS, round(GAP_MARGIN_SECONDS * rate))
+    starts, ends = sample_position(np.array(stretches), rate).astype(np.int64).T
+    before_gap = np.flatnonzero(starts[1:] - ends[:-1] > 2 * margin)
+    firsts = [grid.start, *(starts[before_gap + 1] - margin).tolist()]
+    return list(map(range, firsts, [*(ends[before_gap] + margin).tolist(), grid.stop]))
 
 
 def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, name: str) -> Facts:
@@ -149,23 +188,27 @@ def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, na
     accelerations = accelerations_in(name, signal.channels)
     if filters:
         filters.check(name, rate)
-    for first in grid[:: 2**16]:
-        block = range(first, min(first + 2**16, grid.stop))
+    pieces = _pieces(grid, stretches, rate, margin)
+    for block in (
+        piece[row : row + 2**16] for piece in pieces for row in range(0, len(piece), 2**16)
+    ):
         write_rows(
             file,
             causal.resample(times, values, block, rate, model_rate / 2, filters, accelerations),
         )
-    return _facts(signal, model_rate, grid, stretches)
+    return _facts(signal, model_rate, pieces, stretches)
 
 
-def _facts(signal: Signal, model_rate: float, grid: range, stretches: list[Interval]) -> Facts:
+def _facts(
+    signal: Signal, model_rate: float, pieces: list[range], stretches: list[Interval]
+) -> Facts:
     return {
         "kind": signal.kind,
         "channels": signal.channels,
         "units": signal.units,
         "rate": model_rate * OVERSAMPLING,
         "model_rate": model_rate,
-        "grid": (grid.start, grid.stop),
+        "pieces": [(piece.start, piece.stop) for piece in pieces],
         "covered": stretches,
     }
 
@@ -200,6 +243,6 @@ def _write_features(
         "channels": features.channel_names(media.kind, preparation, width),
         "rate": preparation.rate,
         "model_rate": preparation.rate,
-        "grid": (grid.start, grid.stop),
+        "pieces": [(grid.start, grid.stop)],
         "covered": [(media.start, media.end)],
     }

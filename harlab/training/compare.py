@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple
 import joblib
 import pandas as pd
 
+from harlab.data.copies import places_in, refuse_copies
+from harlab.data.label_codes import CODE_REMOVED
 from harlab.data.streams import default_streams, named_streams
 from harlab.data.truth import spans_of
 from harlab.datasets import DataPaths, open_dataset
@@ -122,6 +124,7 @@ def compare(
         [overrides["data.test"]] if "data.test" in overrides else _folds(opened, folds, overrides)
     )
     plan, notes = _plan(opened, study, overrides, tests, seeds, streams)
+    _refuse_copies(opened, plan)
     if opened.simulated:
         notes.append(SIMULATED)
 
@@ -174,6 +177,7 @@ def _compare(
         shown = shown or columns_of(metrics)
         scores |= shown
         metrics_by_row.setdefault((row.name, row.column or ""), []).append(metrics)
+        notes += [note for note in metrics["notes"] if CODE_REMOVED in note and note not in notes]
         if metrics.get("attention"):
             attention.setdefault(row.label, metrics["attention"])
         runs.append(
@@ -239,6 +243,20 @@ def _plan(
     if any(recipe.trainer.devices != 1 or recipe.trainer.num_nodes != 1 for *_, recipe in plan):
         raise HarlabError("compare trains on one device; choose it with CUDA_VISIBLE_DEVICES.")
     return plan, notes
+
+
+def _refuse_copies(dataset: Dataset, plan: Sequence[_PlannedRun]) -> None:
+    """Each run checks its own split, but a later fold would do so only after hours."""
+    usual = default_streams(dataset, dataset.recordings, "label")
+    for test, streams in dict.fromkeys(
+        (run.recipe.data.test, run.recipe.data.streams) for run in plan
+    ):
+        names, held_out = named_streams(dataset, streams) or usual, dataset.ids_of(test)
+        tested = [recording for recording in dataset.recordings if recording.subject in test]
+        others = [
+            recording for recording in dataset.recordings if recording.subject not in held_out
+        ]
+        refuse_copies(places_in(tested, names), places_in(others, names))
 
 
 def _contents_key(recording: Recording) -> str:

@@ -6,11 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harlab.data import corpus
+from harlab.data import corpus, people
 from harlab.data.captions import Sentences
+from harlab.data.label_checks import check_labels
+from harlab.data.label_codes import refuse_codes
 from harlab.data.signals import Tracks
 from harlab.datasets import DataPaths, open_dataset
-from harlab.errors import HarlabError, listing, unknown
+from harlab.errors import HarlabError, unknown
 from harlab.inference.predictor import load
 from harlab.recording import Dataset
 from harlab.training import run_folder
@@ -23,6 +25,7 @@ def evaluate(
     subjects: Sequence[str] = (),
     streams: Sequence[str] = (),
     *,
+    new_people: Sequence[str] = (),
     by: str | None = None,
     sentences: Sentences | None = None,
     dataset: str | Path | None = None,
@@ -32,6 +35,7 @@ def evaluate(
 ) -> RunResult:
     """Without `subjects`, everyone in `data` whom the model was not trained on.
 
+    `new_people` are someone else than the people of the same ids whom the model was trained on.
     `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
     """
     run_folder.check_free(out, data, overwrite)
@@ -41,19 +45,28 @@ def evaluate(
     )
     if not opened.recordings:
         raise HarlabError(f"{opened.name} is synthetic, and only real recordings are scored.")
-    opened.require_subjects(subjects)
+    opened.require_subjects([*subjects, *new_people])
     attributes = {name for recording in opened.recordings for name in recording.attributes}
     if by and by not in attributes:
         raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
     predictor = load(model, trust)
     spec = predictor.spec
-    trained = opened.ids_of(corpus.trained_on(opened, spec, streams)) & set(opened.subjects)
-    chosen = sorted(subjects or set(opened.subjects) - trained or trained)
+    used = [name for name in spec.streams if name in map(str.casefold, streams or spec.streams)]
+    trained = people.known_people(opened, spec, subjects or opened.subjects, used, new_people)
+    chosen = sorted(subjects or set(opened.subjects) - trained.keys() or trained)
+    everyone = opened
     opened = replace(opened, recordings=tuple(r for r in opened.recordings if r.subject in chosen))
     choices = predictor.choices(sentences)
     tracks = predictor.read(opened.recordings, predictor.streams_for(opened.recordings, streams))
     if not predictor.model.requirements.unlabelled:
         corpus.require_column(opened, spec.label_column)
+    if spec.classes:
+        check_labels(everyone, corpus.extents_of(opened.recordings, tracks))
+        labelled = [
+            (recording, corpus.truth_of(opened, index, tracks[index], spec.label_column, ()))
+            for index, recording in enumerate(opened.recordings)
+        ]
+        refuse_codes((s for s in spec.inputs if s.name in used), labelled, spec.real_channels)
 
     def results_of(inputs: Sequence[Tracks]) -> Results:
         return Results(
@@ -62,12 +75,13 @@ def evaluate(
 
     results = results_of(tracks)
     notes = results.notes()
-    if familiar := sorted(trained.intersection(chosen)):
-        notes.append(f"The model was trained on {listing(familiar)}: expect less for new people.")
-    elif trained and not subjects:
-        notes.append(f"Left out, as the model was trained on them: {listing(sorted(trained))}.")
+    named, advice = people.described(trained), people.advice_on_namesakes(trained)
+    if familiar := trained.keys() & chosen:
+        notes.append(f"The model was trained on {named}: expect less for new people.{advice}")
+    elif trained:
+        notes.append(f"Left out, as the model was trained on them: {named}.{advice}")
     metrics = {"split": "training" if familiar else "test", **results.metrics(), "notes": notes}
-    used = [name for name in spec.streams if any(name in by_stream for by_stream in tracks)]
+    used = [name for name in used if any(name in by_stream for by_stream in tracks)]
     if len(used) > 1 and spec.classes:
         metrics["per_stream"] = _per_stream(results_of, tracks, used, metrics)
     if by:

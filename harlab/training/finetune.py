@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from harlab.data import people
 from harlab.data.module import WindowDataModule
 from harlab.datasets import DataPaths
 from harlab.dsp.channels import conversion
@@ -76,10 +77,13 @@ def finetune(
 
 
 def _refuse_known_people(source: Task, module: WindowDataModule) -> None:
-    if known := module.known_to(source.spec, module.split.test or module.split.val):
+    split = module.split
+    scored = (split.test, split.test_by_time) if split.test else (split.val, split.val_by_time)
+    if known := module.known_to(source.spec, *scored):
         raise HarlabError(
-            f"The model was trained on {listing(known)}, so a score on them would flatter "
-            "it. Name other people in --test or --val, or keep to the new people with --labelled."
+            f"The model was trained on {people.described(known)}, so a score on them would "
+            "flatter it. Name other people in --test or --val, or keep to the new people with "
+            f"--labelled.{people.advice_on_namesakes(known)}"
         )
 
 

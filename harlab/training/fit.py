@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from lightning import Callback, seed_everything
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
+from harlab.data import people
 from harlab.data.module import WindowDataModule
 from harlab.datasets import DataPaths
 from harlab.errors import HarlabError, listing
@@ -189,9 +191,21 @@ def _resume(
 
 def _has_changed(module: WindowDataModule, model: Task, record: RunRecord) -> bool:
     for subject, fingerprints in module.spec.trained_on.items():
-        before = set(model.spec.trained_on.get(subject, ()))
-        # A fine-tuned model also has the fingerprints of what its source learnt from.
-        if not (set(fingerprints) <= before if record.transfer else set(fingerprints) == before):
+        stored = set(model.spec.trained_on.get(subject, ()))
+        before, now = (set(filterfalse(people.is_early, marks)) for marks in (stored, fingerprints))
+        if stored and not before:  # the run began under release 0.2.0
+            recordings, before = module.dataset.recordings, stored
+            now = {
+                fingerprint
+                for index, *_ in module.learnt_parts
+                if recordings[index].subject == subject and not recordings[index].source_subjects
+                for fingerprint in people.early_fingerprints_of(
+                    recordings[index], module.tracks[index]
+                )
+            }
+        # The model also has the fingerprints of its source, and of the sources of synthetic data.
+        has_more = record.transfer or module.settings.synthetic
+        if not (now <= before if has_more else now == before):
             return True
     return people_by_role(module) != record.split
 
@@ -224,7 +238,7 @@ def train(
             return None
 
         # Nothing is written before this point, so a refusal leaves no folder behind.
-        record = record.completed(module, transfer, notes)
+        record = record.completed(module, transfer, module.notes + notes)
         if not _is_first_process():
             return _run(training, recipe, module, record, Path(), observers.loggers, None)
         with _writing(out, f"{module.dataset.name}-{record.name}", overwrite) as folder:
@@ -233,8 +247,8 @@ def train(
             run_folder.write_config(folder, {**resolved, "run": record.plain()})
             for line in transfer:
                 log.info("%s", line)
-            people = listing(record.split["train"], 6)
-            log.info("Training on %s, into %s", people, run_folder.destination_of(folder))
+            trained = listing(record.split["train"], 6)
+            log.info("Training on %s, into %s", trained, run_folder.destination_of(folder))
             return _run(training, recipe, module, record, folder, observers.loggers, None)
 
 
@@ -301,7 +315,7 @@ def _score(
     }
     roles = {"train": "Trained on", "val": "Validated on", "test": "Tested on"}
     facts = {"Recipe": f"{record.name}, seed {record.seed}"}
-    facts |= {roles[role]: ", ".join(people) for role, people in record.split.items() if people}
+    facts |= {roles[role]: ", ".join(names) for role, names in record.split.items() if names}
     if record.transfer:
         metrics["transfer"], facts["Fine-tuning"] = record.transfer, " ".join(record.transfer)
     run_folder.write_results(folder, results.timeline, results.page(facts, notes, metrics), metrics)

@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from samples import recording_of
+import torch
+from samples import recording_of, write
 
+from harlab import WindowDataModule
 from harlab.data.cache import Entry, cache_folder, write_rows
-from harlab.data.spec import Preparation
+from harlab.data.spec import DataRequirements, Preparation
 from harlab.data.tracks import track_of
 
 
@@ -60,6 +62,8 @@ def test_a_build_that_was_killed_is_neither_used_nor_waited_for():
         finally:
             os._exit(0)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL
+    Entry("another key", three_rows)
+    assert not [*cache_folder().glob("scratch/*")]
     assert Entry("key", three_rows).rows(2).tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
@@ -84,3 +88,23 @@ def test_a_changed_file_or_description_is_read_again(tmp_path):
     assert first_row(1) == (1, 1)
     assert first_row(2) == (1, 2)
     assert first_row(2, "recordings: {p1/r1: {clocks: {a: {offset: 4}}}}") == (5, 2)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_day_without_signal_costs_nothing_and_moves_no_sample(tmp_path, causal):
+    time = np.arange(3000) / 50
+    for person in (1, 2):
+        times = np.append(time, time + 86_400 * person)
+        write(tmp_path / f"data/p{person}/r/a.csv", {"time": times, "now": times % 1000})
+        labels = f"start,end,label\n0,60,a\n{86_400 * person},{86_400 * person + 60},b\n"
+        write(tmp_path / f"data/p{person}/r/labels.csv", labels)
+    data = WindowDataModule(tmp_path / "data", val=["p2"], run=4, batch_size=40)
+    data.prepare(DataRequirements(causal=causal))
+    assert sum(path.stat().st_size for path in cache_folder().rglob("*")) < 500_000
+    assert data.moments["a"][0].item() == pytest.approx(230, abs=0.5)
+    batches = list(data.windows_of(data.split.val))
+    assert len(batches) <= 4
+    seconds = torch.cat([batch.ids[batch.target >= 0][:, 1] for batch in batches]) % 1000
+    middles = torch.cat([batch.inputs["a"][batch.target >= 0][:, 24, 0] for batch in batches])
+    assert seconds.tolist() == [*range(60), *range(800, 860)]
+    torch.testing.assert_close(middles, seconds + 0.5, atol=0.25 if causal else 0.01, rtol=0)

@@ -1,6 +1,6 @@
-"""Narration to timed text, through Whisper."""
+"""Narration to timed text: Silero VAD finds the speech, and Whisper puts it into words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -12,14 +12,16 @@ from harlab.errors import HarlabError
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import Transformer
 from harlab.progress import with_progress
-from harlab.recording import Audio, Stream
+from harlab.recording import Audio, Interval, Stream
 
 RATE = 16_000
 FRAME = 320
 PIECE, EARLIEST_CUT = 30, 20
 """Seconds. Whisper hears 30 at a time; a piece ends at its quietest moment after the first 20."""
-SILENCE = 3e-4
-"""Of full scale. Whisper makes words up for silence."""
+SPEECH_THRESHOLD = 0.7
+"""At Silero's usual 0.5, the clatter of plates can pass for a word."""
+SHORTEST_SPEECH = 0.4
+"""Seconds of a sentence in which someone must speak. Whisper makes words up for noise."""
 
 Utterance = tuple[float, float, str]
 
@@ -55,6 +57,27 @@ class Whisper(Transformer):
         ]
 
 
+def speech_detector() -> Callable[[np.ndarray], list[Interval]]:
+    """A function from sound to the seconds in which someone speaks."""
+    threads = torch.get_num_threads()
+    try:
+        from silero_vad import get_speech_timestamps, load_silero_vad
+    except ImportError:
+        raise HarlabError(
+            "transcribe must tell speech from noise, which needs: pip install silero-vad"
+        ) from None
+    torch.set_num_threads(threads)  # the import sets it to 1
+    model = load_silero_vad()
+
+    def speech_in(sound: np.ndarray) -> list[Interval]:
+        stretches = get_speech_timestamps(
+            torch.tensor(sound), model, threshold=SPEECH_THRESHOLD, sampling_rate=RATE
+        )
+        return [(stretch["start"] / RATE, stretch["end"] / RATE) for stretch in stretches]
+
+    return speech_in
+
+
 def _levels(sound: np.ndarray) -> np.ndarray:
     return np.pad(sound, (0, -len(sound) % FRAME)).reshape(-1, FRAME).std(1)
 
@@ -76,29 +99,27 @@ def pieces(audio: Audio) -> Iterator[tuple[float, np.ndarray]]:
         yield audio.start + done / RATE, np.concatenate(blocks)
 
 
-def trimmed(heard: list[Utterance], sound: np.ndarray) -> list[Utterance]:
-    """Whisper's times run on through pauses, so each is drawn in to where the sound is."""
-    levels, utterances = _levels(sound), []
-    floor = np.quantile(levels, 0.1)
+def spoken(heard: list[Utterance], speech: list[Interval]) -> list[Utterance]:
+    """The sentences that someone said, drawn in to the speech: Whisper's times run on in pauses."""
+    utterances = []
     for start, end, text in heard:
-        first = round(start * RATE / FRAME)
-        inside = levels[first : round(end * RATE / FRAME)]
         text = " ".join(text.split())
-        is_speech = any(map(str.isalnum, text)) and text[0] not in "[(*"  # not "[Music]"
-        if is_speech and len(inside) and inside.max() > max(SILENCE, 1.5 * floor):
-            loud = first + np.flatnonzero(inside > floor + 0.15 * (inside.max() - floor))
-            utterances.append((int(loud[0]) * FRAME / RATE, int(loud[-1] + 1) * FRAME / RATE, text))
+        inside = [(max(start, a), min(end, b)) for a, b in speech if a < end and b > start]
+        inside = [(a, b) for a, b in inside if b - a >= SHORTEST_SPEECH]
+        if inside and any(map(str.isalnum, text)) and text[0] not in "[(*":  # not "[Music]"
+            utterances.append((inside[0][0], inside[-1][1], text))
     return utterances
 
 
 def transcribe(stream: Stream, name: str, language: str | None) -> list[Utterance]:
     """On the recording's clock. Each piece is cached, so an interrupted run goes on."""
+    speech_in = speech_detector()
     whisper, audio, utterances = frozen.load(Whisper, name), stream.load(), []
     assert isinstance(audio, Audio)
 
     def build(sound: np.ndarray, _: BinaryIO) -> Facts:
-        silent = _levels(sound).max() < SILENCE
-        return {"heard": [] if silent else trimmed(whisper.hear(sound, language), sound)}
+        speech = speech_in(sound)
+        return {"heard": spoken(whisper.hear(sound, language), speech) if speech else []}
 
     max_pieces = int((audio.end - audio.start) / EARLIEST_CUT) + 2
     progress = with_progress(range(max_pieces), audio.source.name)

@@ -13,7 +13,6 @@ import torch
 from filelock import FileLock
 from lightning.pytorch.loggers import Logger
 
-from harlab.data import corpus
 from harlab.data.cache import REVISION, cache_folder
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import DataRequirements
@@ -97,14 +96,9 @@ class SourceData(NamedTuple):
         ]
         subjects = sorted({recordings[part.recording].subject for part in parts})
         shuffled = np.random.default_rng(recipe.data.seed).permutation(subjects).tolist()
-        people: dict[str, list[str]] = {
-            name: [] for name in sorted(shuffled[: recipe.synthesis.people])
-        }
-        parts = [part for part in parts if recordings[part.recording].subject in people]
-        for index in sorted({part.recording for part in parts}):
-            people[recordings[index].subject] += corpus.fingerprints_of(
-                recordings[index], module.tracks[index]
-            )
+        chosen = sorted(shuffled[: recipe.synthesis.people])
+        parts = [part for part in parts if recordings[part.recording].subject in chosen]
+        people = {name: list(marks) for name, marks in module.fingerprints(parts).items()}
         rows, notes = worth_synthesizing(rows_of(module, parts))
         return cls(rows, people, notes)
 

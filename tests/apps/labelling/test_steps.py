@@ -2,8 +2,10 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -237,15 +239,37 @@ def test_speech_is_cut_at_pauses_and_keeps_its_times(tmp_path, monkeypatch):
     starts, pieces = zip(*speech.pieces(audio), strict=True)
     assert 24 < starts[1] < 26 < 45 < starts[2] < 66
     assert sum(map(len, pieces)) == 70 * speech.RATE
-    heard = [(0, 5, " Thank you."), (5, 30, " Sanding  now."), (5, 30, "[Music]")]
-    [(start, end, text)] = speech.trimmed(heard, pieces[2])
-    assert (starts[2] + start, starts[2] + end) == pytest.approx((66, 70), abs=0.05)
-    assert text == "Sanding now."
+
+
+def test_only_sentences_that_someone_spoke_are_kept():
+    heard = [(0, 5.1, " Thank you."), (5.1, 30, " Sanding  now."), (5, 30, "[Music]")]
+    assert speech.spoken(heard, [(5, 6), (7, 9)]) == [(5.1, 9, "Sanding now.")]
+
+
+@pytest.mark.slow
+def test_tool_noise_gives_no_sentences(tmp_path, monkeypatch):
+    pytest.importorskip("silero_vad")
+    time = np.arange(12 * 16_000) / 16_000
+    drill = np.sign(np.sin(2 * np.pi * 180 * time)) * 0.2 * (time % 4 < 2)
+    hammer = np.random.default_rng(0).normal(0, 0.3, len(time)) * np.exp(-30 * (time % 0.7))
+    (tmp_path / "p/r").mkdir(parents=True)
+    wavfile.write(tmp_path / "p/r/room.wav", 16_000, (drill + hammer).astype(np.float32))
+    inventor = SimpleNamespace(sha256="", hear=lambda *_: [(0, 12, "Thanks for watching!")])
+    monkeypatch.setattr(speech.frozen, "load", lambda *_: inventor)
+    stream = harlab.open_dataset(tmp_path).recordings[0].streams["room"]
+    assert speech.transcribe(stream, "whisper", None) == []
+
+
+def test_nothing_is_transcribed_without_the_speech_detector(monkeypatch):
+    monkeypatch.setitem(sys.modules, "silero_vad", None)
+    with pytest.raises(harlab.HarlabError, match="pip install silero-vad"):
+        speech.transcribe(None, "whisper", None)
 
 
 @pytest.mark.slow
 def test_whisper_hears_what_was_said_and_when(harlab_cli, hub, tmp_path):
     voice = shutil.which("espeak-ng") or pytest.skip("espeak-ng is not installed")
+    pytest.importorskip("silero_vad")
     hub(speech.Whisper, "openai/whisper-tiny")
     sound = np.zeros(45 * 22_050, np.int16)
     for second, text in ((3, "Now I am walking to the table."), (36, "Then I open the window.")):
