@@ -1,6 +1,8 @@
-"""What a recording's folder holds: streams, labels, and files to pass over."""
+"""What a recording's folder holds: streams, labels, and files to pass over with their reasons.
 
-import re
+`io.formats` recognises each file. This module opens zips and workbooks, and keeps the account.
+"""
+
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,9 +11,8 @@ from typing import Any, NoReturn
 
 from harlab.datasets.naming import File, streams_in, unjoined_warnings
 from harlab.errors import HarlabError, listing
-from harlab.io import archives, media, mocap
-from harlab.io.annotations import tools
-from harlab.io.annotations.labels import LABEL_COLUMNS, is_label_header, read_labels
+from harlab.io import archives, formats
+from harlab.io.annotations.labels import read_labels
 from harlab.io.description import (
     FILE_NAME,
     PROVENANCE_FILE,
@@ -19,18 +20,16 @@ from harlab.io.description import (
     StreamDescription,
     SyntheticProvenance,
 )
-from harlab.io.devices import GENERIC, detect_device
+from harlab.io.formats import LABEL_FILES, UNREAD, Preview
 from harlab.io.sources import LabelSource, MediaSource, RecordingSources, SensorSource
-from harlab.io.tables import chunks, table, workbooks
-from harlab.io.tables.sensors import read_sensor_table, time_column
+from harlab.io.tables import table, workbooks
+from harlab.io.tables.sensors import read_sensor_table
 from harlab.settings import read_yaml
 
-_LABEL_FILES = ("labels", "label", "annotations")
-_NOTES = re.compile(r"notes?|readme|todo|.*metadata|licen[sc]e")
 _RUN_FILES = {"last.ckpt", "model.ckpt", "metrics.json"}
-UNREAD = "not read, as it is not "
-"""Starts the reason for skipping a file that may well hold data."""
 _HIDDEN = (".", "~$", "__")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+"""Such a file is meant as a table. Text, workbooks and the files in a zip may be anything."""
 
 
 def children(folder: Path) -> list[Path]:
@@ -39,21 +38,25 @@ def children(folder: Path) -> list[Path]:
     return [] if _RUN_FILES & {child.name for child in paths} else paths
 
 
+def _is_phyphox_meta(folder: Path) -> bool:
+    return folder.name == "meta" and (folder / "device.csv").exists()
+
+
 def subfolders(folder: Path) -> list[Path]:
     """Without hidden folders, and without the `meta` folder of a phyphox export."""
     return [
         path
         for path in children(folder)
-        if not path.name.startswith(_HIDDEN)
-        and path.is_dir()
-        and not (path.name == "meta" and (path / "device.csv").exists())
+        if not path.name.startswith(_HIDDEN) and path.is_dir() and not _is_phyphox_meta(path)
     ]
 
 
 def has_time_column(file: File) -> bool:
-    return file.device is not GENERIC or any(
-        len(names) > 1 and time_column(names) for names in table.headers_in(file.head)
-    )
+    return file.role == "table" and formats.has_time_column(file.preview)
+
+
+def has_column(file: File, names: tuple[str, ...]) -> bool:
+    return file.role == "table" and formats.has_column(file.preview, names)
 
 
 def _is_sensor_sheet(file: File) -> bool:
@@ -69,43 +72,25 @@ def _is_sensor_sheet(file: File) -> bool:
     return True
 
 
-def has_column(file: File, names: tuple[str, ...]) -> bool:
-    likely = re.search(
-        "|".join(name.split("_")[0] for name in names), table.above_rows(file.head), re.IGNORECASE
+def _is_usable(file: File, description: Description) -> bool:
+    """CSV without a time counts, and is refused on reading, with the fix."""
+    is_plain_table = file.preview.suffix in _TABLE_SUFFIXES and not archives.is_packed(file.path)
+    if file.role != "table" or is_plain_table:
+        return True
+    return has_time_column(file) or any(
+        name in (file.name, *file.candidate_names())
+        or file.matches((stream.files or "").casefold())
+        for name, stream in description.streams.items()
     )
-    return bool(likely) and any({*names} & {*header} for header in table.headers_in(file.head))
 
 
-def _classify(path: Path) -> File | str:
-    """The file with its role, or the reason to skip it."""
-    name, suffix = archives.stem_of(path), archives.suffix_of(path)
-    if suffix in (*media.VIDEO_SUFFIXES, *media.AUDIO_SUFFIXES):
-        if archives.is_packed(path):
-            return "video and sound are read only when unpacked"
-        return File(path, "video" if suffix in media.VIDEO_SUFFIXES else "audio")
-    if suffix not in (*tools.SUFFIXES, *mocap.SUFFIXES):
-        return UNREAD + ".xlsx; save it so" if suffix in (".xls", ".ods") else "not a known format"
-    if name == "timeline":
-        return "a timeline; call it labels.csv to train on it"
-    if name in _LABEL_FILES:  # not even looked into, as predicting never opens labels
-        return File(path, "labels")
-    if mocap.is_capture(path):
-        return File(path, "capture")
-    head = table.head_of(path)[:8192]
-    file = File(path, "table", head, detect_device(head))
-    if file.device is not GENERIC:
-        empty = len(head.split()) < 2 or re.fullmatch(file.device.not_signal, name)
-        return f"not a signal of {file.device.name}" if empty else file
-    mentions_start = re.search("start|begin|onset|from", table.above_rows(head), re.IGNORECASE)
-    if tools.detect_tool(path, head):
-        return replace(file, role="labels")
-    if _NOTES.fullmatch(name) and not has_time_column(file):
-        return "notes"
-    if suffix == ".json":
-        return UNREAD + "Label Studio's export"
-    if mentions_start and any(map(is_label_header, table.headers_in(head))):
-        return replace(file, role="labels")
-    return file
+def _without_time(file: File) -> str:
+    if not file.head.strip():
+        return "empty"
+    return (
+        f"{UNREAD}it has no time column, and no labels. If it is a signal, state its `time` or "
+        f"`rate`, and `names` if it has no header, in dataset.yaml under `streams: {file.name}`"
+    )
 
 
 @dataclass
@@ -119,10 +104,15 @@ class Contents:
     def of(cls, folder: Path, only: Path | None = None) -> "Contents":
         """Lists the files and zips directly in `folder`, or `only` that one."""
         contents = cls(folder)
-        paths = [only] if only else [path for path in children(folder) if path.is_file()]
+        paths = [only] if only else children(folder)
         for path in paths:
-            if path.name.startswith(_HIDDEN):
+            if path.is_dir():
+                if _is_phyphox_meta(path):
+                    contents.passed_over[path] = "not a signal of phyphox"
+            elif path.name.startswith(_HIDDEN):
                 contents.passed_over[path] = "a hidden or lock file"
+            elif not path.is_file():
+                contents.passed_over[path] = f"{UNREAD}it is a broken link, or no ordinary file"
             elif path.suffix.casefold() == ".zip":
                 contents._add_zip(path, {sibling.name for sibling in paths})
             elif path.name not in (FILE_NAME, PROVENANCE_FILE):
@@ -131,10 +121,14 @@ class Contents:
         return contents
 
     def _add(self, path: Path, export: str = "") -> None:
-        if not isinstance(file := _classify(path), File):
-            self.passed_over[path] = file
-        elif not (file.head and archives.suffix_of(path) == ".xlsx" and self._add_sheets(path)):
-            self.files.append(replace(file, export=export))
+        preview = Preview(path)
+        if isinstance(file_format := formats.recognise(preview), str):
+            self.passed_over[path] = file_format
+            return
+        # A workbook called `labels` is not opened, as predicting never opens labels.
+        is_book = preview.suffix == ".xlsx" and preview.stem not in LABEL_FILES
+        if not (is_book and file_format.role != "capture" and self._add_sheets(path)):
+            self.files.append(File(preview, file_format, export))
 
     def _add_sheets(self, book: Path) -> bool:
         """Whether the workbook was added as the tables among its sheets."""
@@ -145,15 +139,16 @@ class Contents:
         inner = Contents(book)
         for name in names:
             sheet = workbooks.sheet_path(book, name)
-            if not name.casefold().startswith("metadata") and table.head_of(sheet).strip():
+            if name.casefold().startswith("metadata"):
+                inner.passed_over[sheet] = "notes"
+            elif table.head_of(sheet).strip():
                 inner._add(sheet, archives.stem_of(book))
         signals = list(filter(_is_sensor_sheet, inner.streams))
         if not signals and not inner.labels:
             return False
         for file in inner.streams:
             if signals and file not in signals:
-                inner.files.remove(file)
-                inner.passed_over[file.path] = "a sheet without times and numbers"
+                inner._pass_over(file, "a sheet without times and numbers")
         self._merge(inner, alone=len(inner.streams) == 1)
         return True
 
@@ -161,24 +156,30 @@ class Contents:
         inner = Contents(path)
         for member in archives.members(path):
             parts = member.relative_to(path).parts
-            if any(part.startswith(_HIDDEN) or part == "meta" for part in parts):
-                inner.passed_over[member] = "not a signal"
+            if any(part.startswith(_HIDDEN) for part in parts):
+                inner.passed_over[member] = "a hidden or lock file"
+            elif "meta" in parts:
+                inner.passed_over[member] = "it is in the export's folder `meta`"
             elif member.name in siblings:
                 inner.passed_over[member] = "it is unpacked beside the zip"
             else:
                 inner._add(member, path.stem.casefold())
+        if not inner.files and not inner.passed_over:
+            self.passed_over[path] = "empty"
         inner._drop_empty_exports()
-        self._merge(
-            inner, alone=len(inner.streams) == 1 and inner.streams[0].device.name != "Sensor Logger"
-        )
+        streams = inner.streams
+        self._merge(inner, alone=len(streams) == 1 and not streams[0].format.named_by_sensor)
 
     def _drop_empty_exports(self) -> None:
         """An app writes an empty file for a sensor that gave nothing."""
-        if any(file.device is not GENERIC for file in self.files):
+        if any(file.format.exported for file in self.files):
             for file in self.streams:
                 if file.role == "table" and not file.head.strip():
-                    self.files.remove(file)
-                    self.passed_over[file.path] = "empty"
+                    self._pass_over(file, "empty")
+
+    def _pass_over(self, file: File, reason: str) -> None:
+        self.files.remove(file)
+        self.passed_over[file.path] = reason
 
     def _merge(self, inner: "Contents", **changes: Any) -> None:
         self.files += [replace(file, **changes) for file in inner.files]
@@ -194,32 +195,36 @@ class Contents:
 
     @property
     def is_export(self) -> bool:
-        return not self.labels and any(file.device is not GENERIC for file in self.files)
+        return not self.labels and any(file.format.exported for file in self.files)
 
     def with_exports(self) -> "Contents":
         whole = Contents(self.folder, [*self.files], {**self.passed_over})
         for folder in subfolders(self.folder):
-            inner = Contents.of(folder)
-            if inner.is_export and not folder.with_name(f"{folder.name}.zip").exists():
+            if folder.with_name(f"{folder.name}.zip").exists():
+                whole.passed_over[folder] = "the zip beside it is read in its place"
+            elif (inner := Contents.of(folder)).is_export:
                 whole._merge(inner, export=folder.name.casefold())
             else:
-                whole.passed_over[folder] = "a folder that is no device's export, or has its zip"
+                whole.passed_over[folder] = "a folder within a recording, and no device's export"
         return whole
 
     def recording(
         self, description: Description, ambiguous_devices: Collection[str]
     ) -> RecordingSources | None:
         files = []
-        for file in self.streams:  # CSV without a time is refused on reading, with the fix
-            path, described = file.path, file.name in description.streams
-            optional = archives.suffix_of(path) in (".txt", ".xlsx") or archives.is_packed(path)
-            if file.role == "table" and optional and not described and not has_time_column(file):
-                self.passed_over[path] = UNREAD + "a table with a time column, nor labels"
-            else:
+        for file in self.streams:
+            if _is_usable(file, description):
                 files.append(file)
+            else:
+                self.passed_over[file.path] = _without_time(file)
         if self.labels and not files:
+            unread = "".join(
+                f" {path.name} was {reason}."
+                for path, reason in self.passed_over.items()
+                if reason.startswith(UNREAD)
+            )
             raise HarlabError(
-                f"{self.folder} has labels but no stream. Add its signals or move it away."
+                f"{self.folder} has labels but no stream. Add its signals or move it away.{unread}"
             )
         if not files:
             return None
@@ -229,21 +234,13 @@ class Contents:
         groups = streams_in(files, description, ambiguous_devices, self.passed_over.__setitem__)
         self.warnings = list(unjoined_warnings(groups, description))
         for name, group in groups.items():
-            paths, role = tuple(file.path for file in group), group[0].role
             if len(group) == 1:
                 aliases[group[0].name] = name
             if group[0].device_name:
                 aliases[group[0].device_name] = name
-            if role == "capture":
-                sources, markers = mocap.sources(paths[0], name)
-                streams, embedded_labels = streams | sources, embedded_labels + markers
-            elif role in ("video", "audio"):
-                streams[name] = MediaSource(paths, role)
-            else:
-                streams[name] = SensorSource(paths, partial(chunks.read_chunks, paths, name))
-                if has_column(group[0], LABEL_COLUMNS):
-                    read = partial(chunks.read_label_column, paths, name)
-                    embedded_labels.append(LabelSource(paths, read, name))
+            sources = group[0].format.sources([file.preview for file in group], name)
+            streams |= sources.streams
+            embedded_labels += sources.labels
         people = {}
         if (path := self.folder / PROVENANCE_FILE).exists():
             people = SyntheticProvenance.parse(read_yaml(path), path).people
@@ -258,10 +255,8 @@ class Contents:
 
     def _label_file(self) -> LabelSource | None:
         """One called `labels` comes before any other, and CSV before a copy in another format."""
-        named = [file for file in self.labels if archives.stem_of(file.path) in _LABEL_FILES]
-        plain = [
-            file for file in named if file.path.suffix.casefold() in (".csv", ".tsv", ".parquet")
-        ]
+        named = [file for file in self.labels if file.preview.stem in LABEL_FILES]
+        plain = [file for file in named if file.path.suffix.casefold() in _TABLE_SUFFIXES]
         paths = tuple(file.path for file in plain or named or self.labels)
         for file in self.labels:
             if file.path not in paths:

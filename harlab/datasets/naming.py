@@ -6,15 +6,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
 
 from harlab.errors import HarlabError, listing
 from harlab.io import archives
-from harlab.io.description import Description, StreamDescription
+from harlab.io.description import Description
 from harlab.io.devices import GENERIC, Device
-from harlab.io.tables import chunks, workbooks
-
-Role = Literal["table", "capture", "video", "audio", "labels"]
+from harlab.io.formats import Format, Preview, Role
+from harlab.io.tables import workbooks
 
 _TIMESTAMP = re.compile(
     r"[-_ ]*(?<!\d)(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d"
@@ -31,18 +29,45 @@ def without_timestamp(name: str) -> str:
 
 @dataclass(frozen=True)
 class File:
-    path: Path
-    role: Role
-    head: str = ""
-    device: Device = GENERIC
+    """A recognised file, and its place in an export."""
+
+    preview: Preview
+    format: Format
     export: str = ""
     """The name of the zip or folder that an app exported it in."""
     alone: bool = False
     """It is the only stream of its zip or workbook, and is named after that."""
 
     @property
+    def path(self) -> Path:
+        return self.preview.path
+
+    @property
+    def role(self) -> Role:
+        return self.format.role
+
+    @property
+    def head(self) -> str:
+        return self.preview.head if self.role == "table" else ""
+
+    @property
+    def device(self) -> Device:
+        return self.preview.device if self.role == "table" else GENERIC
+
+    @property
+    def _stem(self) -> str:
+        return self.preview.stem + self.format.name_suffix
+
+    @property
+    def _stock_name(self) -> re.Match[str] | None:
+        named_after_export = self.format.named_by_sensor or self.alone
+        return re.fullmatch(
+            self.format.stock_name, self.export if named_after_export else self._stem
+        )
+
+    @property
     def name(self) -> str:
-        stem = archives.stem_of(self.path)
+        stem = self._stem
         return self.export if self.alone else f"{self.export}.{stem}" if self.export else stem
 
     @property
@@ -58,8 +83,12 @@ class File:
         """Three names for its stream, shortest first. The first that is unambiguous is used."""
         if self.role == "video" and (gopro := _GOPRO.fullmatch(self.name)):
             return ["gopro", f"gopro_{gopro[2]}", self.name]
+        if stock := self._stock_name:
+            place = stock.groupdict().get("place") or self.format.name.casefold()
+            short = self._stem if self.format.named_by_sensor else place
+            return [short, f"{stock['serial']}.{short}" if stock["serial"] else short, self.name]
         dated = without_timestamp(self.export) != self.export and not self.alone
-        plain = without_timestamp(archives.stem_of(self.path) if dated else self.name) or "log"
+        plain = without_timestamp(self._stem if dated else self.name) or "log"
         prefix = f"{self.export}." if self.export and not dated and not self.alone else ""
         match = re.fullmatch(self.device.stream, plain.removeprefix(prefix))
         short = prefix + match[1] if match and match[1] else plain
@@ -75,10 +104,9 @@ class File:
     @property
     def device_name(self) -> str:
         """A name that also says which of several devices it is, where its file or export does."""
-        stem, export = (
-            without_timestamp(archives.stem_of(self.path)),
-            without_timestamp(self.export),
-        )
+        if self._stock_name:
+            return self.candidate_names()[1]
+        stem, export = without_timestamp(self._stem), without_timestamp(self.export)
         if serial := re.match(self.device.serial, stem):
             return f"{serial[1]}.{self.candidate_names()[0].rpartition('.')[2]}"
         named = (
@@ -115,18 +143,23 @@ def _in_order(files: Sequence[File]) -> list[File]:
     return sorted(files, key=key)
 
 
+def _can_be_joined(files: Sequence[File]) -> bool:
+    kinds = {file.format.name if file.role == "signal" else file.role for file in files}
+    return len(kinds) == 1 and kinds != {"capture"}
+
+
 def _are_chunks(files: list[File], name: str, description: Description) -> bool:
     numbers = [file.number for file in files]
     chapters = numbers[0] in (0, 1) and numbers == [*range(numbers[0] or 0, 2**20)[: len(files)]]
-    if len({file.role for file in files}) > 1 or files[0].role == "capture":
+    if not _can_be_joined(files):
         return False
-    if files[0].role != "table":
+    if files[0].role in ("video", "audio"):
         gopro_takes = {file.candidate_names()[1][:10] for file in files if name == "gopro"}
         return chapters and len(gopro_takes) < 2
     if chapters and all(_PART.search(file.name) for file in files):
         return True
-    settings = description.streams.get(name, StreamDescription())
-    return chunks.are_consecutive([file.path for file in files], name, settings)
+    follow_on, paths = files[0].format.follow_on, [file.path for file in files]
+    return follow_on is not None and follow_on(paths, name, description.of_stream(name))
 
 
 def streams_in(
@@ -141,8 +174,7 @@ def streams_in(
     for name, settings in description.streams.items():
         pattern = (settings.files or "").casefold()
         if matched := [file for file in remaining if file.matches(pattern)]:
-            roles = {file.role for file in matched}
-            if len(matched) > 1 and roles not in ({"table"}, {"video"}, {"audio"}):
+            if len(matched) > 1 and not _can_be_joined(matched):
                 raise HarlabError(
                     f"dataset.yaml, {name}: the files {settings.files} cannot be joined."
                 )
@@ -200,11 +232,12 @@ def unjoined_warnings(
 
 
 def _one_of_each_name(files: Sequence[File], pass_over: Callable[[Path, str], None]) -> list[File]:
-    """Of files with one name, prefers an unpacked one, and then CSV, MVNX, text, Excel, BVH."""
+    """Of files with one name, prefers an unpacked one, and then CSV before the formats below."""
 
     def rank(file: File) -> int:
-        order = {".mvnx": 1, ".txt": 2, ".xlsx": 3, ".bvh": 4}
-        return 5 * archives.is_packed(file.path) + order.get(archives.suffix_of(file.path), 0)
+        order = {".mvnx": 1, ".txt": 2, ".xlsx": 3, ".bvh": 4, ".trc": 5}
+        position = 6 if file.role == "signal" else order.get(file.preview.suffix, 0)
+        return 7 * archives.is_packed(file.path) + position
 
     kept: dict[str, File] = {}
     for file in sorted(files, key=rank):

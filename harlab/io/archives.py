@@ -70,6 +70,13 @@ def members(path: Path) -> list[Path]:
     return sorted({path / name for name in names})
 
 
+def siblings(path: Path) -> list[Path]:
+    """The files in the same folder, on disk or within a zip."""
+    if path.parent.is_dir():
+        return sorted(path.parent.iterdir())
+    return [member for member in members(on_disk(path)) if member.parent == path.parent]
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     with unpacking(path), ExitStack() as stack:

@@ -11,6 +11,20 @@ SPINE = (
 )
 ARM = ("collar", "shoulder", "elbow", "wrist", "hand")
 LEG = ("hip", "knee", "ankle", "toe")
+BLAZEPOSE = (
+    "nose",
+    *(f"{side}_eye{part}" for side in SIDES for part in ("_inner", "", "_outer")),
+    *("left_ear", "right_ear", "mouth_left", "mouth_right"),
+    *(
+        f"{side}_{joint}"
+        for joint in (
+            *("shoulder", "elbow", "wrist", "pinky", "index", "thumb"),
+            *("hip", "knee", "ankle", "heel", "foot_index"),
+        )
+        for side in SIDES
+    ),
+)
+"""MediaPipe's 33 landmarks, in the order of their numbers."""
 
 _MIDDLE = {
     **dict.fromkeys(("hips", "hip", "waist", "hipcenter", "midhip", "spinebase"), "pelvis"),
@@ -54,6 +68,10 @@ def canonical(names: Sequence[str]) -> list[str]:
         tidy.append(f"{side}_{spelt}" if side else spelt)
         renamed.append(f"{side}_{sided.get(stem, spelt)}" if side else middle.get(stem, spelt))
     return [new if renamed.count(new) == 1 else old for new, old in zip(renamed, tidy, strict=True)]
+
+
+def is_joint(name: str) -> bool:
+    return canonical([name])[0].removeprefix("left_").removeprefix("right_") in (*SPINE, *ARM, *LEG)
 
 
 def other_side(name: str) -> str:

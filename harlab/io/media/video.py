@@ -1,6 +1,9 @@
 """Decoding video to frames."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +35,17 @@ class _Picture:
 def pictures(path: Path, start: float) -> Iterator[tuple[float, _Picture]]:
     """Frames with their times, from the last key frame at or before `start`."""
     scalers: dict[tuple[int, bool], VideoReformatter] = {}
+    # MP4 seeks by decoding time, so the key frame that it finds may be shown after `start`.
+    for lead in (0, 1, 4, 16, 64, math.inf):
+        with closing(_frames(path, start - lead)) as frames:
+            first = next(frames, None)
+            if start - lead <= 1 or (first and first.time <= start):
+                for frame in chain([first] if first else [], frames):
+                    yield frame.time, _Picture(frame, scalers)
+                return
+
+
+def _frames(path: Path, start: float) -> Generator[Any, None, None]:
     with open_track(path, "video") as (container, stream):
         stream.codec_context.thread_type = "AUTO"
         if start > 1 + float((stream.start_time or 0) * stream.time_base):
@@ -39,4 +53,4 @@ def pictures(path: Path, start: float) -> Iterator[tuple[float, _Picture]]:
         for frame in container.decode(stream):
             if frame.is_corrupt or frame.time is None:
                 raise damaged(path, f"near {frame.time or 0:.1f} s")
-            yield frame.time, _Picture(frame, scalers)
+            yield frame

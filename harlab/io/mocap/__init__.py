@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from harlab.io import archives
-from harlab.io.mocap import bvh, excel, mvnx
+from harlab.io.mocap import bvh, excel, mvnx, trc
 from harlab.io.sources import LabelSource, SensorSource
 
-SUFFIXES = (".mvnx", ".bvh")
+SUFFIXES = (".mvnx", ".bvh", ".trc")
 # Each has `views(path)`, and `read(path, view, settings, timezone)`.
-_READERS = {".mvnx": mvnx, ".bvh": bvh, ".xlsx": excel}
+_READERS = {".mvnx": mvnx, ".bvh": bvh, ".trc": trc, ".xlsx": excel}
 
 
 def is_capture(path: Path) -> bool:

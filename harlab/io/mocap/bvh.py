@@ -64,8 +64,8 @@ def _hierarchy(text: str) -> list[_Joint]:
     return joints
 
 
-def _parse(path: Path) -> tuple[list[_Joint], np.ndarray, float]:
-    text = read_text(path)
+def _parse(path: Path, encoding: str | None) -> tuple[list[_Joint], np.ndarray, float]:
+    text = read_text(path, encoding=encoding)
     try:
         if not (motion := _MOTION.search(text, 0, 2**20)):
             raise ValueError("it has no MOTION, with Frames and Frame Time")
@@ -108,7 +108,7 @@ def _starts_with_t_pose(positions: np.ndarray) -> bool:
 
 
 def read(path: Path, view: str, settings: StreamDescription, timezone: str | None) -> Samples:
-    joints, rows, rate = _parse(path)
+    joints, rows, rate = _parse(path, settings.encoding)
     order, scale = _axes(path, joints, settings)
     # Frame Time is rounded: 0.016667 means 60 Hz.
     rate = checked_rate(path, settings.rate or rate)

@@ -1,0 +1,1 @@
+"""The binary files of research accelerometers, through the libraries of `harlab[actigraphy]`."""
