@@ -22,7 +22,7 @@ from harlab.io.description import (
 )
 from harlab.io.formats import LABEL_FILES, UNREAD, Preview
 from harlab.io.sources import LabelSource, MediaSource, RecordingSources, SensorSource
-from harlab.io.tables import table, workbooks
+from harlab.io.tables import headerless, table, workbooks
 from harlab.io.tables.sensors import read_sensor_table
 from harlab.settings import read_yaml
 
@@ -87,9 +87,13 @@ def _is_usable(file: File, description: Description) -> bool:
 def _without_time(file: File) -> str:
     if not file.head.strip():
         return "empty"
+    if headerless.row_without_header(file.head):
+        lack, fix = "header", "names: [time, x, y, z]"
+    else:
+        lack, fix = "time column", "rate: 50"
     return (
-        f"{UNREAD}it has no time column, and no labels. If it is a signal, state its `time` or "
-        f"`rate`, and `names` if it has no header, in dataset.yaml under `streams: {file.name}`"
+        f"{UNREAD}it has no {lack}. If it is a signal, describe it in dataset.yaml, as in "
+        f"`streams: {{{file.name}: {{{fix}}}}}`"
     )
 
 

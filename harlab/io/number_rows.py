@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from harlab.errors import HarlabError
-from harlab.io.tables.table import NO_VALUE, Table
+from harlab.io.tables.table import Table
+from harlab.io.tables.text import NO_VALUE
 
 MAX_HEADER_LINE = 2**16
 

@@ -26,6 +26,7 @@ def _header(path: Path, content: bytes, rate: bytes, pages: int) -> bytes:
     """The 59 lines, with what the library reads of them in its places."""
     lines = [b"-"] * 59
     lines[19], lines[57] = b"Measurement Frequency:%s Hz" % rate, b"Number of Pages:%d" % pages
+    lines[46] = b"Calibration Data"  # without this line, the library never returns
     for number, name in enumerate([*_CALIBRATION, "Volts", "Lux"], 47):
         value = rb"-?\d{1,9}" if name.endswith("offset") else rb"[1-9]\d{0,8}"
         if not (line := re.search(rb"(?m)^(%s:%s)\s*$" % (name.encode(), value), content[:8192])):

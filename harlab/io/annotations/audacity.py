@@ -11,16 +11,21 @@ from harlab.io.annotations.base import (
     row_pattern,
     span_table,
 )
+from harlab.errors import HarlabError
+from harlab.io.description import TimeDescription
 from harlab.io.tables.table import Table
 
 # A number counts as a label only if it ends the row and the times have Audacity's six decimals.
 _ROW = row_pattern(NUMBER, NUMBER, r"(?:(?![-+.\d,;\t eE]*$)|(?<=[.,]\d{6}\t)\d*$)")
 
 
-def _read(path: Path) -> Table:
-    names = ("start", "end", "label")
-    rows = headerless_rows(path, _ROW, 3, "start, end and label")
-    spans = {line: dict(zip(names, cells, strict=True)) for line, cells in rows}
+def _read(path: Path, settings: TimeDescription) -> Table:
+    spans = {}
+    for line, cells in headerless_rows(path, settings, _ROW):
+        if len(cells) < 2:
+            raise HarlabError(f"{path}, line {line}: expected start, end and label.")
+        if cells[0] != "\\":  # the frequency range of the row above
+            spans[line] = {"start": cells[0], "end": cells[1], "label": " ".join(cells[2:])}
     return span_table(path, spans, "s")
 
 

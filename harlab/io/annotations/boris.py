@@ -7,6 +7,7 @@ import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.io.annotations.base import Tool
+from harlab.io.description import TimeDescription
 from harlab.io.tables.table import Table, headers_in, read_table
 from harlab.recording import label_key
 
@@ -19,10 +20,10 @@ def _is_event_export(path: Path, head: str) -> bool:
     )
 
 
-def _read_events(path: Path) -> Table:
+def _read_events(path: Path, settings: TimeDescription) -> Table:
     """Pairs each START row with its STOP row."""
     table = read_table(
-        path, lambda names: {"time", "behavior"} <= {*names}, "Time and Behavior.", as_text=True
+        path, lambda names: {"time", "behavior"} <= {*names}, "Time and Behavior.", as_text=True, encoding=settings.encoding
     )
     status = "status" if "status" in table.cells else "behavior_type"
     if status not in table.cells:

@@ -1,4 +1,4 @@
-"""ELAN's `.eaf` files and its tab-delimited export."""
+"""ELAN's `.eaf` files."""
 
 import re
 from collections import defaultdict
@@ -16,43 +16,27 @@ from harlab.io.annotations.base import (
     is_headerless,
     row_pattern,
     span_table,
+    counted,
+    tier_columns,
 )
+from harlab.io.description import TimeDescription
+from dataclasses import replace
 from harlab.io.tables.table import Table, split_header
 
-# ELAN writes a time as a number, as on a clock, or as both.
-_TIME = rf"(?:{NUMBER}|\d+:\d\d:\d\d\.\d+(?:\t{NUMBER})?)"
-_ROW = row_pattern(r"[^\t,;\n\d][^\t,;\n]{0,200}", r"[^\t,;\n]{0,200}", *[_TIME] * 3, "")
 
-
-def _tier_table(
-    path: Path, spans: Mapping[int, tuple[str, object, object, str]], unit: str
-) -> Table:
-    """`spans` holds tier, start, end and value. Each tier is a column; a single one is `label`."""
+def tier_table(path: Path, spans: Mapping[int, tuple[str, object, object, str]], unit: str) -> Table:
+    """`spans` holds tier, start, end and value."""
     filled = {line: span for line, span in spans.items() if span[3].strip()}
-    one_tier = len({split_header(tier)[0] for tier, *_ in filled.values()}) == 1
-    rows = {}
-    for line, (tier, start, end, value) in filled.items():
-        column = "label" if one_tier else split_header(tier)[0]
-        column = f"tier_{column}" if column in ("", "start", "end") else column
-        rows[line] = {"start": str(start), "end": str(end), column: value}
-    if len({name for row in rows.values() for name in row}) > 200:
-        raise HarlabError(f"{path} has more than the limit of 200 tiers.")
-    return span_table(path, rows, unit)
+    columns = tier_columns(path, {tier for tier, *_ in filled.values()})
+    rows = {
+        line: {"start": str(start), "end": str(end), columns[tier]: value}
+        for line, (tier, start, end, value) in filled.items()
+    }
+    left_out = counted({("annotations", "they have no value"): len(spans) - len(filled)})
+    return replace(span_table(path, rows, unit), left_out=left_out)
 
 
-def _read_tab_export(path: Path) -> Table:
-    expected = "tier, participant, start, end, duration and value"
-    rows = dict(headerless_rows(path, _ROW, 6, expected))
-    if any(":" in row[2] and ":" not in row[3] for row in rows.values()):
-        # Each time is written twice: as on a clock, and as a number.
-        wide_rows = headerless_rows(path, _ROW, 9, expected)
-        rows = {line: [*row[:2], *row[2::2]] for line, row in wide_rows}
-    in_seconds = any(re.search(r":|[.,]0*[1-9]", row[2] + " " + row[3]) for row in rows.values())
-    spans = {line: (row[0], row[2], row[3], row[5]) for line, row in rows.items()}
-    return _tier_table(path, spans, "s" if in_seconds else "ms")
-
-
-def _read_eaf(path: Path) -> Table:
+def _read_eaf(path: Path, settings: TimeDescription) -> Table:
     slots: dict[str, float] = {}
     annotations: list[dict[str, str]] = []
     tier = ""
@@ -78,7 +62,7 @@ def _read_eaf(path: Path) -> Table:
         (annotation["tier"], *times[annotation["id"]], annotation.get("value", ""))
         for annotation in annotations
     )
-    return _tier_table(path, dict(enumerate(spans, 1)), "ms")
+    return tier_table(path, dict(enumerate(spans, 1)), "ms")
 
 
 def _annotation_times(
@@ -120,4 +104,3 @@ def _annotation_times(
 
 
 EAF = Tool("ELAN", lambda path, head: archives.suffix_of(path) == ".eaf", _read_eaf)
-TAB_EXPORT = Tool("ELAN's tab export", partial(is_headerless, _ROW), _read_tab_export)

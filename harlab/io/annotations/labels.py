@@ -11,7 +11,7 @@ from harlab.errors import HarlabError, listing
 from harlab.io.annotations.tools import detect_tool
 from harlab.io.description import TimeDescription
 from harlab.io.tables.table import Table, head_of, read_table
-from harlab.io.tables.times import NS, UNIT_OF_WORD, Instants, parse_times, without_unit_row
+from harlab.io.tables.times import DAY, NS, UNIT_OF_WORD, Instants, parse_times, without_unit_row
 from harlab.recording import LeftOut
 
 _STARTS = ("start", "begin", "onset", "from", "starttime")
@@ -65,14 +65,14 @@ def is_label_header(names: list[str]) -> bool:
 
 def read_labels(path: Path, settings: TimeDescription, timezone: str | None) -> Labels:
     if tool := detect_tool(path, head_of(path)):
-        table = tool.read(path)
+        table = tool.read(path, settings)
     else:
         expected = "`start` and `end` columns. A label table needs start, end and label."
-        table = read_table(path, _has_spans, expected, as_text=True)
+        table = read_table(path, _has_spans, expected, as_text=True, encoding=settings.encoding)
     names = list(table.cells)
     start, end = str(_find_column(names, _STARTS)), str(_find_column(names, _ENDS))
     if (table := without_unit_row(table, start)).cells.empty:
-        return NO_LABELS
+        return replace(NO_LABELS, left_out=table.left_out)
     observations = table.text("observation_id").unique() if "observation_id" in names else ()
     if len(observations) > 1:
         raise HarlabError(f"{path} holds the observations {listing(observations, 3)}. Export one.")
@@ -82,11 +82,12 @@ def read_labels(path: Path, settings: TimeDescription, timezone: str | None) -> 
     )
     if starts.basis != ends.basis:
         raise HarlabError(f"{path}: columns {start} and {end} hold different kinds of time.")
+    if ends.time_of_day:
+        ends = replace(ends, ns=ends.ns + DAY * (starts.ns - ends.ns > DAY // 2))
     if (backwards := ends.ns < starts.ns).any():
         raise table.error(end, backwards, "lies before the start of its span.")
-    return Labels(
-        starts, ends, _values(replace(table, cells=table.cells.drop(columns=[start, end])))
-    )
+    values = _values(replace(table, cells=table.cells.drop(columns=[start, end])))
+    return Labels(starts, ends, values, table.left_out)
 
 
 def _values(table: Table) -> list[dict[str, str]]:

@@ -31,7 +31,7 @@ _OTHER_DATA = {
     **dict.fromkeys((".npy", ".npz"), f"{_TO_CSV}, or use WindowDataModule.from_arrays"),
     **dict.fromkeys((".mat", ".h5", ".hdf5", ".pkl", ".pickle", ".feather", ".avro"), _TO_CSV),
     **dict.fromkeys((".edf", ".bdf", ".xdf", ".fit", ".bag", ".db3", ".mcap", ".bin"), _TO_CSV),
-    **dict.fromkeys((".dat", ".log", ".sto", ".mot", ".jsonl", ".db", ".sqlite"), _TO_CSV),
+    **dict.fromkeys((".data", ".sto", ".mot", ".jsonl", ".db", ".sqlite"), _TO_CSV),
     **dict.fromkeys((".xls", ".ods", ".xlsm"), "save it as .xlsx"),
     **dict.fromkeys((".c3d", ".fbx", ".mvn"), "export it as TRC, BVH or MVNX"),
     **dict.fromkeys((".mts", ".wmv", ".mpg", ".3gp", ".caf", ".aac"), "convert it with ffmpeg"),
