@@ -41,11 +41,11 @@ def write_ramps(root, people=4, seconds=60, recordings=1):
     return root
 
 
-def write_video(path, times, brightness, clicks=None, **options):
+def write_video(path, times, brightness, clicks=None, codec="mpeg4", codec_options=None, **options):
     """Plain frames at any `times`; `clicks` are a sound track's first second and its samples."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
-        video = container.add_stream("mpeg4", 10, width=32, height=32)
+        video = container.add_stream(codec, 10, codec_options, width=32, height=32)
         video.time_base = video.codec_context.time_base = Fraction(1, 1000)
         audio = clicks and container.add_stream("aac", 22_050, layout="mono")
         for time, value in zip(times, brightness, strict=True):

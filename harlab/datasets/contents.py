@@ -72,16 +72,21 @@ def _is_sensor_sheet(file: File) -> bool:
     return True
 
 
+def _descriptions_of(file: File, description: Description) -> list[StreamDescription]:
+    return [
+        stream
+        for name, stream in description.streams.items()
+        if name in (file.name, *file.candidate_names())
+        or file.matches((stream.files or "").casefold())
+    ]
+
+
 def _is_usable(file: File, description: Description) -> bool:
     """CSV without a time counts, and is refused on reading, with the fix."""
     is_plain_table = file.preview.suffix in _TABLE_SUFFIXES and not archives.is_packed(file.path)
     if file.role != "table" or is_plain_table:
         return True
-    return has_time_column(file) or any(
-        name in (file.name, *file.candidate_names())
-        or file.matches((stream.files or "").casefold())
-        for name, stream in description.streams.items()
-    )
+    return has_time_column(file) or bool(_descriptions_of(file, description))
 
 
 def _without_time(file: File) -> str:
@@ -215,6 +220,10 @@ class Contents:
     def recording(
         self, description: Description, ambiguous_devices: Collection[str]
     ) -> RecordingSources | None:
+        for file in self.labels:  # rows without a header may look like a label tool's
+            has_names = any(stream.names for stream in _descriptions_of(file, description))
+            if has_names and file.preview.stem not in LABEL_FILES:
+                self.files[self.files.index(file)] = replace(file, format=formats.TABLE)
         files = []
         for file in self.streams:
             if _is_usable(file, description):

@@ -1,6 +1,5 @@
 """The rows of numbers below a format's own header lines."""
 
-import csv
 import io
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,13 +10,6 @@ import pandas as pd
 from harlab.errors import HarlabError
 from harlab.io.tables.table import Table
 from harlab.io.tables.text import NO_VALUE
-
-MAX_HEADER_LINE = 2**16
-
-
-def cells_of(line: str, separator: str) -> list[str]:
-    reader = csv.reader([line[:MAX_HEADER_LINE]], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader, [])]
 
 
 def read_numbers(

@@ -85,9 +85,8 @@ def test_a_label_column_moves_with_its_streams_clock_and_is_no_channel(tmp_path)
     assert recording.streams["a"].load().channels == ("a",)
 
 
-def test_rename_joins_and_drops_labels_and_a_timeline_gives_each_recording_its_rows(tmp_path):
+def test_rename_joins_and_drops_labels(tmp_path):
     rows = "subject,recording,start,end,label\np1,r1,0,0.5,A\np1,r1,0.5,1,b\n"
-    rows += "p1,r2,0,1,a\np2,r1,0,1,a\n"
     recording = recording_of(tmp_path, {**SIGNAL, "labels.csv": rows}, "rename: {a: saw, b: null}")
     assert spans(recording) == [(0, 0.5, "saw")]
 

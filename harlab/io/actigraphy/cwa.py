@@ -36,15 +36,27 @@ def _intact_blocks(path: Path, content: bytes) -> tuple[np.ndarray, int]:
     return blocks, count - len(blocks) + bool(rest)
 
 
+def _with_gaps(seconds: np.ndarray, per_block: int) -> np.ndarray:
+    """The library stretches the block after a lost one over the gap. Its end is right."""
+    by_block = seconds.reshape(-1, per_block).copy()
+    steps = by_block[:, 1] - by_block[:, 0]
+    stretched = steps > 1.5 * (usual := np.median(steps))
+    ends = (by_block[:, -1] + steps)[stretched, None]
+    by_block[stretched] = ends - usual * np.arange(per_block, 0, -1)
+    return by_block.ravel()
+
+
 def read(path: Path, settings: StreamDescription, timezone: str | None) -> Samples:
     skdh, content = library("skdh.io", path), archives.read_bytes(path)
     blocks, lost = _intact_blocks(path, content)
     with scratch_copy(path, [content[:_HEADER_BYTES], blocks.tobytes()], ".cwa") as copy:
+        per_block = int(blocks[0, _COUNT])
         del content, blocks
         signals = skdh.ReadCwa().predict(file=copy)
+        seconds = _with_gaps(signals["time"], per_block)
     names = {"accel": "acc", "gyro": "gyro", "magnet": "mag"}
     vectors = {name: signals[key] for key, name in names.items() if key in signals}
     left_out = {"temperature and light": "only motion is read"}
     if lost:
-        left_out[f"{lost:,} blocks of samples"] = "damaged or cut short"
-    return motion_samples(path, signals["time"], vectors, timezone, left_out)
+        left_out[f"{lost:,} of its blocks"] = "damaged or cut short"
+    return motion_samples(path, seconds, vectors, timezone, left_out)

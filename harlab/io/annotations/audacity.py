@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from harlab.errors import HarlabError
 from harlab.io.annotations.base import (
     NUMBER,
     Tool,
@@ -11,12 +12,12 @@ from harlab.io.annotations.base import (
     row_pattern,
     span_table,
 )
-from harlab.errors import HarlabError
 from harlab.io.description import TimeDescription
 from harlab.io.tables.table import Table
 
 # A number counts as a label only if it ends the row and the times have Audacity's six decimals.
-_ROW = row_pattern(NUMBER, NUMBER, r"(?:(?![-+.\d,;\t eE]*$)|(?<=[.,]\d{6}\t)\d*$)")
+_LABEL = rf'(?:(?![-+.\d,;\t eE]*$|{NUMBER}"?(?P=s)[^\w\n]*\w)|(?<=[.,]\d{{6}}\t)\d*$)'
+_ROW = row_pattern(NUMBER, NUMBER, _LABEL)
 
 
 def _read(path: Path, settings: TimeDescription) -> Table:

@@ -23,7 +23,11 @@ def _is_event_export(path: Path, head: str) -> bool:
 def _read_events(path: Path, settings: TimeDescription) -> Table:
     """Pairs each START row with its STOP row."""
     table = read_table(
-        path, lambda names: {"time", "behavior"} <= {*names}, "Time and Behavior.", as_text=True, encoding=settings.encoding
+        path,
+        lambda names: {"time", "behavior"} <= {*names},
+        "Time and Behavior.",
+        as_text=True,
+        encoding=settings.encoding,
     )
     status = "status" if "status" in table.cells else "behavior_type"
     if status not in table.cells:

@@ -1,30 +1,26 @@
 """ELAN's `.eaf` files."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from harlab.errors import HarlabError, listing
 from harlab.io import archives, markup
 from harlab.io.annotations.base import (
     MAX_BYTES,
-    NUMBER,
     Tool,
-    headerless_rows,
-    is_headerless,
-    row_pattern,
-    span_table,
     counted,
+    span_table,
     tier_columns,
 )
 from harlab.io.description import TimeDescription
-from dataclasses import replace
-from harlab.io.tables.table import Table, split_header
+from harlab.io.tables.table import Table
 
 
-def tier_table(path: Path, spans: Mapping[int, tuple[str, object, object, str]], unit: str) -> Table:
+def tier_table(
+    path: Path, spans: Mapping[int, tuple[str, object, object, str]], unit: str
+) -> Table:
     """`spans` holds tier, start, end and value."""
     filled = {line: span for line, span in spans.items() if span[3].strip()}
     columns = tier_columns(path, {tier for tier, *_ in filled.values()})

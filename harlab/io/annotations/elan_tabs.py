@@ -58,7 +58,11 @@ class _Columns(NamedTuple):
             return False
         start, end, *duration = numbers[:: self.spellings]
         agree = all(
-            min(abs(numbers[n] / per_second - numbers[n - n % self.spellings]) for per_second in (1, 1000)) < 0.002
+            min(
+                abs(numbers[n] / per_second - numbers[n - n % self.spellings])
+                for per_second in (1, 1000)
+            )
+            < 0.002
             for n in range(len(numbers))
         )
         return agree and 0 <= start <= end and all(abs(end - start - d) < 0.02 for d in duration)
@@ -133,7 +137,12 @@ def _read_tier_columns(path: Path, settings: TimeDescription) -> Table:
     tiers = [name for name in others if name not in ("file", "file_path", "tier", "participant")]
     texts = {name: table.text(name) for name in (start, end, *others)}
     spans = [
-        (texts["tier"][line] if "tier" in texts else tier, texts[start][line], texts[end][line], value)
+        (
+            texts["tier"][line] if "tier" in texts else tier,
+            texts[start][line],
+            texts[end][line],
+            value,
+        )
         for tier in tiers
         for line, value in texts[tier].items()
         if value

@@ -8,7 +8,15 @@ from harlab.io.tables import table
 
 SUFFIXES = (*table.SUFFIXES, ".eaf", ".json")
 """The suffixes of the files that may hold labels."""
-TOOLS = (elan.EAF, via.VIA, elan_tabs.TIER_COLUMNS, elan_tabs.HEADERLESS, label_studio.LABEL_STUDIO, boris.BORIS, audacity.AUDACITY)
+TOOLS = (
+    elan.EAF,
+    via.VIA,
+    elan_tabs.TIER_COLUMNS,
+    elan_tabs.HEADERLESS,
+    label_studio.LABEL_STUDIO,
+    boris.BORIS,
+    audacity.AUDACITY,
+)
 
 
 def detect_tool(path: Path, head: str) -> Tool | None:

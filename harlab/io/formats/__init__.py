@@ -14,6 +14,7 @@ from harlab.io.tables import table
 __all__ = [
     "FORMATS",
     "LABEL_FILES",
+    "TABLE",
     "UNREAD",
     "Format",
     "Preview",

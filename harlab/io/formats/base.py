@@ -76,7 +76,7 @@ class Format:
     """The file's name says which sensor it is, so it names the stream even alone in a zip."""
     name_suffix: str = ""
     """Follows the file's name in the stream's."""
-    stock_name: str = "$^"
+    stock_name: str = "(?!)"
     """Matches the name that the maker's software gives a file or, with `named_by_sensor`, an
     export. That name differs between recordings. It has the group `serial`, and may have `place`.
     """

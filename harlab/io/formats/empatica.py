@@ -25,7 +25,7 @@ from harlab.io.tables.times import NS, Instants
 
 _SUFFIXES = (".csv", ".tsv", ".txt")
 _COUNTS_PER_G = 64
-_UNITS = {"eda": "uS", "temp": "°C", "hr": "bpm", "bvp": None}
+_UNITS = {"eda": "microsiemens", "temp": "°C", "hr": "bpm", "bvp": None}
 _SENSOR = re.compile(rf"(?<![a-z])({'|'.join(_UNITS)})(?![a-z])")
 # Some published data sets have the start as a date in UTC.
 _START = r"(?:1\d{9}(?:[.,]\d{1,9})?(?!\d)|20\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,9})?)"

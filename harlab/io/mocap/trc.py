@@ -9,9 +9,10 @@ import numpy as np
 from harlab.errors import HarlabError, listing
 from harlab.io.description import StreamDescription
 from harlab.io.mocap.frames import MAX_JOINTS, POSITION, checked_rate, segment_samples
-from harlab.io.number_rows import cells_of, read_numbers
+from harlab.io.number_rows import read_numbers
 from harlab.io.tables.sensors import Samples, evenly_spaced
 from harlab.io.tables.table import read_text
+from harlab.io.tables.text import cells_of
 from harlab.io.tables.times import NS, Instants
 from harlab.kinematics.names import canonical
 from harlab.kinematics.skeleton import LENGTH_UNITS
@@ -55,7 +56,10 @@ def read(path: Path, view: str, settings: StreamDescription, timezone: str | Non
     if not (header := _HEADER.search(text[: 2**16])):
         raise HarlabError(f"{path} is not TRC: it lacks the lines DataRate, Frame# and X1 Y1 Z1.")
     separator = header["separator"]
-    keys, values, names = (cells_of(header[n], separator) for n in ("keys", "values", "markers"))
+    keys, values, names = (
+        [cell.strip() for cell in cells_of(header[line], separator)]
+        for line in ("keys", "values", "markers")
+    )
     facts = {key.casefold(): value.casefold() for key, value in zip(keys, values, strict=False)}
     markers = [name for name in names[2:] if name]
     if not 0 < len(markers) <= MAX_JOINTS:
