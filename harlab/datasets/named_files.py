@@ -17,7 +17,7 @@ from harlab.datasets.naming import File, ambiguous_device_names, without_timesta
 from harlab.datasets.pattern import PathNames, Pattern
 from harlab.datasets.shared_labels import LABEL_NAMES, SharedLabels, extent_of, table_among
 from harlab.errors import HarlabError, listing
-from harlab.io import archives, descriptions
+from harlab.io import archives, descriptions, formats
 from harlab.io.annotations.labels import Labels
 from harlab.io.description import FILE_NAME, Description
 from harlab.io.sources import LabelSource, Layout, RecordingSources
@@ -205,7 +205,7 @@ def _named(
                 before = stem[: dated.end() if dated else device.start(1)]
                 marks = (*path.relative_to(root).parts[:-1], before)
             elif stream in LABEL_NAMES or file.role == "labels":
-                file = replace(file, role="labels")
+                file = replace(file, format=formats.LABELS)
             else:
                 file = replace(file, export=stream or _stream_of(file, description), alone=True)
             recording, label = (names.fields.get(field, "") for field in ("recording", "label"))

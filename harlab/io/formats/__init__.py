@@ -13,6 +13,7 @@ from harlab.io.tables import table
 
 __all__ = [
     "FORMATS",
+    "LABELS",
     "LABEL_FILES",
     "TABLE",
     "UNREAD",
@@ -47,6 +48,8 @@ def _has_label_header(file: Preview) -> bool:
     return bool(mentions_start) and any(map(is_label_header, table.headers_in(file.head)))
 
 
+# By its name alone, as predicting never opens labels.
+LABELS = Format("labels", "labels", tools.SUFFIXES, lambda file: file.stem in LABEL_FILES)
 FORMATS = (
     sensor_logger.SOUND,
     VIDEO,
@@ -57,8 +60,7 @@ FORMATS = (
         "a timeline; call it labels.csv to train on it",
         lambda file: file.stem == "timeline",
     ),
-    # By its name alone, as predicting never opens labels.
-    Format("labels", "labels", tools.SUFFIXES, lambda file: file.stem in LABEL_FILES),
+    LABELS,
     Format(
         "motion capture",
         "capture",
