@@ -235,3 +235,13 @@ def test_every_column_and_row_that_is_left_out_has_its_reason(tmp_path):
 def test_names_keep_their_letters(tmp_path, encoding, word, description):
     content = f"time,{word}\n0,1\n1,2\n".encode(encoding)
     assert load(tmp_path, content, description).channels == (word,)
+
+
+def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path):
+    files = {"imu.csv": CLEAN, "labels.csv": "start,end,label\n0,1,Lava 👩‍🔬 ✅\n"}
+    assert recording_of(tmp_path, files).spans()[0].values["label"] == "Lava 👩‍🔬 ✅"
+
+
+def test_a_row_of_units_does_not_make_row_numbers_seconds(tmp_path):
+    with pytest.raises(HarlabError, match="runs at 1 Hz"):
+        load(tmp_path, MOTION + "s,g,g,g\n" + "".join(f"{n},0,0,1\n" for n in range(40)))

@@ -1,5 +1,6 @@
 """A sensor table's clock: which column it is, what it counts, and whether it can be right."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,6 +34,7 @@ MAX_CORRECTION = 2 * NS
 # In order of preference: absolute times keep streams in step, elapsed ones may restart.
 _TIME_WORDS = ["epoch", "unixtime", "unix", "timestamp", "datetime", "time", "elapsed", "ts", "t"]
 _TIME_FILLERS = {*_TIME_WORDS, *UNIT_OF_WORD, "stamp", "utc", "local", "date", "iso"}
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _UNITS = ("ms", "us", "ns", "s")
 
 
@@ -214,7 +216,8 @@ class TableClock:
         return readings[0]
 
     def _is_text(self, column: str) -> bool:
-        return not pd.api.types.is_numeric_dtype(self.table.cells[column])
+        """Whether it holds something other than plain numbers, such as dates."""
+        return not _NUMBER.fullmatch(str(self.table.cells[column].iloc[0]).strip())
 
     def _in_any_unit(self, column: str) -> Reading:
         """Where only `rate` is stated, numbers are in the unit that gives this rate."""
@@ -290,7 +293,7 @@ class TableClock:
         if any(vector.quantity != "direction" for vector in motion):
             # Dates cannot be in the wrong unit, so a slow sensor with dates is a slow sensor.
             dated = instants.basis != "elapsed" and reading.period < 1.5 * NS
-            trusted = dated or (self._is_text(str(reading.column)) and not instants.unit_assumed)
+            trusted = dated or self._is_text(str(reading.column))
             return reading.rate > MOTION_RATES[1] or (
                 reading.rate < MOTION_RATES[0] and not trusted
             )

@@ -1,5 +1,6 @@
 """Delimited text: its encoding, where its rows begin, and their cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -41,6 +42,16 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def _is_utf8(content: bytes) -> bool:
+    """No other encoding is valid UTF-8 by chance, but for UTF-16, which is half zero bytes."""
+    if content.count(b"\0", 0, 2**16) > min(len(content), 2**16) / 4:
+        return False
+    try:
+        return content.isascii() or bool(content.decode())
+    except UnicodeError:
+        return False
+
+
 def as_utf8(path: Path, content: bytes, encoding: str | None) -> bytes:
     if encoding:
         try:
@@ -49,7 +60,9 @@ def as_utf8(path: Path, content: bytes, encoding: str | None) -> bytes:
             raise HarlabError(
                 f"{path} is not in {encoding}. Correct `encoding` in dataset.yaml, or remove it."
             ) from None
-    elif b"\0" in content or not content.isascii():  # decoding would copy a large file thrice
+    elif _is_utf8(content):
+        content = content.removeprefix(codecs.BOM_UTF8)
+    else:
         if (text := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()) is None:
             raise HarlabError(
                 f"{path} is not text in a known encoding. Save it as CSV in UTF-8, or state its "
