@@ -226,3 +226,8 @@ def test_a_rate_and_a_start_above_the_rows_count(tmp_path, title, header):
 def test_rows_from_before_the_clock_was_set_are_left_out(tmp_path):
     signal = load(tmp_path, imu(np.where(N < 30, 0, EPOCH * 1000 + N * 20)))
     assert (signal.values[0, 0], list(signal.left_out)) == (30, ["30 rows from line 2"])
+
+
+def test_heavy_jitter_costs_no_rows(tmp_path):
+    times = np.arange(100_000) / 100 + np.random.default_rng(0).normal(0, 0.025, 100_000)
+    assert len(load(tmp_path, imu(times)).times) == 100_000

@@ -65,7 +65,8 @@ def steps_back(ns: np.ndarray, cells: pd.DataFrame, channels: Sequence[str]) -> 
     signals = cells[[*channels]]
     rows = np.flatnonzero(~signals.set_axis(ns).reset_index(names="").duplicated().to_numpy())
     ns, period = ns[rows], period_of(ns[rows])
-    steps, tolerance = np.diff(ns), max(_JITTER, 3 * period_of(np.sort(ns)))
+    spacing = period_of(np.sort(ns))
+    steps, tolerance = np.diff(ns), max(_JITTER, 3 * spacing)
     if (steps < -tolerance).mean() > 0.2 and len(np.unique(ns)) > 0.75 * len(ns):
         return []
     latest = np.maximum.accumulate(ns)
@@ -76,6 +77,8 @@ def steps_back(ns: np.ndarray, cells: pd.DataFrame, channels: Sequence[str]) -> 
         first += int(np.argmax(ns[first:stop] < latest[first]))  # past rows that only tie
         low, high = ns[first:stop].min(), ns[first:stop].max()
         if latest[first] - low <= tolerance or not (filled[first] & filled[first - 1]).any():
+            continue
+        if (stop - first) * spacing / 0.7 < latest[first] - low < NS:  # too few rows for a step
             continue
         overlap = np.searchsorted(in_order, high, "right") - np.searchsorted(in_order, low)
         if overlap >= 3 or in_order[0] - high > tolerance:
