@@ -24,7 +24,7 @@ def _channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.nda
 
 def thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
     """The lowest and highest value of each block in turn, which keeps peaks visible."""
-    times = (track.first + np.arange(track.length)) / track.rate
+    times = track.times()
     first, stop = np.searchsorted(times, [part.start, part.end])
     if stop - first < 2:
         return None
@@ -34,6 +34,8 @@ def thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
         starts = np.arange(0, len(times), block)
         extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
         values = np.stack(extremes, 1).reshape(-1, values.shape[1])
-        times = times[0] + (np.arange(len(values)) + 0.5) * block / 2 / track.rate
+        times = (
+            np.repeat(times[starts], 2) + np.tile([0.25, 0.75], len(starts)) * block / track.rate
+        )
     gaps = np.searchsorted(np.ravel(track.covered), times, side="right") % 2 == 0
     return Trace(name, channels, times, np.where(gaps[:, None], np.nan, values))

@@ -124,3 +124,14 @@ def test_lost_packets_leave_the_rate_as_it_was(harlab_cli, tmp_path):
     kept = np.arange(500) % 5 != 3
     write(tmp_path / "p/r/wrist.csv", {name: cells[kept] for name, cells in wrist(0).items()})
     assert "it ran at 50 Hz, with 20% lost" in harlab_cli("inspect", tmp_path)[1]
+
+
+def test_what_would_make_a_score_false_is_flagged(harlab_cli, tmp_path):
+    for seed, person in enumerate(("p1", "p2")):
+        write(tmp_path / person / "r/wrist.csv", wrist(seed) | {"state": np.arange(500) // 100 % 2})
+        spans = {"start": range(0, 10, 2), "end": range(2, 12, 2), "label": [*"ababa"]}
+        write(tmp_path / person / "r/labels.csv", spans)
+    write(tmp_path / "dataset.yaml", "rename: {c: a}")
+    text = harlab_cli("inspect", tmp_path)[1]
+    assert "wrist: state is the label as a number" in text
+    assert "rename: Unknown label 'c'" in text

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 import yaml
-from samples import write
+from samples import IMU, swings, write
 
 from harlab.models.recipes import shipped
 from harlab.simulation import write_workshop
@@ -62,7 +63,8 @@ def test_a_runs_config_repeats_it_whatever_the_test_people_recorded(harlab_cli, 
     data = shutil.copytree(workshop, tmp_path / "data")
     brief = ["--trainer.max_epochs", 2, "--data.epoch", 2]
     harlab_cli("fit", data, "--test", "p05", "--seed", 3, "--out", tmp_path / "a", *brief)
-    shutil.copy(data / "p01/monday/wrist.csv", data / "p05/monday/wrist.csv")
+    write_workshop(tmp_path / "site", workers=1, seconds=70, seed=1)
+    shutil.copy(tmp_path / "site/p01/monday/wrist.csv", data / "p05/monday/wrist.csv")
     write(data / "p05/monday/labels.csv", "start,end,label\n0,60,juggle\n")
     _, out, _ = harlab_cli(
         "fit", data, "--config", tmp_path / "a/config.yaml", "--out", tmp_path / "b"
@@ -95,10 +97,11 @@ def test_evaluate_scores_whom_the_model_never_saw_as_fit_did(harlab_cli, run, wo
 
 
 @pytest.mark.slow
-def test_namesakes_at_another_site_are_new_people(harlab_cli, run, tmp_path):
+def test_namesakes_at_another_site_are_new_people_on_the_users_word(harlab_cli, run, tmp_path):
     write_workshop(tmp_path / "site", workers=2, seconds=70, seed=1)
-    harlab_cli("evaluate", run, tmp_path / "site", "--streams", "wrist", "--out", tmp_path)
-    metrics = metrics_of(tmp_path)
+    options = ["--streams", "wrist", "--new-people", "p01", "p02", "--out", tmp_path / "scores"]
+    harlab_cli("evaluate", run, tmp_path / "site", *options)
+    metrics = metrics_of(tmp_path / "scores")
     assert (metrics["split"], list(metrics["per_subject"])) == ("test", ["p01", "p02"])
 
 
@@ -221,3 +224,19 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"torch", "pandas", "numpy", "pydantic"} & set(loaded.stdout.split())
+
+
+@pytest.mark.slow
+def test_flat_folders_train_together_with_the_line_that_the_refusal_gives(harlab_cli, tmp_path):
+    X, y, people = swings(people=4, each=6, seconds=4)
+    for take, (rows, label, person) in enumerate(zip(X, y, people, strict=True)):
+        name = f"{'ab'[take % 2]}/{person}_{['saw', 'sand', 'tap'][label]}_{take}.csv"
+        write(tmp_path / name, {"time": np.arange(200) / 50, **dict(zip(IMU, rows.T, strict=True))})
+    command = ["fit", tmp_path / "a", tmp_path / "b", "--test", "p4", "--out", tmp_path / "run"]
+    for folder in "ab":
+        status, _, message = harlab_cli(*command, *BRIEF)
+        assert status == 1
+        write(tmp_path / folder / "dataset.yaml", message.split("`")[1])
+    assert harlab_cli(*command, *BRIEF)[0] == 0
+    timeline = pd.read_csv(tmp_path / "run/timeline.csv")
+    assert (set(timeline.subject), timeline.recording.nunique()) == ({"p4"}, 6)

@@ -154,3 +154,13 @@ def test_the_streams_of_one_recording_are_not_taken_for_a_flat_folder(tmp_path, 
 def test_a_layout_does_not_capture_another_data_folder_that_lies_within(tmp_path):
     folder(tmp_path, ["p1_saw.csv", "other/p2/day/hip.csv"], "layout: '{subject}_{label}.csv'")
     assert read(tmp_path / "other") == {"p2/day": (["hip"], [])}
+
+
+def test_long_tables_of_the_same_people_are_told_apart_as_advised(tmp_path):
+    for day in ("mon", "tue"):
+        write(tmp_path / f"{day}.csv", TABLE | {"subject": ["a"] * 50 + ["b"] * 50})
+    write(tmp_path / "dataset.yaml", "layout: '*.csv'")
+    with pytest.raises(HarlabError, match=r"Put {recording} into `layout`"):
+        open_dataset(tmp_path)
+    write(tmp_path / "dataset.yaml", "layout: '{recording}.csv'")
+    assert list(read(tmp_path)) == ["a/mon-1", "b/mon-1", "a/tue-1", "b/tue-1"]

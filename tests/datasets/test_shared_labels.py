@@ -90,3 +90,13 @@ def test_a_flat_folder_takes_one_table_too(tmp_path):
     write(tmp_path / "labels.csv", "subject,start,end,label\n1,0,1,saw\n2,0,1,tap\n")
     write(tmp_path / "dataset.yaml", "layout: p{subject}.csv")
     assert labels(tmp_path) == {"01/recording": ["saw"], "02/recording": ["tap"]}
+
+
+def test_of_several_tables_above_the_one_called_labels_is_used_as_advised(data):
+    write(data / "old.csv", HEADER + "u03,mon,0,1,rest\n")
+    table = write(data / "new.csv", ROWS)
+    with pytest.raises(HarlabError, match="Let only the one to use be called `labels`"):
+        open_dataset(data)
+    table.rename(data / "labels.csv")
+    assert labels(data) == RIGHT
+    assert open_dataset(data).passed_over == {"old.csv": "labels.csv holds the labels"}

@@ -8,8 +8,13 @@ from typing import Any
 import numpy as np
 
 from harlab.apps.inspect.tables import MIN_SHARE_LOST
+from harlab.data.copies import copies, places_in
+from harlab.data.label_checks import label_problems
+from harlab.data.label_codes import label_codes
+from harlab.data.truth import segments_of, spans_of
 from harlab.errors import listing
 from harlab.io.description import FILE_NAME, Description
+from harlab.io.sources import SOUND_TRACK
 from harlab.recording import Dataset, label_key
 
 Facts = Mapping[str, Any]
@@ -29,7 +34,8 @@ _STEADY = 0.7
 
 def by_kind(recordings: Sequence[Facts], dataset: Dataset) -> dict[str, list[str]]:
     by_name: dict[str, dict[str, Facts]] = defaultdict(dict)
-    findings = [*_duplicates(recordings), *_classes(recordings, dataset), *_gaps(recordings)]
+    findings = [*_duplicates(dataset), *_false_scores(recordings, dataset)]
+    findings += [*_classes(recordings, dataset), *_gaps(recordings)]
     for recording in recordings:
         place = _place(recording)
         for stream in recording["streams"]:
@@ -49,15 +55,39 @@ def _place(recording: Facts) -> str:
     return f"{recording['subject']}/{recording['recording']}"
 
 
-def _duplicates(recordings: Sequence[Facts]) -> Iterator[Finding]:
-    copies = defaultdict(list)
-    for recording in recordings:
-        for stream in recording["streams"]:
-            copies[stream["digest"]].append(f"{_place(recording)}/{stream['name']}")
-    for digest, places in copies.items():
-        if digest and len(places) > 1:
-            text = f"{listing(places, 4)} are duplicates, which can put test data into training"
-            yield "Duplicates", text
+def _duplicates(dataset: Dataset) -> Iterator[Finding]:
+    """A sound track is not named, since its video is."""
+    streams = {*dataset.streams}
+    places = places_in(dataset.recordings, sorted(streams - {s + SOUND_TRACK for s in streams}))
+    group_of: dict[str, set[str]] = {}
+    for pair in copies(places, places):
+        copy, original = (f"{place.recording}/{place.stream}" for place in pair)
+        group = group_of.setdefault(original, group_of.get(copy, {original}))
+        group |= {copy, original}
+        group_of.setdefault(copy, group)
+    for names in sorted({id(group): sorted(group) for group in group_of.values()}.values()):
+        text = f"{listing(names, 4)} are duplicates, whole or in part"
+        yield "Duplicates", f"{text}, which can put test data into training"
+
+
+def _false_scores(recordings: Sequence[Facts], dataset: Dataset) -> Iterator[Finding]:
+    """What `fit` would refuse or remove."""
+    extents = {
+        _place(recording): (
+            min(stream["start"] for stream in recording["streams"]),
+            max(stream["start"] + stream["duration"] for stream in recording["streams"]),
+        )
+        for recording in recordings
+    }
+    for problem in label_problems(dataset, extents):
+        yield "Labels", problem
+    labelled = [(r, segments_of(spans_of(r), "label", (), [])) for r in dataset.recordings]
+    for name in dataset.streams:
+        if codes := label_codes(labelled, name):
+            yield (
+                "Labels",
+                f"{name}: {listing(codes)} is the label as a number; `fit` leaves it out",
+            )
 
 
 def _classes(recordings: Sequence[Facts], dataset: Dataset) -> Iterator[Finding]:

@@ -1,41 +1,24 @@
 """What the quality checks measure in one stream."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harlab.dsp.channels import conversion, vectors
-from harlab.io.media import VIDEO_SUFFIXES
 from harlab.io.tables.units import unit_of_gravity
-from harlab.recording import Audio, Signal, Span, Video, label_key
+from harlab.recording import Signal, Span, label_key
 
 _MIN_CLIPPED = 5
 
 
-def of_media(media: Video | Audio) -> dict[str, Any]:
-    """The digest covers a file's size and middle. A sound track has none, as its video has one."""
-    path = Path(media.source)
-    with path.open("rb") as file:
-        file.seek((size := path.stat().st_size) // 2)
-        middle = file.read(2**16)
-    is_track = media.kind == "audio" and path.suffix.casefold() in VIDEO_SUFFIXES
-    empty: dict[str, Any] = {
-        key: {}
-        for key in (
-            "empty_cells",
-            "clipped_samples",
-            "gravity",
-            "gravity_by_label",
-            "units_by_gravity",
-        )
-    }
-    digest = None if is_track or len(set(middle)) < 3 else _digest(middle + size.to_bytes(8))
-    return {"retimed_or_dropped": 0, "constant_channels": [], **empty, "digest": digest}
+def of_media() -> dict[str, Any]:
+    """Video and sound have none of these faults."""
+    by_channel = ("empty_cells", "clipped_samples", "gravity", "gravity_by_label")
+    empty: dict[str, Any] = {key: {} for key in (*by_channel, "units_by_gravity", "left_out")}
+    return {"retimed_or_dropped": 0, "constant_channels": [], **empty}
 
 
 def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any]:
@@ -66,9 +49,7 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
         "gravity": gravity,
         "gravity_by_label": by_label,
         "units_by_gravity": contradicted_units,
-        "digest": _digest(values[:, np.argsort(signal.channels)].tobytes())
-        if (low < high).any()
-        else None,
+        "left_out": dict(signal.left_out),
     }
 
 
@@ -85,7 +66,3 @@ def _gravity_by_label(
             first, stop = np.searchsorted(times, [span.start, span.end])
             sums[label_key(label)] += np.nansum(acceleration[first:stop], axis=0, dtype=float)
     return {label: _direction(total) for label, total in sums.items() if total.any()}
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

@@ -9,6 +9,8 @@ import numpy as np
 
 from harlab.apps.inspect import findings, quality
 from harlab.apps.inspect.page import InspectPage
+from harlab.data.survey import survey_of
+from harlab.data.truth import spans_of
 from harlab.datasets import open_dataset
 from harlab.datasets.flat_folders import NeedsLayout
 from harlab.dsp.timing import covered, measured_rate, nominal_rate
@@ -136,13 +138,12 @@ def _stream(
         rate, lost = (measured_rate(times), 0.0) if signal.events else nominal_rate(times)
         timing = _timing(len(times), rate, stretches, lost)
         units, checks = list(signal.units), quality.of_signal(stream.name, signal, spans)
-        checks["left_out"] = dict(signal.left_out)
     else:
         stretches = [(signal.start, signal.end)]
         timing = _timing(signal.samples, signal.rate, stretches)
-        units, checks = [None] * len(signal.channels), quality.of_media(signal)
-        checks["left_out"] = {}
-    return {**facts, "units": units, **timing, **checks}, stretches
+        units, checks = [None] * len(signal.channels), quality.of_media()
+    digest = survey_of(stream, signal).digest  # the checks of `findings` then read no file again
+    return {**facts, "units": units, **timing, **checks, "digest": digest}, stretches
 
 
 def _timing(
@@ -159,7 +160,7 @@ def _timing(
 
 
 def _recording(recording: Recording, report: InspectPage | None) -> dict[str, Any]:
-    spans = recording.spans()
+    spans = spans_of(recording)
     streams, stretches = zip(
         *(_stream(stream, spans, report) for stream in recording.streams.values()), strict=True
     )
