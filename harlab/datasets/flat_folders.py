@@ -32,7 +32,8 @@ _SENSOR = re.compile(
     r"(left|right|[lr]|upper|lower|fore)?(left|right|[lr]|upper|lower|wrist|ankle|chest|hip|waist"
     r"|arm|leg|hand|foot|head|back|neck|thigh|shank|shin|knee|elbow|shoulder|pelvis|sternum|trunk"
     r"|torso|pocket|phone|watch|imu|sensor|device|acc\w*|gyr\w*|mag\w*|emg|ecg|eda|ppg|hr|baro\w*"
-    r"|quat\w*|gravity|orientation|pressure|skeleton|cam|camera|front|side|top|rgb|depth|mic)\d*"
+    r"|quat\w*|gravity|orientation|pressure|skeleton|cam|camera|front|side|top|rgb|depth|mic"
+    r"|labels?|annotations)\d*"
 )
 
 
@@ -56,7 +57,14 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
         return
     files = [file for contents in listed for file in contents.streams]
     paths = sorted({archives.on_disk(file.path).relative_to(path) for file in files})
-    layout = suggested_layout(paths, has_own_streams=any(map(_is_named_by_device, files)))
+    labels = [
+        archives.on_disk(file.path).relative_to(path)
+        for contents in listed
+        for file in contents.labels
+    ]
+    # Label tables that are named as the streams are, such as `p1_labels` beside `p1_hip`.
+    alike = labels if _columns([file.stem for file in paths + labels])[1] else []
+    layout = suggested_layout(paths + alike, has_own_streams=any(map(_is_named_by_device, files)))
     example = max(paths, key=lambda path: len(str(path)))
     names = Pattern(layout).match(example.parts)
     meaning = ", ".join(f"{field} {name}" for field, name in names.fields.items()) if names else ""
@@ -96,7 +104,9 @@ def _holds_many_recordings(files: Sequence[File], is_alone: bool) -> bool:
     # Numbered or dated files without other words may be the chunks of one stream.
     is_crowd = "word" in roles and len(stems) > MOST_STREAMS
     # As in `anna_sweep_1`, where no part names a sensor.
-    is_grid = len(varying) > 2 and roles.count("word") > 1 and "stream" not in roles
+    is_grid = (
+        (len(varying) > 2 or len(stems) >= 12) and roles.count("word") > 1 and "stream" not in roles
+    )
     return is_crowd or is_grid
 
 

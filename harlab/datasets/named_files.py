@@ -167,11 +167,20 @@ def _matches(pattern: Pattern, paths: Sequence[Path], root: Path) -> dict[Path, 
             # Folders above the pattern's start tell recordings apart, as a `*` does.
             path: replace(names, stars=(*names.stars, *path.parts[-depth : -pattern.depth]))
             for path in by_depth[depth]
-            if (names := pattern.match(path.parts[-pattern.depth :]))
+            if (names := pattern.match(_as_signal(path, pattern).parts[-pattern.depth :]))
         }
         if matches:
             return matches
     return {}
+
+
+def _as_signal(path: Path, pattern: Pattern) -> Path:
+    """`anna_labels.csv` and `anna.eaf` go with `anna.csv`, so they are matched under that name."""
+    stem = re.sub(rf"(?i)(?<=.)[-_. ]({'|'.join(LABEL_NAMES)})$", "", path.stem)
+    if "stream" in pattern.fields or (stem == path.stem and path.suffix.casefold() != ".eaf"):
+        return path
+    ending = re.search(r"\.\w+$", pattern.file_name)
+    return path.with_name(stem + (ending[0] if ending else path.suffix))
 
 
 def _tidy(text: str) -> str:

@@ -164,3 +164,13 @@ def test_long_tables_of_the_same_people_are_told_apart_as_advised(tmp_path):
         open_dataset(tmp_path)
     write(tmp_path / "dataset.yaml", "layout: '{recording}.csv'")
     assert list(read(tmp_path)) == ["a/mon-1", "b/mon-1", "a/tue-1", "b/tue-1"]
+
+
+@pytest.mark.parametrize("signal", ["{}.csv", "{}_wrist.csv", "{}_day_2.csv"])
+def test_the_suggested_line_finds_each_files_label_table(tmp_path, signal):
+    for person in ("p1", "p2"):
+        name = signal.format(person)
+        labels = name.replace("_wrist", "").replace(".csv", "_labels.csv")
+        write(folder(tmp_path, [name]) / labels, f"start,end,label\n0,1,{person} saws\n")
+    write(tmp_path / "dataset.yaml", advice(tmp_path))
+    assert [labels for _, labels in read(tmp_path).values()] == [["p1 saws"], ["p2 saws"]]
