@@ -44,6 +44,7 @@ _NUMERIC_ROWS = re.compile(r"(?m)^-?\d[-\d.,;\t eE\n]{200}")
 _WORDS = re.compile(r"[^\W\d_eE]")
 
 
+@lru_cache(maxsize=4096)
 def split_header(cell: str) -> tuple[str, str | None]:
     """`" Acc X (m/s^2)"` gives `("acc_x", "m/s^2")`."""
     match = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", cell.strip()[:500].translate(_BRACKETS))
