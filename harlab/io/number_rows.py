@@ -18,7 +18,7 @@ def read_numbers(
     """`[row, name]` from the lines after the first `skipped`. An empty cell is NaN."""
     body = "".join(text.split("\n", skipped)[skipped:])
     # Spreadsheets pad rows with separators, which would count as surplus cells.
-    lines = [line.rstrip(f"{separator} ") for line in body.split("\n")]
+    lines = [line.rstrip(f"{separator},; ") for line in body.split("\n")]
     if "\0" in body:
         raise HarlabError(f"{path} holds zero bytes, as a power cut leaves them. Remove them.")
     try:

@@ -317,3 +317,24 @@ def test_frames_begin_at_or_before_any_moment_of_a_variable_rate_video(tmp_path)
     video = open_dataset(tmp_path).recordings[0].streams["cam"].load()
     for moment in np.arange(1, 10, 0.13):
         assert moment - 5 < next(video.pictures(moment))[0] <= moment
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"1709546400.0"," 1709546400.0"," 1709546400.0"\n"32.0"," 32.0"," 32.0"\n0,0,32\n0,0,64\n',
+        "1709546400,0; 1709546400.0; 1709546400.0\n32,0; 32.0; 32.0\n0;0;32\n;;\n0;0;64\n",
+        "2024-03-04 10:00:00,2024-03-04 10:00:00,2024-03-04 10:00:00\n32,32,32\n0,0,32\n0,0,64",
+    ],
+    ids=["quoted", "excel", "dates"],
+)
+def test_an_e4s_file_may_have_been_saved_again(tmp_path, text):
+    recording = recording_of(tmp_path, {"ACC.csv": text})
+    assert loaded(recording)["acc"].values[:, 2].tolist() == [0.5, 1]
+    assert recording.origin() == files.START * 10**9
+
+
+def test_an_iphones_file_with_an_edited_header_keeps_the_convention(tmp_path):
+    export = files.sensor_logger_export("ios")
+    export["Gravity.csv"] = export["Gravity.csv"].replace("seconds_elapsed", "elapsed")
+    assert loaded(recording_of(tmp_path, export))["gravity"].values[0, 0] == pytest.approx(9.8)

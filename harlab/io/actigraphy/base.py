@@ -38,7 +38,8 @@ def damaged(path: Path, cause: object) -> HarlabError:
 def scratch_copy(path: Path, blocks: Iterable[bytes], suffix: str) -> Iterator[Path]:
     """`blocks` as a file for a library, whose errors then name `path`."""
     with TemporaryDirectory(prefix="harlab-") as folder, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="skdh")  # of time zones, which are handled here
+        # They warn of time zones, which are handled here, and of their own use of pandas.
+        warnings.filterwarnings("ignore", module="skdh|pygt3x")
         with (copy := Path(folder) / f"copy{suffix}").open("wb") as file:
             file.writelines(blocks)
         try:

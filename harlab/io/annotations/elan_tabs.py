@@ -113,13 +113,14 @@ def _time_columns(names: Sequence[str]) -> tuple[str, str, str | None] | None:
     """The columns of the start and the end, and their unit."""
     for ending, unit in _SPELLINGS.items():
         if len(spelt := [name for name in names if name.endswith(ending)]) > 1:
+            spelt.sort(key=lambda name: (name.startswith("duration"), name.startswith("end")))
             return spelt[0], spelt[1], unit
     return None
 
 
 def _has_tier_header(path: Path, head: str) -> bool:
-    dashed = re.search(r" - (hh:mm:ss\.ms|ss\.msec|msec)", head, re.IGNORECASE)
-    return bool(dashed) and any(map(_time_columns, headers_in(head)))
+    spelling = re.search(r"hh.mm.ss.ms|ss.msec| - msec", head, re.IGNORECASE)
+    return bool(spelling) and any(map(_time_columns, headers_in(head)))
 
 
 def _read_tier_columns(path: Path, settings: TimeDescription) -> Table:

@@ -99,6 +99,8 @@ def _read(path: Path, settings: TimeDescription) -> Table:
         if header := _HEADER.search(text[: 2**20]):
             attributes = _csv_attributes(text[: header.start()], header["separator"])
             return _spans(path, dict(_csv_entries(path, text, header)), attributes)
+        if not text.lstrip("\ufeff \n").startswith("{"):
+            raise HarlabError(f"{path} lacks VIA's line CSV_HEADER as written. Export it again.")
         project = json.loads(text)
         entries = (
             _Entry(f"view {entry['vid']}", entry["z"], entry["av"])

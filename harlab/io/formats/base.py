@@ -23,6 +23,8 @@ Role = Literal["table", "signal", "capture", "video", "audio", "labels"]
 UNREAD = "not read: "
 """Starts the reason for skipping a file that may well hold data."""
 
+_HEAD_LENGTH = 2**14
+
 FileReader = Callable[[Path, StreamDescription, str | None], Samples]
 """Takes one file, its stream's settings and the time zone."""
 
@@ -44,7 +46,7 @@ class Preview:
     @cached_property
     def head(self) -> str:
         """The first lines of a text file, a workbook or a Parquet table; otherwise empty."""
-        return table.head_of(self.path) if self.suffix in tools.SUFFIXES else ""
+        return table.head_of(self.path)[:_HEAD_LENGTH] if self.suffix in tools.SUFFIXES else ""
 
     @cached_property
     def device(self) -> Device:

@@ -29,13 +29,17 @@ _UNITS = {"eda": "microsiemens", "temp": "°C", "hr": "bpm", "bvp": None}
 _SENSOR = re.compile(rf"(?<![a-z])({'|'.join(_UNITS)})(?![a-z])")
 # Some published data sets have the start as a date in UTC.
 _START = r"(?:1\d{9}(?:[.,]\d{1,9})?(?!\d)|20\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,9})?)"
-_NEXT = r'"? *(?P=separator) *"?'
-_END = r'"?[,;\t ]*\n(?:[,;\t ]*\n){0,9} *"?'
+_RATE = r"\d{1,3}(?:[.,]\d+)?"
+_PAD = r'[" \xa0]{0,9}'
+_NEXT = rf"{_PAD}(?P=separator){_PAD}"
+_END = r'[",;\t \xa0]*$'
+_NEXT_ROW = rf"{_END}\n(?:[,;\t ]*\n){{0,9}}{_PAD}"
+_BEATS = rf"(?P<beats>IBI){_END}"
+_THREE_AXES = rf"{_START}{_NEXT}{_START}{_NEXT_ROW}(?P<rates>{_RATE})(?:{_NEXT}{_RATE}){{2}}{_END}"
+_ONE_COLUMN = rf"{_NEXT_ROW}(?P<rate>{_RATE}){_END}"
 _HEADER = re.compile(
-    rf'(?im)^ *"?(?P<start>{_START})(?:'
-    rf'"? *(?P<separator>[,;\t|]) *"?(?:(?P<beats>IBI)"?[,;\t ]*$|(?P=start){_NEXT}(?P=start){_END}'
-    rf"(?P<rates>\d{{1,3}}(?:[.,]\d+)?){_NEXT}(?P=rates){_NEXT}(?P=rates)\W*?$)"
-    rf'|{_END}(?P<rate>\d{{1,3}}(?:[.,]\d+)?)"?[,;\t ]*$)'
+    rf"(?im)^{_PAD}(?P<start>{_START})"
+    rf"(?:{_PAD}(?P<separator>[,;\t|]){_PAD}(?:{_BEATS}|{_THREE_AXES})|{_ONE_COLUMN})"
 )
 _TAG = re.compile(rf'(?m)^ *"?({_START})"?[,;\t ]*$')
 
@@ -71,6 +75,7 @@ def _read(path: Path, settings: StreamDescription, timezone: str | None) -> Samp
     rate = settings.rate or float((header["rates"] or header["rate"]).replace(",", "."))
     if rate < 0.1:
         raise HarlabError(f"{path}: its second row should be the rate in Hz, and is {rate:g}.")
+    unit: str | None
     if header["rates"]:
         channels, unit = ["acc_x", "acc_y", "acc_z"], "g"
         values = numbers(channels) / _COUNTS_PER_G

@@ -29,7 +29,8 @@ def _positions(columns: Sequence[str]) -> dict[str, str]:
     for column in columns:
         if match := next(filter(None, (pattern.fullmatch(column) for pattern in _COLUMNS)), None):
             joints.setdefault(match["joint"], {})[match["part"]] = column
-    if len(joints) < _MIN_JOINTS or not all({*"xyz"} <= {*parts} for parts in joints.values()):
+    joints = {joint: parts for joint, parts in joints.items() if {*"xyz"} <= {*parts}}
+    if len(joints) < _MIN_JOINTS:
         return {}
     if all(joint.isdecimal() for joint in joints):
         ordered = sorted(joints, key=int)

@@ -33,7 +33,7 @@ _AXES = {"x", "y", "z"}
 def _sensor(path: Path) -> str | None:
     """Which of the sensors that differ between the platforms it is."""
     match = _SIGNED.search(archives.stem_of(path))
-    return match and match[1]
+    return match[1] if match else None
 
 
 def _beside(path: Path, sensor: str) -> Path | None:
@@ -98,10 +98,12 @@ def _read(name: str, path: Path, settings: StreamDescription, timezone: str | No
     if metadata and "platform" in table.head_of(metadata).casefold():
         if _is_flipped(metadata):
             size = STANDARD_GRAVITY if sensor == "accelerometeruncalibrated" else 1
-            values = values * np.float32([-size if c in _AXES else 1 for c in samples.channels])
+            factors = [-size if channel in _AXES else 1 for channel in samples.channels]
+            values = values * np.array(factors, np.float32)
     elif not android_total:
         left_out["an iPhone's change of sign"] = "no Metadata.csv beside it states the platform"
-    units = tuple("m/s^2" if channel in _AXES else None for channel in samples.channels)
+    stated = zip(samples.channels, samples.units, strict=True)
+    units = tuple(unit or ("m/s^2" if channel in _AXES else None) for channel, unit in stated)
     return replace(samples, values=values, units=units, left_out=left_out)
 
 
@@ -118,6 +120,14 @@ def _sources(files: Sequence[Preview], name: str) -> Sources:
     return Sources({name: converted}, plain.labels)
 
 
+def _is_of_export(file: Preview) -> bool:
+    """By its header or, where someone has edited that, by the export's metadata."""
+    if file.device is SENSOR_LOGGER:
+        return True
+    metadata = _sensor(file.path) and _beside(file.path, "metadata")
+    return isinstance(metadata, Path) and Preview(metadata).device is SENSOR_LOGGER
+
+
 def _is_microphone(file: Preview) -> bool:
     """Sound in a video's container, under the name of the table of its loudness."""
     return file.stem in ("microphone", "watchmicrophone") and any(
@@ -129,7 +139,7 @@ def _is_microphone(file: Preview) -> bool:
 TABLE = replace(
     DEVICE_TABLE,
     name=SENSOR_LOGGER.name,
-    recognises=lambda file: file.device is SENSOR_LOGGER,
+    recognises=_is_of_export,
     sources=_sources,
     named_by_sensor=True,
 )
