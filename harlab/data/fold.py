@@ -12,6 +12,7 @@ from harlab.data import corpus, people
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
 from harlab.data.copies import places_in, refuse_copies
+from harlab.data.gravity import refuse_mixed_scales
 from harlab.data.inheritance import inherited
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, without_codes
@@ -132,6 +133,8 @@ class Fold:
         recordings = [recording for recording in dataset.recordings if recording.subject in wanted]
         tracks = iter(corpus.read_tracks(recordings, preparations))
         self.tracks = [next(tracks) if r.subject in wanted else {} for r in dataset.recordings]
+        tables = [name for name in preparations if preparations[name].medium == "table"]
+        refuse_mixed_scales(places_in(recordings, tables))
         if with_labels:
             check_labels(dataset, corpus.extents_of(dataset.recordings, self.tracks))
         built = self._requirements.spec

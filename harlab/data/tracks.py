@@ -108,7 +108,7 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
     if preparation.causal:
         key += ("causal",)
     if preparation.filters:
-        key += (preparation.filters,)
+        key += (preparation.filters, preparation.vocabulary)
 
     def build(file: BinaryIO) -> Facts:
         loaded = stream.load()
@@ -118,7 +118,7 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
             return _write_causally(file, loaded, preparation, stream.name)
         if isinstance(loaded, Signal):
             if preparation.filters and not loaded.events:
-                loaded = filtered(stream.name, loaded, preparation.filters)
+                loaded = filtered(stream.name, loaded, preparation.filters, preparation.vocabulary)
             return _write_signal(file, loaded, preparation.rate)
         return _write_features(file, loaded, preparation, key)
 
@@ -185,7 +185,7 @@ def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, na
     inner = grid_range(times[0], stretches[-1][1], rate)
     margin = causal.margin(rate, model_rate / 2) + 1
     grid = range(inner.start - margin, inner.stop + margin)
-    accelerations = accelerations_in(name, signal.channels)
+    accelerations = accelerations_in(name, signal.channels, preparation.vocabulary)
     if filters:
         filters.check(name, rate)
     pieces = _pieces(grid, stretches, rate, margin)

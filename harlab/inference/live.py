@@ -47,7 +47,7 @@ class _Buffer:
         self._description = description
         self.rate = spec.rate * OVERSAMPLING
         self.margin = causal.margin(self.rate, spec.rate / 2) / self.rate + 2 / self.rate
-        self._accelerations = accelerations_in(spec.name, spec.channels)
+        self._accelerations = accelerations_in(spec.name, spec.channels, spec.vocabulary)
         self.history = HISTORY + (spec.filters.past(self.rate) / self.rate if spec.filters else 0)
         self.raw: deque[tuple[float, np.ndarray]] = deque()
         self._carried = np.full(len(columns), np.nan, np.float32)

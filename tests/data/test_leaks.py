@@ -255,3 +255,22 @@ def test_labels_in_minutes_are_questioned_and_both_answers_work(tmp_path):
 def test_a_few_labelled_seconds_of_a_recording_are_not_minutes(tmp_path):
     write(write_people(tmp_path) / "p1/day/labels.csv", "start,end,label\n0,4,lift\n4,9,rest\n")
     ready(tmp_path)
+
+
+def test_a_unit_that_is_wrong_for_one_person_is_refused(tmp_path):
+    table = pd.read_csv(path := write_people(tmp_path) / "p4/day/wrist.csv")
+    (table * [1, 9.81, 9.81, 9.81]).to_csv(path, index=False)
+    write(tmp_path / "dataset.yaml", "streams: {wrist: {units: {acc: g}}}")
+    with pytest.raises(HarlabError, match=r"p4.day.wrist\.csv: acc_x is said to be in g, but"):
+        ready(tmp_path)
+    (tmp_path / "dataset.yaml").unlink()
+    [batch] = ready(tmp_path).test_dataloader()
+    assert batch.inputs["wrist"][..., 2].mean().item() == pytest.approx(1, abs=0.02)
+
+
+def test_each_of_several_folders_has_its_rename_checked(tmp_path):
+    write_people(tmp_path / "north")
+    write_person(tmp_path / "south/p5/day", 5)
+    write(tmp_path / "south/dataset.yaml", "rename: {weld: rest}")
+    with pytest.raises(HarlabError, match="Unknown label 'weld'"):
+        ready([tmp_path / "north", tmp_path / "south"])

@@ -198,7 +198,8 @@ def test_every_openmarcie_study_writes_its_table(
     shutil.copytree(encodec_folder, language_weights / "encodec", dirs_exist_ok=True)
     split = ["--test", "p02", "--val", "p03", "--data.video.backbone", vit]
     data = shutil.copytree(tiny, tmp_path / "data")
-    shutil.copytree(data / "p01", data / "p03")
+    write_workshop(tmp_path / "site", workers=1, seconds=30, seed=1)
+    (tmp_path / "site/p01").rename(data / "p03")
     status, out, err = harlab_cli(
         "compare", data, "--study", study, *split, *BRIEF, "--out", tmp_path
     )

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from harlab.apps.clustering import figures, imbalance
 from harlab.apps.clustering.imbalance import CHUNKS, MODELS, Person
+from harlab.data.label_checks import check_labels
 from harlab.data.streams import named_streams
 from harlab.datasets import open_dataset
 from harlab.dsp import filters
@@ -57,6 +58,7 @@ def imbalance_study(
     if len(set(map(label_key, activities))) < max(2, len(activities)):
         raise HarlabError("--activities takes two or more different labels.")
     opened = open_dataset(data, dataset)
+    check_labels(opened, {})
     names, people = _people(opened, named_streams(opened, streams), activities)
     notes = [SIMULATED] if opened.simulated else []
     if left_out := [subject for subject in opened.subjects if subject not in people]:

@@ -16,6 +16,7 @@ from harlab.apps.labelling.local import LocalModel
 from harlab.apps.labelling.server import ServerModel
 from harlab.apps.labelling.spans import filled, sticky
 from harlab.data.captions import Sentences, read_sentences
+from harlab.data.label_checks import check_labels
 from harlab.data.streams import named_streams
 from harlab.data.truth import spans_of
 from harlab.datasets import open_dataset
@@ -60,6 +61,7 @@ class Labeller:
             self.spans = self._read_table(dataset)
         else:
             self.dataset = open_dataset(data, dataset)
+            check_labels(self.dataset, {})
             self.spans = {
                 str(recording): spans_of(recording) for recording in self.dataset.recordings
             }

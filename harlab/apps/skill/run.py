@@ -12,6 +12,7 @@ from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.page import render, skill_tables
 from harlab.apps.skill.references import FILE_NAME, SPAN_COLUMNS, References
 from harlab.apps.skill.rula import Assumptions
+from harlab.data.label_checks import check_labels
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
@@ -70,10 +71,12 @@ def assess_skill(
     column = "label" if checkpoint else split_header(label_column)[0]
     time_uses = TimeUseLabels(idle, tool_care)
     spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
-    analyses, label_keys = [], set[str]()
+    analyses, label_keys, extents = [], set[str](), {}
     notes = [SIMULATED] if source.simulated else []
     for recording in with_progress(recordings, "Measuring"):
         signals = _signals(recording, streams or source.default_streams)
+        if edges := [signal.times[end] for signal in signals.values() for end in (0, -1)]:
+            extents[str(recording)] = min(edges), max(edges)
         spans = [span for span in recording.spans() if span.end > span.start]
         if predicted is not None:
             spans = _with_ratings(predicted.get(str(recording), []), spans)
@@ -84,6 +87,7 @@ def assess_skill(
         analyses.append(
             analyse(recording, signals, spans, time_uses, source.unlabelled_is_null, rula_defaults)
         )
+    check_labels(source, extents)
     if not any(analysis.spans for analysis in analyses):
         columns = {name for r in recordings for span in r.spans() for name in span.values}
         if columns and not label_keys and not checkpoint:
