@@ -56,7 +56,8 @@ def segment(
     for reason in skipped:
         log.warning("%s It is left out.", reason)
     if out is not None:
-        label_folder.write(label_folder.create(out, "tasks"), opened, spans)
+        with label_folder.writing(out, "tasks", overwrite) as (_, staging):
+            label_folder.write(staging, opened, spans)
     return pd.DataFrame(rows, columns=["subject", "recording", "start", "end", "label"])
 
 

@@ -110,7 +110,7 @@ def _is_code(cases: Sequence[tuple[Levels, Sequence[Segment]]]) -> bool:
         changes = levels.times[1:]
         inner_changes += int((changes.searchsorted(high) - changes.searchsorted(low)).sum())
         near = changes.searchsorted(low[1:]) - changes.searchsorted(high[:-1])
-        edge_changes, spans = edge_changes + np.count_nonzero(near), spans + len(truth)
+        edge_changes, spans = edge_changes + int((near > 0).sum()), spans + len(truth)
     seconds = sum(_seconds(truth) for _, truth in cases)
     if inner_changes > min(_MOST_CHANGES_A_SPAN * spans, _MOST_CHANGES_A_SECOND * seconds):
         return False
