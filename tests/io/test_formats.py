@@ -338,3 +338,10 @@ def test_an_iphones_file_with_an_edited_header_keeps_the_convention(tmp_path):
     export = files.sensor_logger_export("ios")
     export["Gravity.csv"] = export["Gravity.csv"].replace("seconds_elapsed", "elapsed")
     assert loaded(recording_of(tmp_path, export))["gravity"].values[0, 0] == pytest.approx(9.8)
+
+
+def test_elans_file_name_is_no_part_of_a_label_and_several_files_are_refused(tmp_path):
+    text = "work\t0.1\t0.5\tsaw\ta.eaf\nwork\t0.5\t0.9\tsand\t{}.eaf\n"
+    assert spans(recording_of(tmp_path, SIGNAL | {"take.txt": text.format("a")})) == SPANS
+    with pytest.raises(HarlabError, match="several files"):
+        recording_of(tmp_path, {"take.txt": text.format("b")}).spans()

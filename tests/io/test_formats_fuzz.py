@@ -32,6 +32,7 @@ PIECES += [b"]", b"null", b"\xff", b":", b"x"]
 EDITS = st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 3, 20, 10**6]), st.sampled_from(PIECES))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(edits=st.lists(EDITS, min_size=1, max_size=3))

@@ -25,8 +25,8 @@ def library(module: str, path: Path) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise HarlabError(
-            f"{path} needs the extra `actigraphy` ({error}). Install it in harlab's checkout with "
-            "`pip install '.[actigraphy]'`, or export the file as CSV."
+            f"{path} needs the extra `actigraphy` ({error}). Install it with "
+            "`pip install 'harlab[actigraphy]'`, or export the file as CSV."
         ) from None
 
 

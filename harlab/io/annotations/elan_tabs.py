@@ -89,6 +89,15 @@ def _is_headerless_export(path: Path, head: str) -> bool:
     return has_text or columns.spellings > 1 or columns.times > 2 or ":" in rows[0][columns.first]
 
 
+def _file_cells(tail: list[str]) -> list[str]:
+    return [cell for cell in tail[1:] if cell.strip().casefold().endswith(".eaf")]
+
+
+def _value(tail: list[str]) -> str:
+    file_cells = set(_file_cells(tail))
+    return " ".join(cell for cell in tail if cell not in file_cells)
+
+
 def _read_headerless(path: Path, settings: TimeDescription) -> Table:
     rows = dict(headerless_rows(path, settings, _ROW))
     if not (columns := _columns_of(list(rows.values()))):
@@ -97,10 +106,13 @@ def _read_headerless(path: Path, settings: TimeDescription) -> Table:
         if len(cells) < columns.value:
             raise HarlabError(f"{path}, line {line}: expected {columns.value + 1} cells, as above.")
     start, end = columns.first, columns.first + columns.spellings
+    # An export of several files adds each one's name and path after the value.
+    tails = {line: cells[columns.value :] for line, cells in rows.items()}
+    if len({tail[-1] for tail in map(_file_cells, tails.values()) if tail}) > 1:
+        raise HarlabError(f"{path} holds the annotations of several files. Export one.")
     spans = {
-        # An export of several files adds their names after the value.
-        line: (cells[0], cells[start], cells[end], "".join(cells[columns.value :][:1]))
-        for line, cells in rows.items()
+        line: (rows[line][0], rows[line][start], rows[line][end], _value(tail))
+        for line, tail in tails.items()
     }
     times = " ".join(f"{cells[start]} {cells[end]}" for cells in rows.values())
     length = median(_number(cells[end]) - _number(cells[start]) for cells in rows.values())

@@ -20,4 +20,5 @@ TOOLS = (
 
 
 def detect_tool(path: Path, head: str) -> Tool | None:
-    return next((tool for tool in TOOLS if tool.wrote(path, head[:8192])), None)
+    head = table.above_rows(head[:8192])
+    return next((tool for tool in TOOLS if tool.wrote(path, head)), None)

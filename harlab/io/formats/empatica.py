@@ -20,7 +20,7 @@ from harlab.io.formats.base import Format, Preview, Sources, read_joined, skippe
 from harlab.io.number_rows import read_numbers
 from harlab.io.sources import SensorSource
 from harlab.io.tables.sensors import Samples, evenly_spaced
-from harlab.io.tables.table import read_text
+from harlab.io.tables.table import above_rows, read_text
 from harlab.io.tables.times import NS, Instants
 
 _SUFFIXES = (".csv", ".tsv", ".txt")
@@ -46,7 +46,7 @@ _TAG = re.compile(rf'(?m)^ *"?({_START})"?[,;\t ]*$')
 
 def _header(text: str) -> re.Match[str] | None:
     """Only title lines may come before it."""
-    match = _HEADER.search(text[:2048])
+    match = _HEADER.search(above_rows(text[:2048]))
     return match if match and not re.search(r"(?m)^\W*\d", text[: match.start()]) else None
 
 

@@ -21,6 +21,8 @@ _COLUMNS = [
     re.compile(rf"(?:pose_?landmark_)?(?P<joint>.+)_{_PART}"),
     re.compile(rf"{_PART}_(?P<joint>.+)"),
 ]
+_HINT = re.compile(r"v(?:\b|is|[_\d])|presence|score|conf|likelihood|z\D?32|32\D?z")
+"""Is in any header of keypoints, and is quick to search for."""
 
 
 def _positions(columns: Sequence[str]) -> dict[str, str]:
@@ -69,6 +71,8 @@ def _sources(files: Sequence[Preview], name: str) -> Sources:
 
 
 def _has_keypoints(file: Preview) -> bool:
+    if not _HINT.search(table.above_rows(file.head).casefold()):
+        return False
     headers = table.headers_in(file.head)
     return any(len(names) >= 3 * _MIN_JOINTS and _positions(names) for names in headers)
 
