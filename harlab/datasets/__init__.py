@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from harlab.datasets import folder, hapt, named_files, openmarcie, openpack
 from harlab.datasets.assembly import assemble
@@ -35,7 +35,7 @@ def open_dataset(path: DataPaths, dataset: str | Path | Description | None = Non
     A list of these makes one data set, in which an id that several use is one person.
     `dataset` names a `dataset.yaml` to use in place of each folder's own.
     """
-    paths = list(path) if isinstance(path, list | tuple) and path else [path]
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) and path else [path]
     for given in paths:
         if not isinstance(given, str | PathLike):
             raise HarlabError(

@@ -160,7 +160,7 @@ def suggested_layout(paths: Sequence[Path], has_own_streams: bool) -> str:
             used.add(role)
             parts.append(f"{{{role}}}")
         else:
-            parts.append(min(column) if role == "fixed" else "*")
+            parts.append(min(column) if role == "fixed" and not min(column).isdigit() else "*")
     layout = "".join(parts)
     missing_folders = len(paths[0].parts) - 1 - layout.count("/")
     # A last field takes the rest of the name, so that `walking_upstairs` stays whole.

@@ -116,7 +116,7 @@ def _layout(
     ]
     if not recordings:
         return None
-    people = long_table.recordings_in(listed[0], description) if depth == 0 else []
+    people = long_table.recordings_in(listed[0], description, 2) if depth == 0 else []
     passed_over = {
         file: reason for contents in listed for file, reason in contents.passed_over.items()
     }

@@ -18,8 +18,10 @@ from harlab.recording import label_key
 _LONGEST_PAUSE = 3600 * NS
 
 
-def recordings_in(contents: Contents, description: Description) -> list[RecordingSources]:
-    """Empty unless `contents` is one table of several people."""
+def recordings_in(
+    contents: Contents, description: Description, fewest_people: int
+) -> list[RecordingSources]:
+    """Empty unless `contents` is one table with a subject column, and that many people."""
     files = [file for file in contents.streams if file.path not in contents.passed_over]
     if len(files) > 1 or files[0].role != "table":
         return []
@@ -34,7 +36,7 @@ def recordings_in(contents: Contents, description: Description) -> list[Recordin
     for candidates in (SUBJECTS, RECORDINGS):
         columns += [name for name in candidates if name in table.cells][:1]
     keys = pd.DataFrame({name: _one_spelling(table.text(name)) for name in columns})
-    if not columns or columns[0] not in SUBJECTS or keys[columns[0]].nunique() < 2:
+    if not columns or columns[0] not in SUBJECTS or keys[columns[0]].nunique() < fewest_people:
         return []
     if (single_row := ~keys[columns[0]].duplicated(keep=False)).any():
         raise table.error(columns[0], single_row, "is a person with one row. Correct or remove it.")

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,11 +15,12 @@ from harlab.datasets.assembly import assemble
 from harlab.datasets.contents import Contents, children
 from harlab.datasets.naming import File, ambiguous_device_names, without_timestamp
 from harlab.datasets.pattern import PathNames, Pattern
-from harlab.datasets.shared_labels import LABEL_NAMES, SharedLabels, extent_of, table_among
+from harlab.datasets.shared_labels import SharedLabels, extent_of, table_among
 from harlab.errors import HarlabError, listing
 from harlab.io import archives, descriptions, formats
 from harlab.io.annotations.labels import Labels
 from harlab.io.description import FILE_NAME, Description
+from harlab.io.formats import LABEL_FILES
 from harlab.io.sources import LabelSource, Layout, RecordingSources
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS
 from harlab.io.tables.times import NS, Instants
@@ -87,7 +88,7 @@ def find(path: Path, root: Path, description: Description) -> Layout:
     beside_all = [
         file
         for file in paths
-        if file.parent == root and (file not in matches or archives.stem_of(file) in LABEL_NAMES)
+        if file.parent == root and (file not in matches or archives.stem_of(file) in LABEL_FILES)
     ]
     for file in beside_all:
         matches.pop(file, None)
@@ -102,6 +103,7 @@ def find(path: Path, root: Path, description: Description) -> Layout:
     }
     recordings, warnings = list[RecordingSources](), list[str]()
     roster: dict[str, list[str]] = defaultdict(list)
+    spelling: dict[str, str] = {}
     shared = SharedLabels(description, lambda: roster)
     for (subject, name), group in groups.items():
         files = [entry.file for entry in group]
@@ -111,10 +113,17 @@ def find(path: Path, root: Path, description: Description) -> Layout:
         contents = Contents(root, [file for file in files if file.path.is_relative_to(path)])
         if whole := contents.recording(description, ambiguous):
             whole = replace(whole, subject=subject, name=name)
-            splits = "subject" not in pattern.fields
-            people = long_table.recordings_in(contents, description) if splits else []
-            if "recording" in pattern.fields:
-                people = [replace(person, name=f"{name}-{person.name}") for person in people]
+            is_named = "subject" in pattern.fields
+            people = [
+                replace(
+                    person,
+                    subject=spelling.setdefault(label_key(person.subject), person.subject),
+                    name=person.name if name == "recording" else f"{name}-{person.name}",
+                )
+                for person in (
+                    [] if is_named else long_table.recordings_in(contents, description, 1)
+                )
+            ]
             for sources in people or [whole]:
                 roster[sources.subject].append(sources.name)
                 if group[0].label and not contents.labels and not label_table:
@@ -130,7 +139,11 @@ def find(path: Path, root: Path, description: Description) -> Layout:
         for file, reason in sorted(passed_over.items())
         if file.is_relative_to(path)
     }
-    _check(path, pattern, recordings, reasons)
+    if not recordings:
+        examples = listing((f"{name} ({reason})" for name, reason in reasons.items()), 4)
+        raise HarlabError(
+            f"{path} holds no recordings by the layout {pattern.text}. Passed over: {examples}."
+        )
     endings = {archives.suffix_of(file) for file in matches} - {".txt"}
     missed = [name for name, reason in reasons.items() if reason == _NO_MATCH]
     if missed := [name for name in missed if archives.suffix_of(Path(name)) in endings]:
@@ -138,22 +151,6 @@ def find(path: Path, root: Path, description: Description) -> Layout:
     for warning in [*dict.fromkeys(warnings)][:3]:
         log.warning("%s", warning)
     return Layout(root, recordings, Dataset(path.name, (), passed_over=reasons))
-
-
-def _check(
-    path: Path, pattern: Pattern, recordings: Sequence[RecordingSources], reasons: dict[str, str]
-) -> None:
-    if not recordings:
-        examples = listing((f"{name} ({reason})" for name, reason in reasons.items()), 4)
-        raise HarlabError(
-            f"{path} holds no recordings by the layout {pattern.text}. Passed over: {examples}."
-        )
-    [(name, uses)] = Counter(f"{r.subject}/{r.name}" for r in recordings).most_common(1)
-    if uses > 1:
-        raise HarlabError(
-            f"{path}: several tables hold {name}. Put {{recording}} into `layout`, for the part "
-            "of their names that differs."
-        )
 
 
 def _matches(pattern: Pattern, paths: Sequence[Path], root: Path) -> dict[Path, PathNames]:
@@ -176,7 +173,7 @@ def _matches(pattern: Pattern, paths: Sequence[Path], root: Path) -> dict[Path, 
 
 def _as_signal(path: Path, pattern: Pattern) -> Path:
     """`anna_labels.csv` and `anna.eaf` go with `anna.csv`, so they are matched under that name."""
-    stem = re.sub(rf"(?i)(?<=.)[-_. ]({'|'.join(LABEL_NAMES)})$", "", path.stem)
+    stem = re.sub(rf"(?i)(?<=.)[-_. ]({'|'.join(LABEL_FILES)})$", "", path.stem)
     if "stream" in pattern.fields or (stem == path.stem and path.suffix.casefold() != ".eaf"):
         return path
     ending = re.search(r"\.\w+$", pattern.file_name)
@@ -213,7 +210,7 @@ def _named(
                 dated = re.search(r"\d{4}-\d\d-\d\d[^_ ]*", stem)
                 before = stem[: dated.end() if dated else device.start(1)]
                 marks = (*path.relative_to(root).parts[:-1], before)
-            elif stream in LABEL_NAMES or file.role == "labels":
+            elif stream in LABEL_FILES or file.role == "labels":
                 file = replace(file, format=formats.LABELS)
             else:
                 file = replace(file, export=stream or _stream_of(file, description), alone=True)

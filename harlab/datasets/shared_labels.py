@@ -16,6 +16,7 @@ from harlab.errors import HarlabError, listing, unknown
 from harlab.io import archives
 from harlab.io.annotations.labels import Labels, is_label_header, read_labels
 from harlab.io.description import Description, TimeDescription
+from harlab.io.formats import LABEL_FILES
 from harlab.io.sources import LabelSource, RecordingSources
 from harlab.io.tables import table
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS
@@ -24,7 +25,6 @@ from harlab.recording import Interval, Recording, Signal, label_key
 
 log = logging.getLogger(__name__)
 
-LABEL_NAMES = ("labels", "label", "annotations")
 Roster = Mapping[str, Collection[str]]
 """The names of all recordings of a data folder, by subject."""
 
@@ -41,16 +41,16 @@ def table_among(
         name, suffix = archives.stem_of(path), archives.suffix_of(path)
         if name == "timeline" and suffix in table.SUFFIXES:
             passed_over[path] = "a timeline; call it labels.csv to train on it"
-        elif name in LABEL_NAMES or suffix in (".csv", ".tsv", ".txt"):
+        elif name in LABEL_FILES or suffix in (".csv", ".tsv", ".txt"):
             if not Contents.of(path.parent, only=path).labels:
                 continue
             headers = table.headers_in(table.head_of(path))
             if owners and not names_column(path, owners):
                 passed_over[path] = "labels for nobody; add the columns subject and recording"
                 log.warning("Passed over %s: %s.", path, passed_over[path])
-            elif name in LABEL_NAMES or any(map(is_label_header, headers)):
+            elif name in LABEL_FILES or any(map(is_label_header, headers)):
                 tables.append(path)
-    chosen = [path for path in tables if archives.stem_of(path) in LABEL_NAMES] or tables
+    chosen = [path for path in tables if archives.stem_of(path) in LABEL_FILES] or tables
     if len(chosen) > 1:
         raise HarlabError(
             f"{chosen[0].parent} has several label tables: {listing(p.name for p in chosen)}. "
@@ -70,12 +70,13 @@ def names_column(path: Path, names: tuple[str, ...]) -> bool:
 
 def extent_of(recording: Recording) -> Interval:
     """From its first sample to the end of its last."""
-    stretches = []
+    stretches: list[Interval] = []
     for stream in recording.streams.values():
         if not stream.extra:
-            loaded = stream.load()
-            is_table = isinstance(loaded, Signal)
-            stretches += covered(loaded.times) if is_table else [(loaded.start, loaded.end)]
+            if isinstance(loaded := stream.load(), Signal):
+                stretches += covered(loaded.times)
+            else:
+                stretches.append((loaded.start, loaded.end))
     return min(start for start, _ in stretches), max(end for _, end in stretches)
 
 

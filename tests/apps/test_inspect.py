@@ -95,7 +95,7 @@ def test_a_flat_folder_is_shown_by_the_suggested_layout_and_a_posture_is_no_turn
         write(tmp_path / f"{person}-{lift}-1.csv", wrist(seed, -1 if is_turned else 1))
     facts = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])
     assert (facts["subjects"], list(facts["labels"])) == ([*"ABC"], ["bench", "dead", "squat"])
-    assert "`layout: '{subject}-{label}-1.csv'`" in facts["findings"]["Layout"][0]
+    assert "`layout: '{subject}-{label}-*.csv'`" in facts["findings"]["Layout"][0]
     [finding] = facts["findings"]["Orientation"]
     assert "upside down in C/squat, against" in finding
 

@@ -156,14 +156,11 @@ def test_a_layout_does_not_capture_another_data_folder_that_lies_within(tmp_path
     assert read(tmp_path / "other") == {"p2/day": (["hip"], [])}
 
 
-def test_long_tables_of_the_same_people_are_told_apart_as_advised(tmp_path):
-    for day in ("mon", "tue"):
-        write(tmp_path / f"{day}.csv", TABLE | {"subject": ["a"] * 50 + ["b"] * 50})
+def test_without_a_subject_in_the_names_the_tables_column_says_who_it_is(tmp_path):
+    for day, people in (("mon", ["a", "b"]), ("tue", ["A", "A"])):
+        write(tmp_path / f"{day}.csv", TABLE | {"subject": np.repeat(people, 50)})
     write(tmp_path / "dataset.yaml", "layout: '*.csv'")
-    with pytest.raises(HarlabError, match=r"Put {recording} into `layout`"):
-        open_dataset(tmp_path)
-    write(tmp_path / "dataset.yaml", "layout: '{recording}.csv'")
-    assert list(read(tmp_path)) == ["a/mon-1", "b/mon-1", "a/tue-1", "b/tue-1"]
+    assert list(read(tmp_path)) == ["a/mon-1", "b/mon-1", "a/tue-1"]
 
 
 @pytest.mark.parametrize("signal", ["{}.csv", "{}_wrist.csv", "{}_day_2.csv"])

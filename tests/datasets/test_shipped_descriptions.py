@@ -42,7 +42,7 @@ def test_pamap2(tmp_path):
 
 def test_mhealth(tmp_path):
     for person in (10, 2):
-        table = rows(24, "\t", {24: [0] * 100 + [9] * 100})
+        table = rows(24, "\t", {1: -9.8 + np.arange(200) % 7 / 8, 24: [0] * 100 + [9] * 100})
         write(tmp_path / f"mHealth_subject{person}.log", table)
     write(tmp_path / "README.txt", "MHEALTH")
     with pytest.raises(HarlabError, match="pass `--dataset mhealth`"):
