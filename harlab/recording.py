@@ -1,9 +1,9 @@
 """Recordings, streams and spans: lazy, and in seconds on the recording's clock."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,8 @@ Kind = Literal["sensor", "skeleton", "video", "audio"]
 Medium = Literal["table", "video", "audio"]
 Attribute = str | float | bool
 Interval = tuple[float, float]
+LeftOut = Mapping[str, str]
+"""What a reader did not use, with the reason: `{"column packet": "it counts the rows"}`."""
 
 NULL = "null"
 """The class of time in which nothing of interest happens."""
@@ -60,6 +62,7 @@ class Signal:
     """Metres per unit of a skeleton's coordinates, where `dataset.yaml` states it."""
     dated: bool = False
     """The file has dates or epoch times, so these times move with the recording's zero."""
+    left_out: LeftOut = field(default_factory=dict)
 
 
 class Picture(Protocol):
@@ -101,6 +104,9 @@ class Stream:
     medium: Medium = "table"
     extra: bool = False
     """Another view of a motion capture, such as its orientations: used only where it is named."""
+    files: tuple[Path, ...] = ()
+    as_written: "Stream | None" = None
+    """The table with its counters, and with nothing converted. Models of 0.2.0 learnt on that."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,10 @@ class Recording:
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     source_subjects: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a synthetic recording, the subjects that it was made from, with their marks."""
+    labels_left_out: Callable[[], LeftOut] = dict
+    """The annotations that `spans` does not return."""
+    written_labels: Callable[[], Collection[str]] = tuple
+    """The values of the column `label`, before `rename`."""
 
     def __str__(self) -> str:
         return f"{self.subject}/{self.name}"
@@ -136,6 +146,10 @@ class Dataset:
     """What `dataset.yaml` states."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """The skipped files, each with the reason."""
+    whole: bool = False
+    """It is all that its own dataset.yaml describes, not one subject or recording of it."""
+    folders: tuple["Dataset", ...] = ()
+    """Where several data folders were joined, each of them."""
 
     @property
     def subjects(self) -> list[str]:

@@ -1,15 +1,23 @@
 """Files and data-set layouts to recordings. The folder is only ever read."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
+from typing import Any, TypeAlias
 
-from harlab.datasets import folder, hapt, openmarcie, openpack
+from harlab.datasets import folder, hapt, named_files, openmarcie, openpack
 from harlab.datasets.assembly import assemble
+from harlab.datasets.joining import join
 from harlab.errors import HarlabError
+from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.description import FILE_NAME, Description, read_description
+from harlab.io.sources import LabelSource, Layout, RecordingSources
+from harlab.io.tables import chunks
+from harlab.io.tables.table import split_header
 from harlab.recording import Dataset
 
 log = logging.getLogger(__name__)
@@ -17,23 +25,37 @@ log = logging.getLogger(__name__)
 # Each returns None for a folder in another layout; harlab's own layout comes last.
 PUBLIC_LAYOUTS = (hapt.find, openpack.find, openmarcie.find)
 
+DataPaths: TypeAlias = str | Path | Sequence[str | Path]
+"""One data folder, or several."""
 
-def open_dataset(path: str | Path, dataset: str | Path | Description | None = None) -> Dataset:
+
+def open_dataset(path: DataPaths, dataset: str | Path | Description | None = None) -> Dataset:
     """List a data folder, a subject, a recording or one file; signals are read on demand.
 
-    `dataset` names a `dataset.yaml` to use in place of the folder's own.
+    A list of these makes one data set, in which an id that several use is one person.
+    `dataset` names a `dataset.yaml` to use in place of each folder's own.
     """
-    if not isinstance(path, str | PathLike):
-        raise HarlabError(
-            f"The data should be a path, or a data module's `dataset`, not {type(path).__name__}."
-        )
-    if not Path(path).exists():
-        raise HarlabError(f"{path}: no such file or folder.")
-    location = Path(path).absolute()
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) and path else [path]
+    for given in paths:
+        if not isinstance(given, str | PathLike):
+            raise HarlabError(
+                "The data should be a path, a list of paths, or a data module's `dataset`, not "
+                f"{type(given).__name__}."
+            )
+        if not Path(given).exists():
+            raise HarlabError(f"{given}: no such file or folder.")
+    for outer, inner in pairwise(sorted(Path(given).resolve() for given in paths)):
+        if inner.is_relative_to(outer):
+            raise HarlabError(f"{inner} would be read twice, as part of {outer}. Name it once.")
+    datasets = [_open(Path(given), dataset) for given in paths]
+    return datasets[0] if len(datasets) == 1 else join(datasets)
+
+
+def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
+    location = path.absolute()
     location = location.resolve() if ".." in location.parts else location
-    layout = next(filter(None, (find(location) for find in PUBLIC_LAYOUTS)), None)
     describe = cache(partial(read_description, dataset=dataset))
-    layout = layout or folder.find(location, describe)
+    layout = _layout(location, describe, is_described=dataset is not None)
     description = describe(layout.root)
     if location == layout.root:
         streams_of = {
@@ -45,12 +67,44 @@ def open_dataset(path: str | Path, dataset: str | Path | Description | None = No
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
             if not isinstance(dataset, Description):
                 log.warning("%s: %s", dataset, problem)  # it may describe more than this folder
+    recordings = [
+        assemble(_with_named_label_column(sources, description), description)
+        for sources in layout.recordings
+    ]
+    # Which labels a recording gets also depends on its name, and on the pattern that gave it.
+    keys = (r.spans_key and f"{r.spans_key}/{r}/{description.layout}" for r in recordings)
+    as_null = description.unlabelled == "as-null"
+    is_stated = "unlabelled" in description.model_fields_set
     return replace(
         layout.dataset,
-        recordings=tuple(assemble(sources, description) for sources in layout.recordings),
+        recordings=tuple(
+            replace(recording, spans_key=key)
+            for recording, key in zip(recordings, keys, strict=True)
+        ),
         same_person=layout.dataset.same_person + description.same_person,
-        unlabelled_is_null=description.unlabelled == "as-null",
+        unlabelled_is_null=as_null if is_stated else layout.dataset.unlabelled_is_null,
         descriptions=description.classes,
+        whole=location == layout.root and dataset is None,
         simulated=description.simulated,
-        description=description.model_dump(mode="json", exclude_defaults=True),
+        description=description.model_dump(mode="json", exclude_defaults=True)
+        | ({"unlabelled": description.unlabelled} if is_stated else {}),
     )
+
+
+def _layout(path: Path, describe: Callable[[Path], Description], is_described: bool) -> Layout:
+    """A stated `layout` comes first, then the public data sets, then harlab's own layout."""
+    root = path if is_described else named_files.root_of(path)
+    if root and describe(root).layout:
+        return named_files.find(path, root, describe(root))
+    public = next(filter(None, (find(path) for find in PUBLIC_LAYOUTS)), None)
+    return public or folder.find(path, describe)
+
+
+def _with_named_label_column(sources: RecordingSources, described: Description) -> RecordingSources:
+    """A table without a header shows its label column only in `names`."""
+    for name, source in sources.streams.items():
+        columns = {split_header(column)[0] for column in described.of_stream(name).names or ()}
+        if not sources.labels and columns & {*LABEL_COLUMNS}:
+            read = partial(chunks.read_label_column, source.paths, name)
+            return replace(sources, labels=LabelSource(source.paths, read, name))
+    return sources

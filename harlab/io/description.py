@@ -1,13 +1,15 @@
 """`dataset.yaml`: the facts about a data folder that its files do not state."""
 
+import codecs
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, field_validator
 
 from harlab.errors import HarlabError, unknown
+from harlab.io import descriptions
 from harlab.recording import Attribute
 from harlab.settings import Settings, read_yaml
 
@@ -15,24 +17,45 @@ FILE_NAME = "dataset.yaml"
 PROVENANCE_FILE = "synthetic.yaml"
 VERSION = 1
 
-TimeUnit = Literal["s", "ms", "us", "ns"]
+TimeUnit = Literal["s", "ms", "us", "ns", "min", "h"]
+DateOrder = Literal["day-first", "month-first"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("should be an encoding such as utf-8 or windows-1251") from None
+    return codecs.lookup(name).name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
 class TimeDescription(Settings):
+    encoding: Encoding | None = None
     time_unit: TimeUnit | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
+    rate: PositiveFloat | None = None
 
 
 class StreamDescription(TimeDescription):
     time: str | None = None
-    rate: PositiveFloat | None = None
+    names: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """The columns of a table without a header. One called `_` is skipped."""
     columns: tuple[str, ...] | None = None
+    devices: dict[str, str] = {}
+    """For a table that mixes devices: a name for each one's stream, and what the table calls it."""
     units: dict[str, str] = {}
     up: Literal["x", "y", "z"] | None = None
     scale: PositiveFloat | None = None
     """Metres per unit of a skeleton's coordinates."""
     files: str | None = None
     """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
+
+
+class AsWritten(StreamDescription):
+    """Asks a reader for the table that `Stream.as_written` describes."""
 
 
 class ClockDescription(Settings):
@@ -56,6 +79,10 @@ class SyntheticProvenance(Settings):
 
 class Description(Settings):
     version: Literal[1] = 1
+    layout: str | None = None
+    """A pattern over a file's path, such as `{subject}_{label}_*.csv`."""
+    encoding: Encoding | None = None
+    """Of every text file, unless its stream or `labels` states another."""
     timezone: str | None = None
     unlabelled: Literal["ignore", "as-null"] = "ignore"
     simulated: bool = False
@@ -76,10 +103,19 @@ class Description(Settings):
         except (KeyError, OSError, ValueError):
             raise ValueError("should be a time zone such as Europe/Berlin or UTC") from None
 
+    def of_stream(self, *names: str) -> StreamDescription:
+        """The settings of the first of `names` that has any, with the folder's encoding."""
+        stream = next(filter(None, map(self.streams.get, names)), StreamDescription())
+        return stream.model_copy(update={"encoding": stream.encoding or self.encoding})
+
+    def of_labels(self) -> TimeDescription:
+        return self.labels.model_copy(update={"encoding": self.labels.encoding or self.encoding})
+
     def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
         """Misspelt names, whose settings would otherwise be ignored silently."""
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
+        streams += [name for name, stream in self.streams.items() if stream.devices]
         checks = [
             ("stream", list(self.streams), streams),
             ("recording", list(self.recordings), list(streams_of)),
@@ -98,7 +134,7 @@ class Description(Settings):
 def read_description(root: Path, dataset: str | Path | Description | None) -> Description:
     if isinstance(dataset, Description):
         return dataset
-    path = root / FILE_NAME if dataset is None else Path(dataset)
+    path = root / FILE_NAME if dataset is None else descriptions.path_of(dataset)
     if dataset is None and not path.exists():
         return Description()
     values = read_yaml(path)

@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from harlab.apps.inspect import quality
+from harlab.apps.inspect import findings, quality
 from harlab.apps.inspect.page import InspectPage
+from harlab.data.survey import survey_of
+from harlab.data.truth import spans_of
 from harlab.datasets import open_dataset
-from harlab.dsp.timing import covered, measured_rate
+from harlab.datasets.flat_folders import NeedsLayout
+from harlab.dsp.timing import covered, measured_rate, nominal_rate
 from harlab.errors import HarlabError
 from harlab.files import check_replaceable, write_text
+from harlab.io.description import read_description
 from harlab.progress import with_progress
 from harlab.recording import (
     Dataset,
     Interval,
     Recording,
     Signal,
+    Span,
     Stream,
     label_key,
     merge_intervals,
@@ -31,7 +36,9 @@ def inspect(
 ) -> dict[str, Any]:
     """Facts about a model or one recording; for several recordings, totals and `recordings`.
 
-    `flaws` lists what the quality checks report. `out` is a page to write.
+    `findings` has what the quality checks report by kind, and `flaws` the same as one list.
+    `passed_over` and `left_out` say which files, and which parts of files, are not used, and why.
+    `out` is a page to write.
     """
     if Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():
         if out:
@@ -40,20 +47,50 @@ def inspect(
             raise HarlabError("--dataset describes recordings, and a model has none.")
         return _model(path)
     check_replaceable(out, page.HTML_PREFIX, "a report")
-    opened = open_dataset(path, dataset)
+    opened, advice = _open(path, dataset)
     most_streams = max(len(recording.streams) for recording in opened.recordings)
     report = InspectPage(len(opened.recordings), most_streams) if out else None
     recordings = [
         _recording(recording, report) for recording in with_progress(opened.recordings, "Reading")
     ]
     facts = recordings[0] if len(recordings) == 1 else _totals(opened, recordings)
+    by_kind = advice | findings.by_kind(recordings, opened)
     facts |= {
-        "flaws": quality.findings(recordings, opened),
+        "findings": by_kind,
+        "flaws": list(chain(*by_kind.values())),
         "passed_over": dict(opened.passed_over),
+        "left_out": _left_out(recordings),
     }
     if out and report:
         write_text(out, report.render(f"Contents: {opened.name}", facts))
     return facts
+
+
+def _open(path: str | Path, dataset: str | Path | None) -> tuple[Dataset, dict[str, list[str]]]:
+    """A flat folder is shown as the suggested layout reads it, so that the user can judge that."""
+    try:
+        return open_dataset(path, dataset), {}
+    except NeedsLayout as refusal:
+        stated = read_description(Path(path), dataset)
+        try:
+            opened = open_dataset(path, stated.model_copy(update={"layout": refusal.layout}))
+        except HarlabError:
+            raise refusal from None
+        return opened, {"Layout": [f"{refusal} All else here is as the first line reads them"]}
+
+
+def _left_out(recordings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each column, set of rows or of annotations once, with the recordings that it concerns."""
+    places = defaultdict(list)
+    for recording in recordings:
+        parts = [(stream["name"], stream["left_out"]) for stream in recording["streams"]]
+        for source, left_out in [*parts, ("labels", recording["labels_left_out"])]:
+            for what, why in left_out.items():
+                places[source, what, why].append(f"{recording['subject']}/{recording['recording']}")
+    return [
+        {"of": source, "what": what, "why": why, "recordings": names}
+        for (source, what, why), names in places.items()
+    ]
 
 
 def _totals(dataset: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any]:
@@ -86,7 +123,9 @@ def _model(path: str | Path) -> dict[str, Any]:
     return {**contents["harlab"], "streams": spec.pop("inputs"), **spec, "model": settings}
 
 
-def _stream(stream: Stream, report: InspectPage | None) -> tuple[dict[str, Any], list[Interval]]:
+def _stream(
+    stream: Stream, spans: list[Span], report: InspectPage | None
+) -> tuple[dict[str, Any], list[Interval]]:
     signal = stream.load()
     if report and not stream.extra:
         report.add_stream(stream.name, signal)
@@ -95,19 +134,25 @@ def _stream(stream: Stream, report: InspectPage | None) -> tuple[dict[str, Any],
         stretches = covered(signal.times)
         if signal.events:
             stretches = [(stretches[0][0], signal.times[-1] + 1)]
-        timing = _timing(len(signal.times), measured_rate(signal.times), stretches)
-        units, checks = list(signal.units), quality.of_signal(stream.name, signal)
+        times = signal.times
+        rate, lost = (measured_rate(times), 0.0) if signal.events else nominal_rate(times)
+        timing = _timing(len(times), rate, stretches, lost)
+        units, checks = list(signal.units), quality.of_signal(stream.name, signal, spans)
     else:
         stretches = [(signal.start, signal.end)]
         timing = _timing(signal.samples, signal.rate, stretches)
-        units, checks = [None] * len(signal.channels), quality.of_media(signal)
-    return {**facts, "units": units, **timing, **checks}, stretches
+        units, checks = [None] * len(signal.channels), quality.of_media()
+    digest = survey_of(stream, signal).digest  # the checks of `findings` then read no file again
+    return {**facts, "units": units, **timing, **checks, "digest": digest}, stretches
 
 
-def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, Any]:
+def _timing(
+    samples: int, rate: float, stretches: list[Interval], lost: float = 0.0
+) -> dict[str, Any]:
     return {
         "samples": samples,
         "rate": round(rate, 4),
+        "share_lost": round(lost, 4),
         "start": round(stretches[0][0], 6),
         "duration": round(stretches[-1][1] - stretches[0][0], 6),
         "gaps": [[round(a[1], 3), round(b[0], 3)] for a, b in pairwise(stretches)],
@@ -115,10 +160,10 @@ def _timing(samples: int, rate: float, stretches: list[Interval]) -> dict[str, A
 
 
 def _recording(recording: Recording, report: InspectPage | None) -> dict[str, Any]:
+    spans = spans_of(recording)
     streams, stretches = zip(
-        *(_stream(stream, report) for stream in recording.streams.values()), strict=True
+        *(_stream(stream, spans, report) for stream in recording.streams.values()), strict=True
     )
-    spans = recording.spans()
     if report:
         report.end_recording(str(recording), spans)
     signal = merge_intervals(chain(*stretches))
@@ -134,6 +179,7 @@ def _recording(recording: Recording, report: InspectPage | None) -> dict[str, An
         "spans": len(spans),
         "label_columns": sorted({name for span in spans for name in span.values}),
         **_labels(named, _length(signal), both),
+        "labels_left_out": dict(recording.labels_left_out()),
     }
 
 
@@ -154,11 +200,13 @@ def _labels(named: list[tuple[str, float]], duration: float, labelled: float) ->
 
 
 def _over_recordings(streams: list[dict[str, Any]]) -> dict[str, Any]:
+    expected = sum(stream["samples"] / (1 - stream["share_lost"]) for stream in streams)
     rates = [stream["rate"] for stream in streams]
     return {
         **{key: streams[0][key] for key in ("name", "kind", "channels", "units")},
         "recordings": len(streams),
         "rate": float(np.median(rates)),
+        "share_lost": round(1 - sum(s["samples"] for s in streams) / expected, 4),
         "rate_range": [min(rates), max(rates)],
         **{
             key: sum(s[key] for s in streams)

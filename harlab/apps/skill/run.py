@@ -12,6 +12,7 @@ from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.page import render, skill_tables
 from harlab.apps.skill.references import FILE_NAME, SPAN_COLUMNS, References
 from harlab.apps.skill.rula import Assumptions
+from harlab.data.label_checks import check_labels
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
@@ -54,7 +55,7 @@ def assess_skill(
 
     Without any references, each worker is compared with all the others.
     """
-    run_folder.check_free(out, overwrite, _FILES)
+    run_folder.check_free(out, data, overwrite, _FILES, "skill")
     rula_defaults = Assumptions.parse({"load": load, "wrist_twist": wrist_twist}, "RULA").plain()
     source = open_dataset(data, dataset)
     source.require_subjects(reference)
@@ -70,10 +71,12 @@ def assess_skill(
     column = "label" if checkpoint else split_header(label_column)[0]
     time_uses = TimeUseLabels(idle, tool_care)
     spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
-    analyses, label_keys = [], set[str]()
+    analyses, label_keys, extents = [], set[str](), {}
     notes = [SIMULATED] if source.simulated else []
     for recording in with_progress(recordings, "Measuring"):
         signals = _signals(recording, streams or source.default_streams)
+        if edges := [signal.times[end] for signal in signals.values() for end in (0, -1)]:
+            extents[str(recording)] = min(edges), max(edges)
         spans = [span for span in recording.spans() if span.end > span.start]
         if predicted is not None:
             spans = _with_ratings(predicted.get(str(recording), []), spans)
@@ -84,6 +87,7 @@ def assess_skill(
         analyses.append(
             analyse(recording, signals, spans, time_uses, source.unlabelled_is_null, rula_defaults)
         )
+    check_labels(source, extents)
     if not any(analysis.spans for analysis in analyses):
         columns = {name for r in recordings for span in r.spans() for name in span.values}
         if columns and not label_keys and not checkpoint:
@@ -109,12 +113,15 @@ def assess_skill(
     scores = scores.reset_index(drop=True)
     all_spans = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"])
 
-    folder = run_folder.create(out, f"{source.name}-skill", replaced=("metrics.json",))
-    assessment.references.save(folder / FILE_NAME)
-    write_text(folder / "scores.csv", as_csv(scores.round(6)))
-    write_text(folder / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
-    write_text(folder / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
-    run_folder.finish(folder, page, metrics)
+    with run_folder.writing(out, f"{source.name}-skill", overwrite, _FILES, "skill") as (
+        folder,
+        staging,
+    ):
+        assessment.references.save(staging / FILE_NAME)
+        write_text(staging / "scores.csv", as_csv(scores.round(6)))
+        write_text(staging / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
+        write_text(staging / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
+        run_folder.finish(staging, page, metrics)
     return SkillRun(folder, metrics, scores, tables)
 
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from harlab.cli.options import (
-    DATA,
     DATASET,
+    FOLDERS,
     MODEL,
+    NEW_PEOPLE,
     OUT,
     OVERWRITE,
     SENTENCES,
@@ -14,8 +15,9 @@ from harlab.cli.options import (
     Option,
 )
 
-OPTIONS = [MODEL, DATA, STREAMS, SENTENCES, DATASET, OUT, OVERWRITE, TRUST] + [
+OPTIONS = [MODEL, FOLDERS, STREAMS, SENTENCES, DATASET, OUT, OVERWRITE, TRUST] + [
     Option("--subjects SUBJECT...", "default: all whom the model never saw"),
+    NEW_PEOPLE,
     Option("--by ATTRIBUTE", "split the scores by this attribute of dataset.yaml"),
 ]
 
