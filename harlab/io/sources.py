@@ -50,8 +50,6 @@ class RecordingSources:
     source_subjects: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other names of the streams, such as a file's full name, each mapped to its stream."""
-    shares_labels: bool = False
-    """The label table covers all subjects, and has a subject column."""
 
     @property
     def sound_tracks(self) -> dict[str, MediaSource]:

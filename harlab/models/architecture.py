@@ -67,4 +67,5 @@ def _stage(settings: Architecture, stream: InputSpec) -> Standardise:
         return CommonScale((len(stream.channels), 1))
     if settings.features == "raw":
         return Standardise(len(stream.channels))
-    return MotionFeatures(len(stream.channels), stream.rate, vectors(stream.name, stream.channels))
+    triples = vectors(stream.name, stream.channels, stream.vocabulary)
+    return MotionFeatures(len(stream.channels), stream.rate, triples)
