@@ -15,7 +15,7 @@ from harlab.data.copies import places_in, refuse_copies
 from harlab.data.gravity import refuse_mixed_scales
 from harlab.data.inheritance import inherited
 from harlab.data.label_checks import check_labels
-from harlab.data.label_codes import refuse_codes, without_codes
+from harlab.data.label_codes import refuse_codes, unchecked_inputs, without_codes
 from harlab.data.settings import DataSettings, overridden
 from harlab.data.signals import Part, Signals, covered_by
 from harlab.data.spec import DataRequirements, InputSpec, Preparation, Spec
@@ -161,7 +161,7 @@ class Fold:
             raise HarlabError(f"{listing(subjects)}: no recording has {listing(spec.streams)}.")
         val, test = (parts, []) if stage == "validate" else ([], parts)
         self.split, self.spec = Split([], val, test, [], False, False), spec
-        self._refuse_codes(spec, parts)
+        self._refuse_codes(spec, unchecked_inputs(spec), parts)
         self._index_windows()
 
     def _prepare_training(self) -> None:
@@ -174,7 +174,7 @@ class Fold:
 
         # From here on, whatever is fitted sees the training people alone.
         if built:
-            self._refuse_codes(built, self.split.train)
+            self._refuse_codes(built, built.inputs, self.split.train)
             trained_on = self.fingerprints(self.learnt_parts)
             self.spec = built.model_copy(update={"trained_on": trained_on})
             self.training_classes = class_names(self._truth_in(self.split.train))
@@ -231,13 +231,9 @@ class Fold:
         self.tracks = [{k: v for k, v in tracks.items() if k in names} for tracks in self.tracks]
         return kept
 
-    def _refuse_codes(self, spec: Spec, parts: Sequence[Part]) -> None:
-        inputs = [
-            stream for stream in spec.inputs if stream.name in (self._streams or spec.streams)
-        ]
-        refuse_codes(
-            inputs, self._labelled(parts), spec.real_channels + self.settings.real_channels
-        )
+    def _refuse_codes(self, spec: Spec, inputs: Sequence[InputSpec], parts: Sequence[Part]) -> None:
+        read = [stream for stream in inputs if stream.name in (self._streams or spec.streams)]
+        refuse_codes(read, self._labelled(parts), spec.real_channels + self.settings.real_channels)
 
     def _real_channels(self) -> tuple[str, ...]:
         start = self._requirements.start

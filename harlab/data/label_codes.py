@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from harlab.data.spec import InputSpec
+from harlab.data.spec import InputSpec, Spec
 from harlab.data.survey import Levels, survey_of
 from harlab.errors import HarlabError, listing
 from harlab.recording import Recording, Segment, Stream, label_key
@@ -68,6 +68,14 @@ def without_codes(
     if not kept:
         raise HarlabError(f"No channel is left to train on. {notes[0]}")
     return tuple(kept), notes
+
+
+def unchecked_inputs(spec: Spec) -> list[InputSpec]:
+    """Those whose training data was never searched for codes: 0.2.0's, or a user's own batches.
+
+    For the others, a few held-out spans in which a switch follows the label prove nothing.
+    """
+    return [stream for stream in spec.inputs if stream.vocabulary == 1 or not spec.trained_on]
 
 
 def refuse_codes(

@@ -11,7 +11,7 @@ from harlab.data.captions import Sentences
 from harlab.data.copies import places_in
 from harlab.data.gravity import refuse_mixed_scales
 from harlab.data.label_checks import check_labels
-from harlab.data.label_codes import refuse_codes
+from harlab.data.label_codes import refuse_codes, unchecked_inputs
 from harlab.data.signals import Tracks
 from harlab.datasets import DataPaths, open_dataset
 from harlab.errors import HarlabError, unknown
@@ -69,7 +69,8 @@ def evaluate(
             (recording, corpus.truth_of(opened, index, tracks[index], spec.label_column, ()))
             for index, recording in enumerate(opened.recordings)
         ]
-        refuse_codes((s for s in spec.inputs if s.name in used), labelled, spec.real_channels)
+        inputs = [stream for stream in unchecked_inputs(spec) if stream.name in used]
+        refuse_codes(inputs, labelled, spec.real_channels)
 
     def results_of(inputs: Sequence[Tracks]) -> Results:
         return Results(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from samples import swings, write, write_waves
 
 import harlab
@@ -113,10 +114,12 @@ def test_a_model_that_reads_a_code_is_scored_only_on_the_users_word(harlab_cli, 
     assert "extra" in harlab.load(tmp_path / "b").spec.inputs[0].channels
     assert harlab.evaluate(tmp_path / "b", coded, out=tmp_path / "c").metrics["split"] == "test"
 
-    measured = write_people(tmp_path / "measured", lambda label, random: random.random(len(label)))
-    run = harlab.fit(measured, overrides=settings, out=tmp_path / "d")
+    contents = torch.load(tmp_path / "b/model.ckpt")
+    spec = contents["hyper_parameters"]["spec"]
+    del spec["real_channels"], spec["inputs"][0]["vocabulary"]  # as release 0.2.0 wrote it
+    torch.save(contents, tmp_path / "old.ckpt")
     with pytest.raises(HarlabError, match="reads the column extra of wrist"):
-        harlab.evaluate(run.folder, coded)
+        harlab.evaluate(tmp_path / "old.ckpt", coded)
 
 
 def in_other_units(table):
