@@ -9,6 +9,7 @@ import torch
 from samples import write
 
 import harlab
+from harlab.simulation import write_workshop
 
 pytestmark = pytest.mark.slow
 
@@ -68,10 +69,9 @@ def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, 
             )
             for verb in ("hold", "turn")
         }
-        write(
-            tmp_path / "data" / person / "r/a.csv",
-            {"time": time, "x": active["hold"], "y": active["turn"] * np.sin(9 * time)},
-        )
+        noise = np.random.default_rng(shift).normal(0, 0.02, (2, len(time)))
+        x, y = noise + [active["hold"], active["turn"] * np.sin(9 * time)]
+        write(tmp_path / "data" / person / "r/a.csv", {"time": time, "x": x, "y": y})
         write(
             tmp_path / "data" / person / "r/labels.csv",
             pd.DataFrame(spans, columns=["start", "end", "Verb"]).to_csv(index=False),
@@ -88,7 +88,8 @@ def test_overlapping_spans_train_concurrent_classes_from_any_column(harlab_cli, 
 
 def test_a_stream_that_fails_on_the_validation_people_gets_less_weight(workshop, tmp_path):
     data = shutil.copytree(workshop, tmp_path / "data")
-    shutil.copy(data / "p01/monday/waist.csv", data / "p05/monday/waist.csv")
+    write_workshop(tmp_path / "site", workers=1, seconds=70, seed=1)
+    shutil.copy(tmp_path / "site/p01/monday/waist.csv", data / "p05/monday/waist.csv")
     settings = {"data.val": ["p05"], "data.epoch": 12, "trainer.max_epochs": 2}
     model = harlab.load(harlab.fit(data, overrides=settings, out=tmp_path / "run").folder).model
     weights = dict(zip(model.spec.streams, model.reliability.tolist(), strict=True))
