@@ -1,4 +1,4 @@
-"""Everything that needs a card, in ten minutes and without internet.
+"""Everything that needs a card. It needs no internet, and is sized for ten minutes.
 
     [HARLAB_DATA=DIR] python benchmarks/gpu.py [tests] [speed] [memory] [papers] [--scorer score.py]
 

@@ -133,17 +133,22 @@ def speed(scratch: Path, options: Options) -> None:
     """The contenders take turns, so that a change in the machine's load hits them alike."""
     folder = write_hours(scratch / "data", 6, minutes=10)
     settings = {"data.batch_size": options.batch, "data.epoch": STEPS, "trainer.max_epochs": EPOCHS}
-    settings |= {"trainer.compile": options.compile or "auto", "trainer.enable_progress_bar": False}
+    settings |= {"trainer.compile": options.compile, "trainer.enable_progress_bar": False}
+
+    def fit(graph: bool) -> float:
+        overrides = settings | {"trainer.cuda_graph": graph}
+        run = harlab.fit(folder, overrides=overrides, out=scratch / "run", overwrite=True)
+        return pd.DataFrame(run.metrics["history"][1:])["speed/windows_per_second"].median()
+
     rounds = []
     for _ in range(options.rounds):
-        run = harlab.fit(folder, overrides=settings, out=scratch / "run", overwrite=True)
-        history = pd.DataFrame(run.metrics["history"][1:]).median()
         data = harlab.WindowDataModule(folder, batch_size=options.batch)
-        rates = {"harlab fit": history["speed/windows_per_second"]}
+        rates = {"harlab fit": fit(graph=False)}
         rates["the bare model on a resident batch"] = limit(data, options.compile)
         rates["ordinary Lightning"] = ordinary(data, workers=0)
         if CUDA:
             rates["ordinary Lightning with 4 workers"] = ordinary(data, workers=4)
+            rates["harlab fit with a CUDA graph"] = fit(graph=True)
         rounds.append(rates)
     medians = pd.DataFrame(rounds).median()
     print(torch.cuda.get_device_name() if CUDA else f"CPU, {torch.get_num_threads()} threads")

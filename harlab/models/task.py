@@ -287,7 +287,7 @@ class Task(Recogniser):
             except RuntimeError as error:
                 raise HarlabError(
                     f"The step cannot be recorded as a CUDA graph ({str(error).splitlines()[0]}). "
-                    "Pass --trainer.compile false."
+                    "Leave --trainer.cuda_graph out."
                 ) from error
         losses = torch.atleast_1d((self._graph or step)(batch))
         self.log("train/loss", losses[0], prog_bar=True, on_step=False, on_epoch=True, batch_size=1)

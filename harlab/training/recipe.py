@@ -32,6 +32,7 @@ class TrainerSettings(Settings):
     strategy: str = "auto"
     precision: str = "auto"
     compile: Literal["auto"] | bool = "auto"
+    cuda_graph: bool = False
     gradient_clip_val: NonNegativeFloat | None = 1.0
     accumulate_grad_batches: PositiveInt = 1
     limit_train_batches: int | float | None = None

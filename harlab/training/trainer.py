@@ -25,7 +25,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from harlab.data.module import WindowDataModule
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, listing
 from harlab.models import checkpoint
 from harlab.models.optimisation import StepLimit
 from harlab.models.task import Task
@@ -124,26 +124,26 @@ class Training:
         self._recorder = _recorder(
             recipe.trainer, Path(), by_validation=bool(model.settings.patience and data.split.val)
         )
-        self._step_is_fixed = all(isinstance(other, _ONLY_WATCHING) for other in callbacks)
         encoders = [part for part in model.modules() if isinstance(part, HarTransformer)]
         self._attention = [AttentionMaps(encoder, data) for encoder in encoders[:1]]
         arguments = recipe.trainer.model_dump(
-            exclude={"enable_progress_bar", "compile", "accelerator", "max_steps"}
+            exclude={"enable_progress_bar", "compile", "cuda_graph", "accelerator", "max_steps"}
         )
         device = hardware.device_for(recipe.trainer.accelerator)
         arguments["precision"] = hardware.precision_for(arguments["precision"], device)
         if not data.split.val:
             arguments["limit_val_batches"] = 0
-        if recipe.trainer.max_steps > 0:
-            callbacks = [*callbacks, StepLimit(recipe.trainer.max_steps)]
+        limits = [StepLimit(recipe.trainer.max_steps)] if recipe.trainer.max_steps > 0 else []
         self._trainer = _trainer(
             recipe.trainer,
-            [*self._attention, *callbacks, self._recorder],
+            [*self._attention, *callbacks, *limits, self._recorder],
             logger=False,
             log_every_n_steps=min(LOG_EVERY, data.steps_per_epoch),
             **arguments,
         )
         self.device = self._trainer.strategy.root_device
+        if recipe.trainer.cuda_graph:
+            self._refuse_a_graph_that_cannot_work(callbacks)
         self.findings: dict[str, Any] = {}
         self.notes: list[str] = []
 
@@ -171,24 +171,30 @@ class Training:
         if loggers and not any(isinstance(other, LearningRateMonitor) for other in callbacks):
             callbacks.insert(0, LearningRateMonitor("step"))
 
+    def _refuse_a_graph_that_cannot_work(self, callbacks: Sequence[Callback]) -> None:
+        """A graph replays one fixed step. The user's code might read values back, or branch."""
+        trainer, model = self._trainer, self._model
+        needs = {
+            "a CUDA card": self.device.type == "cuda",
+            "bfloat16 or float32": trainer.precision in ("bf16-mixed", "32-true"),
+            "one device": trainer.world_size == 1,
+            "no accumulated gradients": trainer.accumulate_grad_batches == 1,
+            "a tuning other than thaw": model.settings.tuning != "thaw",
+            "no language model": not model.spec.language_model,
+            "no parts of your own": not model.settings.has_custom_parts,
+            "no callbacks of your own": all(
+                isinstance(callback, _ONLY_WATCHING) for callback in callbacks
+            ),
+        }
+        if unmet := [need for need, is_met in needs.items() if not is_met]:
+            raise HarlabError(f"--trainer.cuda_graph needs {listing(unmet)}. Leave it out.")
+
     def _accelerate(self) -> None:
-        trainer, model, wanted = self._trainer, self._model, self._settings.compile
-        # A graph replays one fixed step. The user's code might read values back, or branch.
-        graph = (
-            wanted is not False
-            and self.device.type == "cuda"
-            and trainer.precision in ("bf16-mixed", "32-true")
-            and trainer.world_size == trainer.accumulate_grad_batches == 1
-            and model.settings.tuning != "thaw"
-            and not model.spec.language_model
-            and not model.settings.has_custom_parts
-            and self._step_is_fixed
-        )
-        compiled = wanted is True
+        compiled = self._settings.compile is True
         if compiled and not hardware.can_compile(self.device):
             log.info("Triton is missing or does not support this card, so nothing is compiled.")
             compiled = False
-        model.accelerate(compiled, graph)
+        self._model.accelerate(compiled, self._settings.cuda_graph)
 
     def _fit(self, folder: Path, start: Path | None) -> None:
         try:

@@ -19,7 +19,7 @@ PAPER = {"data.epoch": 60, "model.lr": 5e-4, "model.switch_cost": 2}
     [
         ("default", {"trainer.compile": True}),
         ("default", {}),
-        ("default", {"trainer.compile": False}),
+        ("default", {"trainer.cuda_graph": True}),
         ("default", {"trainer.precision": "16-mixed"}),
         ("live", {}),
         ("caption", {}),

@@ -243,3 +243,11 @@ def test_the_cache_builds_in_other_processes(tmp_path):
     assert [streams["clock"].entry.rows(2)[50].tolist() for streams in tracks] == [
         pytest.approx([2.5, who], rel=1e-3) for who in (1000, 2000)
     ]
+
+
+def test_a_cuda_graph_is_refused_where_it_cannot_work(workshop, tmp_path):
+    settings = {"trainer.cuda_graph": True, "trainer.accelerator": "cpu"}
+    settings["trainer.accumulate_grad_batches"] = 2
+    with pytest.raises(harlab.HarlabError, match="needs a CUDA card, no accumulated gradients"):
+        harlab.fit(workshop, overrides=settings, out=tmp_path / "run")
+    assert not (tmp_path / "run" / "config.yaml").exists()
