@@ -17,7 +17,7 @@ import pyarrow.parquet
 
 from harlab.errors import HarlabError, listing
 from harlab.io import archives
-from harlab.io.tables import workbooks
+from harlab.io.tables import thousands, workbooks
 from harlab.io.tables.text import (
     MAX_COLUMNS,
     MAX_TITLE_LINES,
@@ -98,6 +98,8 @@ class Table:
         cells = self.cells[column]
         if pd.api.types.is_numeric_dtype(cells):
             return cells
+        if (whole := self._without_thousands_separators(column)) is not None:
+            return whole
         if len(cells) < 1000 and all(map(_PLAIN_NUMBER.fullmatch, map(str, cells.tolist()))):
             return pd.to_numeric(cells)  # spares a short table the search for other spellings
         text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
@@ -116,6 +118,28 @@ class Table:
             raise self.error(column, wrong, "is not a number. Correct the cell or empty it.")
         return values
 
+    def _without_thousands_separators(self, column: str) -> pd.Series | None:
+        """Whole numbers such as `998` and `1.024`; None if the column holds anything else."""
+        top = (str(cell).strip() for cell in self.cells[column].head(20).dropna())
+        if not all(cell in NO_VALUE or thousands.WHOLE_NUMBER.fullmatch(cell) for cell in top):
+            return None
+        text = self.text(column)
+        filled = ~text.isin(NO_VALUE)
+        marks = {mark for mark in ".," if text.str.contains(mark, regex=False).any()}
+        if len(marks) != 1 or not all(map(thousands.WHOLE_NUMBER.fullmatch, text[filled].unique())):
+            return None
+        if thousands.are_thousands(text[filled]):
+            digits = text.str.replace(min(marks), "").where(filled)
+            return pd.to_numeric(digits, dtype_backend="numpy_nullable")
+        if (decimal := thousands.decimal_marks(self.cells)) and not marks & decimal:
+            raise self.error(
+                column,
+                text.str.contains("[.,]"),
+                f"may have decimals or a thousands separator, since other columns write decimals "
+                f"with {min(decimal)!r}. Save it with that mark, and without thousands separators.",
+            )
+        return None
+
     def _with_decimal_point(self, column: str, text: pd.Series) -> pd.Series:
         commas = text.str.contains(",", regex=False)
         if not commas.any():
@@ -127,7 +151,7 @@ class Table:
             return text.str.replace(".", "").str.replace(",", ".")
         if text.str.contains(r"\.|,.*,").any():
             return text.str.replace(",", "")
-        if self.comma_separated:
+        if self.comma_separated and "," not in thousands.decimal_marks(self.cells):
             raise self.error(
                 column, commas, "may have a decimal comma or a thousands separator. Use a point."
             )
@@ -165,6 +189,9 @@ def read_table(
                 for cell in header
             ]
             cells = read_rows(content, skipped, separator, is_text)
+            if separator != "," and (doubtful := thousands.points_in_doubt(cells)):
+                is_text = [text or column in doubtful for column, text in enumerate(is_text)]
+                cells = read_rows(content, skipped, separator, is_text)
             del content
     except (ValueError, OverflowError, csv.Error, pyarrow.ArrowException) as error:
         raise HarlabError(f"{path} cannot be read as a table: {str(error).strip()}") from None
@@ -259,9 +286,10 @@ def _locate_header(
             separator = max(SEPARATORS, key=line.count)
             separator = " " if spaced and separator not in line else separator
             cells = cells_of(line.lstrip("#"), separator)
-            widest = max(widest, cells, key=len)
             if not _WORDS.search(line):
+                widest = widest or cells
                 continue
+            widest = max(widest, cells, key=len)
             names = [name for cell in cells if (name := split_header(cell)[0])]
             if names and is_header(names):
                 candidates.append((len(names), number, separator, cells))

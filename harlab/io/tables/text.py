@@ -25,9 +25,10 @@ _TOP_LINES = MAX_TITLE_LINES + 4
 """Titles, the header, a row of units and two rows."""
 _NEEDS_NULLABLE = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
 """Long integers and booleans. Only the slower nullable types keep them beside an empty row."""
+_QUOTED_DECIMAL = re.compile(r'"([-+]?\d+),(\d+)"')
 _NUMBER_OR_DATE = re.compile(
     r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|"
-    r"(\d{1,4}[-./]\d\d?[-./]\d{1,4}[t ]?)?(\d\d?(:\d\d?\d?){1,3}([.,]\d+)?)?"
+    r"(?=\d)(\d{1,4}[-./]\d\d?[-./]\d{1,4}[t ]?)?(\d\d?(:\d\d?\d?){1,3}([.,]\d+)?)?"
     r" ?(z|[-+][\d:]+|[ap]m)?",
     re.IGNORECASE,
 )
@@ -99,6 +100,7 @@ def is_value(cell: str) -> bool:
 def _readings(number: int, line: str) -> Iterator[tuple[float, Row]]:
     """The line as each of its separators splits it, with the share of values among its cells."""
     line = line.strip(" \n").removesuffix(";")
+    line = _QUOTED_DECIMAL.sub(r"\1.\2", line) if '"' in line else line
     for separator in [mark for mark in "\t;|, " if mark in line] or [","]:
         cells = [cell.strip('" ') for cell in line.split(separator, 4 * MAX_COLUMNS)]
         cells = list(filter(None, cells)) if separator == " " else cells

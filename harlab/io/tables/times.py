@@ -27,6 +27,10 @@ UNIT_OF_WORD = {word: unit for unit, words in _UNIT_WORDS.items() for word in wo
 _EPOCH_SECONDS = (6e8, 4.2e9)  # the years 1989 to 2103
 _LONGEST_ELAPSED = 1e8
 _ZONE = r"\d:\d\d(?:[.,]\d+)?\s*(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
+_DATE_IN_DIGITS = re.compile(
+    r"^(20\d\d[01]\d[0-3]\d)[-_ ]?([0-2]\d[0-5]\d[0-5]\d)(?:[-_.,]|(?=\d{3}$|$))(\d*)$"
+)
+"""As in `20240314_100000.020`. Without its separators it is no epoch time in any unit."""
 
 Basis = Literal["elapsed", "epoch", "local"]
 
@@ -68,10 +72,13 @@ def parse_times(
         return Instants(cells.dt.as_unit("ns").to_numpy().astype(np.int64), "elapsed")
     if pd.api.types.is_datetime64_any_dtype(cells):
         return _from_dates(table, column, cells, timezone)
+    if not settings.time_unit and _DATE_IN_DIGITS.fullmatch(str(cells.iloc[0]).strip()):
+        text = table.text(column).str.replace(_DATE_IN_DIGITS, r"\1T\2.\g<3>0", regex=True)
+        return _from_dates(table, column, _parse_dates(table, column, text, None, ""), timezone)
     if (numbers := table.numbers(column)) is not None:
         return _from_numbers(table, column, numbers, settings.time_unit, template)
     text = _with_decimal_seconds(table.text(column))
-    if re.fullmatch(r"[\d:.,]+", text.iloc[0]) and ":" in text.iloc[0]:
+    if re.fullmatch(r"(?i)[\d:.,]+(\s?[ap]m)?", text.iloc[0]) and ":" in text.iloc[0]:
         return _from_stopwatch(table, column, text)
     dates = _parse_dates(table, column, text, settings.date_order, template)
     return _from_dates(table, column, dates, timezone)
@@ -133,6 +140,9 @@ def _from_numbers(
     words = [*column.split("_"), (table.units[column] or "").casefold()]
     stated = unit
     unit = unit or next((UNIT_OF_WORD[word] for word in words if word in UNIT_OF_WORD), None)
+    if unit is None and _is_time_of_day(floats):
+        seconds = floats // 10**4 * 3600 + floats // 100 % 100 * 60 + floats % 100
+        return Instants(np.round(seconds * NS).astype(np.int64), "elapsed", time_of_day=True)
     median = float(np.median(floats))
     low, high = _EPOCH_SECONDS
     epoch_units = [u for u in ("s", "ms", "us", "ns") if low < median * UNIT_NS[u] / NS < high]
@@ -151,7 +161,8 @@ def _from_numbers(
             np.ones(len(floats), bool),
             f"is no epoch time in {unit}. State its unit in dataset.yaml: {fix}",
         )
-    assumed = unit is None and not epoch_units
+    # A phone that has been on for some weeks counts as many nanoseconds as the epoch has µs.
+    assumed = unit is None and epoch_units in ([], ["us"])
     unit = unit or (epoch_units[0] if epoch_units else "s")
     scale = UNIT_NS[unit]
     if (huge := np.abs(floats) > 4.6e18 / scale).any():
@@ -162,6 +173,16 @@ def _from_numbers(
         whole = np.floor(floats)
         ns = whole.astype(np.int64) * scale + np.round((floats - whole) * scale).astype(np.int64)
     return Instants(ns, "epoch" if unit in epoch_units else "elapsed", assumed)
+
+
+def _is_time_of_day(numbers: np.ndarray) -> bool:
+    """Whether they are `HHMMSS`, so that 100059.98 is followed by 100100.00."""
+    if numbers.min() < 0 or not 10**4 < numbers.max() < 24 * 10**4:
+        return False
+    if (numbers % 100 >= 60).any() or (numbers % 10**4 >= 6000).any():
+        return False
+    ends_minute = (numbers[:-1] % 100 >= 59) & (numbers[1:] % 100 < 1)
+    return len(numbers) > 50 and bool(ends_minute.any())
 
 
 def _with_decimal_seconds(text: pd.Series) -> pd.Series:
@@ -175,8 +196,15 @@ def _with_decimal_seconds(text: pd.Series) -> pd.Series:
 
 
 def _from_stopwatch(table: Table, column: str, text: pd.Series) -> Instants:
-    """`01:02.5` and `00:01:02.50` are elapsed time."""
-    parts = text.str.replace(",", ".").str.extract(r"^(?:(\d{1,4}):)?(\d{1,5}):(\d\d?(?:\.\d*)?)$")
+    """`01:02.5` and `00:01:02.50` are elapsed time; `1:02 PM` counts from midnight."""
+    text = text.str.replace(",", ".").str.upper()
+    if text.iloc[0].endswith("M"):
+        clock = text.str.extract(r"^(0?\d|1[0-2])(:\d\d)(:[\d.]+)?\s?([AP])M$")
+        if clock[0].isna().any():
+            raise table.error(column, clock[0].isna(), "is not a time like 1:02:03 PM.")
+        hours = clock[0].astype(int) % 12 + 12 * (clock[3] == "P")
+        text = hours.astype("str") + clock[1] + clock[2].fillna(":00")
+    parts = text.str.extract(r"^(?:(\d{1,4}):)?(\d{1,5}):(\d\d?(?:\.\d*)?)$")
     if parts[2].isna().any():
         raise table.error(column, parts[2].isna(), "is not a time like 00:01:02.5.")
     seconds = parts.astype(float).fillna(0).to_numpy() @ [3600, 60, 1]
@@ -214,7 +242,8 @@ def _parse_dates(
     dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     if dates.isna().any():
         dates = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
-    wrong = dates.isna() | ~text.str.contains(r"\d{4}") | ~dates.dt.year.between(1900, 2110)
+    has_year = text.str.contains(r"(?:^|[^.\d]|[^:]..\.)\d{4}")  # and not just decimals
+    wrong = dates.isna() | ~has_year | ~dates.dt.year.between(1900, 2110)
     if wrong.any():
         raise table.error(column, wrong, "is not a time. Use seconds, epoch or ISO 8601 times.")
     return dates if zoned.all() else dates.dt.tz_localize(None)
