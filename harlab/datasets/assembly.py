@@ -162,7 +162,8 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
 
     def extent(name: str) -> Extent:
         if name in tables:
-            samples = tables[name].read(settings[name], timezone)
+            read = tables[name].as_written or tables[name].read  # converting leaves the times
+            samples = read(settings[name], timezone)
             return Extent.of(tables[name].paths[0], samples.instants)
         return Footage(media_sources[name].paths, media_sources[name].medium).extent
 

@@ -53,10 +53,26 @@ def test_the_reading_of_earlier_models_stays_and_the_cache_follows_gravity(tmp_p
 
 def test_gravity_comes_from_the_total_acceleration_or_is_said_to_be_missing(tmp_path):
     export = {"Accelerometer.csv": files.sensor_logger(0.5)}
-    assert "gravity" in loaded(recording_of(tmp_path, export))["accelerometer"].left_out
+    free = loaded(recording_of(tmp_path, export))["accelerometer"]
+    assert ("gravity" in free.left_out, {*free.channels}) == (
+        True,
+        {f"free_acc_{a}" for a in "xyz"},
+    )
     total = {"TotalAcceleration.csv": files.sensor_logger(10.25)}
     signal = loaded(recording_of(tmp_path, total))["accelerometer"]
     assert (signal.values[0, 0], "gravity" in signal.left_out) == (10.25, False)
+
+
+@pytest.mark.parametrize("platform", ["ios", "android"])
+def test_an_export_without_its_metadata_is_refused_but_for_earlier_models(tmp_path, platform):
+    export = files.sensor_logger_export(platform)
+    export = {name: export[name] for name in ("Accelerometer.csv", "Gravity.csv")}
+    stream = recording_of(tmp_path, export).streams["accelerometer"]
+    assert abs(stream.as_written.load().values[0, 0]) == 0.5
+    with pytest.raises(HarlabError, match="the two lines `platform` and"):
+        stream.load()
+    signals = loaded(recording_of(tmp_path, {"Metadata.csv": f"platform\n{platform}\n"}))
+    assert signals["accelerometer"].values[0, 0] == pytest.approx(10.3)
 
 
 def test_a_microphones_sound_and_its_loudness_are_two_streams(tmp_path):

@@ -81,7 +81,7 @@ def _at_times_of(samples: Samples, other: Samples, path: Path) -> np.ndarray:
 def _read(name: str, path: Path, settings: StreamDescription, timezone: str | None) -> Samples:
     samples = read_sensor_table(path, name, settings, timezone)
     values, left_out, sensor = samples.values, dict(samples.left_out), _sensor(path)
-    android_total = _beside(path, "totalacceleration")
+    android_total, has_gravity = _beside(path, "totalacceleration"), True
     if sensor == "accelerometer":
         other_settings = settings.model_copy(update={"columns": None})
         if gravity := _beside(path, "gravity"):
@@ -91,6 +91,7 @@ def _read(name: str, path: Path, settings: StreamDescription, timezone: str | No
             total = read_sensor_table(android_total, name, other_settings, timezone)
             values = _at_times_of(samples, total, android_total)
         else:
+            has_gravity = False
             left_out["gravity"] = "the export has neither Gravity.csv nor TotalAcceleration.csv"
         if lost := int((np.isnan(values).all(1) & ~np.isnan(samples.values).all(1)).sum()):
             left_out[f"{lost} rows"] = "gravity was not recorded at their time"
@@ -100,11 +101,20 @@ def _read(name: str, path: Path, settings: StreamDescription, timezone: str | No
             size = STANDARD_GRAVITY if sensor == "accelerometeruncalibrated" else 1
             factors = [-size if channel in _AXES else 1 for channel in samples.channels]
             values = values * np.array(factors, np.float32)
+    elif has_gravity and not android_total:
+        raise HarlabError(
+            f"{path} has the opposite sign on an iPhone, and no Metadata.csv beside it states the "
+            "platform. Put the export's own back, or write one with the two lines `platform` and "
+            "`android`. Write `ios` instead for an iPhone without standardised units and frames."
+        )
     elif not android_total:
         left_out["an iPhone's change of sign"] = "no Metadata.csv beside it states the platform"
     stated = zip(samples.channels, samples.units, strict=True)
     units = tuple(unit or ("m/s^2" if channel in _AXES else None) for channel, unit in stated)
-    return replace(samples, values=values, units=units, left_out=left_out)
+    # Under other names, it is never mixed with acceleration that includes gravity.
+    prefix = "" if has_gravity else "free_acc_"
+    channels = tuple(prefix * (channel in _AXES) + channel for channel in samples.channels)
+    return replace(samples, values=values, channels=channels, units=units, left_out=left_out)
 
 
 def _sources(files: Sequence[Preview], name: str) -> Sources:
