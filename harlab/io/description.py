@@ -41,6 +41,8 @@ class TimeDescription(Settings):
 
 class StreamDescription(TimeDescription):
     time: str | None = None
+    uptime: bool = False
+    """The times count from when the device was switched on, so the first sample is zero."""
     names: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The columns of a table without a header. One called `_` is skipped."""
     columns: tuple[str, ...] | None = None

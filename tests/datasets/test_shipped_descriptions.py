@@ -84,9 +84,9 @@ def test_wisdm_with_its_irregular_lines(tmp_path):
     write(tmp_path / "WISDM_ar_v1.1_raw_about.txt", "About")
     recordings = open_dataset(tmp_path, "wisdm").recordings
     assert [(str(r), read(r)[0], read(r)[2]) for r in recordings] == [
-        ("1/1", 20, [(7000, 7010, "Walking")]),
-        ("1/2", 20, [(3000, 3010, "Jogging")]),
-        ("2/1", 20, [(9000, 9010, "Sitting")]),
+        ("1/1", 20, [(0, 10, "Walking")]),
+        ("1/2", 20, [(0, 10, "Jogging")]),
+        ("2/1", 20, [(0, 10, "Sitting")]),
     ]
     signal = recordings[0].streams["phone"].load()
     assert (signal.values.shape, signal.units) == ((200, 3), ("m/s^2",) * 3)

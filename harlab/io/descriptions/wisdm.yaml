@@ -4,4 +4,5 @@ streams:
   phone:
     names: [user, activity, timestamp, acc_x, acc_y, acc_z]
     time_unit: ns
+    uptime: true
     units: {acc: m/s^2}

@@ -124,9 +124,11 @@ class TableClock:
         reading = self._best_column()
         if len(self.table.cells) > 2:
             reading = self._at_stated_rate(reading)
-        if device.uptime and reading.column == device.time and reading.instants.basis == "elapsed":
+        is_uptime = device.uptime and reading.column == device.time
+        if self.settings.uptime or (is_uptime and reading.instants.basis == "elapsed"):
             uptime = Uptime(device.name, None)
-            return replace(reading, instants=replace(reading.instants, uptime=uptime))
+            instants = replace(reading.instants, basis="elapsed", uptime=uptime)
+            return replace(reading, instants=instants)
         return self._from_start(reading)
 
     def settled(self) -> tuple[Instants, np.ndarray, dict[str, str]]:
