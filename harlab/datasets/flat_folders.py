@@ -1,5 +1,6 @@
 """Notices a folder whose files are many recordings, and works out the `layout` that says so."""
 
+import logging
 import re
 from collections.abc import Sequence
 from itertools import takewhile
@@ -11,17 +12,23 @@ from harlab.datasets.contents import Contents, has_column
 from harlab.datasets.named_files import shipped_advice
 from harlab.datasets.naming import File
 from harlab.datasets.pattern import Pattern
-from harlab.datasets.shared_labels import names_column
-from harlab.errors import HarlabError
+from harlab.datasets.shared_labels import names_column, names_files
+from harlab.errors import HarlabError, listing
 from harlab.io import archives
 from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.description import Description
+from harlab.io.devices import GENERIC
+from harlab.io.formats import LABEL_FILES
+from harlab.io.tables import table
 from harlab.io.tables.sensors import SUBJECTS
+
+log = logging.getLogger(__name__)
 
 MOST_STREAMS = 40
 """Of one recording, where no labels or `dataset.yaml` vouch for them."""
 
 _TOKEN = re.compile(r"(\d{4}-\d\d-\d\d(?:[t.:\d-]*\d)?|[^\W_]+)", re.IGNORECASE)
+_TAKE = re.compile(r"(?i)([-_ ]+[(\[]?(?:trial|take|rep|run|set)?[-_ ]?)\d+([)\]]?)$")
 _PERSON = r"p|pp|u|sub|subj|subject|user|participant|person|worker|vol|volunteer|patient"
 _ACTIVITY = re.compile(
     r"(walk|run|jog|sit|stand|lie|lying|lay|jump|squat|bench|dead|lift|rest|idle|stair|upstair"
@@ -45,15 +52,21 @@ class NeedsLayout(HarlabError):
 
 def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Description) -> None:
     """`listed` are the folders under `path` that would each be one recording."""
-    crowded = [
+    undescribed = [
         contents
         for contents in listed
-        if _holds_many_recordings(contents.streams, is_alone=len(listed) == 1)
-        # One label table without a subject column vouches for one recording, as does dataset.yaml.
-        and not (len(contents.labels) == 1 and not names_column(contents.labels[0].path, SUBJECTS))
-        and not any(file.name in description.streams for file in contents.streams)
+        if not any(file.name in description.streams for file in contents.streams)
     ]
+    crowded = [contents for contents in undescribed if _is_crowded(contents, len(listed) == 1)]
     if 2 * len(crowded) <= len(listed):
+        alike = _lookalikes(listed[0]) if len(listed) == len(undescribed) == 1 else []
+        if alike and not any(re.search(r"(part|chunk)\W?_?\d|\d{3}", name) for name in alike):
+            log.warning(
+                "%s have the same columns, and are read as sensors that one person wore at once. "
+                "If each is a recording, say so in %s: `layout: '{subject}'`, or `{label}`. If "
+                "this is right, write `layout: '{stream}'`.",
+                *(listing(alike, 4), path / "dataset.yaml"),
+            )
         return
     files = [file for contents in listed for file in contents.streams]
     paths = sorted({archives.on_disk(file.path).relative_to(path) for file in files})
@@ -63,8 +76,9 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
         for file in contents.labels
     ]
     # Label tables that are named as the streams are, such as `p1_labels` beside `p1_hip`.
-    alike = labels if _columns([file.stem for file in paths + labels])[1] else []
-    layout = suggested_layout(paths + alike, has_own_streams=any(map(_is_named_by_device, files)))
+    paired = labels if _columns([file.stem for file in paths + labels])[1] else []
+    paired = [file for file in paired if archives.stem_of(file) not in LABEL_FILES]
+    layout = suggested_layout(paths + paired, has_own_streams=any(map(_is_named_by_device, files)))
     example = max(paths, key=lambda path: len(str(path)))
     names = Pattern(layout).match(example.parts)
     meaning = ", ".join(f"{field} {name}" for field, name in names.fields.items()) if names else ""
@@ -78,6 +92,39 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
         + shipped_advice([file.path for file in files]),
         layout,
     )
+
+
+def _is_crowded(contents: Contents, is_alone: bool) -> bool:
+    if len(contents.labels) == 1:
+        labels, tables = contents.labels[0].path, _without_sensor_names(contents.streams)
+        if len(tables) > 1 and names_files(labels, [file.path for file in tables]):
+            return True
+        if not names_column(labels, SUBJECTS):  # it vouches for one recording
+            return False
+    is_activity = not is_alone and _ACTIVITY.fullmatch(contents.folder.name.casefold())
+    if is_activity and _lookalikes(contents):  # as in walking/anna.csv
+        return True
+    return _holds_many_recordings(contents.streams, is_alone)
+
+
+def _without_sensor_names(files: Sequence[File]) -> list[File]:
+    return [
+        file
+        for file in files
+        if file.role == "table"
+        and not any(map(_SENSOR.fullmatch, _TOKEN.findall(archives.stem_of(file.path))))
+    ]
+
+
+def _lookalikes(contents: Contents) -> list[str]:
+    """The names of unlabelled tables with the same columns, if the folder has nothing else."""
+    files = contents.streams
+    if contents.labels or len(files) < 2 or len(_without_sensor_names(files)) < len(files):
+        return []
+    if any(file.device is not GENERIC for file in files):
+        return []
+    headers = {tuple(max(table.headers_in(file.head), key=len, default=())) for file in files}
+    return [file.path.name for file in files] if len(headers) == 1 else []
 
 
 def _is_named_by_device(file: File) -> bool:
@@ -95,6 +142,8 @@ def _holds_many_recordings(files: Sequence[File], is_alone: bool) -> bool:
     varying = [role for role in roles if role != "fixed"]
     if "subject" in roles or ("label" in roles and (len(varying) > 1 or not is_alone)):
         return True
+    if all(_ACTIVITY.fullmatch(stem) and stem.endswith("ing") for stem in stems):
+        return True  # whereas `saw` and `drill` may be sensors on tools
     if (
         len(stems) > 2
         and {"word", "label"} & {*roles}
@@ -143,7 +192,12 @@ def suggested_layout(paths: Sequence[Path], has_own_streams: bool) -> str:
     """Words that say nothing for themselves are taken for the person first, and then the label."""
     endings = {archives.suffix_of(path) for path in paths}
     names = [(path.parent / path.name.removesuffix(".gz")).with_suffix("") for path in paths]
-    columns, is_whole = _columns([name.as_posix() for name in names])
+    stems, take = [name.as_posix() for name in names], ""
+    columns, is_whole = _columns(stems)
+    # Behind labels of one word and of several, as in `sit_1` and `stairs_up_1`.
+    takes = {(match := _TAKE.search(stem)) and "{number}".join(match.groups()) for stem in stems}
+    if not is_whole and not has_own_streams and len(takes) == 1 and (take := takes.pop() or ""):
+        columns, is_whole = _columns([_TAKE.sub("", stem) for stem in stems])
     roles = {index: _role(columns, index) for index in range(1, len(columns), 2)}
     for field in ("subject", "label"):
         words = [index for index, role in roles.items() if role == "word"]
@@ -166,4 +220,4 @@ def suggested_layout(paths: Sequence[Path], has_own_streams: bool) -> str:
     # A last field takes the rest of the name, so that `walking_upstairs` stays whole.
     ends_in_field = layout.endswith("}") and not missing_folders
     layout += "" if is_whole or ends_in_field else "*" + "/*" * missing_folders
-    return re.sub(r"\*+", "*", layout) + (endings.pop() if len(endings) == 1 else ".*")
+    return re.sub(r"\*+", "*", layout) + take + (endings.pop() if len(endings) == 1 else ".*")

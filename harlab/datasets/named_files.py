@@ -15,7 +15,7 @@ from harlab.datasets.assembly import assemble
 from harlab.datasets.contents import Contents, children
 from harlab.datasets.naming import File, ambiguous_device_names, without_timestamp
 from harlab.datasets.pattern import PathNames, Pattern
-from harlab.datasets.shared_labels import SharedLabels, extent_of, table_among
+from harlab.datasets.shared_labels import FILES, SharedLabels, extent_of, table_among
 from harlab.errors import HarlabError, listing
 from harlab.io import archives, descriptions, formats
 from harlab.io.annotations.labels import Labels
@@ -93,7 +93,7 @@ def find(path: Path, root: Path, description: Description) -> Layout:
     for file in beside_all:
         matches.pop(file, None)
     passed_over |= dict.fromkeys(beside_all, _NO_MATCH)
-    label_table = table_among(beside_all, (*SUBJECTS, *RECORDINGS), passed_over)
+    label_table = table_among(beside_all, (*SUBJECTS, *RECORDINGS, *FILES), passed_over)
     named = _named(pattern, matches, root, description, passed_over)
     groups = _recordings(named)
     ambiguous = {

@@ -15,7 +15,7 @@ MAX_LENGTH = 500
 class PathNames:
     fields: dict[str, str]
     stars: tuple[str, ...] = ()
-    """What each `*` stood for."""
+    """What each `*` and `{number}` stood for."""
 
 
 class Pattern:
@@ -37,8 +37,11 @@ class Pattern:
             elif part.startswith("*"):
                 pieces.append(f"(?P<star{self._stars}>[^/]*?)")
                 self._stars += 1
+            elif name == "number":  # fixed text, so the wildcard before it reaches up to it
+                pieces[-1] += rf"(?P<star{self._stars}>\d{{1,20}}+)"
+                self._stars += 1
             elif name not in FIELDS:
-                raise HarlabError(f"`layout`: {unknown('field', name, FIELDS)}")
+                raise HarlabError(f"`layout`: {unknown('field', name, (*FIELDS, 'number'))}")
             elif name in self.fields:
                 pieces[-1] += f"(?P={name})"
             else:

@@ -25,6 +25,9 @@ from harlab.recording import Interval, Recording, Signal, label_key
 
 log = logging.getLogger(__name__)
 
+FILES = ("file", "filename", "file_name")
+"""Columns that name the file that a row labels."""
+
 Roster = Mapping[str, Collection[str]]
 """The names of all recordings of a data folder, by subject."""
 
@@ -66,6 +69,28 @@ def table_among(
 def names_column(path: Path, names: tuple[str, ...]) -> bool:
     """Whether the table's header has one of `names`."""
     return any({*names} & {*header} for header in table.headers_in(table.head_of(path)))
+
+
+def names_files(path: Path, files: Collection[Path]) -> bool:
+    """Whether a label table has rows for several of these files, as people or as files."""
+    if not names_column(path, (*SUBJECTS, *FILES)):
+        return False
+    cells = re.split(r'"?[,;\t\r\n] *"?', table.head_of(path))
+    named = {_loosely(cell) for cell in {*cells}}
+    return sum(bool(_spellings(file) & named) for file in files) > 1
+
+
+def _spellings(file: Path) -> set[str]:
+    return {_loosely(file.name), _loosely(archives.stem_of(file))}
+
+
+def _is_named(file: Path, cell: str) -> bool:
+    """Whether `cell` is the end of the file's path, with or without the file's ending."""
+    *folders, name = [part for part in re.split(r"[/\\]", cell) if part != "."] or [""]
+    pairs = zip(reversed(folders), reversed(file.parent.parts), strict=False)
+    return _loosely(name) in _spellings(file) and all(
+        label_key(a) == label_key(b) for a, b in pairs
+    )
 
 
 def extent_of(recording: Recording) -> Interval:
@@ -139,6 +164,14 @@ class SharedLabels:
                 _require_known(path, "subject", subjects[0], folder_of, self.roster())
                 kept &= [folder_of[cell] == sources.subject for cell in subjects[1]]
         is_placed = is_beside or len(self.roster().get(sources.subject, ())) < 2
+        if (files := _column(labels, FILES)) and not _column(labels, RECORDINGS):
+            paths = [file for source in sources.streams.values() for file in source.paths]
+            is_ours = {cell: any(_is_named(file, cell) for file in paths) for cell in {*files[1]}}
+            # The column may also name videos that only the annotator had.
+            are_tables = all(archives.suffix_of(Path(cell)) in table.SUFFIXES for cell in is_ours)
+            if not (is_beside or subjects) or (are_tables and any(is_ours.values())):
+                kept &= [is_ours[cell] for cell in files[1]]
+                is_placed = is_placed or not subjects
         if (recordings := _column(labels, RECORDINGS)) and kept.any():
             column, cells = recordings
             names = self.roster().get(sources.subject) or [sources.name]

@@ -36,7 +36,9 @@ def stem_of(path: Path) -> str:
 
 def on_disk(path: Path) -> Path:
     """The archive that holds `path`, or else `path` itself."""
-    return next((ancestor for ancestor in (path, *path.parents) if ancestor.is_file()), path)
+    if path.is_file():
+        return path
+    return next((ancestor for ancestor in path.parents if ancestor.is_file()), path)
 
 
 def is_packed(path: Path) -> bool:

@@ -171,3 +171,44 @@ def test_the_suggested_line_finds_each_files_label_table(tmp_path, signal):
         write(folder(tmp_path, [name]) / labels, f"start,end,label\n0,1,{person} saws\n")
     write(tmp_path / "dataset.yaml", advice(tmp_path))
     assert [labels for _, labels in read(tmp_path).values()] == [["p1 saws"], ["p2 saws"]]
+
+
+@pytest.mark.parametrize("take", ["_{}", " ({})", "_trial{}"])
+def test_the_advice_keeps_a_label_of_several_words_apart_from_its_take(tmp_path, take):
+    labels = ["sit", "walking_upstairs", "walking_downstairs"]
+    names = [f"p{p}_{a}{take.format(n)}.csv" for p in (1, 2) for a in labels for n in (1, 12)]
+    recordings = read(folder(tmp_path, [], advice(folder(tmp_path, names))))
+    assert sorted(spans[0] for _, spans in recordings.values()) == sorted(labels * 4)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["sitting.csv", "walking.csv"],
+        [f"{label}/{name}.csv" for label in ("sitting", "walking") for name in ("anna", "ben")],
+    ],
+)
+def test_a_few_files_named_by_activity_are_recordings(tmp_path, names):
+    recordings = read(folder(tmp_path, [], advice(folder(tmp_path, names))))
+    assert [spans for _, spans in recordings.values()] == [["sitting"], ["walking"]] * (
+        len(names) // 2
+    )
+
+
+@pytest.mark.parametrize(
+    "owners", [{"participant": ["Anna", "Ben"]}, {"filename": ["anna.csv", "ben.csv"]}]
+)
+def test_a_label_table_that_names_the_files_gives_each_its_own_rows(tmp_path, owners):
+    write(tmp_path / "labels.csv", owners | {"start": 0, "end": 2, "label": ["saw", "sand"]})
+    recordings = read(folder(tmp_path, [], advice(folder(tmp_path, ["anna.csv", "ben.csv"]))))
+    assert {name.split("/")[0]: spans for name, (_, spans) in recordings.items()} == {
+        "anna": ["saw"],
+        "ben": ["sand"],
+    }
+
+
+@pytest.mark.parametrize(("names", "warns"), [(["anna", "ben"], True), (["hip", "wrist"], False)])
+def test_files_whose_names_tell_nothing_are_streams_with_a_warning(tmp_path, caplog, names, warns):
+    assert len(read(folder(tmp_path, [f"{name}.csv" for name in names]))) == 1
+    assert ("wore at once" in caplog.text) == warns
+    assert len(read(folder(tmp_path, [], "layout: '{subject}'"))) == 2
