@@ -92,13 +92,16 @@ def _is_usable(file: File, description: Description) -> bool:
 def _without_time(file: File) -> str:
     if not file.head.strip():
         return "empty"
-    if headerless.row_without_header(file.head):
-        lack, fix = "header", "names: [time, x, y, z]"
+    if row := headerless.row_without_header(file.head):
+        names = ", ".join(f"column_{n + 1}" for n in range(len(row.cells)))
+        names = "time, x, y, z" if len(row.cells) == 4 else names
+        lack, fix = "header", f"names: [{names}]"
+        fix_note = ", with each column called what it is, such as time, subject, label or acc_x"
     else:
-        lack, fix = "time column", "rate: 50"
+        lack, fix, fix_note = "time column", "rate: 50", ""
     return (
         f"{UNREAD}it has no {lack}. If it is a signal, describe it in dataset.yaml, as in "
-        f"`streams: {{{file.name}: {{{fix}}}}}`"
+        f"`streams: {{{file.name}: {{{fix}}}}}`{fix_note}"
     )
 
 

@@ -101,7 +101,8 @@ def _is_crowded(contents: Contents, is_alone: bool) -> bool:
             return True
         if not names_column(labels, SUBJECTS):  # it vouches for one recording
             return False
-    is_activity = not is_alone and _ACTIVITY.fullmatch(contents.folder.name.casefold())
+    name = contents.folder.name.casefold()
+    is_activity = not is_alone and name.isalpha() and _ACTIVITY.fullmatch(name)  # not `run2`
     if is_activity and _lookalikes(contents):  # as in walking/anna.csv
         return True
     return _holds_many_recordings(contents.streams, is_alone)

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator
@@ -37,6 +37,9 @@ class TimeDescription(Settings):
     time_unit: TimeUnit | None = None
     date_order: DateOrder | None = None
     rate: PositiveFloat | None = None
+
+
+_Timed = TypeVar("_Timed", bound=TimeDescription)
 
 
 class StreamDescription(TimeDescription):
@@ -108,10 +111,15 @@ class Description(Settings):
     def of_stream(self, *names: str) -> StreamDescription:
         """The settings of the first of `names` that has any, with the folder's encoding."""
         stream = next(filter(None, map(self.streams.get, names)), StreamDescription())
-        return stream.model_copy(update={"encoding": stream.encoding or self.encoding})
+        return self._with_encoding(stream)
 
     def of_labels(self) -> TimeDescription:
-        return self.labels.model_copy(update={"encoding": self.labels.encoding or self.encoding})
+        return self._with_encoding(self.labels)
+
+    def _with_encoding(self, settings: _Timed) -> _Timed:
+        if settings.encoding or not self.encoding:
+            return settings
+        return settings.model_copy(update={"encoding": self.encoding})
 
     def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
         """Misspelt names, whose settings would otherwise be ignored silently."""

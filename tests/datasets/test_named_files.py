@@ -212,3 +212,10 @@ def test_files_whose_names_tell_nothing_are_streams_with_a_warning(tmp_path, cap
     assert len(read(folder(tmp_path, [f"{name}.csv" for name in names]))) == 1
     assert ("wore at once" in caplog.text) == warns
     assert len(read(folder(tmp_path, [], "layout: '{subject}'"))) == 2
+
+
+def test_numbered_runs_are_no_activities(tmp_path):
+    names = [f"run{n}/{stream}.csv" for n in (1, 2) for stream in ("unit_a", "unit_b")]
+    assert [streams for streams, _ in read(folder(tmp_path, names)).values()] == [
+        ["unit_a", "unit_b"]
+    ] * 2

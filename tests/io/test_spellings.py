@@ -82,3 +82,10 @@ def test_a_phones_uptime_is_not_taken_for_epoch_microseconds(tmp_path):
         load(tmp_path, columns)
     follow_advice(tmp_path, refusal)
     assert np.ptp(load(tmp_path, columns).times) == pytest.approx(199 / 50)
+
+
+def test_an_accelerometer_that_really_runs_at_1_hz_is_read_on_advice(tmp_path):
+    with pytest.raises(HarlabError, match="If 1 Hz is right") as refusal:
+        load(tmp_path, {"time": ROWS, "acc_x": ROWS, "acc_y": 0, "acc_z": 1})
+    signal = follow_advice(tmp_path, refusal, -1).streams["imu"].load()
+    assert signal.times.tolist() == ROWS.tolist()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from harlab.errors import HarlabError
@@ -25,6 +26,7 @@ from harlab.io.devices.witmotion import WITMOTION
 from harlab.io.devices.xsens import DOT, MTW
 from harlab.io.tables.table import above_rows
 
+_NUMBER_CHARACTERS = "0123456789-.,;\t eE\n"
 DEVICES = (
     OPENSIGNALS,
     MTW,
@@ -48,8 +50,20 @@ DEVICES = (
 
 def detect_device(head: str) -> Device:
     head = above_rows(head[:4096])
-    matches = (device for device in DEVICES if re.search(device.signature, head, re.IGNORECASE))
+    # A data set's files share these lines, so most are searched only once.
+    titles = head[: len(head.rstrip(_NUMBER_CHARACTERS))]
+    titles += head[len(titles) :].partition("\n")[0] + "\n"
+    matches = (
+        device
+        for device in DEVICES
+        if _has_signature(device.signature, head if device.known_by_rows else titles)
+    )
     return next(matches, GENERIC)
+
+
+@lru_cache(maxsize=1024)
+def _has_signature(signature: str, text: str) -> bool:
+    return bool(re.search(signature, text, re.IGNORECASE))
 
 
 def describe_device(path: Path, head: str) -> Device:

@@ -28,6 +28,7 @@ AXIVITY = Device(
     "Axivity",
     r'\A(sep=.)?[\s"]*(1\d{9}\.\d{3,4}|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3})'
     r'(([,;\t" ]{1,4}-?\d+\.\d{6}){3}){1,2}[,;\t"]*\n',
+    known_by_rows=True,
     units={"/acc_": "g", "/gyro_": "deg/s"},
     adapt=_if_in_g,
 )

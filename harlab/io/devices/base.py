@@ -14,6 +14,8 @@ class Device:
     name: str
     signature: str = ""
     """Matches near the start of its files, ignoring case. The first match in `DEVICES` wins."""
+    known_by_rows: bool = False
+    """`signature` looks at the first rows of numbers too, and not just at the lines above."""
     time: str | None = None
     """The one column that is its time."""
     clocks: tuple[str, ...] = ()

@@ -312,7 +312,7 @@ class TableClock:
             return HarlabError(
                 f"{message} If the column counts rows, state their rate in dataset.yaml: "
                 f"{self._advice('rate: 50')}. If it counts milliseconds: "
-                + self._advice("time_unit: ms")
+                f"{self._advice('time_unit: ms')}. If 1 Hz is right: {self._advice('rate: 1')}"
             )
         for unit in _UNITS:
             with suppress(HarlabError):
