@@ -89,3 +89,13 @@ def test_an_accelerometer_that_really_runs_at_1_hz_is_read_on_advice(tmp_path):
         load(tmp_path, {"time": ROWS, "acc_x": ROWS, "acc_y": 0, "acc_z": 1})
     signal = follow_advice(tmp_path, refusal, -1).streams["imu"].load()
     assert signal.times.tolist() == ROWS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("start", "step"), [(2 * 10**8, 20), (10**10, 20_000), (10**13, 2 * 10**7)]
+)
+def test_the_unit_advised_for_a_large_uptime_fits_its_steps(tmp_path, start, step):
+    with pytest.raises(HarlabError, match="neither elapsed seconds nor an epoch") as refusal:
+        load(tmp_path, {"time": start + ROWS * step, "force": ROWS})
+    signal = follow_advice(tmp_path, refusal).streams["imu"].load()
+    assert np.ptp(signal.times) == pytest.approx(199 / 50)

@@ -147,7 +147,9 @@ def _from_numbers(
     low, high = _EPOCH_SECONDS
     epoch_units = [u for u in ("s", "ms", "us", "ns") if low < median * UNIT_NS[u] / NS < high]
     if unit is None and not epoch_units and abs(median) > _LONGEST_ELAPSED:
-        fix = template.format("time_unit: ms")
+        step = np.median(np.abs(np.diff(floats))) if len(floats) > 1 else 0
+        likeliest = next((u for u in ("ms", "us", "ns") if step * UNIT_NS[u] <= NS), "ns")
+        fix = template.format(f"time_unit: {likeliest}")
         raise table.error(
             column,
             np.abs(floats) > _LONGEST_ELAPSED,
