@@ -124,7 +124,7 @@ def _lookalikes(contents: Contents) -> list[str]:
         return []
     if any(file.device is not GENERIC for file in files):
         return []
-    headers = {tuple(max(table.headers_in(file.head), key=len, default=())) for file in files}
+    headers = {max(map(tuple, table.headers_in(file.head)), key=len, default=()) for file in files}
     return [file.path.name for file in files] if len(headers) == 1 else []
 
 

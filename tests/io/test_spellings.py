@@ -99,3 +99,8 @@ def test_the_unit_advised_for_a_large_uptime_fits_its_steps(tmp_path, start, ste
         load(tmp_path, {"time": start + ROWS * step, "force": ROWS})
     signal = follow_advice(tmp_path, refusal).streams["imu"].load()
     assert np.ptp(signal.times) == pytest.approx(199 / 50)
+
+
+def test_the_fraction_of_a_second_is_no_channel(tmp_path):
+    columns = {"time": ROWS / 50, "sec": ROWS // 50, "nanosec": ROWS % 50 * 2 * 10**7, "z": ROWS}
+    assert load(tmp_path, columns).channels == ("z",)

@@ -27,6 +27,7 @@ _LIKE_A_COUNTER = re.compile(
     r"(.*_)?(id|idx|seq)|.*counter|(device|sensor|subject|user|session)id|"
     r"(sample|frame|packet|row|sequence|seq)_?(index|number|num|no|nr|count|id)"
 )
+_PART_OF_A_TIME = re.compile(r"(.*stamp_)?(secs?|nsecs?|nanosec(ond)?s?|[mu]secs?)")
 _DEVICE = re.compile(r"(device|sensor|imu|node|tag|unit)_?(id|name|type|no|number)?|mac|address")
 _WITH_UNIT = r"^([-+]?[\d.,]*\d(?:[eE][-+]?\d+)?)\s*(\D.{0,11})?$"
 _MOST_DEVICES = 64
@@ -40,7 +41,8 @@ def reason_by_name(name: str, as_written: bool = False) -> str | None:
         return "it names the person or the recording"
     if name in _COUNTERS or (not as_written and _LIKE_A_COUNTER.fullmatch(name)):
         return "it is a counter or an id"
-    return "it is a further time" if time_column([name]) else None
+    is_part = not as_written and _PART_OF_A_TIME.fullmatch(name)
+    return "it is a further time" if is_part or time_column([name]) else None
 
 
 def with_units_from_cells(table: Table) -> Table:
