@@ -62,7 +62,7 @@ def refuse_if_flat(path: Path, listed: Sequence[Contents], description: Descript
         alike = _lookalikes(listed[0]) if len(listed) == len(undescribed) == 1 else []
         if alike and not any(re.search(r"(part|chunk)\W?_?\d|\d{3}", name) for name in alike):
             log.warning(
-                "%s have the same columns, and are read as sensors that one person wore at once. "
+                "%s look alike, and are read as sensors that one person wore at once. "
                 "If each is a recording, say so in %s: `layout: '{subject}'`, or `{label}`. If "
                 "this is right, write `layout: '{stream}'`.",
                 *(listing(alike, 4), path / "dataset.yaml"),
@@ -123,7 +123,8 @@ def _lookalikes(contents: Contents) -> list[str]:
     if contents.labels or len(files) < 2 or len(_without_sensor_names(files)) < len(files):
         return []
     if any(file.device is not GENERIC for file in files):
-        return []
+        by_activity = all(_ACTIVITY.fullmatch(archives.stem_of(file.path)) for file in files)
+        return [file.path.name for file in files] if by_activity else []
     headers = {max(map(tuple, table.headers_in(file.head)), key=len, default=()) for file in files}
     return [file.path.name for file in files] if len(headers) == 1 else []
 
@@ -143,8 +144,10 @@ def _holds_many_recordings(files: Sequence[File], is_alone: bool) -> bool:
     varying = [role for role in roles if role != "fixed"]
     if "subject" in roles or ("label" in roles and (len(varying) > 1 or not is_alone)):
         return True
-    if all(_ACTIVITY.fullmatch(stem) and stem.endswith("ing") for stem in stems):
-        return True  # whereas `saw` and `drill` may be sensors on tools
+    # Whereas `saw` and `drill` may be sensors on tools. A device's exports only bring a warning.
+    are_doings = all(_ACTIVITY.fullmatch(stem) and stem.endswith("ing") for stem in stems)
+    if are_doings and all(file.device is GENERIC for file in files):
+        return True
     if (
         len(stems) > 2
         and {"word", "label"} & {*roles}
