@@ -23,6 +23,7 @@ from harlab.models.architecture import build_encoder
 from harlab.models.catalogue import TASKS
 from harlab.models.recipes import shipped
 from harlab.nn.encoders import base
+from harlab.simulation import write_workshop
 from harlab.training.recipe import schema_of
 from harlab.training.study import Study
 
@@ -39,15 +40,11 @@ def desk(workshop, full_workshop, run, tmp_path_factory, language_weights):
     """What the manual takes for granted: a workshop, a second site, and two trained models."""
     folder = tmp_path_factory.mktemp("desk")
     shutil.copytree(workshop, folder / "workshop")
+    write_workshop(other := tmp_path_factory.mktemp("other"), workers=2, seconds=210, seed=1)
     for subject, source in (("p08", "p01"), ("p09", "p02")):
         (recording := folder / "new-site" / subject / "day").mkdir(parents=True)
-        for name, times in (("wrist", {"timestamp": 70_000}), ("labels", {"start": 70, "end": 70})):
-            table = pd.read_csv(workshop / source / "monday" / f"{name}.csv")
-            laps = (
-                table.assign(**{c: table[c] + n * lap for c, lap in times.items()})
-                for n in range(3)
-            )
-            pd.concat(laps).to_csv(recording / f"{name}.csv", index=False)
+        for name in ("wrist.csv", "labels.csv"):
+            shutil.copy(other / source / "monday" / name, recording)
     shutil.copytree(run, folder / "run")
     brief = {
         "data.streams": ["wrist"],
