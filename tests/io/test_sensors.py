@@ -182,9 +182,10 @@ def test_a_table_without_a_header_is_refused_with_names_that_work(tmp_path, cont
     assert len(follow_advice(tmp_path, refusal).streams["imu"].load().times) == 40
 
 
-def test_dates_and_three_numbers_need_no_names(tmp_path):
+@pytest.mark.parametrize("title", ["", "Left wrist;;;\n;;;\n"])
+def test_dates_and_three_numbers_need_no_names(tmp_path, title):
     rows = "".join(f"2024-03-04T10:00:00.{n:02}0Z;{n};0;1000\n" for n in range(40))
-    signal = load(tmp_path, rows, "streams: {imu: {rate: 100}}")
+    signal = load(tmp_path, title + rows, "streams: {imu: {rate: 100}}")
     assert (signal.channels, signal.units, len(signal.times)) == (tuple("xyz"), ("mg",) * 3, 40)
 
 

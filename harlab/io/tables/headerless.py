@@ -24,6 +24,9 @@ def row_without_header(head: str) -> Row | None:
         separator = " " if row.separator == " " else max(SEPARATORS, key=line.count)
         cells = [cell.strip() for cell in cells_of(line[:20_000], separator)]
         words = [cell for cell in cells if cell and not is_value(cell)]
+        is_lone_word = len(words) == 1 and not any(cells[1:]) and len(row.cells) > 2
+        if is_lone_word and not time_column([split_header(words[0])[0]]):
+            continue  # a title, which a spreadsheet pads with empty cells
         if len(words) > len(row.cells) / 2 or (words and len(cells) >= len(row.cells) > 2):
             return None
     return row
