@@ -31,12 +31,12 @@ CHANNELS = [f"{name}_{axis}" for name in ("acc", "gyro") for axis in "xyz"]
 def write_hours(folder: Path, hours: int, minutes: int = 60) -> Path:
     """One recording of a 50 Hz IMU for each hour, shared among six people."""
     count, starts = minutes * 3000, np.arange(0, 60 * minutes, 20)
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(count, 6)), columns=CHANNELS)
-    text = table.assign(time=np.arange(count) / 50).to_csv(index=False, float_format="%.3f")
     labels = pd.DataFrame({"start": starts, "end": starts + 20, "label": starts // 20 % 12})
     for hour in range(hours):
         (recording := folder / f"p{hour % 6}" / f"r{hour}").mkdir(parents=True)
-        (recording / "imu.csv").write_text(text)
+        table = pd.DataFrame(np.random.default_rng(hour).normal(size=(count, 6)), columns=CHANNELS)
+        table["time"] = np.arange(count) / 50
+        table.to_csv(recording / "imu.csv", index=False, float_format="%.3f")
         labels.to_csv(recording / "labels.csv", index=False)
     return folder
 
