@@ -184,7 +184,9 @@ def _is_time_of_day(numbers: np.ndarray) -> bool:
     if (numbers % 100 >= 60).any() or (numbers % 10**4 >= 6000).any():
         return False
     ends_minute = (numbers[:-1] % 100 >= 59) & (numbers[1:] % 100 < 1)
-    return len(numbers) > 50 and bool(ends_minute.any())
+    # Seconds with a gap can end on 59 too, but they do not go on in the very next minute.
+    next_minute = np.diff(numbers // 10**4 * 60 + numbers % 10**4 // 100) % (24 * 60) == 1
+    return len(numbers) > 50 and bool((ends_minute & next_minute).any())
 
 
 def _with_decimal_seconds(text: pd.Series) -> pd.Series:
