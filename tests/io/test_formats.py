@@ -305,7 +305,7 @@ def test_a_span_may_pass_midnight(tmp_path):
         ("b.npz", b"PK", "export it as CSV"),
         ("b.bin", b"\0\1", "no reader for this .bin file"),
         ("b.json", "{}", "no export of Label Studio or VIA"),
-        ("b.csv.gz", gzip.compress(b"x,y\n1,2\n4,3\n"), "no time column"),
+        ("b.csv.gz", gzip.compress(b"x,y\n1,2\n4,3\n", mtime=0), "no time column"),
         ("b.txt", "-0.5\t1\t2\t3\n0\t4\t5\t9\n", "no header"),
     ],
 )
