@@ -24,13 +24,17 @@ class Augmentation(Settings):
     """Standard deviation of the logarithm of the gain on movement."""
     noise: float = Field(default=0.03, ge=0)
     """Largest noise and typical offset, in standard deviations of the channel."""
+    lacking: float = Field(default=0.15, ge=0, lt=1)
+    """Chance per run that a sensor has only its accelerometer, and its other vectors are zero."""
     splice: float = Field(default=0.1, ge=0, le=1)
     """Chance per window of a cut to another moment, so that no fixed order is learnt."""
     shift: bool = True
     """Windows start anywhere, not only on the grid."""
 
 
-NO_AUGMENTATION = Augmentation(rotation=0, pace=1, amplitude=0, noise=0, splice=0, shift=False)
+NO_AUGMENTATION = Augmentation(
+    rotation=0, pace=1, amplitude=0, noise=0, lacking=0, splice=0, shift=False
+)
 
 
 def _vectors(spec: InputSpec) -> list[Vector]:
@@ -93,7 +97,7 @@ class Augmenter:
     def draw(
         self, pace: np.ndarray, settings: Augmentation, random: np.random.Generator
     ) -> RandomChange:
-        moves = settings.rotation or settings.amplitude or (pace != 1).any()
+        moves = settings.rotation or settings.amplitude or settings.lacking or (pace != 1).any()
         maps = self._maps(pace, settings, random) if moves else {}
         return RandomChange(maps, int(random.integers(2**63)))
 
@@ -115,6 +119,13 @@ class Augmenter:
             name: random.lognormal(0, settings.amplitude, (runs, 1, 1))
             for name in [*self._sensors, *self._vectors]
         }
+        accelerometers = {
+            vector.sensor
+            for stream in self._vectors.values()
+            for vector in stream
+            if vector.quantity == "acceleration"
+        }
+        is_whole = {name: random.random((runs, 1, 1)) >= settings.lacking for name in self._sensors}
         for spec in self._inputs:
             # One linear map for the slow part of the signal, and one for the movement about it.
             identity = np.eye(len(spec.channels))
@@ -123,6 +134,8 @@ class Augmenter:
             for vector in self._vectors[spec.name]:
                 block: Any = (slice(None), *np.ix_(vector.columns, vector.columns))
                 turn, gain = turns[vector.sensor], gains[vector.sensor]
+                if vector.quantity != "acceleration" and vector.sensor in accelerometers:
+                    turn = turn * is_whole[vector.sensor]
                 slow[block] = fast[block] = turn
                 if vector.quantity == "rotation":
                     slow[block] = fast[block] = turn * gain * pace
