@@ -19,6 +19,10 @@ LeftOut = Mapping[str, str]
 
 NULL = "null"
 """The class of time in which nothing of interest happens."""
+UNKNOWN = "unknown"
+"""A timeline's label for work that is unlike any class of the model."""
+NOT_WORN = "not worn"
+"""A timeline's label for time in which the sensors were off the body."""
 MODEL_LABELLED = "model_labelled"
 """The column of a label table that says which of a span's values a model made."""
 
