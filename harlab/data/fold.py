@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harlab.data import corpus, people
+from harlab.data import corpus, corrections, people
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
 from harlab.data.copies import places_in, refuse_copies
@@ -243,6 +243,9 @@ class Fold:
 
     def _index_windows(self) -> None:
         spec, recordings = self.spec, self.dataset.recordings
+        self.tracks = corrections.corrected(recordings, self.tracks, spec)
+        if line := corrections.summary(recordings, self.tracks):
+            log.warning("%s", line)
         self.signals = Signals(recordings, self.tracks, spec.inputs, spec.window)
         names = list(spec.classes)
         if self._requirements.all_classes:

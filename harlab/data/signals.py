@@ -196,11 +196,11 @@ class _PackedStream:
                 write_rows(file, block)
             return {}
 
-        digests = [track.entry.digest for _, track in present]
+        keys = [track.key for _, track in present]
         if not present:
             rows = np.zeros((1, len(spec.channels)), np.float32)
-        elif all(digests) and (mapped or lengths.sum() * len(spec.channels) > _MOST_IN_MEMORY):
-            key = ("pack", digests, spec.channels, spec.units)
+        elif all(keys) and (mapped or lengths.sum() * len(spec.channels) > _MOST_IN_MEMORY):
+            key = ("pack", keys, spec.channels, spec.units)
             rows = Entry(key, build).rows(len(spec.channels))
         else:
             rows = np.ascontiguousarray(np.concatenate(list(blocks())))

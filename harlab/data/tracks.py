@@ -59,6 +59,10 @@ class Track:
     model_rate: float
     pieces: list[range]
     covered: list[Interval]
+    notes: tuple[str, ...] = ()
+    """What was corrected or masked, in short phrases such as `gyro read as deg/s`."""
+    turns: tuple[tuple[float, np.ndarray], ...] = ()
+    """From each second on, `blocks` gives `rows @ matrix`. The seconds rise, and may be `-inf`."""
 
     @property
     def in_memory(self) -> bool:
@@ -72,12 +76,18 @@ class Track:
     def length(self) -> int:
         return sum(map(len, self.pieces))
 
-    def times(self) -> np.ndarray:
-        """The second of each row."""
-        return (
-            np.concatenate([np.arange(piece.start, piece.stop) for piece in self.pieces])
-            / self.rate
-        )
+    @property
+    def key(self) -> tuple | None:
+        """What `blocks` depends on. None for a track in memory."""
+        turns = [(float(second), matrix.tolist()) for second, matrix in self.turns]
+        return (self.entry.digest, turns) if self.entry.digest else None
+
+    def times(self, first: int = 0, stop: int | None = None) -> np.ndarray:
+        """The second of each row, from row `first` to row `stop`."""
+        rows = np.arange(*slice(first, stop).indices(self.length))
+        ends = np.cumsum([len(piece) for piece in self.pieces])
+        shifts = np.array([piece.stop for piece in self.pieces]) - ends
+        return (rows + shifts[np.searchsorted(ends, rows, "right")]) / self.rate
 
     def blocks(self, wanted: InputSpec, recording: Recording) -> Iterator[np.ndarray]:
         """The rows with `wanted`'s channels, matched by name and converted to its units."""
@@ -98,7 +108,19 @@ class Track:
             )
         rows, size = self.entry.rows(len(self.channels)), 2**20 // len(columns) + 1
         for first in range(0, self.length, size):
-            yield rows[first : first + size, columns] * np.array(factors, np.float32)
+            block = rows[first : first + size, columns] * np.array(factors, np.float32)
+            yield self._turned(block, first) if self.turns else block
+
+    def _turned(self, block: np.ndarray, first: int) -> np.ndarray:
+        """A NaN reaches only the channels that its own channel is mixed into."""
+        seconds, matrices = zip(*self.turns, strict=True)
+        starts = np.searchsorted(self.times(first, first + len(block)), seconds)
+        for rows, matrix in zip(np.split(block, starts)[1:], matrices, strict=True):
+            masked = np.isnan(rows)
+            rows[:] = np.where(masked, 0, rows) @ matrix.astype(np.float32)
+            if masked.any():
+                rows[masked @ (matrix != 0)] = np.nan
+        return block
 
 
 def track_of(stream: Stream, preparation: Preparation) -> Track:

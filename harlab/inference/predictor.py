@@ -11,7 +11,7 @@ import torch
 from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor
 
-from harlab.data import corpus
+from harlab.data import corpus, corrections
 from harlab.data.augment import Augmenter
 from harlab.data.captions import Sentences, read_sentences
 from harlab.data.signals import Part, Signals, Tracks, WindowSequences, covered_by, extent_of
@@ -117,7 +117,11 @@ class Predictor:
     def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
         inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
         with hardware.using(self.model.device):
-            return corpus.read_tracks(recordings, inputs)
+            tracks = corpus.read_tracks(recordings, inputs)
+        tracks = corrections.corrected(recordings, tracks, self.spec)
+        if line := corrections.summary(recordings, tracks):
+            log.warning("%s", line)
+        return tracks
 
     def timeline(
         self,
