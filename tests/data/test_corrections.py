@@ -13,7 +13,7 @@ def test_a_turn_holds_from_its_second_on_across_a_gap():
     signal = Signal(times, np.tile([1.0, 2.0], (200, 1)), ("a", "b"), (None, None))
     track = track_of(Stream("s", None, lambda: signal), Preparation(rate=10))
     track = replace(track, turns=((505.0, np.array([[0, -1], [1, 0]])),))
-    [rows] = track.blocks(Spec.of({"s": "ab"}, 10).inputs[0], None)
+    [rows] = track.blocks(Spec.of({"s": ["a", "b"]}, 10).inputs[0], None)
     assert (rows[:-100] == (1, 2)).all() and (rows[-100:] == (2, -1)).all()
 
 
