@@ -23,6 +23,8 @@ UNKNOWN = "unknown"
 """A timeline's label for work that is unlike any class of the model."""
 NOT_WORN = "not worn"
 """A timeline's label for time in which the sensors were off the body."""
+MARKS = (UNKNOWN, NOT_WORN)
+"""What a timeline says in place of a class. The user's labels may have classes of these names."""
 MODEL_LABELLED = "model_labelled"
 """The column of a label table that says which of a span's values a model made."""
 
@@ -38,6 +40,15 @@ class Span:
     end: float
     values: Mapping[str, str]
     """Its row of the label table, by column: `label`, `text`, `rating` or any other."""
+
+    @property
+    def mark(self) -> str | None:
+        """One of `MARKS`, where this is such a row of a timeline that was read back as labels.
+
+        The column `confidence` tells it from a class of the user's that has the same name.
+        """
+        label = self.values.get("label") or self.values.get("text")
+        return label if label in MARKS and "confidence" in self.values else None
 
 
 class Segment(NamedTuple):

@@ -55,6 +55,9 @@ def scores(run: "RunResult | None") -> None:
     if run is None:  # under DDP, only the first process has a result
         return
     notes = run.metrics["notes"]
+    if "calibration_error" in run.metrics:
+        error = run.metrics["calibration_error"]
+        notes = [f"Calibration error: {error:.3f}, the mean gap of confidence to accuracy", *notes]
     if "official_macro_f1" in run.metrics:
         notes = [f"Official macro F1: {run.metrics['official_macro_f1']:.3f}", *notes]
     report(tables_of(run.metrics).values(), notes, run.folder)

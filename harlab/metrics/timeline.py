@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from harlab.metrics import segments, windows
-from harlab.recording import NULL, Attribute, Segment, label_key
+from harlab.recording import MARKS, NULL, Attribute, Segment, label_key
 
 NO_PREDICTION = "(no prediction)"
 
@@ -23,19 +23,23 @@ class Case:
     origin: int | None = None
     """Epoch nanoseconds of time zero, for a metric that counts whole seconds of the day."""
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    rows: Sequence[tuple[float, float, str, float]] = ()
+    """The timeline that `predicted` was made from: start, end, label and confidence."""
 
 
 class _Classes:
-    """The model's classes, then those that only the truth has."""
+    """The model's classes, then those that only the truth has, then the marks that are neither."""
 
     def __init__(self, known: Sequence[str], cases: Sequence[Case]) -> None:
         true_labels = {label for case in cases for segment in case.true for label in segment.labels}
         names: dict[str, str] = {}
         for name in [*known, *sorted(true_labels)]:
             names.setdefault(label_key(name), name)
+        work = names.keys() - {NULL}
+        names |= {mark: mark for mark in MARKS if mark not in names}
         self.names = list(names.values())
         self.index = {key: position for position, key in enumerate(names)}
-        self.is_work = np.array([key != NULL for key in names])
+        self.is_work = np.array([key in work for key in names])
 
     def at(self, stretches: list[Segment], instants: np.ndarray) -> np.ndarray:
         """`[instant, class]`, True where the class is active."""

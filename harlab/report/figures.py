@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from harlab.recording import NULL, Segment, label_key
+from harlab.recording import NOT_WORN, NULL, UNKNOWN, Segment, label_key
 
 Figure = dict[str, Any]
 
@@ -18,6 +18,14 @@ _PALETTE = (
     *("#ee7733", "#332288", "#44aa99", "#882255", "#997700", "#eeaacc"),
 )
 _GREY = "#c9ced6"
+_MARK_COLOURS = {UNKNOWN: "#59616b", NOT_WORN: "#f4f5f7"}
+_MARK_STYLES = {
+    UNKNOWN: {"pattern": {"shape": "/", "fillmode": "overlay", "fgcolor": "#ffffff", "size": 6}},
+    NOT_WORN: {
+        "pattern": {"shape": ".", "fillmode": "overlay", "fgcolor": "#59616b", "size": 5},
+        "line": {"width": 1, "color": "#8a929c"},
+    },
+}
 SHADES = ("#33475b", "#7d93ab", "#c08a55")
 """The colours of a trace's channels."""
 LEGEND = {"orientation": "h", "y": 1.01, "yanchor": "bottom"}
@@ -63,12 +71,13 @@ def duration(seconds: float) -> str:
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
-    keys = [key for key in dict.fromkeys(map(label_key, names)) if key != NULL]
+    """By `label_key`. `null` comes first and the marks last, in greys that no class gets."""
+    keys = [k for k in dict.fromkeys(map(label_key, names)) if k != NULL and k not in _MARK_COLOURS]
     if len(keys) <= len(_PALETTE):
-        return {NULL: _GREY, **dict(zip(keys, _PALETTE, strict=False))}
+        return {NULL: _GREY, **dict(zip(keys, _PALETTE, strict=False)), **_MARK_COLOURS}
     wheel = (colorsys.hls_to_rgb(i * 0.382 % 1, 0.38 + i % 3 * 0.12, 0.6) for i in range(len(keys)))
     hexes = ("#" + "".join(f"{round(255 * part):02x}" for part in rgb) for rgb in wheel)
-    return {NULL: _GREY, **dict(zip(keys, hexes, strict=True))}
+    return {NULL: _GREY, **dict(zip(keys, hexes, strict=True)), **_MARK_COLOURS}
 
 
 def _lanes(
@@ -98,11 +107,13 @@ def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> 
             "base": [round(start, 3) for _, _, start, _ in class_bars],
             "x": [round(end - start, 3) for _, _, start, end in class_bars],
             "customdata": [round(end, 1) for _, _, _, end in class_bars],
-            "marker": {"color": colour[key], "line": {"width": 0}},
+            "marker": {"color": colour[key], "line": {"width": 0}, **_MARK_STYLES.get(key, {})},
             "hovertemplate": as_plain(class_bars[0][0])
             + "<br>%{base:.1f} to %{customdata} s<extra></extra>",
         }
-        for key, class_bars in sorted(bars.items())
+        for key, class_bars in sorted(
+            bars.items(), key=lambda pair: (pair[0] in _MARK_STYLES, pair[0])
+        )
     ]
     legend_lines = sum(len(key) + 8 for key in bars) // 150
     show_legend = legend_lines <= 6

@@ -9,7 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from harlab.metrics.columns import as_text, columns_of, flat, tables_of
 from harlab.recording import Segment, label_key
-from harlab.report import figures
+from harlab.report import confidence, figures
 from harlab.report.figures import View
 
 MAX_BARS = 40
@@ -32,6 +32,10 @@ def render(
         seconds["true"] = _seconds((view.true for view in views), names)
         if "confusion" in metrics:
             plots["confusion"] = figures.confusion(**metrics["confusion"])
+        if metrics.get("reliability"):
+            plots["reliability"] = confidence.reliability(metrics["reliability"])
+        if metrics.get("accuracy_by_share_kept"):
+            plots["kept"] = confidence.accuracy_by_share_kept(metrics["accuracy_by_share_kept"])
         if metrics.get("attention"):
             plots["attention"] = figures.attention({"": metrics["attention"]})
         if metrics.get("history"):

@@ -14,7 +14,7 @@ from harlab.metrics.timeline import Case
 from harlab.models.aligner import Aligner
 from harlab.models.captioner import Captioner
 from harlab.models.text import TextTask
-from harlab.recording import NULL, Segment, label_key
+from harlab.recording import MARKS, NULL, Segment, label_key
 
 EXAMPLES = 20
 TEXT_VIEW = "(text)"
@@ -83,6 +83,9 @@ def caption_scores(model: Captioner, parts: Sequence[ScoredPart]) -> MeanScores:
         name: torch.cosine_similarity(estimate, targets, -1).cpu().numpy()
         for name, estimate in estimates.items()
     }
+    captions = {*map(label_key, model.spec.classes), *map(label_key, set(true))}
+    missed = np.isin(predicted[scored], [mark for mark in MARKS if mark not in captions])
+    cosines["cosine"][missed] = cosines["cosine_of_caption"][missed] = 0
     work = np.array([label_key(text) != NULL for text in true], bool)
     no_null = {f"{name}_no_null": cosine[work[scored]] for name, cosine in cosines.items()}
     values = zip(

@@ -16,14 +16,26 @@ from harlab.data.truth import segments_of, spans_of
 from harlab.errors import HarlabError, listing
 from harlab.inference.decoding import Outputs
 from harlab.inference.predictor import Predictor
+from harlab.metrics.calibration import confidence_scores
 from harlab.metrics.columns import columns_of
 from harlab.metrics.means import MeanScores
 from harlab.metrics.timeline import Case, Scores, official_f1
 from harlab.models.aligner import Aligner
 from harlab.models.captioner import Captioner
-from harlab.recording import MODEL_LABELLED, NULL, Dataset, Segment, Span, clip, label_key
+from harlab.recording import (
+    MARKS,
+    MODEL_LABELLED,
+    NULL,
+    UNKNOWN,
+    Dataset,
+    Segment,
+    Span,
+    clip,
+    label_key,
+)
 from harlab.report import page
 from harlab.report.figures import View
+from harlab.report.marks import marked_time
 from harlab.report.traces import thinned
 from harlab.training.language_scores import ScoredPart, alignment_scores, caption_scores
 from harlab.training.run_folder import SIMULATED
@@ -55,7 +67,7 @@ class Results:
     ) -> None:
         self._model, self._spec = predictor.model, predictor.spec
         self._dataset, self._tracks, self._choices = dataset, tracks, choices
-        self._parts = sorted(parts)
+        self._parts, self._step = sorted(parts), min(1.0, self._spec.hop)
         used = {part.recording for part in parts}
         self._outputs = predictor.outputs(
             dataset.recordings, [tracks[i] if i in used else {} for i in range(len(tracks))]
@@ -79,8 +91,9 @@ class Results:
             true = self._timeline_truth(part) if scored else []
             origin = recording.origin() if scored and dataset.official_classes else None
             predicted = segments_of(spans, "label", (), [])
+            answers = [row[2:6] for row in part_rows]
             self.cases.append(
-                Case(recording.subject, true, predicted, origin, recording.attributes)
+                Case(recording.subject, true, predicted, origin, recording.attributes, answers)
             )
         self.timeline = pd.DataFrame(kept, columns=whole.columns)
 
@@ -126,7 +139,7 @@ class Results:
             raise self._nothing_to_score()
         if isinstance(self._model, Captioner):
             return caption_scores(self._model, self._scored_parts())
-        return Scores(self.cases, self._spec.classes, min(1.0, self._spec.hop))
+        return Scores(self.cases, self._spec.classes, self._step)
 
     def _nothing_to_score(self) -> HarlabError:
         subjects = listing(sorted({case.subject for case in self.cases}))
@@ -139,6 +152,9 @@ class Results:
             raise self._nothing_to_score()
         if isinstance(self.scores, Scores) and (fixed := self._dataset.official_classes):
             metrics["official_macro_f1"] = official_f1(self.cases, self._spec.classes, fixed)
+        metrics |= confidence_scores(
+            self.cases, [*(self._choices or self._spec.classes)], self._step
+        )
         return {"headline": next(iter(columns)), **metrics}
 
     def notes(self) -> list[str]:
@@ -147,9 +163,14 @@ class Results:
             notes.append(f"The labels are model-labelled ({listing(made)}), and may be wrong.")
         if not spec.classes:
             return [*notes, "This model was trained without labels, so it has no timeline."]
+        if any(row[2] in MARKS for case in self.cases for row in case.rows):
+            notes.append(marked_time(self.timeline))
         if NULL not in (self._choices or spec.classes):
-            notes.append("This model has no null class, so it labels breaks as work.")
-        known = set(map(label_key, spec.classes))
+            notes.append(
+                f"This model has no null class, so a break is `{UNKNOWN}` at best: one that "
+                "resembles an activity gets that activity's label."
+            )
+        known = {*map(label_key, spec.classes), *MARKS}
         labels = {label for case in self.cases for span in case.true for label in span.labels}
         unseen = sorted(label for label in labels if label_key(label) not in known)
         if unseen and not spec.text_encoder:

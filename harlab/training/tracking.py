@@ -15,7 +15,7 @@ from typing import Any
 from lightning.pytorch.loggers import WandbLogger
 
 from harlab.metrics.columns import tables_of
-from harlab.report import figures, page
+from harlab.report import confidence, figures, page
 from harlab.report.figures import View
 from harlab.settings import Settings
 
@@ -107,6 +107,8 @@ def log_results(
     plots = {"timeline": figures.timeline(view, figures.colours([*page.labels_in([view])]))}
     if "confusion" in metrics:
         plots["confusion"] = figures.confusion(**metrics["confusion"])
+    if "reliability" in metrics:
+        plots["reliability"] = confidence.reliability(metrics["reliability"])
     logger.experiment.log({name: wandb.Plotly(Figure(plot)) for name, plot in plots.items()})
     tables = tables_of(metrics)
     if examples := metrics.get("examples"):

@@ -12,8 +12,8 @@ from harlab.recording import Segment
 
 
 def seconds(labels):
-    """One letter a second; `0` is the null class and a space is unlabelled."""
-    names = {"0": "null"}
+    """One letter a second; `0`, `?` and `-` stand for names, and a space is unlabelled."""
+    names = {"0": "null", "?": "unknown", "-": "not worn"}
     return [Segment(i, i + 1, (names.get(c, c),)) for i, c in enumerate(labels) if c != " "]
 
 
@@ -25,7 +25,7 @@ def scores(true, predicted, known="ab"):
     return score([Case("p", seconds(true), seconds(predicted))], list(known))
 
 
-@given(st.lists(st.tuples(st.sampled_from("0abc"), st.sampled_from("0abd")), min_size=1))
+@given(st.lists(st.tuples(st.sampled_from("0abc"), st.sampled_from("0abd?-")), min_size=1))
 def test_window_scores_equal_scikit_learns_with_and_without_null(pairs):
     metrics = scores(*zip(*pairs, strict=True), known=["null", *"abd"])
     for summary, kept in (
@@ -113,3 +113,22 @@ def test_concurrent_classes_score_as_scikit_learns_multi_label(pairs):
         (f1, accuracy_score(true, predicted))
     )
     assert np.sum(metrics["confusion"]["seconds"]) == pytest.approx(true.sum())
+
+
+def test_unknown_and_not_worn_are_misses_and_no_classes():
+    true, predicted = "aaaabbbb00", "aa??bbb--?"
+    metrics = scores(true, predicted, known=["a", "b", "null"])
+    assert metrics["accuracy"] == 0.5
+    assert metrics["macro_f1"] == pytest.approx((2 / 3 + 6 / 7 + 0) / 3)
+    assert (metrics["segment_f1_50"], metrics["edit_score"]) == (1, 1)
+    assert list(metrics["per_class"]) == ["a", "b", "null"]
+    assert metrics["confusion"]["classes"] == ["a", "b", "null", "unknown", "not worn"]
+    assert [row[3:] for row in metrics["confusion"]["seconds"][:3]] == [[2, 0], [0, 1], [1, 1]]
+    case = Case("p", seconds(true), seconds(predicted))
+    assert official_f1([case], "ab", "ab") == pytest.approx((2 / 3 + 6 / 7) / 2)
+
+
+@pytest.mark.parametrize("known", [["a"], ["a", "Unknown"]])
+def test_the_users_own_class_unknown_scores_as_any_other(known):
+    named, plain = scores("aa???a", "a???-a", known), scores("aabbba", "abbb-a")
+    assert named["per_subject"] == plain["per_subject"]

@@ -8,7 +8,8 @@ from samples import recording_of
 
 from harlab.files import as_csv
 from harlab.recording import Segment
-from harlab.report.figures import View
+from harlab.report.figures import View, colours
+from harlab.report.marks import marked_time
 from harlab.report.page import render
 
 AWKWARD = [
@@ -28,6 +29,8 @@ def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
     assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
         "timeline",
         "confusion",
+        "reliability",
+        "kept",
         "time",
         "curves",
     ]
@@ -58,3 +61,19 @@ def test_predict_writes_the_page_for_unlabelled_recordings(harlab_cli, run, work
     assert "Time per activity" in page
     assert "Per person" not in page
     assert not re.search(r"<(script|link)[^>]* (src|href)=", page[: page.index("<script>")])
+
+
+def test_no_class_gets_the_colour_of_a_mark():
+    for count in (3, 12, 200):
+        names = [f"class {number}" for number in range(count)]
+        plain, marked = colours(names), colours(["Not worn", "unknown", *names])
+        assert plain == marked
+        assert len(set(marked.values())) == count + 3
+
+
+def test_marked_time_counts_concurrent_rows_once():
+    rows = [(0, 30, "a"), (10, 30, "b"), (30, 40, "unknown")]
+    timeline = pd.DataFrame([("p", name, *row, 0.9) for name in "rs" for row in rows])
+    assert marked_time(timeline) == (
+        "Of the timeline's 80.0 s, 20.0 s (25.0%) is `unknown` and none is `not worn`."
+    )

@@ -25,10 +25,12 @@ OPTIONS = [MODEL, DATA, STREAMS, SENTENCES, DATASET, TRUST] + [
 def run(out: Path | None = None, report: str | None = None, **options: Any) -> None:
     from harlab.apps.predict import predict
     from harlab.files import as_csv
+    from harlab.report.marks import marked_time
 
     page = None if report is None else Path(report or (out or Path("report")).with_suffix(".html"))
     timeline = predict(out=out, report=page, **options)
     if not out:
         sys.stdout.write(as_csv(timeline))
+    print(marked_time(timeline), file=sys.stderr)
     for path in filter(None, (out, page, options.get("subtitles"))):
         print(f"Wrote {path}", file=sys.stderr)
