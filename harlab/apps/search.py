@@ -12,11 +12,11 @@ import pandas as pd
 from harlab.data.cache import Entry, Facts, write_rows
 from harlab.data.tracks import Track
 from harlab.datasets import open_dataset
-from harlab.errors import HarlabError, unknown
+from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.predictor import Predictor, load
 from harlab.models.text import TextTask
 from harlab.progress import with_progress
-from harlab.recording import Dataset, Recording
+from harlab.recording import Dataset, Interval, Recording
 
 _RECORDINGS_AT_ONCE = 32
 _CORE, _FLANKS = 0.75, 0.5
@@ -25,7 +25,10 @@ first. The windows around it that stay above the second are suppressed."""
 
 
 class Index:
-    """Embeds every window once per model, through the cache. Labels are never read."""
+    """Embeds every window once per model, through the cache. Labels are never read.
+
+    Time in which no sensor was worn has no windows, so it is never found.
+    """
 
     def __init__(
         self,
@@ -42,8 +45,11 @@ class Index:
         recordings = (data if isinstance(data, Dataset) else open_dataset(data, dataset)).recordings
         names = predictor.streams_for(recordings, streams)
         self.recordings = [r for r in recordings if r.streams.keys() & names]
+        self._covered: list[list[Interval]] = []
         points, steps = zip(*self._embedded(predictor, names), strict=True)
         self.points, self.steps = np.concatenate(points), np.concatenate(steps)
+        if not len(self.steps):
+            raise HarlabError(f"{listing(self.recordings, 3)}: no sensor was worn at any time.")
         self.owners = np.repeat(np.arange(len(steps)), list(map(len, steps)))
 
     def _embedded(
@@ -61,10 +67,10 @@ class Index:
             points = self._model.points(outputs.values)
             write_rows(file, points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-9))
             runs = np.split(outputs.steps, np.flatnonzero(np.diff(outputs.steps) > 1) + 1)
-            spans = [(int(run[0]), int(run[-1]) + 1) for run in runs]
+            spans = [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
             return {"width": points.shape[1], "steps": spans, "covered": outputs.covered}
 
-        embedded, self._covered = [], []
+        embedded = []
         for first in with_progress(range(0, len(self.recordings), _RECORDINGS_AT_ONCE), "Indexing"):
             group = self.recordings[first : first + _RECORDINGS_AT_ONCE]
             ready: dict = {}
@@ -72,11 +78,13 @@ class Index:
                 streams = recording.streams
                 keys = [(name, streams[name].key) for name in names if name in streams]
                 entry = Entry(
-                    ("points", digest.digest(), keys), partial(build, group, ready, place)
+                    ("worn points", digest.digest(), keys), partial(build, group, ready, place)
                 )
-                steps = np.concatenate([np.arange(*span) for span in entry.facts["steps"]])
-                embedded.append((np.array(entry.rows(entry.facts["width"])), steps))
-                self._covered.append((entry.facts["covered"][0][0], entry.facts["covered"][-1][1]))
+                spans, width = entry.facts["steps"], entry.facts["width"]
+                steps = np.concatenate([np.arange(*span) for span in spans or [(0, 0)]])
+                points = np.array(entry.rows(width)) if spans else np.empty((0, width), np.float32)
+                embedded.append((points, steps))
+                self._covered.append(entry.facts["covered"])
         return embedded
 
     def search(self, sentence: str, top: int = 10) -> pd.DataFrame:
@@ -96,10 +104,10 @@ class Index:
         inside = (self.owners == owner) & (start < end)
         inside &= (self.steps * self._hop < end) & ((self.steps + 1) * self._hop > start)
         if not inside.any():
-            first, last = self._covered[owner]
+            stretches = [f"from {first:g} to {last:g} s" for first, last in self._covered[owner]]
             raise HarlabError(
-                f"{recording} has no signal from {start:g} to {end:g} s; it runs from {first:g} to "
-                f"{last:g} s."
+                f"{recording} has no signal of a worn sensor from {start:g} to {end:g} s"
+                + (f"; it runs {listing(stretches, 5)}." if stretches else ", nor at any time.")
             )
         query = self.points[inside].mean(0)
         return self._moments(self.points @ (query / np.linalg.norm(query)), inside, top)
@@ -123,9 +131,8 @@ class Index:
             remaining[excluded] = -np.inf
         while len(rows) < top and remaining[peak := int(remaining.argmax())] > -np.inf:
             steps, owner = self.steps[around(peak, _CORE)], self.owners[peak]
-            times = np.clip(
-                [steps[0] * self._hop, (steps[-1] + 1) * self._hop], *self._covered[owner]
-            )
+            first, last = self._covered[owner][0][0], self._covered[owner][-1][1]
+            times = np.clip([steps[0] * self._hop, (steps[-1] + 1) * self._hop], first, last)
             recording = self.recordings[owner]
             rows.append((recording.subject, recording.name, *times, float(scores[peak])))
             remaining[around(peak, _FLANKS)] = -np.inf

@@ -22,8 +22,9 @@ def render(
     notes: Sequence[str],
     views: Sequence[View],
     metrics: Mapping[str, Any] | None = None,
+    corrections: Sequence[Sequence[str]] = (),
 ) -> str:
-    """Without `metrics`, the page is that of unlabelled recordings."""
+    """Without `metrics`, the page is that of unlabelled recordings. `corrections` is a table."""
     names = labels_in(views)
     colour = figures.colours(list(names))
     seconds = {"predicted": _seconds((view.predicted for view in views), names)}
@@ -49,6 +50,7 @@ def render(
         metrics=metrics and flat(metrics),
         columns=metrics and columns_of(metrics),
         tables=tables_of(metrics) if metrics else {},
+        corrections=corrections,
         figures=plots,
         recordings=[view.name for view in views],
         timelines=[figures.timeline(view, colour) for view in views],

@@ -14,7 +14,7 @@ def _channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.nda
     if track.kind == "sensor":
         return list(track.channels[:3]), rows[:, :3]
     if track.kind == "skeleton":
-        most_varied = np.argsort(rows[:: len(rows) // 1000 + 1].std(0))[-3:]
+        most_varied = np.argsort(np.nan_to_num(rows[:: len(rows) // 1000 + 1].std(0)))[-3:]
         return [track.channels[i] for i in most_varied], rows[:, most_varied]
     is_motion = [name.startswith("motion") for name in track.channels]
     if any(is_motion):
@@ -32,7 +32,7 @@ def thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
     channels, values = _channels_to_draw(track, track.entry.rows(len(track.channels))[first:stop])
     if (block := math.ceil(2 * len(times) / points)) > 2:
         starts = np.arange(0, len(times), block)
-        extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
+        extremes = [extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax)]
         values = np.stack(extremes, 1).reshape(-1, values.shape[1])
         times = (
             np.repeat(times[starts], 2) + np.tile([0.25, 0.75], len(starts)) * block / track.rate

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harlab.data import corpus
+from harlab.data import corpus, corrections
 from harlab.data.signals import Part, Tracks
 from harlab.data.truth import segments_of, spans_of
 from harlab.errors import HarlabError, listing
@@ -28,6 +28,7 @@ from harlab.recording import (
     NULL,
     UNKNOWN,
     Dataset,
+    Recording,
     Segment,
     Span,
     clip,
@@ -161,6 +162,8 @@ class Results:
         notes, spec = [SIMULATED] if self._dataset.simulated else [], self._spec
         if made := self._model_labelled():
             notes.append(f"The labels are model-labelled ({listing(made)}), and may be wrong.")
+        if corrected := corrections.summary(self._dataset.recordings, self._tracks):
+            notes.append(corrected)
         if not spec.classes:
             return [*notes, "This model was trained without labels, so it has no timeline."]
         if any(row[2] in MARKS for case in self.cases for row in case.rows):
@@ -218,7 +221,26 @@ class Results:
             f"{spec.window:g} s windows, {spec.run} at a time"
         )
         title = f"harlab: {self._dataset.name}"
-        return page.render(title, {**facts, "Model": model}, notes, self.views(), metrics)
+        corrected = correction_table(self._dataset.recordings, self._tracks)
+        return page.render(
+            title, {**facts, "Model": model}, notes, self.views(), metrics, corrected
+        )
+
+
+def correction_table(recordings: Sequence[Recording], tracks: Sequence[Tracks]) -> list[list[str]]:
+    """What was corrected in each recording, below a header. Empty where one line says it all."""
+    by_recording = {
+        str(recording): "; ".join(
+            f"{name}: {', '.join(dict.fromkeys(track.notes))}"
+            for name, track in by_stream.items()
+            if track.notes
+        )
+        for recording, by_stream in zip(recordings, tracks, strict=True)
+        if by_stream
+    }
+    rows = [[name, notes] for name, notes in by_recording.items() if notes]
+    differ = len(rows) > 1 and len(set(by_recording.values())) > 1
+    return [["recording", "corrected"], *rows] if differ else []
 
 
 def everything_in(recordings: Sequence[int]) -> list[Part]:

@@ -17,7 +17,17 @@ from harlab.datasets.clock import check_start_times
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.skeleton import Skeleton
-from harlab.recording import NULL, Attribute, Recording, Signal, Span, label_key, merge_intervals
+from harlab.recording import (
+    MARKS,
+    NULL,
+    Attribute,
+    Interval,
+    Recording,
+    Signal,
+    Span,
+    label_key,
+    merge_intervals,
+)
 
 TimeUse = Literal["active", "idle", "tool care", "unlabelled"]
 TIME_USES: tuple[TimeUse, ...] = get_args(TimeUse)
@@ -50,8 +60,10 @@ class Analysis:
     measurements: list[Measurement]
     """One for each of `spans`."""
     steps: list[Step]
+    marks: list[Step]
+    """The stretches that a model found `unknown` or `not worn`."""
     seconds: dict[str, float]
-    """By time use. They add up to the time that has a signal or a label."""
+    """By time use or mark. They add up to the time that has a signal or a label."""
     clip: Clip | None = None
     rula_seconds: np.ndarray = field(default_factory=lambda: np.zeros(8))
     """Seconds at each RULA score; index 0 is the time when the body was not seen."""
@@ -64,6 +76,7 @@ def analyse(
     recording: Recording,
     signals: Mapping[str, Signal],
     spans: Sequence[Span],
+    marks: list[Step],
     labels: TimeUseLabels,
     unlabelled_is_idle: bool,
     rula_defaults: Mapping[str, Attribute],
@@ -81,8 +94,8 @@ def analyse(
         if labels.use_of(span.values["label"]) == "active"
     ]
     measurements = [measure(motion, span.start, span.end) for span in work]
-    seconds = _seconds_by_use(signals, spans, labels, unlabelled_is_idle)
-    analysis = Analysis(recording, work, measurements, steps, seconds)
+    seconds = _seconds_by_use(signals, spans, marks, labels, unlabelled_is_idle)
+    analysis = Analysis(recording, work, measurements, steps, marks, seconds)
     if motion is None:
         return analysis
 
@@ -123,6 +136,7 @@ def analyse(
 def _seconds_by_use(
     signals: Mapping[str, Signal],
     spans: Sequence[Span],
+    marks: Sequence[Step],
     labels: TimeUseLabels,
     unlabelled_is_idle: bool,
 ) -> dict[str, float]:
@@ -130,13 +144,20 @@ def _seconds_by_use(
     for segment in segments_of(spans, "label", (), []):
         seconds[labels.use_of(segment.labels[0])] += segment.end - segment.start
     intervals = [(span.start, span.end) for span in spans]
+    for mark in MARKS:
+        before = _length(intervals)
+        intervals += [(start, end) for name, start, end in marks if name == mark]
+        seconds[mark] = _length(intervals) - before
     for signal in signals.values():
         if not signal.events:
             intervals += covered(signal.times)
-    total = sum(end - start for start, end in merge_intervals(intervals))
-    unlabelled = max(0, total - sum(seconds.values()))
+    unlabelled = max(0, _length(intervals) - sum(seconds.values()))
     seconds["idle" if unlabelled_is_idle and spans else "unlabelled"] += unlabelled
     return seconds
+
+
+def _length(intervals: Sequence[Interval]) -> float:
+    return sum(end - start for start, end in merge_intervals(intervals))
 
 
 def _hidden_joints(skeleton: Skeleton) -> list[str]:

@@ -16,7 +16,7 @@ from harlab.apps.skill.references import SPAN_COLUMNS, References, features_tabl
 from harlab.apps.skill.scoring import score_spans
 from harlab.errors import listing
 from harlab.kinematics.forward import PROPORTIONS
-from harlab.recording import Dataset, label_key
+from harlab.recording import MARKS, Dataset, label_key
 
 _MAX_CLIP_FRAMES = 200
 """A longer reference span is thinned to this."""
@@ -38,6 +38,8 @@ class Assessment:
         cycle_step: str | None,
     ) -> None:
         self.analyses = analyses
+        marked = {mark for analysis in analyses for mark, _, _ in analysis.marks}
+        self._time_uses = [*TIME_USES, *(mark for mark in MARKS if mark in marked)]
         self._same_person = lambda subject: dataset.ids_of([subject])
         self._analysis_of_row = [analysis for analysis in analyses for _ in analysis.spans]
         self._measurements = [m for analysis in analyses for m in analysis.measurements]
@@ -144,21 +146,25 @@ class Assessment:
 
     def _summary(self, subject: str, analyses: Sequence[Analysis]) -> dict[str, Any]:
         """Time use, cycles and RULA over some recordings of one worker."""
-        seconds = {use: sum(analysis.seconds[use] for analysis in analyses) for use in TIME_USES}
+        uses = self._time_uses
+        seconds = {use: sum(analysis.seconds[use] for analysis in analyses) for use in uses}
         total = sum(seconds.values())
-        count, times, orders = cycles.cycles_of([a.steps for a in analyses], self.cycle_step)
+        worked = cycles.cycles_of(
+            [a.steps for a in analyses], self.cycle_step, [a.marks for a in analyses]
+        )
+        times = worked.seconds
         ids = self._same_person(subject)
         jobs = [job for name, job in self.references.steps.items() if name.split("/")[0] not in ids]
         standard = cycles.standard_order(cycles.cycles_of(jobs, self.cycle_step).orders)
         deviation = round(float(np.std(times, ddof=1)), 3) if len(times) > 1 else None
         return {
             "seconds": round(total, 3),
-            "shares": {use: round(seconds[use] / (total or 1), 4) for use in TIME_USES},
-            "cycles": count,
+            "shares": {use: round(seconds[use] / (total or 1), 4) for use in uses},
+            "cycles": worked.number,
             "cycle_times": np.round(times, 3).tolist(),
             "cycle_time": round(float(np.mean(times)), 3) if times else None,
             "cycle_time_deviation": deviation,
-            "steps": cycles.departures(orders, standard) if standard and times else None,
+            "steps": cycles.departures(worked, standard) if standard and times else None,
             "rula": rula.band_shares(np.sum([analysis.rula_seconds for analysis in analyses], 0)),
         }
 

@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
+
+from harlab.recording import NOT_WORN, UNKNOWN
 
 Step = tuple[str, float, float]
 """Its label, start and end."""
@@ -22,16 +24,23 @@ class Cycles(NamedTuple):
     """From each start of the cycle step to the next."""
     orders: list[list[str]]
     """The steps of each complete cycle."""
+    has_unknown: list[bool]
+    """For each complete cycle, whether some of its work was not recognised."""
 
 
-def cycles_of(jobs: Iterable[Job], cycle_step: str | None) -> Cycles:
-    """A cycle begins with `cycle_step`. Without one, a job of several steps is one cycle."""
-    number, seconds, orders = 0, [], []
-    for job in jobs:
-        names = [name for name, _, _ in job]
+def cycles_of(
+    jobs: Iterable[Job], cycle_step: str | None, marks: Iterable[Sequence[Step]] = ()
+) -> Cycles:
+    """A cycle begins with `cycle_step`. Without one, a job of several steps is one cycle.
+
+    `marks` are each job's `unknown` and `not worn` stretches. Any number of cycles may have passed
+    while the sensors were off, so the cycle around such a stretch is not complete.
+    """
+    number, seconds, orders, has_unknown = 0, [], [], []
+    for job, job_marks in zip_longest(jobs, marks, fillvalue=list[Step]()):
+        names, cycles = [name for name, _, _ in job], []
         if cycle_step is None and len(set(names)) >= _MIN_STEPS:
-            seconds.append(job[-1][2] - job[0][1])
-            orders.append(names)
+            cycles.append((job[0][1], job[-1][2], names))
             number += 1
         # Twice in a row is one interrupted step, unless the job has no other steps.
         only_step = len(set(names)) == 1
@@ -40,10 +49,15 @@ def cycles_of(jobs: Iterable[Job], cycle_step: str | None) -> Cycles:
             for i, name in enumerate(names)
             if name == cycle_step and (only_step or i == 0 or names[i - 1] != name)
         ]
-        seconds += [job[b][1] - job[a][1] for a, b in pairwise(starts)]
-        orders += [names[a:b] for a, b in pairwise(starts)]
+        cycles += [(job[a][1], job[b][1], names[a:b]) for a, b in pairwise(starts)]
         number += len(starts)
-    return Cycles(number, seconds, orders)
+        for start, end, order in cycles:
+            inside = {mark for mark, first, last in job_marks if first < end and last > start}
+            if NOT_WORN not in inside:
+                seconds.append(end - start)
+                orders.append(order)
+                has_unknown.append(UNKNOWN in inside)
+    return Cycles(number, seconds, orders, has_unknown)
 
 
 def best_cycle_step(jobs: Sequence[Job]) -> str | None:
@@ -54,7 +68,7 @@ def best_cycle_step(jobs: Sequence[Job]) -> str | None:
     names = dict.fromkeys(name for job in jobs for name, _, _ in job)
     costs = {}
     for name in names:
-        _, seconds, orders = cycles_of(jobs, name)
+        _, seconds, orders, _ = cycles_of(jobs, name)
         if len(orders) >= 2 and len(orders) >= sum(1 for job in jobs if job) / 2:
             missing = [len(names) - len(set(order)) for order in orders]
             repeated = [len(order) - len(set(order)) for order in orders]
@@ -73,11 +87,14 @@ def standard_order(orders: Sequence[Sequence[str]]) -> list[str]:
     return sorted(common, key=lambda name: float(np.median(positions[name])))
 
 
-def departures(orders: Sequence[Sequence[str]], standard: Sequence[str]) -> dict[str, Counter[str]]:
-    """In how many cycles each step was `skipped`, `out of order` or `repeated`."""
+def departures(cycles: Cycles, standard: Sequence[str]) -> dict[str, Counter[str]]:
+    """In how many cycles each step was `skipped`, `out of order` or `repeated`.
+
+    Unknown work may be a step that seems skipped, or the middle of one that seems repeated.
+    """
     counts = {kind: Counter[str]() for kind in ("skipped", "out of order", "repeated")}
     ranks = {name: rank for rank, name in enumerate(standard)}
-    for order in orders:
+    for order, has_unknown in zip(cycles.orders, cycles.has_unknown, strict=True):
         done = [name for name in dict.fromkeys(order) if name in ranks]
         # The steps in order are the longest subsequence whose ranks increase.
         chains: list[list[str]] = []
@@ -85,7 +102,8 @@ def departures(orders: Sequence[Sequence[str]], standard: Sequence[str]) -> dict
             before = (chain for chain in chains if ranks[chain[-1]] < ranks[name])
             chains.append([*max(before, key=len, default=[]), name])
         in_order = max(chains, key=len, default=list[str]())
-        counts["skipped"].update(name for name in standard if name not in done)
         counts["out of order"].update(name for name in done if name not in in_order)
-        counts["repeated"].update(name for name, count in Counter(order).items() if count > 1)
+        if not has_unknown:
+            counts["skipped"].update(name for name in standard if name not in done)
+            counts["repeated"].update(name for name, count in Counter(order).items() if count > 1)
     return counts

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from harlab.apps.skill import figures
-from harlab.apps.skill.analysis import TIME_USES, Analysis
+from harlab.apps.skill.analysis import Analysis
 from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.differences import in_words
 from harlab.apps.skill.measures import OVERALL
@@ -22,6 +22,7 @@ REPLAY_BYTES = 8_500_000
 """The size of all clips before base64 encoding. This keeps the page below 20 MB."""
 _MAX_ROWS = 400
 SCREENING = "RULA is a screening aid. It points to postures to look at, and is no diagnosis."
+CORRECTIONS = "Corrections of the model's input"
 _NO_SKELETON = "Without a skeleton there are no joint angles, no RULA and no 3D replay."
 _MOVEMENT = {
     "Acceleration by body part": (".acceleration.mean", "m/s², without gravity"),
@@ -63,7 +64,7 @@ def _advice_row(name: str, label: str, activity: Mapping[str, Any]) -> list[obje
 
 
 def _time_row(name: str, summary: Mapping[str, Any]) -> list[object]:
-    shares = (f"{summary['shares'][use]:.0%}" for use in TIME_USES)
+    shares = (f"{share:.0%}" for share in summary["shares"].values())
     return [name, duration(summary["seconds"]), *shares]
 
 
@@ -108,6 +109,7 @@ def skill_tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
         (row for row in activities if row[2]["reason"] != "a reference worker"),
         key=lambda row: math.inf if row[2]["score"] is None else row[2]["score"],
     )
+    time_uses = next(iter(workers.values()))["shares"]
     has_cycles = any(worker["cycles"] for worker in workers.values())
     measures = ["repetitions", "takes", "comes every", "m/s²", "SPARC", "jerk", "RULA"]
     tables: dict[str, Cells] = {
@@ -115,7 +117,7 @@ def skill_tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
             ["worker", "activity", "score", "differences"],
             *starmap(_advice_row, advice),
         ],
-        "Time": [["worker", "recorded", *TIME_USES], *starmap(_time_row, summaries.items())],
+        "Time": [["worker", "recorded", *time_uses], *starmap(_time_row, summaries.items())],
         "Cycles": [
             ["worker", "cycles", "cycle time", "steps"],
             *starmap(_cycle_row, summaries.items() if has_cycles else ()),
@@ -250,7 +252,10 @@ def render(
     bands = {name: summary["rula"] for name, summary in summaries.items() if summary["rula"]}
     if bands:
         parts["Time in each RULA band"] = figures.rula_bands(pd.DataFrame(bands).T)
-    parts |= {heading: tables.get(heading) for heading in ("Worst postures", "Unusual movements")}
+    parts |= {
+        heading: tables.get(heading)
+        for heading in ("Worst postures", "Unusual movements", CORRECTIONS)
+    }
     parts = {heading: part for heading, part in parts.items() if part}
     notes = [*metrics["notes"], SCREENING if bands else _NO_SKELETON]
     player = _player(assessment, metrics["unusual"])

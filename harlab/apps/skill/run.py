@@ -1,6 +1,6 @@
 """`harlab skill`: how each worker differs from the reference workers, and what strains them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import pandas as pd
 
 from harlab.apps.skill.analysis import TimeUseLabels, analyse
 from harlab.apps.skill.assessment import Assessment
-from harlab.apps.skill.page import render, skill_tables
+from harlab.apps.skill.page import CORRECTIONS, render, skill_tables
 from harlab.apps.skill.references import FILE_NAME, SPAN_COLUMNS, References
 from harlab.apps.skill.rula import Assumptions
 from harlab.data.label_checks import check_labels
@@ -18,11 +18,12 @@ from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
 from harlab.io.tables.table import split_header
 from harlab.progress import with_progress
-from harlab.recording import MODEL_LABELLED, Dataset, Recording, Signal, Span, label_key
+from harlab.recording import MODEL_LABELLED, Recording, Signal, Span, label_key
 from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 
 _FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME)
+_MARKED = "Time that is `unknown` or `not worn` is no step of work, and gets no score."
 
 
 @dataclass(frozen=True)
@@ -67,30 +68,49 @@ def assess_skill(
         [model] if isinstance(model, str | Path) else model
     )
     recordings = [recording for recording in source.recordings if not recording.source_subjects]
-    predicted = _predicted_spans(source, checkpoint, trust) if checkpoint else None
+    notes, prediction = [SIMULATED] if source.simulated else [], None
+    if checkpoint:
+        from harlab.apps.skill.prediction import Prediction  # torch is slow to import
+
+        prediction = Prediction(source, checkpoint, trust)
+        notes += filter(None, [prediction.corrected])
     column = "label" if checkpoint else split_header(label_column)[0]
     time_uses = TimeUseLabels(idle, tool_care)
     spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
     analyses, label_keys, extents = [], set[str](), {}
-    notes = [SIMULATED] if source.simulated else []
     for recording in with_progress(recordings, "Measuring"):
         signals = _signals(recording, streams or source.default_streams)
         if edges := [signal.times[end] for signal in signals.values() for end in (0, -1)]:
             extents[str(recording)] = min(edges), max(edges)
         spans = [span for span in recording.spans() if span.end > span.start]
-        if predicted is not None:
-            spans = _with_ratings(predicted.get(str(recording), []), spans)
-        spans = _relabelled(spans, column, spellings)
+        if prediction:
+            spans = prediction.spans(recording, spans)
+        marks = [(span.mark, span.start, span.end) for span in spans if span.mark]
+        spans = _relabelled([span for span in spans if not span.mark], column, spellings)
         label_keys |= {label_key(span.values["label"]) for span in spans}
         if any("label by " in span.values.get(MODEL_LABELLED, "") for span in spans):
             notes.append("The activities are model-labelled, and may be wrong.")
+        if marks:
+            notes.append(_MARKED)
         analyses.append(
-            analyse(recording, signals, spans, time_uses, source.unlabelled_is_null, rula_defaults)
+            analyse(
+                recording,
+                signals,
+                spans,
+                marks,
+                time_uses,
+                source.unlabelled_is_null,
+                rula_defaults,
+            )
         )
     check_labels(source, extents)
     if not any(analysis.spans for analysis in analyses):
+        if checkpoint:
+            raise HarlabError(
+                f"{checkpoint} finds no work in {data}: all of it is idle, `unknown` or `not worn`."
+            )
         columns = {name for r in recordings for span in r.spans() for name in span.values}
-        if columns and not label_keys and not checkpoint:
+        if columns and not label_keys and column not in columns:
             raise HarlabError(
                 f"The labels have no column {column}, but {listing(sorted(columns))}. Choose one "
                 "with --label-column."
@@ -108,6 +128,8 @@ def assess_skill(
     notes = list(dict.fromkeys(notes + assessment.notes))
     metrics = {"task": "skill", **assessment.metrics(), "notes": notes}
     tables = skill_tables(metrics)
+    if prediction and prediction.correction_table:
+        tables[CORRECTIONS] = [[*row] for row in prediction.correction_table]
     page = render(f"Skill: {source.name}", assessment, metrics, tables)
     scores = assessment.spans[assessment.spans.scored][[*SPAN_COLUMNS, "score"]]
     scores = scores.reset_index(drop=True)
@@ -159,25 +181,3 @@ def _relabelled(spans: Sequence[Span], column: str, spellings: dict[str, str]) -
             label = spellings.setdefault(label_key(label), label)
             relabelled.append(Span(span.start, span.end, {**span.values, "label": label}))
     return relabelled
-
-
-def _predicted_spans(dataset: Dataset, checkpoint: Path, trust: bool) -> Mapping[str, list[Span]]:
-    from harlab.inference.predictor import load  # torch is slow to import
-
-    timeline = load(checkpoint, trust).predict(dataset)
-    spans: dict[str, list[Span]] = {}
-    for subject, recording, start, end, label, _ in timeline.to_numpy():
-        values = {"label": label, MODEL_LABELLED: f"label by {checkpoint.name}"}
-        spans.setdefault(f"{subject}/{recording}", []).append(Span(start, end, values))
-    return spans
-
-
-def _with_ratings(predicted: Sequence[Span], labelled: Sequence[Span]) -> list[Span]:
-    """Each predicted span takes the rating of the labelled span that contains its middle."""
-    rated, spans = [span for span in labelled if "rating" in span.values], []
-    for span in predicted:
-        middle = (span.start + span.end) / 2
-        match = next((other for other in rated if other.start <= middle < other.end), None)
-        rating = {"rating": match.values["rating"]} if match else {}
-        spans.append(Span(span.start, span.end, {**span.values, **rating}))
-    return spans

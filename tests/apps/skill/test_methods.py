@@ -64,7 +64,7 @@ def test_cycles_are_marked_by_the_step_that_never_repeats_and_departures_are_cou
     assert (trainee_cycles.number, trainee_cycles.seconds) == (5, [10, 8, 14, 10])
     standard = cycles.standard_order(cycles.cycles_of([job("abMcd" * 4)], "M").orders)
     assert standard == list("Mcdab")
-    counts = cycles.departures(trainee_cycles.orders, standard)
+    counts = cycles.departures(trainee_cycles, standard)
     assert (counts["skipped"], counts["repeated"], counts["out of order"].total()) == (
         {"a": 1},
         {"a": 1, "b": 1},
@@ -91,3 +91,14 @@ def test_a_contrast_is_welchs_and_ignores_the_mix_of_activities():
     assert (contrast.low, contrast.high) == pytest.approx(
         tuple(ttest_ind(sharp, dull, equal_var=False).confidence_interval())
     )
+
+
+def test_a_cycle_is_not_timed_across_not_worn_nor_blamed_for_unknown_work():
+    names = {"?": "unknown", "-": "not worn"}
+    shift = job("MabM?bMa---bMa?abMbM")
+    steps = [step for step in shift if step[0] not in names]
+    marks = [(names[name], start, end) for name, start, end in shift if name in names]
+    worked = cycles.cycles_of([steps], "M", [marks])
+    assert (worked.number, worked.seconds) == (6, [6, 6, 10, 4])
+    counts = cycles.departures(worked, list("Mab"))
+    assert (counts["skipped"], counts["repeated"]) == ({"a": 1}, {})
