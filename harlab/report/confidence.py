@@ -1,5 +1,6 @@
 """The figures that show how far a timeline's confidence can be trusted."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ def _share_axis(title: str) -> dict[str, Any]:
         "dtick": 0.2,
         "tickformat": ".0%",
         "fixedrange": True,
+        "automargin": True,
     }
 
 
@@ -63,4 +65,7 @@ def accuracy_by_share_kept(points: Points) -> Figure:
         "hovertemplate": "confidence of %{customdata} or more<br>"
         "keeps %{x:.1%} of the time<br>at accuracy %{y:.1%}<extra></extra>",
     }
-    return {"data": [curve], "layout": _layout("share of the time kept", "accuracy")}
+    layout = _layout("share of the time kept", "accuracy")
+    low = min(0.9, math.floor(10 * min(point["accuracy"] for point in points)) / 10)
+    layout["yaxis"] |= {"range": [low, 1 + 0.03 * (1 - low)], "dtick": None}
+    return {"data": [curve], "layout": layout}

@@ -17,9 +17,9 @@ def marked_time(timeline: pd.DataFrame) -> str:
         seconds[label] += end - start
     total = sum(end - start for rows in intervals.values() for start, end in merge_intervals(rows))
     amounts = (
-        f"{duration(seconds[mark])} ({seconds[mark] / total:.1%}) is `{mark}`"
+        f'{duration(seconds[mark])} ({seconds[mark] / total:.1%}) is "{mark}"'
         if seconds[mark]
-        else f"none is `{mark}`"
+        else f'none is "{mark}"'
         for mark in MARKS
     )
     return f"Of the timeline's {duration(total)}, {' and '.join(amounts)}."

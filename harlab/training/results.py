@@ -162,6 +162,12 @@ class Results:
         notes, spec = [SIMULATED] if self._dataset.simulated else [], self._spec
         if made := self._model_labelled():
             notes.append(f"The labels are model-labelled ({listing(made)}), and may be wrong.")
+        labelled = self._dataset.recordings if any(case.true for case in self.cases) else ()
+        if any(span.mark for recording in labelled for span in spans_of(recording)):
+            notes.append(
+                'The labels come from a timeline, so its "unknown" and "not worn" rows count as '
+                "unlabelled time. To make classes of them, delete the column confidence."
+            )
         if corrected := corrections.summary(self._dataset.recordings, self._tracks):
             notes.append(corrected)
         if not spec.classes:
@@ -170,8 +176,8 @@ class Results:
             notes.append(marked_time(self.timeline))
         if NULL not in (self._choices or spec.classes):
             notes.append(
-                f"This model has no null class, so a break is `{UNKNOWN}` at best: one that "
-                "resembles an activity gets that activity's label."
+                "This model has no null class: a break gets the label of the activity that it "
+                f'resembles, or else "{UNKNOWN}".'
             )
         known = {*map(label_key, spec.classes), *MARKS}
         labels = {label for case in self.cases for span in case.true for label in span.labels}

@@ -75,5 +75,5 @@ def test_marked_time_counts_concurrent_rows_once():
     rows = [(0, 30, "a"), (10, 30, "b"), (30, 40, "unknown")]
     timeline = pd.DataFrame([("p", name, *row, 0.9) for name in "rs" for row in rows])
     assert marked_time(timeline) == (
-        "Of the timeline's 80.0 s, 20.0 s (25.0%) is `unknown` and none is `not worn`."
+        'Of the timeline\'s 80.0 s, 20.0 s (25.0%) is "unknown" and none is "not worn".'
     )

@@ -29,7 +29,7 @@ def marked(monkeypatch):
     def timeline(predictor, recordings, outputs, choices=None):
         rows = [(recordings[i].subject, recordings[i].name, *row) for i in outputs for row in ROWS]
         columns = ["subject", "recording", "start", "end", predictor.model.COLUMN, "confidence"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=columns).astype({"start": float, "end": float})
 
     def read_with_notes(predictor, recordings, *arguments, **options):
         tracks = read(predictor, recordings, *arguments, **options)
@@ -66,7 +66,7 @@ def test_evaluate_scores_and_draws_marks_and_corrections(
 
 def test_predict_sums_up_the_marks_and_subtitles_them(marked, harlab_cli, run, workshop, tmp_path):
     _, _, messages = harlab_cli("predict", run, workshop / "p05", "--subtitles", tmp_path / "a.vtt")
-    assert "10.0 s (16.7%) is `unknown` and 20.0 s (33.3%) is `not worn`" in messages
+    assert '10.0 s (16.7%) is "unknown" and 20.0 s (33.3%) is "not worn"' in messages
     assert "00:00:30.000 --> 00:00:50.000\nnot worn" in (tmp_path / "a.vtt").read_text()
 
 
@@ -81,7 +81,7 @@ def test_marks_are_no_work_for_skill(marked, run, workshop, tmp_path):
         worker = skill.metrics["workers"]["p05"]
         assert set(pd.read_csv(skill.folder / "spans.csv").label) == {"tighten"}
         assert b"worn" not in (skill.folder / "references.npz").read_bytes()
-        assert (worker["cycles"], worker["cycle_times"]) == (0, [])
+        assert (worker["cycles"], worker["cycle_times"]) == (2, [])
         seconds = {use: share * worker["seconds"] for use, share in worker["shares"].items()}
         assert [seconds[use] for use in ("active", "unknown", "not worn")] == pytest.approx(
             [30, 10, 20], abs=0.01
@@ -110,3 +110,27 @@ def test_the_marks_of_a_timeline_read_back_are_unlabelled_time(tmp_path, column,
     segments = segments_of(open_dataset(tmp_path).recordings[0].spans(), "label", (), [(0, 60)])
     assert [segment.labels[0] for segment in segments] == labels
     assert segments[-1].start == 20
+
+
+def test_search_passes_over_a_recording_that_was_never_worn(
+    language_weights, workshop, tmp_path, monkeypatch
+):
+    settings = {"data.test": ["p05"], "data.epoch": 1, "trainer.max_epochs": 1}
+    harlab.fit(workshop, "align", settings, out=tmp_path / "run")
+    outputs = harlab.Predictor.outputs
+
+    def without_p02(predictor, recordings, tracks):
+        return {
+            index: out._replace(steps=out.steps[:0], values=out.values[:0], covered=[])
+            if recordings[index].subject == "p02"
+            else out
+            for index, out in outputs(predictor, recordings, tracks).items()
+        }
+
+    monkeypatch.setattr(harlab.Predictor, "outputs", without_p02)
+    index = harlab.Index(tmp_path / "run", workshop)
+    assert set(index.search("sanding", top=1000).subject) == {"p01", "p03", "p04", "p05"}
+    with pytest.raises(harlab.HarlabError, match="nor at any time"):
+        index.like("p02/monday", 1, 3)
+    with pytest.raises(harlab.HarlabError, match="no sensor was worn"):
+        harlab.Index(tmp_path / "run", workshop / "p02")

@@ -60,7 +60,10 @@ def written(folder):
 
 @pytest.mark.parametrize(
     ("recipe", "score", "panels"),
-    [("default", "macro_f1", ["confusion"]), ("align", "top_1", ["examples", "retrieval"])],
+    [
+        ("default", "macro_f1", ["confusion", "reliability"]),
+        ("align", "top_1", ["examples", "retrieval"]),
+    ],
 )
 def test_a_run_logs_config_curves_scores_figures_and_its_model(
     harlab_cli, workshop, language_weights, tmp_path, recipe, score, panels

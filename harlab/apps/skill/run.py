@@ -23,7 +23,7 @@ from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 
 _FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME)
-_MARKED = "Time that is `unknown` or `not worn` is no step of work, and gets no score."
+_MARKED = 'Time that is "unknown" or "not worn" is no step of work, and gets no score.'
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def assess_skill(
     if not any(analysis.spans for analysis in analyses):
         if checkpoint:
             raise HarlabError(
-                f"{checkpoint} finds no work in {data}: all of it is idle, `unknown` or `not worn`."
+                f"{checkpoint} finds no work in {data}: all of it is idle, unknown or not worn."
             )
         columns = {name for r in recordings for span in r.spans() for name in span.values}
         if columns and not label_keys and column not in columns:
