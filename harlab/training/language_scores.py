@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from harlab.dsp.timing import grid_range
 from harlab.inference.decoding import Outputs
 from harlab.metrics.means import MeanScores, Values, agreement, mean_of, texts_at
 from harlab.metrics.retrieval import recall
@@ -64,11 +65,41 @@ def _means(
 
 
 def caption_scores(model: Captioner, parts: Sequence[ScoredPart]) -> MeanScores:
+    """A labelled window that is `unknown` or `not worn` has a cosine of 0."""
+    true_captions = {label for part in parts for true in part.captions for label in true.labels}
+    captions = set(map(label_key, [*model.spec.classes, *true_captions]))
+    marks = [mark for mark in MARKS if mark not in captions]
+    values = _cosines(model, parts, marks)
+    for part, scores in zip(parts, values, strict=True):
+        true = _captions_under(marks, part)
+        work = [label_key(text) != NULL for text in true]
+        for name in ("cosine", "cosine_of_caption"):
+            for key, count in ((name, len(true)), (f"{name}_no_null", sum(work))):
+                scores[key] = np.append(scores.get(key, []), np.zeros(count))
+    return _means(parts, values, "accuracy")
+
+
+def _captions_under(marks: Sequence[str], part: ScoredPart) -> np.ndarray:
+    """The true caption of each labelled window with one of `marks`, which may have no output."""
+    if not part.captions:
+        return np.empty(0, object)
+    hop = part.outputs.hop
+    centres = (
+        np.array(grid_range(part.captions[0].start, part.captions[-1].end, 1 / hop)) + 0.5
+    ) * hop
+    true = texts_at(part.captions, centres)
+    return true[(true != "") & np.isin(texts_at(part.case.predicted, centres), marks)]
+
+
+def _cosines(model: Captioner, parts: Sequence[ScoredPart], marks: Sequence[str]) -> list[Values]:
+    """For each part, of the labelled windows that got a caption."""
     true = np.concatenate([texts_at(part.captions, part.outputs.centres) for part in parts])
     predicted = np.concatenate(
         [texts_at(part.case.predicted, part.outputs.centres) for part in parts]
     )
-    scored = (true != "") & (predicted != "")
+    scored = (true != "") & ~np.isin(predicted, ["", *marks])
+    if not scored.any():
+        return [Values() for _ in parts]
     numbers, embeddings = _embedded(model, np.append(true[scored], predicted[scored]))
     targets, of_caption = embeddings[numbers].tensor_split(2)
     points = torch.from_numpy(
@@ -83,15 +114,12 @@ def caption_scores(model: Captioner, parts: Sequence[ScoredPart]) -> MeanScores:
         name: torch.cosine_similarity(estimate, targets, -1).cpu().numpy()
         for name, estimate in estimates.items()
     }
-    captions = {*map(label_key, model.spec.classes), *map(label_key, set(true))}
-    missed = np.isin(predicted[scored], [mark for mark in MARKS if mark not in captions])
-    cosines["cosine"][missed] = cosines["cosine_of_caption"][missed] = 0
     work = np.array([label_key(text) != NULL for text in true], bool)
     no_null = {f"{name}_no_null": cosine[work[scored]] for name, cosine in cosines.items()}
     values = zip(
         _by_case(parts, cosines, scored), _by_case(parts, no_null, scored & work), strict=True
     )
-    return _means(parts, [one | other for one, other in values], "accuracy")
+    return [one | other for one, other in values]
 
 
 def alignment_scores(model: Aligner, parts: Sequence[ScoredPart]) -> MeanScores:

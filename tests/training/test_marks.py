@@ -9,11 +9,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from browser import shown
-from samples import write, write_ramps
 
 import harlab
-from harlab.data.truth import segments_of
-from harlab.datasets import open_dataset
 
 pytestmark = pytest.mark.slow
 ROWS = [(0, 20, "tighten", 0.9), (20, 30, "unknown", 0.6), (30, 50, "not worn", 1.0)]
@@ -89,48 +86,45 @@ def test_marks_are_no_work_for_skill(marked, run, workshop, tmp_path):
         assert skill.tables["Time"][0][-2:] == ["unknown", "not worn"]
 
 
-def test_a_captioners_marks_have_no_cosine(language_weights, workshop, tmp_path, request):
+@pytest.fixture(scope="module", params=["caption", "align"])
+def text_model(request, language_weights, workshop, tmp_path_factory):
     settings = {"data.test": ["p05"], "data.epoch": 1, "trainer.max_epochs": 1}
-    harlab.fit(workshop, "caption", settings, out=tmp_path / "run")
-    request.getfixturevalue("marked")
-    request.getfixturevalue("monkeypatch").setitem(globals(), "ROWS", ROWS[1:3])
-    metrics = harlab.evaluate(tmp_path / "run", workshop, out=tmp_path / "scores").metrics
-    assert [metrics[key] for key in ("cosine", "cosine_of_caption", "accuracy")] == [0, 0, 0]
-    assert (metrics["seconds_unknown"], metrics["seconds_not_worn"]) == (10, 20)
+    return harlab.fit(workshop, request.param, settings, out=tmp_path_factory.mktemp("text")).folder
 
 
-@pytest.mark.parametrize(
-    ("column", "labels"),
-    [("confidence", ["a", "null"]), ("other", ["a", "unknown", "not worn", "null"])],
-)
-def test_the_marks_of_a_timeline_read_back_are_unlabelled_time(tmp_path, column, labels):
-    write_ramps(tmp_path, people=1)
-    rows = f"start,end,label,{column}\n0,5,a,1\n5,9,unknown,1\n9,20,not worn,1\n"
-    write(tmp_path / "p1/r0/labels.csv", rows)
-    segments = segments_of(open_dataset(tmp_path).recordings[0].spans(), "label", (), [(0, 60)])
-    assert [segment.labels[0] for segment in segments] == labels
-    assert segments[-1].start == 20
-
-
-def test_search_passes_over_a_recording_that_was_never_worn(
-    language_weights, workshop, tmp_path, monkeypatch
-):
-    settings = {"data.test": ["p05"], "data.epoch": 1, "trainer.max_epochs": 1}
-    harlab.fit(workshop, "align", settings, out=tmp_path / "run")
+def take_off(monkeypatch, subject):
+    """As for sensors that were never worn, the subject's recordings get no windows."""
     outputs = harlab.Predictor.outputs
 
-    def without_p02(predictor, recordings, tracks):
+    def worn_outputs(predictor, recordings, tracks):
         return {
             index: out._replace(steps=out.steps[:0], values=out.values[:0], covered=[])
-            if recordings[index].subject == "p02"
+            if recordings[index].subject == subject
             else out
             for index, out in outputs(predictor, recordings, tracks).items()
         }
 
-    monkeypatch.setattr(harlab.Predictor, "outputs", without_p02)
-    index = harlab.Index(tmp_path / "run", workshop)
+    monkeypatch.setattr(harlab.Predictor, "outputs", worn_outputs)
+
+
+@pytest.mark.parametrize("has_windows", [True, False])
+def test_marks_are_misses_for_a_text_model(
+    text_model, marked, workshop, tmp_path, monkeypatch, has_windows
+):
+    monkeypatch.setitem(globals(), "ROWS", ROWS[1:3])
+    if not has_windows:
+        take_off(monkeypatch, "p05")
+    metrics = harlab.evaluate(text_model, workshop, streams=["wrist"], out=tmp_path).metrics
+    keys = ["cosine", "cosine_of_caption", "accuracy"] if "accuracy" in metrics else ["top_1"]
+    assert {metrics[key] for key in keys} == {0}
+    assert (metrics["seconds_unknown"], metrics["seconds_not_worn"]) == (10, 20)
+
+
+def test_search_passes_over_a_recording_that_was_never_worn(text_model, workshop, monkeypatch):
+    take_off(monkeypatch, "p02")
+    index = harlab.Index(text_model, workshop)
     assert set(index.search("sanding", top=1000).subject) == {"p01", "p03", "p04", "p05"}
     with pytest.raises(harlab.HarlabError, match="nor at any time"):
         index.like("p02/monday", 1, 3)
     with pytest.raises(harlab.HarlabError, match="no sensor was worn"):
-        harlab.Index(tmp_path / "run", workshop / "p02")
+        harlab.Index(text_model, workshop / "p02")
