@@ -6,8 +6,9 @@ from torch import nn
 from harlab.data.spec import InputSpec, Spec
 from harlab.dsp import flow
 from harlab.dsp.channels import vectors
-from harlab.errors import unknown
+from harlab.errors import HarlabError, unknown
 from harlab.models.settings import Architecture
+from harlab.nn.backbones import LogMel
 from harlab.nn.context import CONTEXTS
 from harlab.nn.custom import CustomEncoder, CustomHead, check_output
 from harlab.nn.encoders import ENCODERS
@@ -16,6 +17,7 @@ from harlab.nn.fusion import FUSIONS
 from harlab.nn.inputs import CommonScale, MotionFeatures, Standardise
 from harlab.nn.network import Branch, Network
 from harlab.nn.parts import Choice, build, is_users
+from harlab.nn.sound_features import SoundFeatures
 
 
 def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
@@ -28,12 +30,11 @@ def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
     groups = [[stream] for stream in spec.inputs if stream not in joined]
     branches = []
     for group in [joined, *groups] if joined else groups:
-        stages = {stream.name: _stage(settings, stream) for stream in group}
+        choice = _encoder_of(settings, group[0])
+        stages = {stream.name: _stage(settings, stream, choice) for stream in group}
         features = sum(stage.features for stage in stages.values())
         channels = len(group[0].channels) if len(group) == 1 else features
         shape = Shape(group[0].samples(spec.window), features, channels, settings.width)
-        default = settings.encoder if group[0].medium == "table" else settings.media_encoder
-        choice = settings.stream_encoders.get(group[0].name, default)
         branches.append(Branch(stages, build_encoder(choice, shape, trust)))
     width, streams = settings.width, len(branches)
     fusion = build("fusion", FUSIONS, settings.fusion, width, streams, trust=trust)
@@ -59,7 +60,23 @@ def build_head(settings: Architecture, outputs: int, trust: bool) -> nn.Module:
     return CustomHead(head, settings.width, outputs)
 
 
-def _stage(settings: Architecture, stream: InputSpec) -> Standardise:
+def _encoder_of(settings: Architecture, stream: InputSpec) -> Choice:
+    default = settings.encoder if stream.medium == "table" else settings.media_encoder
+    choice = settings.stream_encoders.get(stream.name, default)
+    has_bands = stream.medium == "audio" and stream.backbone == LogMel.NAME
+    if choice["name"] == "auto" and stream.medium != "table":
+        return choice | {"name": "spectrogram" if has_bands else "adapter"}
+    if choice["name"] == "spectrogram" and not has_bands:
+        raise HarlabError(
+            f"The encoder spectrogram reads log-mel bands, which the stream {stream.name} does not "
+            "have. Leave it out: the default uses it wherever it fits."
+        )
+    return choice
+
+
+def _stage(settings: Architecture, stream: InputSpec, encoder: Choice) -> Standardise:
+    if encoder["name"] == "spectrogram":
+        return SoundFeatures()
     if stream.motion:
         # Appearance tells people apart more than movement does, so it starts with less weight.
         return CommonScale((len(stream.channels) - flow.FEATURES, 0.25), (flow.FEATURES, 1))

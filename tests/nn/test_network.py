@@ -13,7 +13,7 @@ from harlab.nn.fusion import FUSIONS
 from harlab.nn.inputs import MotionFeatures, Standardise
 
 PARTS = [
-    *({"encoder": name} for name in ENCODERS),
+    *({"encoder": name} for name in ENCODERS if name != "spectrogram"),  # see test_sound.py
     *({"fusion": name} for name in FUSIONS),
     *({"context": name, "adapt": False, "paces": [1]} for name in CONTEXTS),
     {"join_sensors": True},

@@ -87,7 +87,10 @@ class AudioBackbone(Backbone):
 
 class LogMel(AudioBackbone):
     prefix, rate, context = "mel", 16_000, 1
+    NAME = "log-mel"
     BANDS, FFT, HOP = 64, 512, 160
+    OFFSET = 1e-6
+    """Added to each band's power before the logarithm."""
 
     filters: Tensor
 
@@ -107,7 +110,7 @@ class LogMel(AudioBackbone):
         )
         power = torch.fft.rfft(frames * torch.hann_window(self.FFT, device=sound.device)).abs() ** 2
         steps = power.unflatten(0, (-1, self.rate // self.HOP // AUDIO_RATE)).mean(1)
-        return (steps @ self.filters + 1e-6).log()
+        return (steps @ self.filters + self.OFFSET).log()
 
 
 class Encodec(AudioBackbone):
@@ -152,6 +155,5 @@ class Encodec(AudioBackbone):
 
 
 def backbone(kind: str, name: str, sha256: str | None = None) -> Backbone:
-    return load(
-        VideoBackbone if kind == "video" else LogMel if name == "log-mel" else Encodec, name, sha256
-    )
+    audio = LogMel if name == LogMel.NAME else Encodec
+    return load(VideoBackbone if kind == "video" else audio, name, sha256)

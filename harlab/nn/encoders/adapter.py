@@ -1,19 +1,18 @@
-"""The default encoder of video and sound, on their cached features."""
+"""The default encoder of video and of EnCodec, on their cached features."""
 
 import torch
 from einops import rearrange
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
-from harlab.nn.encoders.base import Shape, encoder, run_dropout
+from harlab.nn.encoders.base import Shape, encoder, neighbours, run_dropout
 
 
 @encoder("adapter")
 class Adapter(nn.Module):
     """Two tokens: a convolution along the steps, and a linear read-out of the nearest windows."""
 
-    FIRST = ("embed.0.weight", "read_out.")
+    FIRST: tuple[str, ...] = ("embed.0.weight", "read_out.")
 
     def __init__(self, shape: Shape, hidden: PositiveInt = 64, dropout: float = 0.3) -> None:
         super().__init__()
@@ -40,11 +39,6 @@ def mean_and_spread(x: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
     It takes no matrix product and no difference of squares: in bfloat16 or TF32, those would lose
     the spread of a slow feature.
     """
-
-    def neighbours(values: Tensor) -> Tensor:
-        padded = functional.pad(values, (0, 0, 2, 2))
-        return torch.stack([padded[:, shift : shift + x.shape[1]] for shift in range(5)])
-
     weights = neighbours(present[..., None].float())
     weights = weights / weights.sum(0).clamp(min=1)
     centres = x.mean(2)

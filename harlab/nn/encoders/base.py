@@ -52,6 +52,12 @@ def pool_steps(x: Tensor, steps: int) -> Tensor:
     return x @ (inside / inside.sum(0)).to(x.dtype)
 
 
+def neighbours(x: Tensor) -> Tensor:
+    """`[batch, window, feature]` to `[5, ...]`: the nearest five windows, zeros beyond the run."""
+    padded = functional.pad(x, (0, 0, 2, 2))
+    return torch.stack([padded[:, shift : shift + x.shape[1]] for shift in range(5)])
+
+
 def near_mean(x: Tensor, present: Tensor) -> Tensor:
     """The mean of `[batch, window, feature]` over the present ones of the nearest five windows."""
     index = torch.arange(x.shape[1], device=x.device)
