@@ -28,6 +28,8 @@ class Outputs(NamedTuple):
     values: np.ndarray
     hop: float
     covered: list[Interval]
+    unworn: Sequence[Interval] = ()
+    """Where no sensor was worn."""
 
     @property
     def centres(self) -> np.ndarray:

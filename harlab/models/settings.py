@@ -52,8 +52,9 @@ class Architecture(Settings):
     encoder: Choice = Field(default={"name": "cnn"})
     """Of sensors and skeletons: `cnn`, `deepconvlstm`, `har-transformer`, or your own, which is
     built as `Encoder(features)` and maps `[n, sample, feature]` to `[n, size]`."""
-    media_encoder: Choice = Field(default={"name": "adapter"})
-    """Of video and sound features: `adapter`, `mlp`, or any `encoder`."""
+    media_encoder: Choice = Field(default={"name": "auto"})
+    """Of video and sound features: `adapter`, `spectrogram`, `mlp`, or any `encoder`. `auto` is
+    `spectrogram` for log-mel bands, and `adapter` for the rest."""
     stream_encoders: dict[str, Choice] = {}
     """An encoder for single streams, by the stream's name."""
     stream_dropout: float = Field(default=0.3, ge=0, lt=1)
