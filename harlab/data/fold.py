@@ -2,17 +2,15 @@
 
 import logging
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from harlab.data import corpus, corrections, people
+from harlab.data import corpus, corrections, leaks, people, sensor_statistics
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
-from harlab.data.copies import places_in, refuse_copies
-from harlab.data.gravity import refuse_mixed_scales
 from harlab.data.inheritance import inherited
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, unchecked_inputs, without_codes
@@ -133,8 +131,6 @@ class Fold:
         recordings = [recording for recording in dataset.recordings if recording.subject in wanted]
         tracks = iter(corpus.read_tracks(recordings, preparations))
         self.tracks = [next(tracks) if r.subject in wanted else {} for r in dataset.recordings]
-        tables = [name for name in preparations if preparations[name].medium == "table"]
-        refuse_mixed_scales(places_in(recordings, tables))
         if with_labels:
             check_labels(dataset, corpus.extents_of(dataset.recordings, self.tracks))
         built = self._requirements.spec
@@ -163,6 +159,7 @@ class Fold:
         self.split, self.spec = Split([], val, test, [], False, False), spec
         self._refuse_codes(spec, unchecked_inputs(spec), parts)
         self._index_windows()
+        corrections.refuse_unusable(self.dataset.recordings, self.tracks)
 
     def _prepare_training(self) -> None:
         settings, requirements = self.settings, self._requirements
@@ -170,7 +167,7 @@ class Fold:
         preparations = self._inputs_of(built) if built else self._preparations()
         with_labels = self._read(preparations, self.dataset.subjects, with_labels=True)
         self.split = self._split()
-        self._refuse_copies(preparations)
+        leaks.refuse_copies_across(self.split, self.dataset.recordings, preparations)
 
         # From here on, whatever is fitted sees the training people alone.
         if built:
@@ -183,7 +180,7 @@ class Fold:
             self.training_classes = self.spec.classes
             if requirements.start:
                 self.spec = inherited(self.spec, requirements.start)
-        spec = self.spec
+        spec = self.spec = self._with_statistics(self.spec)
         self._index_windows()
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
         self._sampler, self._final_sampler = (
@@ -194,30 +191,24 @@ class Fold:
         if with_labels and not built:
             self._check_counts()
 
-    def _refuse_copies(self, streams: Collection[str]) -> None:
-        """Overlapping examples of one person's arrays are no mistake."""
-        split, recordings = self.split, self.dataset.recordings
-        for held_out, learnt, by_time in (
-            (split.test, [*split.train, *split.val], split.test_by_time),
-            (split.val, split.train, split.val_by_time),
-        ):
-            if not by_time or any(recording.spans_key for recording in recordings):
-                refuse_copies(
-                    *(
-                        places_in(self._recordings_of(parts), streams)
-                        for parts in (held_out, learnt)
-                    )
-                )
-
-    def _recordings_of(self, parts: Sequence[Part]) -> list[Recording]:
-        indices = sorted({part.recording for part in parts})
-        return [self.dataset.recordings[index] for index in indices]
+    def _with_statistics(self, spec: Spec) -> Spec:
+        """A built model keeps its own, and learns no new way to do without a channel."""
+        requirements, augment = self._requirements, self.settings.augment
+        if requirements.spec and spec.statistics:
+            return spec
+        hides = bool(augment and augment.lacking and requirements.augmented)
+        statistics = sensor_statistics.fitted(
+            self.dataset.recordings,
+            self.tracks,
+            self.split.train,
+            spec,
+            with_accelerometer_alone=hides and not requirements.spec,
+            start=requirements.start,
+        )
+        return spec.model_copy(update={"statistics": statistics})
 
     def _labelled(self, parts: Sequence[Part]) -> list[tuple[Recording, list[Segment]]]:
-        by_recording: dict[int, list[Segment]] = {}
-        for index, start, end in sorted(parts):
-            by_recording.setdefault(index, []).extend(clip(self.truth[index], start, end))
-        return [(self.dataset.recordings[index], truth) for index, truth in by_recording.items()]
+        return leaks.labels_of(parts, self.dataset.recordings, self.truth)
 
     def _inputs(self, preparations: Mapping[str, Preparation]) -> tuple[InputSpec, ...]:
         """The training people's channels, without any that is the label's code."""
@@ -376,19 +367,7 @@ class Fold:
         ]
 
     def fingerprints(self, parts: Sequence[Part]) -> dict[str, tuple[str, ...]]:
-        """By subject. A synthetic recording has those of the people that it was made from."""
-        recordings: dict[str, list[Recording]] = {}
-        by_subject: dict[str, dict[str, None]] = {}
-        for recording in self._recordings_of(parts):
-            for subject, fingerprints in recording.source_subjects.items():
-                by_subject.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
-            if not recording.source_subjects:
-                recordings.setdefault(recording.subject, []).append(recording)
-        streams = {name for part in parts for name in self.tracks[part.recording]}
-        for subject in recordings:
-            fingerprints = people.fingerprints_of(recordings[subject], streams)
-            by_subject.setdefault(subject, {}).update(dict.fromkeys(fingerprints))
-        return {subject: tuple(fingerprints) for subject, fingerprints in by_subject.items()}
+        return leaks.fingerprints_of(parts, self.dataset.recordings, self.tracks)
 
     def subjects_of(self, parts: Sequence[Part]) -> list[str]:
         return sorted({self.dataset.recordings[part.recording].subject for part in parts})

@@ -38,7 +38,8 @@ def is_early(fingerprint: str) -> bool:
 def early_fingerprints_of(recording: Recording, tracks: Tracks) -> set[str]:
     """As release 0.2.0 stored them. They depend on the recording's name and the model's rate."""
     fingerprints = set()
-    for name, track in tracks.items():
+    for name in tracks:
+        track = tracks[name].as_read or tracks[name]
         identity: object
         if track.in_memory:
             signal = recording.streams[name].load()

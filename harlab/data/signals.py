@@ -13,6 +13,7 @@ from torch.nn.functional import embedding
 from harlab.data.cache import Entry, Facts, write_rows
 from harlab.data.spec import InputSpec
 from harlab.data.tracks import Track
+from harlab.dsp.faults import without
 from harlab.dsp.timing import grid_range, sample_position
 from harlab.recording import Interval, Recording, merge_intervals
 
@@ -67,8 +68,15 @@ def covered_by(tracks: Tracks) -> list[Interval]:
 
 
 def extent_of(tracks: Tracks) -> Interval:
-    stretches = covered_by(tracks) or [(0.0, 0.0)]
-    return stretches[0][0], stretches[-1][1]
+    """Masked and unworn time is within it."""
+    starts, ends = zip(*[track.extent for track in tracks.values()] or [(0.0, 0.0)], strict=True)
+    return min(starts), max(ends)
+
+
+def unworn_in(tracks: Tracks) -> list[Interval]:
+    """When a sensor was off the body, and no other stream has signal."""
+    unworn = merge_intervals(stretch for track in tracks.values() for stretch in track.unworn)
+    return without(unworn, covered_by(tracks))
 
 
 class Signals:
@@ -102,6 +110,7 @@ class Signals:
         for pack in sorted(self._packs.values(), key=lambda pack: pack.rows.nbytes):
             room -= pack.rows.nbytes
             pack.resident = pack.rows.to(device) if room >= 0 else None
+            pack.fill = None if pack.fill is None else pack.fill.to(device)
 
     def locate(self, sequences: WindowSequences) -> Located:
         """The half of `cut` that runs on the CPU."""
@@ -131,18 +140,20 @@ class Signals:
         return np.any([mask.numpy() for mask in self.presence(sequences).values()], axis=0)
 
     def moments(self, stream: str, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
-        """Mean and standard deviation of each channel over all the signal in `parts`."""
+        """Mean and standard deviation of each channel over its unmasked signal in `parts`."""
         pack = self._packs[stream]
-        count, mean, squares = 0, *torch.zeros(2, len(pack.spec.channels), dtype=torch.float64)
+        count, mean, squares = torch.zeros(3, len(pack.spec.channels), dtype=torch.float64)
         for part in parts:
             for rows in pack.slices(part):
                 for block in rows.split(_VALUES_AT_ONCE // rows.shape[1]):
-                    variance, centre = torch.var_mean(block.double(), dim=0, correction=0)
-                    share = len(block) / (count + len(block))
-                    squares += variance * len(block) + (centre - mean) ** 2 * count * share
+                    values, size = block.double(), (~block.isnan()).sum(0)
+                    centre = values.nansum(0) / size.clamp(min=1)
+                    share = size / (count + size).clamp(min=1)
+                    squares += (values - centre).square_().nansum(0)
+                    squares += (centre - mean) ** 2 * count * share
                     mean += (centre - mean) * share
-                    count += len(block)
-        return mean.float(), (squares / max(count, 1)).sqrt().float()
+                    count += size
+        return mean.float(), (squares / count.clamp(min=1)).sqrt().float()
 
 
 def _interpolate(rows: Tensor, pair: Tensor, weight: Tensor) -> Tensor:
@@ -206,6 +217,7 @@ class _PackedStream:
             rows = np.ascontiguousarray(np.concatenate(list(blocks())))
         self.rows = torch.from_numpy(rows)
         self.resident: Tensor | None = None
+        self.fill = next((torch.tensor(track.fill) for _, track in present if track.fill), None)
 
     def locate(self, sequences: WindowSequences, window: float) -> tuple[Tensor, ...]:
         times = sequences.instants(np.arange(self.spec.samples(window)) / self.spec.rate)
@@ -225,7 +237,10 @@ class _PackedStream:
         return piece.clip(self.first_piece[recording], self.last_piece[recording])
 
     def gather(self, located: tuple[Tensor, ...]) -> Tensor:
-        return located[0] if self.resident is None else _interpolate(self.resident, *located)
+        values = located[0] if self.resident is None else _interpolate(self.resident, *located)
+        if self.fill is None:
+            return values
+        return torch.where(values.isnan(), self.fill.to(values.device), values)
 
     def slices(self, part: Part) -> list[Tensor]:
         track = self.tracks[part.recording]

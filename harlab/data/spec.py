@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from harlab.dsp.channels import VOCABULARY
 from harlab.dsp.filters import Filters
@@ -57,6 +57,33 @@ class LanguageModelSpec(Weights):
     slots: PositiveInt
 
 
+class VectorStatistics(Settings):
+    """An acceleration or a rotation rate among the training people."""
+
+    scale: PositiveFloat | None = None
+    """What 1 g or 1 rad/s is in the model's numbers. Without it, no unit is corrected."""
+    has_gravity: bool = False
+    longest_stillness: NonNegativeFloat | None = None
+    """The typical person's, in seconds. Without it, the sensor is never taken to be unworn."""
+    rotation_per_g: PositiveFloat | None = None
+    """In rad/s for each g of movement."""
+
+
+class StreamStatistics(Settings):
+    """What a new recording of a sensor stream is checked against."""
+
+    neutral: tuple[float, ...]
+    """By channel, what stands in for a masked value."""
+    never_flat: tuple[str, ...] = ()
+    """The channels that are masked where they are dead or saturated."""
+    assumes_noise: bool = False
+    """`never_flat` was not seen in training, and is assumed of a signal that has noise."""
+    optional: tuple[tuple[str, ...], ...] = ()
+    """The channels that the model has learnt to do without. Those of a group go together."""
+    vectors: dict[str, VectorStatistics] = {}
+    """By first channel."""
+
+
 class Spec(Settings):
     """The streams, window and classes of a model. A `WindowDataModule` finds them by itself."""
 
@@ -81,6 +108,8 @@ class Spec(Settings):
     """Each training subject's fingerprints, by which that person is known under any id."""
     real_channels: tuple[str, ...] = ()
     """The channels that the user said are sensors, however closely they follow the labels."""
+    statistics: dict[str, StreamStatistics] = {}
+    """By sensor stream. One that has none is read as it stands."""
 
     @classmethod
     def of(
@@ -138,3 +167,5 @@ class DataRequirements(NamedTuple):
     """The spec of the model that it is fine-tuned from."""
     spec: Spec | None = None
     """Its own spec, once it is built. The data is then read in that spec's terms."""
+    augmented: bool = True
+    """It trains on augmented batches, and so learns what `data.augment` teaches."""

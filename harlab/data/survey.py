@@ -1,7 +1,7 @@
 """What the checks need to know of a stream's raw samples. It is the same for every model."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,8 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter1d
 
 from harlab.data.cache import Entry, Facts
-from harlab.dsp.channels import vectors
-from harlab.io.tables.units import unit_of_gravity
 from harlab.recording import Audio, Signal, Stream, Video
 
 MOST_LANDMARKS = 1024
@@ -42,8 +40,6 @@ class Survey(NamedTuple):
     """Sorted hashes of short stretches, which survive cutting, rounding and a change of unit."""
     levels: dict[str, Levels]
     """The channels that change seldom, between few values."""
-    gravity: dict[str, tuple[str, str]]
-    """By each acceleration's first channel: its stated unit, and the one that gravity shows."""
 
 
 _in_memory: WeakKeyDictionary[Callable, Survey] = WeakKeyDictionary()
@@ -52,23 +48,20 @@ _in_memory: WeakKeyDictionary[Callable, Survey] = WeakKeyDictionary()
 def survey_of(stream: Stream, loaded: Signal | Video | Audio | None = None) -> Survey:
     """Through the cache. `loaded` saves a second read of the file."""
     if stream.key:
-        return _parsed(
-            Entry(
-                ("survey", stream.key), lambda _: _facts(stream.name, loaded or stream.load())
-            ).facts
-        )
+        entry = Entry(("survey", stream.key), lambda _: _facts(loaded or stream.load()))
+        return _parsed(entry.facts)
     if stream.load not in _in_memory:
-        _in_memory[stream.load] = _parsed(_facts(stream.name, loaded or stream.load()))
+        _in_memory[stream.load] = _parsed(_facts(loaded or stream.load()))
     return _in_memory[stream.load]
 
 
 def _parsed(facts: Facts) -> Survey:
     landmarks = np.frombuffer(bytes.fromhex(facts.get("landmarks", "")), "<u8")
     levels = {name: Levels(*map(np.array, pair)) for name, pair in facts.get("levels", {}).items()}
-    return Survey(facts["digest"], landmarks, levels, facts.get("gravity", {}))
+    return Survey(facts["digest"], landmarks, levels)
 
 
-def _facts(stream: str, loaded: Signal | Video | Audio) -> Facts:
+def _facts(loaded: Signal | Video | Audio) -> Facts:
     if not isinstance(loaded, Signal):
         return {"digest": _media_digest(Path(loaded.source))}
     if loaded.events:
@@ -90,15 +83,7 @@ def _facts(stream: str, loaded: Signal | Video | Audio) -> Facts:
         "digest": _digest("".join(sorted(digests)).encode()) if digests else None,
         "landmarks": landmarks.astype("<u8").tobytes().hex(),
         "levels": levels,
-        "gravity": dict(_units_by_gravity(stream, loaded)),
     }
-
-
-def _units_by_gravity(stream: str, signal: Signal) -> Iterator[tuple[str, tuple[str, str]]]:
-    for vector in vectors(stream, signal.channels):
-        stated, rows = signal.units[first := vector.columns[0]], signal.values[:, vector.columns]
-        if vector.quantity == "acceleration" and stated and (measured := unit_of_gravity(rows)):
-            yield signal.channels[first], (stated, measured)
 
 
 def _digest(content: bytes) -> str:

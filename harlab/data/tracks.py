@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from harlab.data import features
+from harlab.data import features, raw_seconds
 from harlab.data.cache import Entry, Facts, MemoryEntry, write_rows
 from harlab.data.spec import InputSpec, Preparation
 from harlab.data.survey import survey_of
@@ -63,6 +63,18 @@ class Track:
     """What was corrected or masked, in short phrases such as `gyro read as deg/s`."""
     turns: tuple[tuple[float, np.ndarray], ...] = ()
     """From each second on, `blocks` gives `rows @ matrix`. The seconds rise, and may be `-inf`."""
+    unworn: tuple[Interval, ...] = ()
+    """When the sensor was off the body. That time is not `covered`."""
+    fill: tuple[float, ...] = ()
+    """By channel of the model, what a batch gets where the rows hold NaN for a masked value."""
+    as_read: "Track | None" = None
+    """The track before it was corrected."""
+
+    @property
+    def extent(self) -> Interval:
+        """Of the file's samples, masked or not."""
+        stretches = (self.as_read or self).covered
+        return stretches[0][0], stretches[-1][1]
 
     @property
     def in_memory(self) -> bool:
@@ -88,6 +100,15 @@ class Track:
         ends = np.cumsum([len(piece) for piece in self.pieces])
         shifts = np.array([piece.stop for piece in self.pieces]) - ends
         return (rows + shifts[np.searchsorted(ends, rows, "right")]) / self.rate
+
+    def at(self, times: np.ndarray, columns: list[int]) -> np.ndarray:
+        """The rows nearest to `times`. In a long gap, the last one before it."""
+        firsts, lengths = np.array([(piece.start, len(piece)) for piece in self.pieces]).T
+        steps = sample_position(times, self.rate).round().astype(np.int64)
+        piece = (np.searchsorted(firsts, steps, "right") - 1).clip(0)
+        rows = (steps - firsts[piece]).clip(0, lengths[piece] - 1)
+        rows += (lengths.cumsum() - lengths)[piece]
+        return np.asarray(self.entry.rows(len(self.channels))[rows[:, None], columns])
 
     def blocks(self, wanted: InputSpec, recording: Recording) -> Iterator[np.ndarray]:
         """The rows with `wanted`'s channels, matched by name and converted to its units."""
@@ -136,6 +157,8 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
         loaded = stream.load()
         if stream.key:
             survey_of(stream, loaded)
+        if isinstance(loaded, Signal) and loaded.kind == "sensor":
+            raw_seconds.entry_of(stream, loaded)
         if isinstance(loaded, Signal) and preparation.causal:
             return _write_causally(file, loaded, preparation, stream.name)
         if isinstance(loaded, Signal):

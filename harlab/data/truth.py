@@ -27,7 +27,8 @@ def spans_of(recording: Recording) -> list[Span]:
 
 def is_excluded(span: Span, column: str, keys: Collection[str]) -> bool:
     """The column `label` is matched too, so that a caption or verb can be excluded by its class."""
-    return any(label_key(span.values.get(name, "")) in keys for name in (column, "label"))
+    labels = (label_key(span.values.get(name, "")) for name in (column, "label"))
+    return bool(span.mark) or any(label in keys for label in labels)
 
 
 def excluded_time(recording: Recording, column: str, excluded: Collection[str]) -> list[Interval]:

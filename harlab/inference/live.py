@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,17 @@ import numpy as np
 import torch
 
 from harlab.data.signals import TOLERANCE
-from harlab.data.spec import InputSpec
+from harlab.data.spec import InputSpec, Spec
 from harlab.data.tracks import OVERSAMPLING
 from harlab.dsp import causal
-from harlab.dsp.channels import canonical_unit, conversion
+from harlab.dsp.channels import canonical_unit, vectors
+from harlab.dsp.faults import within, without
 from harlab.dsp.filters import accelerations_in
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, tidy
 from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.decoding import OnlineViterbi
+from harlab.inference.live_checks import CheckedRows, check
+from harlab.inference.predictor import spec_with_statistics
 from harlab.io.description import StreamDescription, read_description
 from harlab.io.tables.sensors import Samples
 from harlab.io.tables.table import split_header
@@ -26,11 +30,13 @@ from harlab.io.tables.units import resolve_units
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.nn.network import Encoding
-from harlab.recording import Interval
+from harlab.recording import NOT_WORN, Interval, Signal
 
 HISTORY = 4.0
 """Seconds of rows kept behind a window, from which bursts and units are recognised."""
 MOST_ROWS = 200_000
+LONGEST_DOUBT = 30.0
+"""Seconds for which the checks may fail before a stream is refused."""
 
 
 class _Buffer:
@@ -38,51 +44,58 @@ class _Buffer:
 
     def __init__(
         self,
-        spec: InputSpec,
+        checked: CheckedRows,
         columns: list[int],
         units: list[str | None],
         description: StreamDescription,
     ) -> None:
-        self.spec, self.columns, self._units = spec, columns, tuple(units)
-        self._description = description
+        self.checked, self.columns, self._description = checked, columns, description
+        spec = self.spec = checked.spec
+        checked.units = tuple(units)
         self.rate = spec.rate * OVERSAMPLING
         self.margin = causal.margin(self.rate, spec.rate / 2) / self.rate + 2 / self.rate
-        self._accelerations = accelerations_in(spec.name, spec.channels, spec.vocabulary)
+        self._accelerations = accelerations_in(spec.name, checked.channels, spec.vocabulary)
         self.history = HISTORY + (spec.filters.past(self.rate) / self.rate if spec.filters else 0)
         self.raw: deque[tuple[float, np.ndarray]] = deque()
         self._carried = np.full(len(columns), np.nan, np.float32)
+        self._is_optional = np.isin(checked.channels, [*chain(*checked.learnt.optional)])
         self.covered: list[Interval] = []
 
     def advance(self, until: float) -> None:
         """Drops the rows before `until` but the last, then sorts the rest and fills their gaps."""
+        dropped = []
         while len(self.raw) > 1 and self.raw[1][0] < until:
-            row = self.raw.popleft()[1]
-            self._carried = np.where(np.isnan(row), self._carried, row)
+            dropped.append(self.raw.popleft())
+            self._carried = np.where(np.isnan(row := dropped[-1][1]), self._carried, row)
+        if dropped:
+            self.checked.remember(*_arrays(dropped))
         if self.raw:
-            rows = tidy(*map(np.array, zip(*self.raw, strict=True)))
-            self._times, self._values = causal.completed(*rows, self._carried)
+            times, values = tidy(*_arrays(self.raw))
+            # The rows do not wait for a channel that never comes, if the model can do without it.
+            is_absent = self._is_optional & np.isnan(self._carried) & np.isnan(values).all(0)
+            self._carried[is_absent] = 0
+            self._times, self._values = causal.completed(times, values, self._carried)
             self.covered = (
                 causal.covered(self._times, 1 / self.spec.rate) if len(self._times) else []
             )
 
-    def overlaps(self, start: float, end: float) -> bool:
-        return any(a < end - TOLERANCE / 2 and b >= start + TOLERANCE / 2 for a, b in self.covered)
-
-    def _unit_factors(self) -> np.ndarray:
-        if None in self._units or self._description.units:
+    def signal(self) -> Signal:
+        checked = self.checked
+        if (None in checked.units or self._description.units) and not checked.is_corrected:
             # The first window may be all there is to tell gravity from, so its rows are repeated.
             rows = np.tile(self._values, (1 + 32 // len(self._values), 1))
             samples = Samples(
-                Instants(self._times, "elapsed"), rows, self.spec.channels, self._units
+                Instants(self._times, "elapsed"), rows, checked.channels, checked.units
             )
-            self._units = resolve_units(self.spec.name, samples, self._description)
-        factors = list(map(conversion, self._units, self.spec.units))
-        if None in factors:
-            raise HarlabError(
-                f"Stream {self.spec.name} is in {listing(self._units)}, which does not convert to "
-                f"the model's {listing(self.spec.units)}."
-            )
-        return np.array(factors, np.float32)
+            checked.units = resolve_units(self.spec.name, samples, self._description)
+        return checked.signal(*_arrays(self.raw))
+
+    @property
+    def usable(self) -> list[Interval]:
+        return without(self.covered, self.checked.unusable)
+
+    def overlaps(self, start: float, end: float) -> bool:
+        return any(a < end - TOLERANCE / 2 and b >= start + TOLERANCE / 2 for a, b in self.usable)
 
     def window(self, instants: np.ndarray) -> np.ndarray:
         position = sample_position(instants, self.rate)
@@ -96,9 +109,35 @@ class _Buffer:
             self.spec.filters,
             self._accelerations,
         )
+        rows = self.checked.for_model(rows, np.array(grid) / self.rate)
         below = np.floor(position).astype(int) - grid.start
         weight = (position % 1)[:, None].astype(np.float32)
-        return (rows[below] + weight * (rows[below + 1] - rows[below])) * self._unit_factors()
+        values = rows[below] + weight * (rows[below + 1] - rows[below])
+        return np.where(np.isnan(values), self.checked.learnt.neutral, values).astype(np.float32)
+
+
+def _arrays(rows: Iterable[tuple[float, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    times, values = zip(*rows, strict=True)
+    return np.array(times), np.array(values)
+
+
+def _dispensable(spec: Spec, stream: InputSpec, offered: Sequence[str]) -> set[str]:
+    """The model's optional vectors that are not among the columns, under any name."""
+    optional = set(chain(*spec.statistics[stream.name].optional))
+    others = [name for name in offered if name not in stream.channels and "grav" not in name]
+    renamed = {vector.quantity for vector in vectors(stream.name, others)}
+    triples = (
+        {stream.channels[column] for column in vector.columns}
+        for vector in vectors(stream.name, stream.channels)
+        if vector.quantity not in renamed
+    )
+    return set(chain(*(names for names in triples if names <= optional.difference(offered))))
+
+
+def _gravity_among(stream: InputSpec, offered: Sequence[str]) -> list[str]:
+    """The model does not read these columns, but they can restore an acceleration's gravity."""
+    others = [name for name in offered if name not in stream.channels and "grav" in name]
+    return [others[column] for vector in vectors(stream.name, others) for column in vector.columns]
 
 
 class Live:
@@ -118,7 +157,8 @@ class Live:
         loaded = load_model(model, trust).eval()
         if not isinstance(loaded, Classifier) or loaded.reach is None:
             raise HarlabError(f"{model} is not a causal classifier. Train one with --config live.")
-        self._model, spec = loaded, loaded.spec
+        self._model = loaded
+        spec = self._spec = spec_with_statistics(loaded)
         described = read_description(Path(), dataset).streams if dataset else {}
         self._buffers = self._buffers_for(columns, [name.casefold() for name in streams], described)
         self._width, self._past = len(columns), deque[Encoding](maxlen=loaded.reach + 1)
@@ -128,29 +168,32 @@ class Live:
         self.delay = (spec.window - spec.hop) / 2 + self._margin + LONGEST_BRIDGED_GAP
         """Seconds of signal after a decision's `end` until it is given."""
         self._step: int | None = None
+        self._refusal: tuple[float, HarlabError] | None = None
         self._first, self._newest, self._last = math.inf, -math.inf, math.inf
 
     def _buffers_for(
         self, columns: Sequence[str], chosen: list[str], described: dict[str, StreamDescription]
     ) -> list[_Buffer]:
-        spec, buffers = self._model.spec, []
+        spec, buffers = self._spec, []
         for name in set(chosen) - set(spec.streams):
             raise unknown("stream of this model", name, spec.streams)
         names, units = zip(*map(split_header, columns), strict=True)
         inputs = [stream for stream in spec.inputs if stream.name in (chosen or spec.streams)]
         for stream in inputs:
-            wanted = [f"{split_header(stream.name)[0]}_{channel}" for channel in stream.channels]
-            if len(inputs) == 1 and not set(wanted) & set(names):
-                wanted = list(stream.channels)
-            missing = [
-                c for c, name in zip(stream.channels, wanted, strict=True) if names.count(name) != 1
-            ]
-            if not missing:
-                indices = [names.index(name) for name in wanted]
+            prefix = f"{split_header(stream.name)[0]}_"
+            if len(inputs) == 1 and not {prefix + name for name in stream.channels} & set(names):
+                prefix = ""
+            offered = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
+            missing = [name for name in stream.channels if offered.count(name) != 1]
+            channels = [name for name in stream.channels if name not in missing]
+            if channels and set(missing) <= _dispensable(spec, stream, offered):
+                channels += _gravity_among(stream, offered)
+                indices = [names.index(prefix + name) for name in channels]
                 description = described.get(stream.name, StreamDescription())
                 stated = [units[i] and canonical_unit(units[i]) for i in indices]
-                buffers.append(_Buffer(stream, indices, stated, description))
-            elif chosen or len(missing) < len(wanted):
+                checked = CheckedRows(spec, stream, channels)
+                buffers.append(_Buffer(checked, indices, stated, description))
+            elif chosen or channels:
                 raise HarlabError(
                     f"Stream {stream.name} needs one column each for {listing(missing)}."
                 )
@@ -185,7 +228,10 @@ class Live:
         self._last = max(
             (buffer.covered[-1][1] for buffer in self._buffers if buffer.covered), default=-math.inf
         )
-        return self._decide(self._last + self._model.spec.hop)
+        decisions = self._decide(self._last + self._model.spec.hop)
+        if self._refusal:
+            raise self._refusal[1]
+        return decisions
 
     def _decide(self, until: float) -> list[dict[str, Any]]:
         spec, decisions = self._model.spec, []
@@ -198,6 +244,7 @@ class Live:
             start = (self._step + 0.5) * spec.hop - spec.window / 2
             for buffer in self._buffers:
                 buffer.advance(start - self._margin - buffer.history)
+            self._check(start)
             self._past.append(self._encode(start))
             decisions += self._decision(self._step)
             self._step += 1
@@ -207,6 +254,20 @@ class Live:
                     self._step, math.floor((min(later, default=until) - spec.window) / spec.hop)
                 )
         return decisions
+
+    def _check(self, now: float) -> None:
+        """A unit that the first seconds do not show may show later. Until then there is a gap."""
+        signals = [(buffer.checked, buffer.signal()) for buffer in self._buffers if buffer.covered]
+        try:
+            check(self._spec, signals)
+            self._refusal = None
+        except HarlabError as error:
+            since = self._refusal[0] if self._refusal else now
+            if now - since >= LONGEST_DOUBT:
+                raise
+            self._refusal = since, error
+            for checked, _ in signals:
+                checked.unusable, checked.unworn = [(-math.inf, math.inf)], []
 
     @torch.inference_mode()
     def _encode(self, start: float) -> Encoding:
@@ -223,12 +284,26 @@ class Live:
                 present[buffer.spec.name][0, 0] = True
         return self._model.network(inputs, present)
 
+    def _times_of(self, step: int, stretches: Sequence[Interval]) -> dict[str, Any]:
+        """The part of the step that lies in `stretches`."""
+        hop = self._spec.hop
+        if not (inside := [ends for ends in stretches if step in grid_range(*ends, 1 / hop)]):
+            return {}
+        return {
+            "start": round(max(step * hop, min(a for a, _ in inside)), 6),
+            "end": round(min((step + 1) * hop, max(b for _, b in inside)), 6),
+        }
+
     @torch.inference_mode()
     def _decision(self, step: int) -> list[dict[str, Any]]:
         spec = self._model.spec
-        stretches = [stretch for buffer in self._buffers for stretch in buffer.covered]
-        if not (inside := [ends for ends in stretches if step in grid_range(*ends, 1 / spec.hop)]):
-            return []
+        usable = [stretch for buffer in self._buffers for stretch in buffer.usable]
+        if not (times := self._times_of(step, usable)):
+            unworn = [s for b in self._buffers for s in within(b.checked.unworn, b.covered)]
+            if not (times := self._times_of(step, unworn)):
+                return []
+            decision = {**times, "label": NOT_WORN, "confidence": 1.0}
+            return [decision | {"labels": [NOT_WORN]} if spec.concurrent else decision]
         tokens, present = zip(*self._past, strict=True)
         joined = Encoding(
             [torch.cat(branch, 1) for branch in zip(*tokens, strict=True)], torch.cat(present, 1)
@@ -236,8 +311,7 @@ class Live:
         active, probabilities = self._viterbi.step(self._model.output_of(joined)[0, -1].numpy())
         best = int(np.argmax(active * probabilities))
         decision = {
-            "start": round(max(step * spec.hop, min(a for a, _ in inside)), 6),
-            "end": round(min((step + 1) * spec.hop, max(b for _, b in inside)), 6),
+            **times,
             "label": spec.classes[best],
             "confidence": round(float(probabilities[best]), 4),
         }

@@ -12,23 +12,34 @@ from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor
 
 from harlab.data import corpus, corrections
+from harlab.data.assumed_statistics import from_moments
 from harlab.data.augment import Augmenter
 from harlab.data.captions import Sentences, read_sentences
-from harlab.data.signals import Part, Signals, Tracks, WindowSequences, covered_by, extent_of
+from harlab.data.signals import (
+    Part,
+    Signals,
+    Tracks,
+    WindowSequences,
+    covered_by,
+    extent_of,
+    unworn_in,
+)
+from harlab.data.spec import Spec
 from harlab.datasets import open_dataset
 from harlab.datasets.frames import Frames, dataset_of_frames
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing, unknown
-from harlab.inference.decoding import Outputs
+from harlab.inference.decoding import Outputs, TimelineRow
 from harlab.inference.timelines import timelines_of
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.models.recogniser import Recogniser
+from harlab.models.task import Task
 from harlab.models.text import TextTask
 from harlab.nn import hardware
 from harlab.nn.modes import evaluating
 from harlab.progress import with_progress
-from harlab.recording import Dataset, Interval, Recording
+from harlab.recording import NOT_WORN, Dataset, Interval, Recording
 
 log = logging.getLogger(__name__)
 
@@ -52,12 +63,22 @@ def load(
     return Predictor(load_model(path, trust, **parts).to(device or hardware.current_device()))
 
 
+def spec_with_statistics(model: Recogniser) -> Spec:
+    """A model of release 0.2.0, or one trained on a user's own batches, has only its moments."""
+    stages = model.network.stages() if isinstance(model, Task) else {}
+    moments = {
+        name: (stage.mean.cpu().double().numpy(), stage.deviation.cpu().double().numpy())
+        for name, stage in stages.items()
+    }
+    return from_moments(model.spec, moments)
+
+
 class Predictor:
     def __init__(self, model: Recogniser) -> None:
         if not model.is_built:
             raise HarlabError("Fit the model first, or load a trained one with harlab.load.")
         self.model = model
-        self.spec = model.spec
+        self.spec = spec_with_statistics(model)
         self._augmenter, self._size = Augmenter(self.spec.inputs), model.output_size
 
     def predict(
@@ -118,7 +139,8 @@ class Predictor:
         inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
         with hardware.using(self.model.device):
             tracks = corpus.read_tracks(recordings, inputs)
-        tracks = corrections.corrected(recordings, tracks, self.spec)
+            tracks = corrections.corrected(recordings, tracks, self.spec)
+        corrections.refuse_unusable(recordings, tracks)
         if line := corrections.summary(recordings, tracks):
             log.warning("%s", line)
         return tracks
@@ -129,24 +151,25 @@ class Predictor:
         outputs: Mapping[int, Outputs],
         choices: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
+        worn = {index: output for index, output in outputs.items() if output.covered}
         with hardware.using(self.model.device):
-            timelines = timelines_of(self.model, list(outputs.values()), choices)
-        rows = [
-            (recordings[index].subject, recordings[index].name, *row)
-            for index, timeline in zip(outputs, timelines, strict=True)
-            for row in timeline
-        ]
+            decoded = timelines_of(self.model, list(worn.values()), choices)
+        timelines, rows = dict(zip(worn, decoded, strict=True)), []
+        for index, output in outputs.items():
+            unworn = [TimelineRow(*stretch, NOT_WORN, 1.0) for stretch in output.unworn]
+            timeline = sorted([*timelines.get(index, ()), *unworn])
+            rows += [(recordings[index].subject, recordings[index].name, *row) for row in timeline]
         columns = ["subject", "recording", "start", "end", self.model.COLUMN, "confidence"]
         return pd.DataFrame(rows, columns=columns).round({"start": 6, "end": 6, "confidence": 4})
 
     def outputs(
         self, recordings: Sequence[Recording], tracks: Sequence[Tracks]
     ) -> dict[int, Outputs]:
-        """By the index of each recording that has any track."""
+        """By the index of each recording that has any track. Unworn time has no steps."""
         groups: list[list[int]] = []
         seconds = np.inf
         for index, by_stream in enumerate(tracks):
-            if by_stream:
+            if covered_by(by_stream):
                 if seconds >= _SECONDS_AT_ONCE:
                     groups, seconds = [*groups, []], 0
                 groups[-1].append(index)
@@ -158,7 +181,14 @@ class Predictor:
             by_pace = [self._curves(signals, pace) for pace in self.model.settings.paces]
             for index, *curves in zip(group, *by_pace, strict=True):
                 outputs[index] = self._on_grid(curves, covered_by(tracks[index]))
-        return outputs
+        nothing = Outputs(
+            np.empty(0, int), np.empty((0, self._size), np.float32), self.spec.hop, []
+        )
+        return {
+            index: outputs.get(index, nothing)._replace(unworn=unworn_in(by_stream))
+            for index, by_stream in enumerate(tracks)
+            if by_stream
+        }
 
     def _on_grid(self, curves: Sequence[_Curve], covered: list[Interval]) -> Outputs:
         hop = self.spec.hop
@@ -235,6 +265,13 @@ class Embedder(Predictor):
         if isinstance(self.model, Classifier):
             return self.model.network.fused(self.model.network(inputs, present))
         return super()._output(inputs, present)
+
+    def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
+        """A recording that was never worn has nothing to embed, and so no tracks."""
+        tracks = super().read(recordings, names)
+        if not any(map(covered_by, tracks)):
+            raise HarlabError(f"{listing(recordings, 3)}: no sensor was worn at any time.")
+        return [by_stream if covered_by(by_stream) else {} for by_stream in tracks]
 
     def embeddings(
         self, recordings: Sequence[Recording], tracks: Sequence[Tracks]

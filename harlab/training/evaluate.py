@@ -8,8 +8,6 @@ from typing import Any
 
 from harlab.data import corpus, people
 from harlab.data.captions import Sentences
-from harlab.data.copies import places_in
-from harlab.data.gravity import refuse_mixed_scales
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, unchecked_inputs
 from harlab.data.signals import Tracks
@@ -62,7 +60,6 @@ def evaluate(
     tracks = predictor.read(opened.recordings, predictor.streams_for(opened.recordings, streams))
     if not predictor.model.requirements.unlabelled:
         corpus.require_column(opened, spec.label_column)
-    refuse_mixed_scales(places_in(opened.recordings, used))
     if spec.classes:
         check_labels(everyone, corpus.extents_of(opened.recordings, tracks))
         labelled = [

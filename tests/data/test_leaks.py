@@ -260,13 +260,10 @@ def test_a_few_labelled_seconds_of_a_recording_are_not_minutes(tmp_path):
     ready(tmp_path)
 
 
-def test_a_unit_that_is_wrong_for_one_person_is_refused(tmp_path):
+def test_a_unit_that_is_wrong_for_one_person_is_corrected(tmp_path):
     table = pd.read_csv(path := write_people(tmp_path) / "p4/day/wrist.csv")
     (table * [1, 9.81, 9.81, 9.81]).to_csv(path, index=False)
     write(tmp_path / "dataset.yaml", "streams: {wrist: {units: {acc: g}}}")
-    with pytest.raises(HarlabError, match=r"p4.day.wrist\.csv: acc_x is said to be in g, but"):
-        ready(tmp_path)
-    (tmp_path / "dataset.yaml").unlink()
     [batch] = ready(tmp_path).test_dataloader()
     assert batch.inputs["wrist"][..., 2].mean().item() == pytest.approx(1, abs=0.02)
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import IMU, write
+from wearer import on_a_table
 
 import harlab
 from harlab.inference.stream import stream
@@ -106,7 +107,7 @@ def test_any_rate_start_gap_and_burst_equals_predict(
 
 def test_a_decision_comes_after_the_stated_delay_and_memory_stays_bounded(live):
     running = harlab.Live(live.folder, IMU, ["wrist"])
-    buffered, rows = [], np.random.default_rng(0).normal(size=(3000, 6))
+    buffered, rows = [], np.random.default_rng(0).normal([0, 0, 1, 0, 0, 0], 0.3, (3000, 6))
     for index, row in enumerate(rows):
         for decision in running.push(index / 50, row):
             assert 0 <= index / 50 - decision["end"] - running.delay < 0.021
@@ -152,3 +153,51 @@ def test_a_row_of_units_is_read_as_in_a_file(live, workshop):
 def test_a_model_that_looks_ahead_is_refused(run):
     with pytest.raises(harlab.HarlabError, match="--config live"):
         harlab.Live(run, IMU)
+
+
+@pytest.fixture
+def wrist(workshop):
+    table = pd.read_csv(workshop / "p05/monday/wrist.csv")
+    times = table.pop("timestamp").pipe(lambda ms: (ms - ms[0]) / 1000)
+    return table.set_axis(IMU, axis=1).assign(time=times)
+
+
+def decided(live, table):
+    return list(stream(live.folder, table.to_csv(index=False).splitlines(), ["wrist"]))
+
+
+@pytest.mark.parametrize("channel", ["gyro_x", "acc_x", None])
+def test_an_empty_channel_or_a_lacking_gyroscope_equals_predict(live, wrist, tmp_path, channel):
+    if channel:
+        wrist.loc[wrist.time.between(20.3, 31.6), channel] = np.nan
+    else:
+        wrist = wrist.drop(columns=IMU[3:])
+    path = write(tmp_path / "p/r/wrist.csv", wrist.to_csv(index=False))
+    assert_equal_to_predict(live.folder, path.parent, decided(live, wrist))
+
+
+def test_wrong_units_are_corrected_within_seconds(live, wrist):
+    wrong = wrist.copy()
+    wrong[IMU] *= [9.80665] * 3 + [1000 * np.pi / 180] * 3
+    wrong = wrong.rename(columns={name: f"{name} (g)" for name in IMU[:3]})
+    right, corrected = (pd.DataFrame(decided(live, table)[-30:]) for table in (wrist, wrong))
+    pd.testing.assert_frame_equal(right, corrected, atol=0.01)
+
+
+def test_a_stream_without_gravity_gets_no_label_and_is_refused(live, wrist):
+    wrist[IMU[:3]] = wrist[IMU[:3]].diff()
+    running = harlab.Live(live.folder, [f"{name} (g)" for name in IMU[:3]], ["wrist"])
+    decisions = []
+    with pytest.raises(harlab.HarlabError, match="holds no gravity"):
+        for row in wrist.itertuples(index=False):
+            decisions += running.push(row.time, row[:3])
+    assert len(decisions) <= 1
+
+
+def test_a_sensor_on_a_table_is_not_worn_after_a_minute_and_a_dead_one_is_a_gap(live, wrist):
+    lying = on_a_table(pd.DataFrame({"time": np.arange(20 * 50, 200 * 50) / 50}))
+    labels = [row["label"] for row in decided(live, pd.concat([wrist[wrist.time < 20], lying]))]
+    assert "not worn" not in labels[:75]
+    assert labels[85:200] == ["not worn"] * 115
+    wrist.loc[wrist.time.between(20, 50), "acc_x"] = 0.3
+    assert not [row for row in decided(live, wrist) if 26 <= row["start"] < 50]
