@@ -9,8 +9,11 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from browser import shown
+from samples import write, write_ramps
 
 import harlab
+from harlab.data.truth import segments_of
+from harlab.datasets import open_dataset
 
 pytestmark = pytest.mark.slow
 ROWS = [(0, 20, "tighten", 0.9), (20, 30, "unknown", 0.6), (30, 50, "not worn", 1.0)]
@@ -128,3 +131,16 @@ def test_search_passes_over_a_recording_that_was_never_worn(text_model, workshop
         index.like("p02/monday", 1, 3)
     with pytest.raises(harlab.HarlabError, match="no sensor was worn"):
         harlab.Index(text_model, workshop / "p02")
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [("confidence", ["a", "null"]), ("other", ["a", "unknown", "not worn", "null"])],
+)
+def test_the_marks_of_a_timeline_read_back_are_unlabelled_time(tmp_path, column, labels):
+    write_ramps(tmp_path, people=1)
+    rows = f"start,end,label,{column}\n0,5,a,1\n5,9,unknown,1\n9,20,not worn,1\n"
+    write(tmp_path / "p1/r0/labels.csv", rows)
+    segments = segments_of(open_dataset(tmp_path).recordings[0].spans(), "label", (), [(0, 60)])
+    assert [segment.labels[0] for segment in segments] == labels
+    assert segments[-1].start == 20
