@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from harlab.data.quantities import quantities
-from harlab.data.spec import Spec
+from harlab.data.spec import DataRequirements, Spec
 from harlab.dsp.features import window_features
 from harlab.errors import HarlabError
 from harlab.models import classical
@@ -24,6 +24,10 @@ class Forest(Recogniser):
 
     NAME = "forest"
     settings: ForestSettings
+
+    @property
+    def requirements(self) -> DataRequirements:
+        return super().requirements._replace(augmented=False)
 
     def _build(self, spec: Spec) -> None:
         if spec.concurrent:

@@ -9,6 +9,7 @@ from harlab.data.module import WindowDataModule
 from harlab.datasets import DataPaths
 from harlab.dsp.channels import conversion
 from harlab.errors import HarlabError, listing
+from harlab.inference.predictor import spec_with_statistics
 from harlab.models.catalogue import load_network
 from harlab.models.task import Task
 from harlab.models.transfer import transfer
@@ -65,7 +66,7 @@ def finetune(
         raise HarlabError(
             f"A {recipe.task} has no encoders to start from a model; use `harlab fit`."
         )
-    new.start_from(source.spec)
+    new.start_from(spec_with_statistics(source))
 
     def build() -> list[str]:
         new.build_for(module)

@@ -12,6 +12,7 @@ from harlab import HarlabError
 from harlab.data.corrections import summary
 from harlab.data.spec import Preparation, Spec
 from harlab.data.tracks import track_of
+from harlab.models.forest import Forest
 from harlab.recording import Signal, Stream
 
 GRAVITY = ["gravity_x", "gravity_y", "gravity_z"]
@@ -168,6 +169,25 @@ def test_a_device_without_a_gyroscope_is_served_only_by_a_model_that_learnt_it(
             model.predict(table.drop(columns=GYRO))
     with pytest.raises(HarlabError, match="same names"):
         predictor.predict(table.rename(columns=lambda name: name.replace("gyro_", "g")))
+
+
+def test_a_forest_sees_no_augmentation_and_so_needs_its_gyroscope(tmp_path):
+    (forest := Forest()).build_for(harlab.WindowDataModule(write_wearers(tmp_path)))
+    assert forest.spec.statistics["wrist"].optional == ()
+
+
+@pytest.mark.slow
+def test_fine_tuning_brings_new_people_to_the_scale_of_the_model(tmp_path):
+    brief = {"trainer.max_epochs": 1, "data.epoch": 1}
+    harlab.fit(write_wearers(tmp_path / "old"), overrides=brief, out=tmp_path / "run")
+    for number in (5, 6, 7):
+        table = worn(seed=number)
+        table[GYRO] *= 180 / np.pi
+        write_wearer(tmp_path / f"new/p{number}/day", table)
+    tuned = harlab.finetune(tmp_path / "run", tmp_path / "new", None, brief, out=tmp_path / "tuned")
+    track, _ = read(harlab.load(tuned.folder), with_units(worn(seed=9)), tmp_path / "right")
+    assert track.notes == ()
+    assert any("gyro read as deg/s" in note for note in tuned.metrics["notes"])
 
 
 @pytest.mark.parametrize("fault", [np.nan, 0.7])
