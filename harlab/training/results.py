@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ from harlab.recording import (
     Span,
     clip,
     label_key,
+    merge_intervals,
 )
 from harlab.report import page
 from harlab.report.figures import View
@@ -98,12 +99,19 @@ class Results:
             )
         self.timeline = pd.DataFrame(kept, columns=whole.columns)
 
+    def _as_recorded(self, index: int) -> Tracks:
+        """Unworn time is covered too: its signal is drawn, and `null` may be its truth."""
+        return {
+            name: replace(track, covered=merge_intervals([*track.covered, *track.unworn]))
+            for name, track in self._tracks[index].items()
+        }
+
     def _truth(self, part: Part, column: str) -> list[Segment]:
         spec, index = self._spec, part.recording
         if not spec.classes:
             return []
         excluded = () if self._choices else spec.excluded_labels
-        truth = corpus.truth_of(self._dataset, index, self._tracks[index], column, excluded)
+        truth = corpus.truth_of(self._dataset, index, self._as_recorded(index), column, excluded)
         most = None if spec.concurrent else 1
         return [true._replace(labels=true.labels[:most]) for true in clip(truth, *part[1:])]
 
@@ -207,7 +215,7 @@ class Results:
                 case.true,
                 [
                     trace
-                    for name, track in self._tracks[part.recording].items()
+                    for name, track in self._as_recorded(part.recording).items()
                     if (trace := thinned(name, track, part, points))
                 ],
             )

@@ -64,6 +64,24 @@ def test_evaluate_scores_and_draws_marks_and_corrections(
     assert cells[-4:] == ["p04/monday", f"wrist: {NOTE}", "p05/monday", f"wrist: {NOTE}"]
 
 
+def test_unworn_time_is_missed_where_unlabelled_time_is_null(run, workshop, tmp_path, monkeypatch):
+    read = harlab.Predictor.read
+
+    def taken_off_after_40_s(predictor, *arguments):
+        changes = {"covered": [(0.0, 40.0)], "unworn": ((40.0, 70.0),)}
+        return [
+            {name: replace(track, **changes) for name, track in by_stream.items()}
+            for by_stream in read(predictor, *arguments)
+        ]
+
+    monkeypatch.setattr(harlab.Predictor, "read", taken_off_after_40_s)
+    data = shutil.copytree(workshop / "p05", tmp_path / "data/p05").parent
+    write(data / "p05/monday/labels.csv", "start,end,label\n0,10,tighten\n")
+    write(data / "dataset.yaml", "unlabelled: as-null")
+    metrics = harlab.evaluate(run, data, streams=["wrist"], out=tmp_path / "run").metrics
+    assert (metrics["seconds"], metrics["seconds_not_worn"]) == (70, 30)
+
+
 def test_predict_sums_up_the_marks_and_subtitles_them(marked, harlab_cli, run, workshop, tmp_path):
     _, _, messages = harlab_cli("predict", run, workshop / "p05", "--subtitles", tmp_path / "a.vtt")
     assert '10.0 s (16.7%) is "unknown" and 20.0 s (33.3%) is "not worn"' in messages
