@@ -27,6 +27,7 @@ model:
   paces: [1]
   adapt: false
   switch_cost: 0
+  unknown: false
 trainer:
   max_epochs: 300
   gradient_clip_val: null

@@ -25,6 +25,7 @@ model:
   paces: [1]
   adapt: false
   switch_cost: 0
+  unknown: false
 trainer:
   max_epochs: 100
   accumulate_grad_batches: 8

@@ -84,7 +84,7 @@ class Augmenter:
         for spec in self._inputs:
             x = values[spec.name]
             if spec.name in change.maps:
-                fast, slow = change.maps[spec.name]
+                fast, slow = change.maps[spec.name].to(device)
                 samples, mean = x.flatten(1, 2), local_mean(x, spec.rate).flatten(1, 2)
                 x = samples.baddbmm(samples - mean, fast).baddbmm_(mean, slow).view_as(x)
             if spec.name in noise:

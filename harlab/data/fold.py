@@ -14,12 +14,14 @@ from harlab.data.captions import describe_classes
 from harlab.data.inheritance import inherited
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, unchecked_inputs, without_codes
+from harlab.data.mounting import aligned
 from harlab.data.settings import DataSettings, overridden
 from harlab.data.signals import Part, Signals, covered_by
 from harlab.data.spec import DataRequirements, InputSpec, Preparation, Spec
 from harlab.data.split import Split, SplitRequest, split, without
 from harlab.data.streams import default_streams, named_streams, preparation_for
 from harlab.data.targets import Targets
+from harlab.data.training_frame import motion_of
 from harlab.data.truth import class_names, excluded_time, labels_are_concurrent
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
@@ -232,11 +234,25 @@ class Fold:
             dict.fromkeys(self.settings.real_channels + (start.real_channels if start else ()))
         )
 
-    def _index_windows(self) -> None:
-        spec, recordings = self.spec, self.dataset.recordings
-        self.tracks = corrections.corrected(recordings, self.tracks, spec)
+    def _correct(self) -> None:
+        """A new model learns the training people's frame from their otherwise corrected tracks."""
+        recordings, requirements, train = (
+            self.dataset.recordings,
+            self._requirements,
+            self.split.train,
+        )
+        tracks = corrections.corrected(recordings, self.tracks, self.spec)
+        if self.settings.align and not requirements.spec:
+            motion = motion_of(recordings, tracks, train, self.spec, requirements.start)
+            self.spec = self.spec.model_copy(update={"motion": motion})
+        trained_on = {part.recording for part in train}
+        self.tracks = aligned(recordings, tracks, self.spec, requirements.paced, trained_on)
         if line := corrections.summary(recordings, self.tracks):
             log.warning("%s", line)
+
+    def _index_windows(self) -> None:
+        self._correct()
+        spec, recordings = self.spec, self.dataset.recordings
         self.signals = Signals(recordings, self.tracks, spec.inputs, spec.window)
         names = list(spec.classes)
         if self._requirements.all_classes:

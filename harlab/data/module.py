@@ -15,8 +15,8 @@ from lightning import LightningDataModule
 from numpy.typing import ArrayLike
 
 from harlab.data import people
-from harlab.data.augment import NO_AUGMENTATION, Augmenter
-from harlab.data.batches import Batch, Batches, BatchPlan, tile
+from harlab.data.augment import NO_AUGMENTATION, Augmentation, Augmenter
+from harlab.data.batches import Batch, Batches, BatchPlan, Sampler, tile
 from harlab.data.device import prefetched, room_on
 from harlab.data.fold import Fold
 from harlab.data.settings import DataSettings
@@ -68,6 +68,7 @@ class WindowDataModule(Fold, LightningDataModule):
         window: The length of a window, in seconds.
         hop: The seconds from one window to the next. None is the window's length.
         rate: The rate at which the model reads sensors, in Hz.
+        align: Whether each person's sensors are turned into the training people's frame.
         filters: Median, low-pass and gravity filters.
         video: The `backbone`, `frames` and `motion` of video features.
         audio: The `backbone` of sound features.
@@ -100,6 +101,7 @@ class WindowDataModule(Fold, LightningDataModule):
         window: float = FROM_MODEL,
         hop: float | None = FROM_MODEL,
         rate: float = FROM_MODEL,
+        align: bool = FROM_MODEL,
         filters: Mapping[str, Any] | None = FROM_MODEL,
         video: Mapping[str, Any] = FROM_MODEL,
         audio: Mapping[str, Any] = FROM_MODEL,
@@ -220,12 +222,17 @@ class WindowDataModule(Fold, LightningDataModule):
         placed = self._placed
         return placed[1] if placed and placed[0] is self.signals else torch.device("cpu")
 
-    def validation_is_trained_on(self) -> bool:
+    @property
+    def first_refit_epoch(self) -> int | None:
+        """Counted from 0. None where the validation data never joins training."""
         trainer = self.trainer
         if not self.refits or trainer is None or not trainer.max_epochs or trainer.max_epochs < 0:
-            return False
-        first_epoch = max(1, round(trainer.max_epochs * (1 - self.settings.refit)))
-        return trainer.current_epoch >= first_epoch
+            return None
+        return max(1, round(trainer.max_epochs * (1 - self.settings.refit)))
+
+    def validation_is_trained_on(self) -> bool:
+        first = self.first_refit_epoch
+        return bool(first and self.trainer and self.trainer.current_epoch >= first)
 
     @property
     def runs_per_batch(self) -> int:
@@ -292,11 +299,36 @@ class WindowDataModule(Fold, LightningDataModule):
         epoch = trainer.current_epoch if trainer else self._epochs
         rank, processes = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         self._epochs += 1
-        sampler = self._final_sampler if self.validation_is_trained_on() else self._sampler
         shape = (self.steps_per_epoch, processes, self.runs_per_batch)
-        anchors = sampler.anchors(math.prod(shape), np.random.default_rng([seed, epoch]))
+        anchors = self._current_sampler.anchors(
+            math.prod(shape), np.random.default_rng([seed, epoch])
+        )
         random = np.random.default_rng([seed, epoch, 1 + rank])
-        strength, augmenter = self.settings.augment or NO_AUGMENTATION, Augmenter(self.spec.inputs)
+        strength = self.settings.augment or NO_AUGMENTATION
+        return self._batches(anchors.reshape(shape)[:, rank], strength, random)
+
+    def sample(self, windows: int) -> Iterator[Batch]:
+        """About that many training windows as they were recorded, and the same ones each time.
+
+        Where training hides a sensor's gyroscope at times, so do they.
+        """
+        sampler, random = self._current_sampler, np.random.default_rng(0)
+        lacking = (self.settings.augment or NO_AUGMENTATION).lacking
+        windows = min(windows, 4 * len(sampler))
+        shape = (math.ceil(windows / self.spec.run / self.runs_per_batch), self.runs_per_batch)
+        anchors = sampler.anchors(math.prod(shape), random).reshape(shape)
+        unchanged = NO_AUGMENTATION.model_copy(update={"lacking": lacking, "shift": True})
+        return self._batches(anchors, unchanged, random)
+
+    @property
+    def _current_sampler(self) -> Sampler:
+        return self._final_sampler if self.validation_is_trained_on() else self._sampler
+
+    def _batches(
+        self, anchors: np.ndarray, strength: Augmentation, random: np.random.Generator
+    ) -> Iterator[Batch]:
+        """`anchors` is `[batch, run]`."""
+        sampler, augmenter = self._current_sampler, Augmenter(self.spec.inputs)
         noise = {
             name: (strength.noise * deviation).to(self._device)
             for name, (_, deviation) in self.moments.items()
@@ -304,7 +336,7 @@ class WindowDataModule(Fold, LightningDataModule):
         }
 
         def plans() -> Iterator[BatchPlan]:
-            for batch_anchors in anchors.reshape(shape)[:, rank]:
+            for batch_anchors in anchors:
                 runs = sampler.runs(batch_anchors, strength, random)
                 plan = BatchPlan.of(runs, self.targets, self.spec)
                 yield plan._replace(change=augmenter.draw(runs.pace, strength, random))

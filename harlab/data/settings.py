@@ -27,6 +27,7 @@ class DataSettings(Settings):
     window: float = Field(default=1.0, ge=0.01, le=600)
     hop: PositiveFloat | None = None
     rate: float = Field(default=48.0, gt=0, le=2000)
+    align: bool = True
     filters: Filters | None = None
     video: VideoSettings = VideoSettings()
     audio: AudioSettings = AudioSettings()
@@ -34,7 +35,7 @@ class DataSettings(Settings):
     batch_size: PositiveInt = 256
     epoch: Literal["auto", "pass"] | PositiveInt = "auto"
     balance: float = Field(default=0.5, ge=0, le=1)
-    refit: float = Field(default=0.6, ge=0, lt=1)
+    refit: float = Field(default=0.35, ge=0, lt=1)
     augment: Augmentation | None = Augmentation()
     seed: NonNegativeInt = 0
 

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from harlab.dsp.channels import VOCABULARY
 from harlab.dsp.filters import Filters
+from harlab.dsp.motion_density import MotionDensity
 from harlab.dsp.timing import sample_position
 from harlab.recording import Kind, Medium, Stream
 from harlab.settings import Settings
@@ -84,6 +85,14 @@ class StreamStatistics(Settings):
     """By first channel."""
 
 
+class SensorMotion(Settings):
+    """How a sensor moves on the training people, by which a new mounting of it is found."""
+
+    scales: tuple[PositiveFloat, ...]
+    """The typical length of its acceleration and, where it has one, of its rotation rate."""
+    density: MotionDensity
+
+
 class Spec(Settings):
     """The streams, window and classes of a model. A `WindowDataModule` finds them by itself."""
 
@@ -110,6 +119,8 @@ class Spec(Settings):
     """The channels that the user said are sensors, however closely they follow the labels."""
     statistics: dict[str, StreamStatistics] = {}
     """By sensor stream. One that has none is read as it stands."""
+    motion: dict[str, SensorMotion] = {}
+    """By sensor. One that has none is never turned."""
 
     @classmethod
     def of(
@@ -157,6 +168,8 @@ class DataRequirements(NamedTuple):
     unlabelled: bool = False
     """It learns from time without labels too, and does without targets where there are none."""
     causal: bool = False
+    paced: bool = False
+    """A person who works much faster or slower than the training people is played at their pace."""
     settings: Mapping[str, Any] = {}
     """Its recipe's `data` keys, which hold where the user has set no others."""
     watches_validation: bool = False

@@ -14,6 +14,7 @@ from harlab.data.spec import InputSpec, Preparation
 from harlab.data.survey import survey_of
 from harlab.dsp import causal
 from harlab.dsp.channels import conversion
+from harlab.dsp.faults import mixed
 from harlab.dsp.filters import accelerations_in, filtered
 from harlab.dsp.resample import resampled_blocks
 from harlab.dsp.timing import covered, grid_range, sample_position
@@ -63,6 +64,8 @@ class Track:
     """What was corrected or masked, in short phrases such as `gyro read as deg/s`."""
     turns: tuple[tuple[float, np.ndarray], ...] = ()
     """From each second on, `blocks` gives `rows @ matrix`. The seconds rise, and may be `-inf`."""
+    pace: float = 1.0
+    """The speed at which it is played to match the training people's work."""
     unworn: tuple[Interval, ...] = ()
     """When the sensor was off the body. That time is not `covered`."""
     fill: tuple[float, ...] = ()
@@ -133,14 +136,10 @@ class Track:
             yield self._turned(block, first) if self.turns else block
 
     def _turned(self, block: np.ndarray, first: int) -> np.ndarray:
-        """A NaN reaches only the channels that its own channel is mixed into."""
         seconds, matrices = zip(*self.turns, strict=True)
         starts = np.searchsorted(self.times(first, first + len(block)), seconds)
         for rows, matrix in zip(np.split(block, starts)[1:], matrices, strict=True):
-            masked = np.isnan(rows)
-            rows[:] = np.where(masked, 0, rows) @ matrix.astype(np.float32)
-            if masked.any():
-                rows[masked @ (matrix != 0)] = np.nan
+            rows[:] = mixed(rows, matrix)
         return block
 
 

@@ -47,6 +47,15 @@ def within(stretches: Sequence[Interval], bounds: Sequence[Interval]) -> list[In
     return without(bounds, without(bounds, stretches))
 
 
+def mixed(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`rows @ matrix`, where a masked value reaches only the channels that it is mixed into."""
+    masked = np.isnan(rows)
+    product = np.where(masked, 0, rows) @ matrix.astype(np.float32)
+    if masked.any():
+        product[masked @ (matrix != 0)] = np.nan
+    return product
+
+
 def duration(stretches: Sequence[Interval]) -> float:
     return sum(end - start for start, end in stretches)
 

@@ -13,14 +13,16 @@ import torch
 from harlab.data.signals import TOLERANCE
 from harlab.data.spec import InputSpec, Spec
 from harlab.data.tracks import OVERSAMPLING
+from harlab.decoding.labels import OnlineLabels
+from harlab.decoding.unknown import OnlineUnknown
 from harlab.dsp import causal
 from harlab.dsp.channels import canonical_unit, vectors
 from harlab.dsp.faults import within, without
 from harlab.dsp.filters import accelerations_in
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range, sample_position, tidy
 from harlab.errors import HarlabError, listing, unknown
-from harlab.inference.decoding import OnlineViterbi
 from harlab.inference.live_checks import CheckedRows, check
+from harlab.inference.live_mounting import LiveMounting
 from harlab.inference.predictor import spec_with_statistics
 from harlab.io.description import StreamDescription, read_description
 from harlab.io.tables.sensors import Samples
@@ -30,7 +32,7 @@ from harlab.io.tables.units import resolve_units
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.nn.network import Encoding
-from harlab.recording import NOT_WORN, Interval, Signal
+from harlab.recording import NOT_WORN, UNKNOWN, Interval, Signal
 
 HISTORY = 4.0
 """Seconds of rows kept behind a window, from which bursts and units are recognised."""
@@ -98,6 +100,7 @@ class _Buffer:
         return any(a < end - TOLERANCE / 2 and b >= start + TOLERANCE / 2 for a, b in self.usable)
 
     def window(self, instants: np.ndarray) -> np.ndarray:
+        """In the model's channels and units, with NaN where a channel is masked."""
         position = sample_position(instants, self.rate)
         grid = range(math.floor(position[0]), math.floor(position[-1]) + 2)
         rows = causal.resample(
@@ -112,8 +115,7 @@ class _Buffer:
         rows = self.checked.for_model(rows, np.array(grid) / self.rate)
         below = np.floor(position).astype(int) - grid.start
         weight = (position % 1)[:, None].astype(np.float32)
-        values = rows[below] + weight * (rows[below + 1] - rows[below])
-        return np.where(np.isnan(values), self.checked.learnt.neutral, values).astype(np.float32)
+        return rows[below] + weight * (rows[below + 1] - rows[below])
 
 
 def _arrays(rows: Iterable[tuple[float, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -162,8 +164,11 @@ class Live:
         described = read_description(Path(), dataset).streams if dataset else {}
         self._buffers = self._buffers_for(columns, [name.casefold() for name in streams], described)
         self._width, self._past = len(columns), deque[Encoding](maxlen=loaded.reach + 1)
-        cost = self._model.settings.switch_cost / spec.hop
-        self._viterbi = OnlineViterbi(len(spec.classes), cost, spec.concurrent)
+        calibration = self._calibration = loaded.decoder().calibration
+        self._labels = OnlineLabels(calibration, spec.hop, spec.concurrent)
+        familiarity = calibration.familiarity if loaded.exemplars else None
+        self._unknown = OnlineUnknown(familiarity.limit, spec.hop) if familiarity else None
+        self._mounting = LiveMounting(spec, self._buffers)
         self._margin = max(buffer.margin for buffer in self._buffers)
         self.delay = (spec.window - spec.hop) / 2 + self._margin + LONGEST_BRIDGED_GAP
         """Seconds of signal after a decision's `end` until it is given."""
@@ -245,6 +250,7 @@ class Live:
             for buffer in self._buffers:
                 buffer.advance(start - self._margin - buffer.history)
             self._check(start)
+            self._mounting.follow(start)
             self._past.append(self._encode(start))
             decisions += self._decision(self._step)
             self._step += 1
@@ -280,7 +286,10 @@ class Live:
             if buffer.overlaps(start, start + spec.window):
                 instants = start + np.arange(buffer.spec.samples(spec.window)) / buffer.spec.rate
                 instants = instants.clip(round(self._first, 6), self._last - TOLERANCE)
-                inputs[buffer.spec.name][0, 0] = torch.from_numpy(buffer.window(instants))
+                rows = self._mounting.turned(buffer.spec, buffer.window(instants))
+                inputs[buffer.spec.name][0, 0] = torch.from_numpy(
+                    np.where(np.isnan(rows), buffer.checked.learnt.neutral, rows)
+                )
                 present[buffer.spec.name][0, 0] = True
         return self._model.network(inputs, present)
 
@@ -308,12 +317,13 @@ class Live:
         joined = Encoding(
             [torch.cat(branch, 1) for branch in zip(*tokens, strict=True)], torch.cat(present, 1)
         )
-        active, probabilities = self._viterbi.step(self._model.output_of(joined)[0, -1].numpy())
-        best = int(np.argmax(active * probabilities))
-        decision = {
-            **times,
-            "label": spec.classes[best],
-            "confidence": round(float(probabilities[best]), 4),
-        }
-        names = [spec.classes[index] for index in np.flatnonzero(active)]
+        labels = self._labels.step(self._model.output_of(joined)[0, -1].numpy())
+        names = [spec.classes[index] for index in np.flatnonzero(labels.active)]
+        label = spec.classes[labels.likeliest]
+        confidence = float(self._calibration.confidence(labels.log_odds)[labels.likeliest])
+        if self._unknown and self._model.exemplars:
+            distances = self._model.exemplars(self._model.views_of(self._past[-1]))[0, 0].numpy()
+            if self._unknown.step(distances[labels.active].min()):
+                label, names, confidence = UNKNOWN, [UNKNOWN], 1 - confidence
+        decision = {**times, "label": label, "confidence": round(confidence, 4)}
         return [decision | {"labels": names} if spec.concurrent else decision]

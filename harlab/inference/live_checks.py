@@ -14,6 +14,7 @@ from harlab.data.spec import InputSpec, Spec
 from harlab.data.tracks import Track
 from harlab.dsp import causal
 from harlab.dsp.channels import conversion
+from harlab.dsp.faults import mixed
 from harlab.dsp.timing import grid_range, tidy
 from harlab.dsp.wear import LEAST_SECONDS
 from harlab.errors import HarlabError, listing
@@ -59,9 +60,7 @@ class CheckedRows:
         return Signal(times, self._corrected(values), self.channels, self.units)
 
     def _corrected(self, rows: np.ndarray) -> np.ndarray:
-        empty = np.isnan(rows)
-        mixed = np.where(empty, 0, rows) @ self._matrix - self._offset
-        return np.where(empty @ (self._matrix != 0), np.nan, mixed) if empty.any() else mixed
+        return mixed(rows, self._matrix) - self._offset
 
     def take_over(self, stream: SensorStream) -> None:
         matrix, offset = np.eye(len(self.channels)), np.zeros(len(self.channels))

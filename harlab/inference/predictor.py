@@ -8,18 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from lightning.pytorch.utilities import move_data_to_device
-from torch import Tensor
 
 from harlab.data import corpus, corrections
 from harlab.data.assumed_statistics import from_moments
-from harlab.data.augment import Augmenter
 from harlab.data.captions import Sentences, read_sentences
+from harlab.data.mounting import aligned
 from harlab.data.signals import (
-    Part,
     Signals,
     Tracks,
-    WindowSequences,
     covered_by,
     extent_of,
     unworn_in,
@@ -27,29 +23,24 @@ from harlab.data.signals import (
 from harlab.data.spec import Spec
 from harlab.datasets import open_dataset
 from harlab.datasets.frames import Frames, dataset_of_frames
-from harlab.dsp.timing import grid_range
+from harlab.decoding.outputs import Outputs
+from harlab.decoding.timeline import TimelineRow
 from harlab.errors import HarlabError, listing, unknown
-from harlab.inference.decoding import Outputs, TimelineRow
 from harlab.inference.timelines import timelines_of
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
 from harlab.models.recogniser import Recogniser
+from harlab.models.sliding import Forward, slide
 from harlab.models.task import Task
 from harlab.models.text import TextTask
 from harlab.nn import hardware
-from harlab.nn.modes import evaluating
 from harlab.progress import with_progress
-from harlab.recording import NOT_WORN, Dataset, Interval, Recording
+from harlab.recording import NOT_WORN, Dataset, Recording
 
 log = logging.getLogger(__name__)
 
-_CAUSAL_RUN = 48
-_SAMPLES_AT_ONCE = 25_000
 _SECONDS_AT_ONCE = 600
 """Short recordings are joined up to this length, so that they share batches."""
-
-_Curve = tuple[np.ndarray, np.ndarray]
-"""The centres of windows, in seconds, and their outputs."""
 
 
 def load(
@@ -79,7 +70,7 @@ class Predictor:
             raise HarlabError("Fit the model first, or load a trained one with harlab.load.")
         self.model = model
         self.spec = spec_with_statistics(model)
-        self._augmenter, self._size = Augmenter(self.spec.inputs), model.output_size
+        self._forward: Forward | None = None
 
     def predict(
         self,
@@ -141,6 +132,7 @@ class Predictor:
             tracks = corpus.read_tracks(recordings, inputs)
             tracks = corrections.corrected(recordings, tracks, self.spec)
         corrections.refuse_unusable(recordings, tracks)
+        tracks = aligned(recordings, tracks, self.spec, self.model.requirements.paced)
         if line := corrections.summary(recordings, tracks):
             log.warning("%s", line)
         return tracks
@@ -153,7 +145,8 @@ class Predictor:
     ) -> pd.DataFrame:
         worn = {index: output for index, output in outputs.items() if output.covered}
         with hardware.using(self.model.device):
-            decoded = timelines_of(self.model, list(worn.values()), choices)
+            subjects = [recordings[index].subject for index in worn]
+            decoded = timelines_of(self.model, list(worn.values()), subjects, choices)
         timelines, rows = dict(zip(worn, decoded, strict=True)), []
         for index, output in outputs.items():
             unworn = [TimelineRow(*stretch, NOT_WORN, 1.0) for stretch in output.unworn]
@@ -174,81 +167,18 @@ class Predictor:
                     groups, seconds = [*groups, []], 0
                 groups[-1].append(index)
                 seconds += np.ptp(extent_of(by_stream))
-        outputs = {}
+        outputs: dict[int, Outputs] = {}
         for group in with_progress(groups, "Predicting"):
             chosen, inputs = [recordings[i] for i in group], [tracks[i] for i in group]
             signals = Signals(chosen, inputs, self.spec.inputs, self.spec.window, mapped=False)
-            by_pace = [self._curves(signals, pace) for pace in self.model.settings.paces]
-            for index, *curves in zip(group, *by_pace, strict=True):
-                outputs[index] = self._on_grid(curves, covered_by(tracks[index]))
-        nothing = Outputs(
-            np.empty(0, int), np.empty((0, self._size), np.float32), self.spec.hop, []
-        )
+            slid = slide(self.model, signals, inputs, corpus.whole_parts(inputs), self._forward)
+            outputs |= zip(group, slid, strict=True)
+        nothing = Outputs.empty(self.model.output_size, self.spec.hop)
         return {
             index: outputs.get(index, nothing)._replace(unworn=unworn_in(by_stream))
             for index, by_stream in enumerate(tracks)
             if by_stream
         }
-
-    def _on_grid(self, curves: Sequence[_Curve], covered: list[Interval]) -> Outputs:
-        hop = self.spec.hop
-        steps = np.unique(np.concatenate([grid_range(*stretch, 1 / hop) for stretch in covered]))
-        total = np.zeros((len(steps), curves[0][1].shape[1]), np.float32)
-        for times, values in curves:
-            place = np.interp((steps + 0.5) * hop, times, np.arange(len(times)))
-            before, after = values[np.floor(place).astype(int)], values[np.ceil(place).astype(int)]
-            total += before + (place % 1)[:, None] * (after - before)
-        return Outputs(steps, total / len(curves), hop, covered)
-
-    def _curves(self, signals: Signals, pace: float) -> list[_Curve]:
-        """Slide runs over each recording played at `pace`, and blend them where they overlap."""
-        spec, step = self.spec, self.spec.hop * pace
-        length, blend = spec.run, np.hanning(spec.run + 2)[1:-1]
-        if (reach := self.model.reach) is not None:
-            length = reach + _CAUSAL_RUN  # only a window with its whole past counts
-            blend = np.repeat([0.0, 1.0], [reach, _CAUSAL_RUN])
-        parts, firsts = [], []
-        for recording, extent in enumerate(signals.extents):
-            grid = grid_range(extent[0], extent[1], 1 / step)
-            spare = len(grid) - length
-            offsets = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
-            if reach is not None:
-                offsets = [first - reach for first in range(0, len(grid), _CAUSAL_RUN)]
-            parts += [Part(recording, *extent)] * len(offsets)
-            firsts += [grid.start + first for first in offsets]
-        owners, index = np.array(parts)[:, None], np.array(firsts)[:, None] + np.arange(length)
-        runs = WindowSequences.inside(
-            owners, (index + 0.5) * step - spec.window * pace / 2, np.full((len(index), 1), pace)
-        )
-        weights = signals.any_present(runs) * blend
-
-        # A window's key sorts by recording, then by time.
-        keys, place = np.unique(runs.recording * 2**40 + index + 2**39, return_inverse=True)
-        totals = np.zeros((len(keys), self._size), np.float32)
-        samples = length * max(stream.samples(spec.window) for stream in spec.inputs)
-        useful = np.flatnonzero(weights.any(1))
-        for batch in np.array_split(
-            useful, min(len(useful), len(useful) * samples // _SAMPLES_AT_ONCE + 1)
-        ):
-            for run, values in zip(batch, self._forward(signals, runs.take(batch)), strict=True):
-                totals[place[run]] += values * weights[run, :, None]
-
-        sums = np.bincount(place.ravel(), weights.ravel())
-        keys, means = keys[sums > 0], totals[sums > 0] / sums[sums > 0, None].astype(np.float32)
-        starts = np.searchsorted(keys, np.arange(1, len(signals.extents)) * 2**40)
-        centres = (keys % 2**40 - 2**39 + 0.5) * step
-        return list(zip(np.split(centres, starts), np.split(means, starts), strict=True))
-
-    @torch.inference_mode()
-    def _forward(self, signals: Signals, runs: WindowSequences) -> np.ndarray:
-        inputs, present = signals.cut(runs)
-        inputs = self._augmenter.at_pace(inputs, runs.pace)
-        with evaluating(self.model):
-            values = self._output(*move_data_to_device((inputs, present), self.model.device))
-        return values.float().cpu().numpy()
-
-    def _output(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
-        return self.model(inputs, present)
 
 
 class Embedder(Predictor):
@@ -257,14 +187,9 @@ class Embedder(Predictor):
     def __init__(self, model: Recogniser) -> None:
         super().__init__(model)
         if isinstance(model, Classifier):
-            self._size = model.settings.width
+            self._forward = lambda *batch: model.network.fused(model.network(*batch))
         elif not isinstance(model, TextTask):
             raise HarlabError(f"A {model.NAME} has no embeddings; this needs a neural network.")
-
-    def _output(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
-        if isinstance(self.model, Classifier):
-            return self.model.network.fused(self.model.network(inputs, present))
-        return super()._output(inputs, present)
 
     def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
         """A recording that was never worn has nothing to embed, and so no tracks."""

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from harlab.decoding.outputs import Outputs
+from harlab.decoding.timeline import TimelineRow, joined
 from harlab.errors import HarlabError
-from harlab.inference.decoding import Outputs, TimelineRow, decode, joined, nearest
 from harlab.models.captioner import Captioner
 from harlab.models.recogniser import Recogniser
 from harlab.models.text import TextTask
@@ -16,15 +17,22 @@ _WRITTEN_AT_ONCE = 32
 
 
 def timelines_of(
-    model: Recogniser, outputs: Sequence[Outputs], choices: Mapping[str, str] | None
+    model: Recogniser,
+    outputs: Sequence[Outputs],
+    subjects: Sequence[str],
+    choices: Mapping[str, str] | None,
 ) -> list[list[TimelineRow]]:
     """`choices` are the user's sentences by name, for a captioner or an aligner."""
-    spec, settings = model.spec, model.settings
     if not isinstance(model, TextTask):
-        return [decode(logits, spec.classes, settings, spec.concurrent) for logits in outputs]
+        people: dict[str, list[Outputs]] = {}
+        for subject, logits in zip(subjects, outputs, strict=True):
+            people.setdefault(subject, []).append(logits)
+        decoder = model.decoder()
+        decoded = {subject: iter(decoder.decode(person)) for subject, person in people.items()}
+        return [next(decoded[subject]) for subject in subjects]
     if not outputs:
         return []
-    if not spec.text_encoder:
+    if not model.spec.text_encoder:
         raise HarlabError(
             "This aligner was trained without text, so it cannot name activities. Use it with "
             "`harlab search --like`, or as the start of `harlab finetune`."
@@ -32,9 +40,9 @@ def timelines_of(
     names, embeddings = (
         (list(choices), model.embed(list(choices.values()))) if choices else model.candidates()
     )
-    candidates = model.directions(embeddings)
+    candidates, decoder = model.directions(embeddings), model.decoder(names)
     timelines = [
-        nearest(output._replace(values=model.points(output.values)), candidates, names, settings)
+        decoder.nearest(output._replace(values=model.points(output.values)), candidates)
         for output in outputs
     ]
     if isinstance(model, Captioner) and model.writer and not choices:

@@ -5,6 +5,7 @@ from __future__ import annotations  # `help()` then shows the short names of typ
 import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 import torch
@@ -69,8 +70,8 @@ class Aligner(TextTask, recipe="align"):
         tuning: Tuning = DEFAULT.tuning,
         inherited_lr: float = DEFAULT.inherited_lr,
         paces: Sequence[float] = DEFAULT.paces,
-        adapt: bool = DEFAULT.adapt,
-        switch_cost: float = DEFAULT.switch_cost,
+        adapt: bool | Literal["auto"] = DEFAULT.adapt,
+        switch_cost: float | Literal["auto"] = DEFAULT.switch_cost,
     ) -> None:
         super().__init__(spec, trust, **settings_among(locals(), self.NAME))
 

@@ -30,7 +30,8 @@ def load_model(path: str | Path, trust: bool = False, **parts: Part) -> Recognis
     model = TASKS[task](**arguments, trust=trust)
     try:
         model.load_state_dict(contents["state_dict"])
-    except (RuntimeError, AttributeError) as error:
+        model.load_calibration(contents)
+    except (RuntimeError, AttributeError, KeyError) as error:
         raise HarlabError(f"{path}: its weights do not fit its spec. {error}"[:400]) from None
     return model
 

@@ -1,6 +1,7 @@
 """The checkpoint format: a Lightning checkpoint of tensors and plain values.
 
-`harlab` holds the format version and the task; `hyper_parameters` the spec and model settings.
+`harlab` holds the format version, the task, and a classifier's calibration and exemplars.
+`hyper_parameters` holds the spec and the model's settings.
 """
 
 import io
@@ -19,7 +20,8 @@ from harlab.files import replacing
 from harlab.models import bundle
 from harlab.models.settings import SETTINGS
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no statistics of the sensors, no calibration and no exemplars."""
 
 
 def stamp(contents: dict[str, Any], task: str) -> None:
@@ -67,10 +69,10 @@ def read(path: str | Path) -> dict[str, Any]:
     mark = contents.get("harlab") if isinstance(contents, dict) else None
     if not isinstance(mark, dict) or not {"state_dict", "hyper_parameters"} <= contents.keys():
         raise HarlabError(f"{file} is a checkpoint, but not one of harlab's.")
-    if mark.get("format") != FORMAT:
+    if mark.get("format") not in range(1, FORMAT + 1):
         raise HarlabError(
-            f"{file} has format {mark.get('format')}, and this harlab reads format {FORMAT}. "
-            "Upgrade harlab."
+            f"{file} has format {mark.get('format')}, and this harlab reads formats up to "
+            f"{FORMAT}. Upgrade harlab."
         )
     return contents
 

@@ -3,7 +3,9 @@
 from __future__ import annotations  # `help()` then shows the short names of types
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 from torchmetrics.classification import MulticlassStatScores, MultilabelStatScores
@@ -12,9 +14,13 @@ from harlab.data.targets import UNLABELLED
 from harlab.errors import HarlabError
 from harlab.metrics.windows import Counts
 from harlab.models.arguments import settings_among
+from harlab.models.calibrating import calibrate, keep_exemplars
 from harlab.models.recogniser import SpecLike
 from harlab.models.settings import ClassifierSettings, Features, Initialisation, Schedule, Tuning
 from harlab.models.supervised import SupervisedTask
+from harlab.nn.encoders.base import near_mean
+from harlab.nn.exemplars import View
+from harlab.nn.network import Encoding
 from harlab.nn.parts import Part
 
 DEFAULT = ClassifierSettings()
@@ -59,8 +65,9 @@ class Classifier(SupervisedTask, recipe="default"):
         tuning: Tuning = DEFAULT.tuning,
         inherited_lr: float = DEFAULT.inherited_lr,
         paces: Sequence[float] = DEFAULT.paces,
-        adapt: bool = DEFAULT.adapt,
-        switch_cost: float = DEFAULT.switch_cost,
+        adapt: bool | Literal["auto"] = DEFAULT.adapt,
+        switch_cost: float | Literal["auto"] = DEFAULT.switch_cost,
+        unknown: bool = DEFAULT.unknown,
     ) -> None:
         super().__init__(spec, trust, **settings_among(locals(), self.NAME))
 
@@ -75,6 +82,48 @@ class Classifier(SupervisedTask, recipe="default"):
         super().setup(stage)
         data = self._data()
         self._count(len(data.targets.names if data else self.spec.classes))
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        data, self.exemplars = self._data(), None
+        if not (data and data.validation_is_trained_on()):
+            self.calibration = None
+
+    def on_train_epoch_end(self) -> None:
+        """Calibrates weights that may be kept, and the last before the validation people join."""
+        super().on_train_epoch_end()
+        trainer, data = self.trainer, self._data()
+        if not data or not data.split.val:
+            return
+        next_epoch = trainer.current_epoch + 1
+        is_last = next_epoch == trainer.max_epochs or 0 <= trainer.max_steps <= trainer.global_step
+        may_be_kept = is_last or trainer.should_stop or self.requirements.watches_validation
+        if may_be_kept or next_epoch == data.first_refit_epoch:
+            if self.settings.unknown:
+                keep_exemplars(self, data)
+            if not data.validation_is_trained_on():
+                calibrate(self, data)
+
+    def views(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> list[View]:
+        return self.views_of(self.network(inputs, present))
+
+    def views_of(self, encoding: Encoding) -> list[View]:
+        """Each stream's first and last token. Unless the model is causal, over five windows."""
+        views = []
+        for tokens, present in zip(encoding.tokens, encoding.present.unbind(-1), strict=True):
+            for index in sorted({0, tokens.shape[2] - 1}):
+                token = tokens[:, :, index].float()
+                views.append(
+                    (token if self.settings.causal else near_mean(token, present), present)
+                )
+        return views
+
+    def with_distances(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        assert self.exemplars
+        encoding = self.network(inputs, present)
+        is_changed = type(self).forward is not SupervisedTask.forward
+        logits = self(inputs, present) if is_changed else self.output_of(encoding)
+        return torch.cat([logits, self.exemplars(self.views_of(encoding))], -1)
 
     def _count(self, classes: int) -> None:
         """Held-out people may have more `classes` than the model. Those windows count as missed."""

@@ -16,9 +16,11 @@ from harlab.errors import HarlabError
 from harlab.models.settings import Optimisation
 from harlab.nn.parts import users_part
 
-DEFAULT_EPOCHS = 15
+DEFAULT_EPOCHS = 18
 WARM_UP = 0.15
 """The share of the steps over which `one-cycle` raises the rate."""
+REFIT_RATE = 0.5
+"""The peak of the second cycle, as a share of the first's."""
 FROZEN_SHARE = 0.3
 """The share of the epochs before `thaw` lets the inherited parts learn."""
 
@@ -68,7 +70,13 @@ def optimiser_for(
     return optimiser
 
 
-def schedule_for(optimiser: Optimizer, settings: Optimisation, trainer: Trainer) -> dict[str, Any]:
+def schedule_for(
+    optimiser: Optimizer, settings: Optimisation, trainer: Trainer, first_refit_epoch: int | None
+) -> dict[str, Any]:
+    """A rate that anneals does so before the validation people join, and then once more.
+
+    The model that is calibrated on them is thus a finished one.
+    """
     if settings.schedule == "plateau":
         halving = lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=5)
         return {"scheduler": halving, "monitor": "val/loss", "strict": False}
@@ -85,8 +93,19 @@ def schedule_for(optimiser: Optimizer, settings: Optimisation, trainer: Trainer)
             f"The schedule {settings.schedule} anneals to the last step, and this run has none. "
             "Set the Trainer's max_epochs or max_steps, or use the schedule constant."
         )
-    shape = partial(_cosine, int(steps), WARM_UP if settings.schedule == "one-cycle" else 0)
+    first_cycle = steps
+    if first_refit_epoch and trainer.max_epochs:
+        whole = trainer.estimated_stepping_batches
+        first_cycle = min(steps, round(whole * first_refit_epoch / trainer.max_epochs))
+    warm_up = WARM_UP if settings.schedule == "one-cycle" else 0
+    shape = partial(_cycles, int(first_cycle), int(steps), warm_up)
     return {"scheduler": lr_scheduler.LambdaLR(optimiser, shape), "interval": "step"}
+
+
+def _cycles(first_cycle: int, steps: int, warm_up: float, step: int) -> float:
+    if step < first_cycle or first_cycle == steps:
+        return _cosine(first_cycle, warm_up, step)
+    return REFIT_RATE * _cosine(steps - first_cycle, WARM_UP, step - first_cycle)
 
 
 def _cosine(steps: int, warm_up: float, step: int) -> float:

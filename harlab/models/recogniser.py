@@ -1,14 +1,18 @@
 """What every model has, whether it is a network or a forest: settings, a spec and a checkpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from lightning import LightningModule
+from torch import Tensor
 
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import DataRequirements, Spec
+from harlab.decoding.calibration import USUAL_SWITCH_COST, Calibration
+from harlab.decoding.timeline import Decoder
 from harlab.models import checkpoint
 from harlab.models.settings import SETTINGS, Decoding
+from harlab.nn.exemplars import Exemplars, View
 
 SpecLike = Spec | Mapping[str, Any]
 
@@ -27,11 +31,15 @@ class Recogniser(LightningModule):
     settings: Decoding
     spec: Spec
     output_size: int
+    calibration: Calibration | None = None
+    """Learnt on the validation people, by a model of classes."""
+    exemplars: Exemplars | None
+    """Training windows, from which a classifier tells unknown work."""
 
     def __init__(self, spec: SpecLike | None = None, trust: bool = False, **settings: Any) -> None:
         super().__init__()
         self.settings = SETTINGS[self.NAME].parse(settings, "model")
-        self._trust = trust
+        self._trust, self.exemplars = trust, None
         self._start: Spec | None = None
         self._save_settings()
         if spec is not None:
@@ -53,7 +61,26 @@ class Recogniser(LightningModule):
     @property
     def requirements(self) -> DataRequirements:
         spec = self.spec if self.is_built else None
-        return DataRequirements(causal=self.settings.causal, start=self._start, spec=spec)
+        causal, paced = self.settings.causal, len(self.settings.paces) > 1
+        return DataRequirements(causal=causal, paced=paced, start=self._start, spec=spec)
+
+    def decoder(self, names: Sequence[str] | None = None) -> Decoder:
+        """For its classes, or for `names` where the timeline chooses among sentences."""
+        settings, cost, names = self.settings, self.settings.switch_cost, names or self.classes
+        calibration = self.calibration or Calibration.uniform(
+            len(names),
+            USUAL_SWITCH_COST if cost == "auto" else cost,
+            bool(settings.adapt) and not settings.causal,
+        )
+        return Decoder(names, calibration, self.spec.concurrent, settings.causal)
+
+    def views(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> list[View]:
+        """The embeddings of which `exemplars` are kept."""
+        raise NotImplementedError
+
+    def with_distances(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        """The logits and, after them, each window's distance from each class's exemplars."""
+        raise NotImplementedError
 
     @property
     def reach(self) -> int | None:
@@ -77,12 +104,32 @@ class Recogniser(LightningModule):
         if not self.is_built:
             self._build(data.spec)
 
+    def load_calibration(self, contents: Mapping[str, Any]) -> None:
+        """A setting that was changed since training takes the place of what was learnt."""
+        stored, trained = contents["harlab"], contents["hyper_parameters"]
+        self.calibration, self.exemplars = None, None
+        if "calibration" in stored:
+            learnt, plain = dict(stored["calibration"]), self.decoder().calibration.plain()
+            for setting, keys in (
+                ("adapt", ["adapt"]),
+                ("switch_cost", ["switch_costs", "offsets"]),
+            ):
+                if getattr(self.settings, setting) not in ("auto", trained.get(setting)):
+                    learnt |= {key: plain[key] for key in keys}
+            self.calibration = Calibration.parse(learnt, "The checkpoint's calibration")
+        if "exemplars" in stored and getattr(self.settings, "unknown", False):
+            self.exemplars = Exemplars(stored["exemplars"]).to(self.device)
+
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
         """A subclass may have saved further hyperparameters, or raw arguments over the settings."""
         settings = self.settings.plain()
         further = {k: v for k, v in self.hparams.items() if k not in (*settings, "spec", "trust")}
         contents["hyper_parameters"] = {**settings, **further, "spec": self.spec.plain()}
         checkpoint.stamp(contents, self.NAME)
+        if self.calibration:
+            contents["harlab"]["calibration"] = self.calibration.plain()
+        if self.exemplars:
+            contents["harlab"]["exemplars"] = self.exemplars.tensors()
         if not type(self).__module__.startswith("harlab."):
             outputs = (getattr(self, name, self.forward) for name in ("forward", "output_of"))
             contents["harlab"]["subclass"] = {

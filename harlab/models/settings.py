@@ -33,11 +33,14 @@ class Decoding(Settings):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
-    """A timeline averages over the recording played at these speeds."""
-    adapt: bool = True
-    """Whether a timeline removes each recording's standing offset towards a class."""
-    switch_cost: NonNegativeFloat = 2.0
-    """The cost of a change of class in a timeline, in logits times seconds."""
+    """A timeline averages over the recording played at these speeds. Several speeds are taken
+    relative to the worker's own pace."""
+    adapt: bool | Literal["auto"] = "auto"
+    """Whether a timeline removes each recording's standing offset towards a class. With `auto`, a
+    classifier does so only if that helps the validation people."""
+    switch_cost: NonNegativeFloat | Literal["auto"] = "auto"
+    """The cost of a change of class in a timeline, in logits times seconds. With `auto`, a
+    classifier learns one for each class, and other models take 2."""
 
     @property
     def causal(self) -> bool:
@@ -107,7 +110,7 @@ class TaskSettings(Decoding, Optimisation, Architecture):
 
     @model_validator(mode="after")
     def _causal_never_looks_ahead(self) -> "TaskSettings":
-        if self.causal and (self.adapt or self.paces != (1,)):
+        if self.causal and (self.adapt is True or self.paces != (1,)):
             raise ValueError("a causal context needs `adapt: false` and `paces: [1]`, as in `live`")
         return self
 
@@ -135,6 +138,8 @@ class TextSettings(TaskSettings):
 class ClassifierSettings(SupervisedSettings):
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     """Of the built-in cross-entropy."""
+    unknown: bool = True
+    """Whether a timeline says `unknown` for work that is unlike any class."""
 
 
 class CaptionerSettings(TextSettings, SupervisedSettings):
@@ -184,7 +189,7 @@ class ForestSettings(Decoding):
     enn: bool = False
     frame_split: bool = False
     paces: tuple[PositiveFloat, ...] = Field(default=(1.0,), min_length=1)
-    adapt: bool = False
+    adapt: bool | Literal["auto"] = False
 
 
 SETTINGS: dict[str, type[Decoding]] = {

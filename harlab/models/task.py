@@ -226,13 +226,14 @@ class Task(Recogniser):
         stored = Spec.parse(contents["hyper_parameters"]["spec"], "The checkpoint's spec")
         if not self.is_built:  # a subclass's constructor did not take the spec
             self._build(stored)
-        if not self._trainer:
-            return
-        if stored.layout() != self.spec.layout():
+        if self._trainer and stored.layout() != self.spec.layout():
             raise HarlabError(
                 "The checkpoint is for other streams, channels, windows or classes than this "
                 f"model. Open it with {type(self).__name__}.load_from_checkpoint(path)."
             )
+        self.load_calibration(contents)
+        if not self._trainer:
+            return
         self.spec = self.spec.also_trained_on(stored.trained_on)
         if data := self._data():
             data.check_people(self.spec, str(self.trainer.state.fn.value))  # type: ignore[union-attr]
@@ -328,7 +329,9 @@ class Task(Recogniser):
 
     def configure_optimizers(self) -> Any:
         optimiser = optimisation.optimiser_for(self, self.settings, self._inherited(), self._trust)
-        schedule = optimisation.schedule_for(optimiser, self.settings, self.trainer)
+        data = self._data()
+        refit = data.first_refit_epoch if data else None
+        schedule = optimisation.schedule_for(optimiser, self.settings, self.trainer, refit)
         return {"optimizer": optimiser, "lr_scheduler": schedule}
 
     def on_train_epoch_end(self) -> None:

@@ -10,8 +10,10 @@ import torch
 from lightning.pytorch.loggers import Logger
 
 from harlab.data.module import WindowDataModule
+from harlab.data.signals import Part
 from harlab.metrics.windows import headline
 from harlab.models import checkpoint, classical
+from harlab.models.calibrating import calibrate
 from harlab.models.forest import Forest
 from harlab.progress import with_progress
 from harlab.training.recipe import Recipe
@@ -37,16 +39,22 @@ class ForestTraining:
         self.notes: list[str] = []
 
     def run(self, folder: Path, loggers: Sequence[Logger], last: dict[str, Any] | None) -> None:
-        x, y = self._rows()
+        data = self._data
+        if data.refits and data.split.val:  # it is calibrated before it learns from these people
+            self._fit(*self._rows(data.split.train))
+            calibrate(self._model, data)
+        x, y = self._rows(data.learnt_parts)
         if self._model.settings.frame_split:
             self._frame_split(x, y)
         self.findings["class_counts"] = self._fit(x, y)
+        if not data.refits:
+            calibrate(self._model, data)
         checkpoint.save(self._model, folder / "model.ckpt")
 
-    def _rows(self) -> tuple[np.ndarray, np.ndarray]:
+    def _rows(self, parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
         """The labelled windows' features. Past `most_rows`, the larger classes are thinned."""
         data, model, pieces = self._data, self._model, []
-        batches = data.windows_of(data.learnt_parts)
+        batches = data.windows_of(parts)
         shares = data.counts.astype(float)
         limits = np.sort(shares)[:, None]
         fitting = np.minimum(shares, limits).sum(1) <= model.settings.most_rows

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from harlab.decoding.outputs import Outputs
 from harlab.dsp.timing import grid_range
-from harlab.inference.decoding import Outputs
 from harlab.metrics.means import MeanScores, Values, agreement, mean_of, texts_at
 from harlab.metrics.retrieval import recall
 from harlab.metrics.timeline import Case

@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from harlab.data import corpus, corrections
 from harlab.data.signals import Part, Tracks
 from harlab.data.truth import segments_of, spans_of
+from harlab.decoding.outputs import Outputs
 from harlab.errors import HarlabError, listing
-from harlab.inference.decoding import Outputs
 from harlab.inference.predictor import Predictor
 from harlab.metrics.calibration import confidence_scores
 from harlab.metrics.columns import columns_of
@@ -131,9 +130,7 @@ class Results:
     def _scored_parts(self) -> list[ScoredPart]:
         seen, hop = [], self._spec.hop
         for part, case in zip(self._parts, self.cases, strict=True):
-            nothing = Outputs(
-                np.empty(0, int), np.empty((0, self._model.output_size), np.float32), hop, []
-            )
+            nothing = Outputs.empty(self._model.output_size, hop)
             whole = self._outputs.get(part.recording, nothing)
             inside = (whole.centres >= part.start) & (whole.centres < part.end)
             outputs = whole._replace(steps=whole.steps[inside], values=whole.values[inside])

@@ -8,7 +8,8 @@ import numpy as np
 
 from harlab.apps.clustering.figures import BOUTS, Moment, bout_lengths, typical_moments, window_map
 from harlab.data.signals import Part, Tracks
-from harlab.inference.decoding import Outputs, TimelineRow
+from harlab.decoding.outputs import Outputs
+from harlab.decoding.timeline import TimelineRow
 from harlab.recording import Recording, Segment, Video
 from harlab.report import figures, page
 from harlab.report.pictures import thumbnail

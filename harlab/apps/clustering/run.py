@@ -18,9 +18,11 @@ from harlab.data.signals import Signals, Tracks, WindowSequences, covered_by
 from harlab.data.spec import InputSpec
 from harlab.data.streams import AudioSettings, VideoSettings, named_streams, preparation_for
 from harlab.datasets import open_dataset
+from harlab.decoding.calibration import Calibration
+from harlab.decoding.outputs import Outputs
+from harlab.decoding.timeline import Decoder, TimelineRow
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
-from harlab.inference.decoding import Decoding, Outputs, TimelineRow, decode
 from harlab.inference.predictor import Embedder, load
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
@@ -81,9 +83,9 @@ def cluster(
         breaks = np.cumsum([len(windows.steps) for windows in person.windows])[:-1].tolist()
         scores = states.cluster(person.space, breaks, hop, clusters, seed)
         names = [f"{subject} cluster {number + 1}" for number in range(scores.shape[1])]
-        settings = Decoding(adapt=False, switch_cost=_SHARPNESS * states.SWITCH_COST)
+        decoder = Decoder(names, Calibration.uniform(len(names), _SHARPNESS * states.SWITCH_COST))
         logits = _with_values(person.windows, _SHARPNESS * scores, breaks)
-        decoded = _largest_first([decode(outputs, names, settings) for outputs in logits], names)
+        decoded = _largest_first(decoder.decode(logits), names)
         if (count := len({row.name for row in chain(*decoded)})) < (clusters or 0):
             notes.append(f"{subject} has only {count} of the {clusters} clusters: no other lasts.")
         points = _with_values(person.windows, person.space.points, breaks)

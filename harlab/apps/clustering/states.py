@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.cluster import KMeans
 
 from harlab.apps.clustering.space import Space
-from harlab.inference.decoding import viterbi
+from harlab.dsp.viterbi import viterbi
 
 STATES = 24
 MAX_PROPOSED = 8

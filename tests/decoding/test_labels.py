@@ -2,10 +2,9 @@ from itertools import product
 
 import numpy as np
 import pytest
+from harlab.inference.decoding import Decoding, Outputs, adapt, nearest, viterbi
 from hypothesis import given
 from hypothesis import strategies as st
-
-from harlab.inference.decoding import Decoding, Outputs, adapt, nearest, viterbi
 
 
 @given(st.integers(0, 1000), st.integers(1, 6), st.floats(0, 3))

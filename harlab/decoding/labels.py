@@ -1,0 +1,91 @@
+"""Logits to the classes that hold in each window."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from harlab.decoding.calibration import Calibration
+from harlab.dsp.viterbi import carried, viterbi
+
+_ADAPTATION_ROUNDS = 3
+_ADAPTATION_DAMPING = 30.0
+"""With this many seconds of evidence, half of a measured offset is removed."""
+
+
+class Labels(NamedTuple):
+    """Both are `[window, class]`, or `[class]` for one window."""
+
+    active: np.ndarray
+    log_odds: np.ndarray
+
+    @property
+    def likeliest(self) -> np.ndarray:
+        """Of the active classes."""
+        return np.where(self.active, self.log_odds, -np.inf).argmax(-1)
+
+
+def adapt(logits: np.ndarray, switch_cost: float | np.ndarray, hop: float) -> np.ndarray:
+    """Remove a new person's standing offset towards some classes.
+
+    A class's offset is its mean logit while something else is happening. That does not depend on
+    how much time the class takes, so a day of one activity is not pushed towards an even mix.
+    """
+    centred = logits - logits.mean(1, keepdims=True)
+    offset = np.zeros(logits.shape[1])
+    for _ in range(_ADAPTATION_ROUNDS):
+        idle = np.arange(logits.shape[1]) != viterbi(centred - offset, switch_cost)[:, None]
+        floor = (centred * idle).sum(1, keepdims=True) / idle.sum(1, keepdims=True)
+        offset = ((centred - floor) * idle).sum(0) / (idle.sum(0) + _ADAPTATION_DAMPING / hop)
+    return centred - offset
+
+
+def _log_odds(logits: np.ndarray) -> np.ndarray:
+    """Of each class against all the others, under a softmax."""
+    shares = np.exp(logits - logits.max(-1, keepdims=True), dtype=np.float64)
+    others = shares.sum(-1, keepdims=True) - shares
+    return np.log(shares.clip(min=1e-12) / others.clip(min=1e-12))
+
+
+class OnlineLabels:
+    """For live use: the last step of the best path so far is the decision."""
+
+    def __init__(self, calibration: Calibration, hop: float, concurrent: bool) -> None:
+        self._costs, self._concurrent = np.array(calibration.switch_costs) / hop, concurrent
+        self._offsets = np.array(calibration.offsets)
+        self._totals: np.ndarray | None = None
+        self._off_and_on = np.zeros((len(self._costs), 2))
+
+    def step(self, logits: np.ndarray) -> Labels:
+        logits = logits + self._offsets
+        before = 0 if self._totals is None else carried(self._totals, self._costs)
+        self._totals = before + logits
+        likeliest = np.arange(len(logits)) == self._totals.argmax()
+        if not self._concurrent:
+            return Labels(likeliest, _log_odds(logits))
+        self._off_and_on = carried(self._off_and_on, self._costs[:, None])
+        self._off_and_on[:, 1] += logits
+        on = self._off_and_on.argmax(1) == 1
+        return Labels(on if on.any() else likeliest, logits)
+
+
+def labels_of(
+    logits: np.ndarray, calibration: Calibration, hop: float, concurrent: bool, causal: bool
+) -> Labels:
+    """Each concurrent class is on or off by itself; where all are off, the likeliest is on."""
+    if causal:
+        steps = map(OnlineLabels(calibration, hop, concurrent).step, logits)
+        return Labels(*map(np.array, zip(*steps, strict=True)))
+    costs = np.array(calibration.switch_costs) / hop
+    if calibration.adapt and not concurrent and len(costs) > 1:
+        logits = adapt(logits, costs, hop)
+    logits = logits + calibration.offsets
+    likeliest = np.arange(len(costs)) == viterbi(logits, costs)[:, None]
+    if not concurrent:
+        return Labels(likeliest, _log_odds(logits))
+    on = np.column_stack(
+        [
+            viterbi(np.column_stack([np.zeros_like(column), column]), cost) == 1
+            for column, cost in zip(logits.T, costs, strict=True)
+        ]
+    )
+    return Labels(np.where(on.any(1, keepdims=True), on, likeliest), logits)

@@ -1,0 +1,58 @@
+"""Where a person's work lies too far from the training windows of the class that it was given."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harlab.decoding.calibration import Familiarity
+from harlab.dsp.viterbi import carried, viterbi
+
+_CHANGE_COST = 0.15
+"""In distance times seconds, so that a brief or slight excess is passed over."""
+_LEAST_SECONDS = 3.0
+"""Of a class, for its distance to be measured."""
+
+
+def typical_distances(
+    distances: np.ndarray, classes: np.ndarray, count: int, hop: float
+) -> tuple[float | None, ...]:
+    """By class, the median of the windows' `distances`."""
+    by_class = (distances[classes == index] for index in range(count))
+    return tuple(
+        float(np.median(own)) if len(own) * hop >= _LEAST_SECONDS else None for own in by_class
+    )
+
+
+def limit_for(
+    familiarity: Familiarity, distances: np.ndarray, classes: np.ndarray, hop: float
+) -> float:
+    """A new worker lies further off in most classes, and is allowed that much more.
+
+    Unknown work takes the place of a few classes only, however long it lasts.
+    """
+    measured = typical_distances(distances, classes, len(familiarity.typical), hop)
+    excesses: Sequence[float] = [
+        0 if distance is None else distance - typical
+        for distance, typical in zip(measured, familiarity.typical, strict=True)
+        if typical is not None
+    ]
+    return familiarity.limit + max(0, float(np.quantile(excesses or [0], 0.5, method="lower")))
+
+
+def is_unknown(distances: np.ndarray, limit: float, hop: float, causal: bool) -> np.ndarray:
+    if causal:
+        return np.array(list(map(OnlineUnknown(limit, hop).step, distances)))
+    scores = np.column_stack([np.zeros_like(distances), distances - limit])
+    scores[0, 1] -= _CHANGE_COST / hop
+    return viterbi(scores, _CHANGE_COST / hop) == 1
+
+
+class OnlineUnknown:
+    def __init__(self, limit: float, hop: float) -> None:
+        self._limit, self._cost = limit, 2 * _CHANGE_COST / hop
+        self._known_and_unknown = np.array([0, -np.inf])
+
+    def step(self, distance: float) -> bool:
+        totals = carried(self._known_and_unknown, self._cost) + (0, distance - self._limit)
+        self._known_and_unknown = totals
+        return bool(totals.argmax())

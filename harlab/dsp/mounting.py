@@ -1,0 +1,191 @@
+"""How one person wore one sensor, from the unlabelled signal.
+
+It is the turn under which the person's motion is likeliest among the training people's. One
+posture or one kind of movement could be other work as well as another mounting, so evidence counts
+by how varied it is, not by how long it lasts, and it must outweigh the cost of leaving the signal
+as it is.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from harlab.dsp import turns
+from harlab.dsp.motion_density import MotionDensity, Scorer, turned, without_rotation
+from harlab.dsp.viterbi import carried, viterbi
+
+# Costs and evidence are in units of log density.
+_ALIGNED_COST, _FREE_COST, _MIRROR_COST = 6.0, 9.0, 2.0
+_CHANGE_COST = 12.0
+"""Of another mounting within unbroken signal. After a break it costs `_BREAK_COST`."""
+_BREAK_COST = 2.0
+_MOST_EVIDENCE = 4.0
+"""One window holds at most this much against a turn."""
+_ALIKE = 0.5
+"""The squared distance at which two descriptions begin to count as different."""
+_COMPARED_WINDOWS = 256
+_SEARCHED_WINDOWS, _SEARCHED_SHARE = 96, 0.1
+"""The whole grid is tried on this many of a person's windows, plus this share of them."""
+_REFINING_WINDOWS, _REFINING_DEGREES = 160, (20, 12, 7)
+_SAME_DEGREES = 25
+"""A turn this near to an axis-aligned one is taken to be it. Models tolerate that much."""
+_LEAST_WEIGHT = 0.02
+_LEAST_VARIETY = 8
+"""Different movements that a pace is measured from. One brisk movement may be another class."""
+
+
+class Windows(NamedTuple):
+    """Of one recording of a sensor."""
+
+    descriptions: np.ndarray
+    after_break: np.ndarray
+    """For each window, whether the sensor may have been put on just before it."""
+
+
+def _likeness(descriptions: np.ndarray, others: np.ndarray) -> np.ndarray:
+    squares = [np.square(rows).sum(1) for rows in (descriptions, others)]
+    distances = squares[0][:, None] + squares[1] - 2 * descriptions @ others.T
+    return np.exp(-distances.clip(0, 20 * _ALIKE) / _ALIKE)
+
+
+def distinctness(descriptions: np.ndarray) -> np.ndarray:
+    """One over the number of windows like each. The sum is the number of different motions."""
+    stride = len(descriptions) // _COMPARED_WINDOWS + 1
+    others, weights = descriptions[::stride], []
+    for first in range(0, len(descriptions), 4096):
+        alike = _likeness(descriptions[first : first + 4096], others).sum(1)
+        is_compared = np.arange(first, first + len(alike)) % stride == 0
+        weights.append(1 / (1 + stride * (alike - is_compared).clip(min=0)))
+    return np.concatenate(weights)
+
+
+def _prior_costs(candidates: np.ndarray) -> np.ndarray:
+    is_aligned = np.isclose(np.abs(candidates).max(-1), 1).all(-1)
+    costs = np.where(is_aligned, _ALIGNED_COST, _FREE_COST)
+    costs += _MIRROR_COST * turns.is_mirrored(candidates)
+    return np.where(np.isclose(np.trace(candidates, axis1=1, axis2=2), 3), 0, costs)
+
+
+def _bounded(evidence: np.ndarray) -> np.ndarray:
+    return np.logaddexp(evidence - evidence.max(1, keepdims=True), -_MOST_EVIDENCE)
+
+
+def _sample(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """About `count` windows in their order, and the weight that each stands for."""
+    if len(weights) <= count:
+        return np.arange(len(weights)), weights
+    step = weights.sum() / count
+    drawn = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) * step)
+    chosen, repeats = np.unique(drawn, return_counts=True)
+    return chosen, repeats * step
+
+
+class _Search(NamedTuple):
+    scorer: Scorer
+    descriptions: np.ndarray
+    weights: np.ndarray
+    after_break: np.ndarray
+
+    def sampled(self, windows: slice, count: int) -> tuple[np.ndarray, "_Search"]:
+        chosen, weights = _sample(self.weights[windows], count)
+        chosen += windows.start
+        after_break = np.diff(self.after_break.cumsum()[chosen], prepend=0) > 0
+        return chosen, _Search(self.scorer, self.descriptions[chosen], weights, after_break)
+
+    def scores(self, candidates: np.ndarray) -> np.ndarray:
+        return _bounded(self.scorer.evidence(self.descriptions, candidates)) * self.weights[:, None]
+
+    def path(self, candidates: np.ndarray, strictness: float = 1) -> np.ndarray:
+        scores, priors = self.scores(candidates), strictness * _prior_costs(candidates)
+        scores[0] -= priors
+        changes = strictness * np.where(self.after_break, _BREAK_COST, _CHANGE_COST)
+        return viterbi(scores, changes[:, None] + priors)
+
+    def refined(self, turn: np.ndarray) -> np.ndarray:
+        for degrees in _REFINING_DEGREES:
+            candidates = turns.around(turn, degrees)
+            turn = candidates[self.scores(candidates).sum(0).argmax()]
+        distances = turns.degrees_between(turns.AXIS_ALIGNED, turn)
+        return turns.AXIS_ALIGNED[distances.argmin()] if distances.min() < _SAME_DEGREES else turn
+
+    def proposals(self) -> np.ndarray:
+        """The identity, and the best turns for each stretch that a coarse search tells apart."""
+        total = len(self.weights)
+        count = _SEARCHED_WINDOWS + round(_SEARCHED_SHARE * total)
+        chosen, coarse = self.sampled(slice(0, total), count)
+        path = coarse.path(turns.GRID, strictness=0.5)
+        changes = np.flatnonzero(np.diff(path)) + 1
+        proposals = [np.eye(3)]
+        for first, stop in pairwise([0, *chosen[changes], total]):
+            _, stretch = self.sampled(slice(first, stop), _REFINING_WINDOWS)
+            _, few = stretch.sampled(slice(0, len(stretch.weights)), _SEARCHED_WINDOWS)
+            order = np.argsort(_prior_costs(turns.GRID) - few.scores(turns.GRID).sum(0))
+            mirrored = turns.is_mirrored(turns.GRID[order])
+            for start in (order[mirrored][0], order[~mirrored][0]):
+                proposals.append(stretch.refined(turns.GRID[start]))
+        return np.unique(proposals, axis=0)
+
+
+class Mounting(NamedTuple):
+    turns: list[np.ndarray]
+    """For each recording, `[window, 3, 3]`: from the sensor's frame into the training people's."""
+    descriptions: np.ndarray
+    """Of all the windows, in that frame."""
+    weights: np.ndarray
+
+    def briskness(self, density: MotionDensity) -> float | None:
+        """The logarithm of the person's pace against the training people's, if that can be told."""
+        chosen, weights = _sample(self.weights, 1000)
+        values = density.briskness(self.descriptions[chosen])
+        moving = ~np.isnan(values)
+        if weights[moving].sum() < _LEAST_VARIETY:
+            return None
+        return float(
+            np.quantile(values[moving], 0.5, weights=weights[moving], method="inverted_cdf")
+        )
+
+
+def find_mounting(density: MotionDensity, recordings: Sequence[Windows]) -> Mounting:
+    """From all of one person's recordings, in their order."""
+    weights = np.concatenate([distinctness(windows.descriptions) for windows in recordings])
+    descriptions, after_break = map(np.concatenate, zip(*recordings, strict=True))
+    scorer = density.scorer(slice(0, descriptions.shape[1]))
+    search = _Search(scorer, descriptions, weights, after_break)
+    candidates = search.proposals()
+    path = search.path(candidates)
+    for state in np.unique(path):
+        descriptions[path == state] = turned(descriptions[path == state], candidates[[state]])[0]
+    edges = np.cumsum([len(windows.descriptions) for windows in recordings])
+    return Mounting(np.split(candidates[path], edges[:-1]), descriptions, weights)
+
+
+class OnlineMounting:
+    """For live use: the best turn of the grid, by the windows so far."""
+
+    def __init__(self, density: MotionDensity) -> None:
+        self._density, self._scorers = density, dict[int, Scorer]()
+        self._priors = _prior_costs(turns.GRID)
+        self._totals = -self._priors
+        self._recent: deque[np.ndarray] = deque(maxlen=_COMPARED_WINDOWS)
+
+    def step(self, description: np.ndarray, after_break: bool) -> np.ndarray:
+        """The features of a missing rotation rate are NaN."""
+        description = description[None]
+        if np.isnan(description).any():
+            description = without_rotation(description)
+        width, compared = description.shape[1], without_rotation(description)
+        if width not in self._scorers:
+            self._scorers[width] = self._density.scorer(slice(0, width))
+        alike = _likeness(compared, np.concatenate(self._recent)).sum() if self._recent else 0
+        self._recent.append(compared)
+        # Over a run of like windows these weights sum to about one, as `distinctness` does.
+        weight = 1 / (1 + alike) ** 2
+        change = _BREAK_COST if after_break else _CHANGE_COST
+        self._totals = carried(self._totals, change + self._priors)
+        if weight > _LEAST_WEIGHT:
+            evidence = self._scorers[width].evidence(description, turns.GRID)
+            self._totals += weight * _bounded(evidence)[0]
+        return turns.GRID[self._totals.argmax()]

@@ -1,0 +1,86 @@
+"""Training windows as a network sees them, and the distance of new windows from them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+EXEMPLARS, BLOCK = 1536, 16
+"""For each view. The exemplars of a block have one class."""
+_SHRINKAGE = 0.3
+"""Added to the covariance within classes, as a share of its mean variance."""
+
+View = tuple[Tensor, Tensor]
+"""One of a network's embeddings, `[..., width]`, and where it is present."""
+
+
+class Exemplars(nn.Module):
+    """The distance is one less the cosine to the nearest exemplar, where the classes are round.
+
+    It is the mean over the views that are present. A class without exemplars is at distance 0.
+    """
+
+    means: Tensor
+    whitening: Tensor
+    points: Tensor
+    """`[view, width, exemplar]`."""
+    members: Tensor
+    """`[view, block, class]`."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        for name in ("means", "whitening", "points", "members"):
+            self.register_buffer(name, tensors[name].float(), persistent=False)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """What a checkpoint keeps."""
+        return {name: tensor.cpu().half() for name, tensor in self.named_buffers()}
+
+    @classmethod
+    def of(cls, views: Sequence[View], classes: Tensor) -> Self:
+        """Each view has a row for each training window, and `classes` is `[window, class]`."""
+        shares = classes.sum(0).sqrt()
+        blocks = (shares / shares.sum() * EXEMPLARS / BLOCK).ceil().long()
+        fitted = [_fitted(rows[present], classes[present], blocks) for rows, present in views]
+        return cls(
+            {name: torch.stack([view[name] for view in fitted]).half() for name in fitted[0]}
+        )
+
+    def forward(self, views: Sequence[View]) -> Tensor:
+        """`[..., class]`."""
+        total, count = 0, 0
+        for (embeddings, present), mean, whitening, points, members in zip(
+            views, self.means, self.whitening, self.points, self.members, strict=True
+        ):
+            cosines = functional.normalize((embeddings - mean) @ whitening, dim=-1) @ points
+            nearest = cosines.unflatten(-1, (BLOCK, -1)).amax(-2)
+            distances = 2 - ((nearest[..., None] + 1) * members).amax(-2)
+            counted = present[..., None] * members.amax(0)
+            total, count = total + distances * counted, count + counted  # type: ignore[assignment]
+        return total / torch.clamp(count, min=1)  # type: ignore[call-overload]
+
+
+def _fitted(rows: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:
+    width, generator = rows.shape[1], torch.Generator().manual_seed(0)
+    mean = rows.sum(0) / max(1, len(rows))
+    centres = classes.float().T @ rows / classes.sum(0).clamp(min=1)[:, None]
+    residuals = (rows - centres[classes.float().argmax(1)]).double()
+    covariance = residuals.T @ residuals
+    covariance = covariance * width / covariance.trace().clamp(min=1e-12)
+    whitening = (
+        torch.linalg.cholesky(covariance + _SHRINKAGE * torch.eye(width)).inverse().T.float()
+    )
+    block_classes = torch.repeat_interleave(blocks)
+    points = torch.zeros(len(block_classes), BLOCK, width)
+    for index in torch.nonzero(classes.any(0))[:, 0]:
+        own, size = rows[classes[:, index]], int(blocks[index]) * BLOCK
+        chosen = torch.randperm(len(own), generator=generator)[torch.arange(size) % len(own)]
+        points[block_classes == index] = ((own[chosen] - mean) @ whitening).view(-1, BLOCK, width)
+    return {
+        "means": mean,
+        "whitening": whitening,
+        "points": functional.normalize(points, dim=-1).transpose(0, 1).flatten(0, 1).T,
+        "members": functional.one_hot(block_classes, len(blocks)) * classes.any(0),
+    }
