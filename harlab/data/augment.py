@@ -125,7 +125,10 @@ class Augmenter:
             for vector in stream
             if vector.quantity == "acceleration"
         }
-        is_whole = {name: random.random((runs, 1, 1)) >= settings.lacking for name in self._sensors}
+        is_whole = {
+            name: random.random((runs, 1, 1)) >= settings.lacking if settings.lacking else True
+            for name in self._sensors
+        }
         for spec in self._inputs:
             # One linear map for the slow part of the signal, and one for the movement about it.
             identity = np.eye(len(spec.channels))

@@ -58,14 +58,16 @@ class _OnnxLstm(nn.Module):
 class _Unbatched(nn.Module):
     """Takes a flat list without a batch axis: each stream's windows, then their presence mask."""
 
-    def __init__(self, model: Task) -> None:
+    def __init__(self, model: Task, with_distances: bool) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._with_distances = model, with_distances
 
-    def forward(self, tensors: list[Tensor]) -> Tensor:
+    def forward(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
         streams, batched = self.model.spec.streams, [tensor[None] for tensor in tensors]
         inputs, present = (dict(zip(streams, batched[i::2], strict=True)) for i in (0, 1))
-        return self.model(inputs, present)[0]
+        if self._with_distances:
+            return self.model.with_distances(inputs, present)[0].chunk(2, -1)
+        return (self.model(inputs, present)[0],)
 
 
 def _example_inputs(model: Task, windows: int) -> dict[str, Tensor]:
@@ -81,13 +83,18 @@ def _example_inputs(model: Task, windows: int) -> dict[str, Tensor]:
     return inputs
 
 
-def export_onnx(model: Task, out: Path) -> float:
+def export_onnx(model: Task, out: Path, with_distances: bool = False) -> float:
     """Returns how far onnxruntime is from torch; more than `TOLERANCE` is refused."""
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise HarlabError("ONNX is an extra: pip install onnx onnxruntime onnxscript.")
+    if with_distances and not model.exemplars:
+        raise HarlabError(
+            "This model keeps no training windows to measure distances from. A classifier does "
+            "that was trained with validation data, and with model.unknown left on."
+        )
     from onnxruntime import InferenceSession
 
-    unbatched, inputs = _Unbatched(model.cpu()).eval(), _example_inputs(model, 7)
+    unbatched, inputs = _Unbatched(model.cpu(), with_distances).eval(), _example_inputs(model, 7)
     traced = copy.deepcopy(unbatched)
     for part in list(traced.modules()):
         if isinstance(part, Bidirectional | DeepConvLstm):
@@ -101,7 +108,7 @@ def export_onnx(model: Task, out: Path) -> float:
                 traced,
                 ([*inputs.values()],),
                 input_names=list(inputs),
-                output_names=["output"],
+                output_names=["output", "distances"][: 1 + with_distances],
                 dynamic_shapes=([{0: windows}] * len(inputs),),
                 verbose=False,
             )
@@ -109,8 +116,10 @@ def export_onnx(model: Task, out: Path) -> float:
         cause = str(error.__cause__ or error).strip().splitlines()[0][:200]
         raise HarlabError(f"This model cannot be written as ONNX: {cause}") from error
     assert program
-    spec = model.spec.model_dump(mode="json", exclude={"trained_on", "inherited"})
+    spec = model.spec.model_dump(mode="json", exclude={"trained_on", "inherited", "motion"})
     metadata = {"format": FORMAT, "task": model.NAME, "spec": spec, "model": model.settings.plain()}
+    if model.calibration:
+        metadata["calibration"] = model.calibration.plain()
     program.model.metadata_props["harlab"] = json.dumps(metadata)
     with replacing(out) as scratch, torch.inference_mode():
         program.save(scratch, external_data=False)
@@ -118,12 +127,13 @@ def export_onnx(model: Task, out: Path) -> float:
         for count in (1, 2, 45):
             inputs = _example_inputs(model, count)
             try:
-                [output] = session.run(None, {name: x.numpy() for name, x in inputs.items()})
+                outputs = session.run(None, {name: x.numpy() for name, x in inputs.items()})
             except Exception as error:  # onnxruntime's have no common base
                 raise HarlabError(
                     f"As ONNX, this model does not take {count} windows: {error}"[:300]
                 ) from None
-            worst = max(worst, float(np.abs(output - unbatched([*inputs.values()]).numpy()).max()))
+            expected = torch.stack(unbatched([*inputs.values()])).numpy()
+            worst = max(worst, float(np.abs(np.stack(outputs) - expected).max()))
         if not worst <= TOLERANCE:
             raise HarlabError(
                 f"The ONNX model differs from torch by {worst:.2g}, so it is not kept."

@@ -99,9 +99,10 @@ class Classifier(SupervisedTask, recipe="default"):
         is_last = next_epoch == trainer.max_epochs or 0 <= trainer.max_steps <= trainer.global_step
         may_be_kept = is_last or trainer.should_stop or self.requirements.watches_validation
         if may_be_kept or next_epoch == data.first_refit_epoch:
-            if self.settings.unknown:
+            is_held_out = not data.validation_is_trained_on()
+            if self.settings.unknown and (is_held_out or self.calibration):
                 keep_exemplars(self, data)
-            if not data.validation_is_trained_on():
+            if is_held_out:
                 calibrate(self, data)
 
     def views(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> list[View]:

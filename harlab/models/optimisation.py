@@ -18,7 +18,7 @@ from harlab.nn.parts import users_part
 
 DEFAULT_EPOCHS = 18
 WARM_UP = 0.15
-"""The share of the steps over which `one-cycle` raises the rate."""
+"""The share of the steps of a cycle over which it raises the rate."""
 REFIT_RATE = 0.5
 """The peak of the second cycle, as a share of the first's."""
 FROZEN_SHARE = 0.3
@@ -73,10 +73,6 @@ def optimiser_for(
 def schedule_for(
     optimiser: Optimizer, settings: Optimisation, trainer: Trainer, first_refit_epoch: int | None
 ) -> dict[str, Any]:
-    """A rate that anneals does so before the validation people join, and then once more.
-
-    The model that is calibrated on them is thus a finished one.
-    """
     if settings.schedule == "plateau":
         halving = lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=5)
         return {"scheduler": halving, "monitor": "val/loss", "strict": False}
@@ -94,10 +90,10 @@ def schedule_for(
             "Set the Trainer's max_epochs or max_steps, or use the schedule constant."
         )
     first_cycle = steps
-    if first_refit_epoch and trainer.max_epochs:
+    if settings.schedule == "two-cycle" and first_refit_epoch and trainer.max_epochs:
         whole = trainer.estimated_stepping_batches
         first_cycle = min(steps, round(whole * first_refit_epoch / trainer.max_epochs))
-    warm_up = WARM_UP if settings.schedule == "one-cycle" else 0
+    warm_up = 0 if settings.schedule == "cosine" else WARM_UP
     shape = partial(_cycles, int(first_cycle), int(steps), warm_up)
     return {"scheduler": lr_scheduler.LambdaLR(optimiser, shape), "interval": "step"}
 

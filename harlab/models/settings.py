@@ -22,7 +22,7 @@ from harlab.settings import Settings
 
 Features = Literal["motion", "raw"]
 Initialisation = Literal["torch", "openmarcie"]
-Schedule = Literal["one-cycle", "cosine", "cosine-restarts", "plateau", "constant"]
+Schedule = Literal["two-cycle", "one-cycle", "cosine", "cosine-restarts", "plateau", "constant"]
 Tuning = Literal["full", "head", "thaw"]
 Prompt = Literal["embedding", "tokens"]
 
@@ -92,9 +92,10 @@ class Optimisation(Settings):
     """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.05
     """The optimiser's weight decay."""
-    schedule: Schedule = "one-cycle"
+    schedule: Schedule = "two-cycle"
     """`one-cycle`, `cosine`, `cosine-restarts`, `constant`, or `plateau`, which halves the rate
-    after 5 epochs without a better validation loss."""
+    after 5 epochs without a better validation loss. `two-cycle` is `one-cycle` with a second
+    cycle where the validation people join training, so that a finished model is calibrated."""
     patience: PositiveInt | None = None
     """Training stops after this many epochs without a better validation loss."""
     tuning: Tuning = "full"

@@ -20,6 +20,8 @@ from harlab.training.results import RunResult
 from harlab.training.run_record import RunRecord
 
 _ENCODERS = ("features", "encoder", "media_encoder", "stream_encoders", "join_sensors", "width")
+_UNLEARNT_DECODING = {"adapt": True, "switch_cost": 2.0, "schedule": "one-cycle"}
+"""The defaults that checkpoints of release 0.2.0 store. Fine-tuning takes today's instead."""
 
 
 def recipe_from(
@@ -37,6 +39,8 @@ def recipe_from(
             config, overrides, {"data": data, "model": {k: settings[k] for k in _ENCODERS}}
         )
     del settings["tuning"]
+    if _UNLEARNT_DECODING.items() <= settings.items():
+        settings = {key: settings[key] for key in settings.keys() - _UNLEARNT_DECODING.keys()}
     if source.spec.classes:
         data["label_column"] = spec.label_column
     return resolve("default", overrides, {"task": source.NAME, "data": data, "model": settings})

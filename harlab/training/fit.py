@@ -162,8 +162,12 @@ def _resume(
         raise HarlabError(
             f"{folder} holds no last.ckpt to go on from. Start again with --overwrite."
         )
-    recipe, config = resolve(folder / "config.yaml"), folder / "config.yaml"
-    record = RunRecord.parse(read_yaml(config).get("run", {}), config)
+    config = folder / "config.yaml"
+    stored = read_yaml(config)
+    augment = stored.get("data", {}).get("augment")
+    # A run of release 0.2.0 goes on as it began, without this augmentation.
+    migrated = {"data.augment.lacking": 0} if augment and "lacking" not in augment else {}
+    recipe, record = resolve(config, migrated), RunRecord.parse(stored.get("run", {}), config)
     if not (data := data or record.data):
         raise HarlabError(f"{config} does not say where the data is; name it.")
     seed_everything(recipe.data.seed, verbose=False)

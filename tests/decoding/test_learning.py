@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from harlab.decoding.calibration import Calibration
+from harlab.decoding.learning import HeldOut, Training, learn
+from harlab.decoding.outputs import Outputs
+from harlab.decoding.timeline import Decoder
+from harlab.metrics.calibration import calibration_error
+
+DECODER = Decoder(list("abcd"), Calibration.uniform(4, 2, adapt=True))
+
+
+def person(durations, margin, seed, offset=0, gain=1, spans=300):
+    """Class `i` lasts `durations[i]` seconds, and each span has an error of its own."""
+    random = np.random.default_rng(seed)
+    order = np.cumsum(random.integers(1, 4, spans)) % 4
+    lengths = np.array(durations)[order]
+    truth = np.repeat(order, lengths)
+    errors = np.repeat(random.normal(0, 0.5, (spans, 4)), lengths, 0)
+    logits = margin * np.eye(4)[truth] + errors + random.normal(0, 0.7, (len(truth), 4)) + offset
+    distances = random.normal(0.35, 0.05, logits.shape)
+    outputs = Outputs(np.arange(len(truth)), gain * logits, 1.0, [(0, len(truth))], (), distances)
+    return HeldOut(outputs, np.eye(4, dtype=bool)[truth])
+
+
+def learnt(held_out, durations, new_people=True, switch_cost="auto", adapt="auto"):
+    training = Training(100.0 * np.array(durations), np.full(4, 100))
+    return learn(DECODER, [held_out], training, new_people, switch_cost, adapt)
+
+
+def scored(calibration, held_out):
+    [rows] = DECODER._replace(calibration=calibration).decode([held_out.logits])
+    seconds = [round(row.end - row.start) for row in rows]
+    labels = np.repeat([row.name for row in rows], seconds)
+    right = labels == np.array(DECODER.names)[held_out.true.argmax(1)]
+    return right.mean(), calibration_error(np.repeat([r.confidence for r in rows], seconds), right)
+
+
+def test_brief_classes_get_a_lower_switch_cost_which_helps_another_person():
+    durations = [1, 1, 2, 20]
+    calibration, other = learnt(person(durations, 2.5, 0), durations), person(durations, 2.5, 1)
+    assert calibration.switch_costs[0] < calibration.switch_costs[3] / 4
+    assert scored(calibration, other)[0] > scored(DECODER.calibration, other)[0] + 0.03
+
+
+@pytest.mark.parametrize(("offset", "is_kept"), [(0, False), ([2, 0, 0, -1], True)])
+def test_the_standing_offset_is_removed_only_where_that_helps(offset, is_kept):
+    assert learnt(person([10] * 4, 2.5, 0, offset), [10] * 4).adapt is is_kept
+
+
+def test_the_training_people_s_own_time_cannot_rule_adaptation_out():
+    calibration = learnt(held_out := person([10] * 4, 2.5, 0), [10] * 4, new_people=False)
+    assert calibration.adapt
+    assert calibration.familiarity.limit > learnt(held_out, [10] * 4).familiarity.limit + 0.1
+
+
+def test_settings_that_the_user_gave_stay():
+    calibration = learnt(person([1] * 4, 2.5, 0), [1] * 4, switch_cost=2, adapt=True)
+    assert (calibration.switch_costs, calibration.offsets) == ((2,) * 4, (0,) * 4)
+    assert calibration.adapt
+
+
+@pytest.mark.parametrize(("margin", "gain"), [(1, 8), (2, 0.5)], ids=["too sure", "too unsure"])
+def test_the_confidence_holds_for_another_person(margin, gain):
+    held_out, other = (person([8] * 4, margin, seed, gain=gain, spans=1000) for seed in (0, 1))
+    calibration = learnt(held_out, [8] * 4).model_copy(update={"familiarity": None})
+    raw = calibration.model_copy(update={"slope": 1, "intercept": 0})
+    assert scored(calibration, other)[1] < 0.04 < 0.1 < scored(raw, other)[1]
+
+
+def test_the_limit_of_unknown_lies_just_beyond_the_held_out_people():
+    familiarity = learnt(person([10] * 4, 4, 0), [10] * 4).familiarity
+    assert 0.35 < familiarity.limit < 0.42
+    np.testing.assert_allclose(familiarity.typical, 0.35, atol=0.01)
