@@ -31,6 +31,10 @@ PROTOCOLS = {
     "hapt": Protocol(("user02 user04 user09 user10 user12 user13 user18 user20 user24",), "imu"),
     "openpack": Protocol(("U0102", "U0209"), "atr01 atr02"),
     "utd-mhad": Protocol(("s2 s4 s6 s8",), "imu", per="span"),
+    "ulift": Protocol(
+        ("Subject139 Subject303 Subject455 Subject516 Subject711 Subject867",), "wrist"
+    ),
+    "sphere": Protocol(("p02 p05 p08",), "wrist"),
 }
 
 TWO_STREAMS = "--streams imu skeleton"
@@ -130,6 +134,9 @@ def measure(
     common = f"{streams} --test {test} --seed {seed} --overwrite {words}"
     figures = harlab("fit", data / name, "--out", run, *common.split())
     figures["score"] = score(run, name, test, options.scorer, data)
+    metrics = json.loads((run / "metrics.json").read_text())
+    figures |= {key: metrics[key] for key in ("accuracy", "calibration_error")}
+    figures["unknown"] = metrics["seconds_unknown"] / metrics["seconds"]
     if (name, case) == ("hapt", "default"):
         write_shuffled_hapt(data, run / "shuffled-data")
         harlab("evaluate", run, run / "shuffled-data", "--out", run / "shuffled", "--overwrite")

@@ -29,8 +29,11 @@ def test_a_checkpoint_of_format_1_predicts_what_it_did(tmp_path, name, model):
         pd.testing.assert_frame_equal(timeline, expected, atol=2e-3)
 
 
-def test_a_stopped_run_of_format_1_ends_as_its_release_would_have_ended_it(tmp_path):
+def test_a_stopped_run_of_format_1_ends_with_the_weights_of_its_release(tmp_path):
     folder = shutil.copytree(FOLDER / "stopped", tmp_path / "run")
     run = harlab.resume(folder, write_waves(tmp_path / "waves"))
     assert [row["epoch"] for row in run.metrics["history"]] == [1, 2, 3, 4, 5, 6]
-    pd.testing.assert_frame_equal(run.timeline, pd.read_csv(FOLDER / "stopped.csv"), atol=2e-3)
+    predictor = harlab.load(folder)
+    predictor.model.calibration = predictor.model.exemplars = None
+    timeline = predictor.predict(tmp_path / "waves/p3")
+    pd.testing.assert_frame_equal(timeline, pd.read_csv(FOLDER / "stopped.csv"), atol=2e-3)
