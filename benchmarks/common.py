@@ -48,7 +48,9 @@ def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> 
         "parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default all"
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--only", nargs="+", default=["openpack", "hapt", "utd-mhad", "ulift", "sphere"])
+    parser.add_argument(
+        "--only", nargs="+", default=["openpack", "hapt", "utd-mhad", "ulift", "sphere"]
+    )
     parser.add_argument("--scorer", type=Path, help="an independent script that scores a timeline")
     parser.add_argument("--mixtures", type=Path, help="the script that builds the mixtures")
     parser.add_argument("--conditions", type=Path, help="the script that copies field conditions")

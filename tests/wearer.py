@@ -52,3 +52,12 @@ def write_wearers(root, **tables):
         table = tables.get(f"p{number}", with_units(worn(seed=number)))
         write_wearer(root / f"p{number}/day", table)
     return root
+
+
+def turned(table, turn):
+    """As if the sensor were worn another way. A mirror reverses the sense of rotation."""
+    table = table.copy()
+    for name, sign in (("acc", 1), ("gyro", round(np.linalg.det(turn)))):
+        columns = [column for column in table if column.startswith(name)]
+        table[columns] = sign * table[columns].to_numpy() @ turn.T
+    return table

@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 SHORTEST_GAP = 5.0
 """Seconds between training and held-out time within one recording."""
+SHARE_WITH_REFIT = 0.25
+"""Where they join training later, more people can be spared to validate and calibrate on."""
 
 
 class Fold:
@@ -284,7 +286,12 @@ class Fold:
             )
 
     def _split(self) -> Split:
-        settings, requirements, request = self.settings, self._requirements, self._request
+        settings, requirements, share = self.settings, self._requirements, self.settings.val_share
+        if share == "auto":
+            share = (
+                SHARE_WITH_REFIT if settings.refit and settings.test else self._request.val_share
+            )
+        request = replace(self._request, val_share=share)
         usable = self.truth
         if requirements.targets != "classes":
             # A caption may be said by one person only, so the split need not keep each in training.

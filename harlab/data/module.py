@@ -51,7 +51,8 @@ class WindowDataModule(Fold, LightningDataModule):
         dataset: A `dataset.yaml` that is kept outside the folder.
         streams: The streams to use. By default, all of the training people's.
         test: The subjects of `Trainer.test` and `Trainer.predict`, who are never trained on.
-        val: The subjects to validate on. By default, 15% of the others.
+        val: The subjects to validate on. By default, `val_share` of the others.
+        val_share: `auto` is 15% or, where they join training later (`refit`), 25%.
         labelled: Only these subjects' labels are trained on.
         new_people: These are not the people of the same ids whom a model was trained on before.
         real_channels: These are sensors, and are kept even if they look like the label's code.
@@ -87,6 +88,7 @@ class WindowDataModule(Fold, LightningDataModule):
         streams: Sequence[str] = (),
         test: Sequence[str] = (),
         val: Sequence[str] = (),
+        val_share: Literal["auto"] | float = "auto",
         labelled: Sequence[str] = (),
         new_people: Sequence[str] = (),
         real_channels: Sequence[str] = (),

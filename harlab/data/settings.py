@@ -1,7 +1,7 @@
 """The `data` section of a recipe."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -23,6 +23,7 @@ class DataSettings(Settings):
     labelled: tuple[str, ...] = ()
     new_people: tuple[str, ...] = ()
     real_channels: tuple[str, ...] = ()
+    val_share: Literal["auto"] | Annotated[float, Field(gt=0, lt=1)] = "auto"
     train_until: PositiveFloat | None = None
     window: float = Field(default=1.0, ge=0.01, le=600)
     hop: PositiveFloat | None = None

@@ -15,7 +15,6 @@ from harlab.recording import Dataset, Interval, Segment, clip, label_key
 
 Group = TypeVar("Group")
 
-VALIDATION_SHARE = 0.15
 FEWEST_PEOPLE = 3
 """With fewer people outside the test set, validation takes blocks of time."""
 BLOCKS = 20
@@ -38,6 +37,7 @@ class SplitRequest:
     val: Sequence[str] = ()
     labelled: Sequence[str] = ()
     train_until: float | None = None
+    val_share: float = 0.15
 
     def check(self, dataset: Dataset) -> None:
         dataset.require_subjects([*self.test, *self.val, *self.labelled])
@@ -131,11 +131,11 @@ def _split_real(
         people.setdefault(min(dataset.ids_of([subject(part)])), []).append(part)
     barred = [parts for name, parts in people.items() if name in sources]
     if len(people) >= FEWEST_PEOPLE and (
-        chosen := _choose_validation([*people.values()], classes, seed, barred)
+        chosen := _choose_validation([*people.values()], classes, request.val_share, seed, barred)
     ):
         val = sorted(part for parts in chosen for part in parts)
         return Split(sorted(set(pool) - set(val)), val, test, pool, False, test_by_time)
-    train, val = _split_time(pool, lambda block: classes([block]), gap, seed)
+    train, val = _split_time(pool, lambda block: classes([block]), request.val_share, gap, seed)
     return Split(train, val, test, pool, True, test_by_time)
 
 
@@ -162,14 +162,15 @@ def without(split: Split, holes: Sequence[list[Interval]], shortest: float) -> S
 def _choose_validation(
     groups: list[Group],
     classes: Callable[[Group], Counter[str]],
+    share: float,
     seed: int,
     barred: Sequence[Group] = (),
 ) -> list[Group]:
-    """A random share of `groups` whose removal takes no class away from the rest."""
+    """A random `share` of `groups` whose removal takes no class away from the rest."""
     counted = [(group, classes(group)) for group in groups]
     remaining: Counter[str] = sum((counts for _, counts in counted), Counter())
     random.Random(seed).shuffle(counted)
-    wanted = max(1, round(VALIDATION_SHARE * len(groups)))
+    wanted = max(1, round(share * len(groups)))
     chosen: list[Group] = []
     for group, counts in counted:
         spare = all(remaining[name] > count for name, count in counts.items())
@@ -180,7 +181,7 @@ def _choose_validation(
 
 
 def _split_time(
-    pool: list[Part], classes: Callable[[Part], Counter[str]], gap: float, seed: int
+    pool: list[Part], classes: Callable[[Part], Counter[str]], share: float, gap: float, seed: int
 ) -> tuple[list[Part], list[Part]]:
     """A short recording is one block; the gap comes out of the validation block."""
     length = max(sum(part.end - part.start for part in pool) / BLOCKS, 3 * gap)
@@ -193,7 +194,7 @@ def _split_time(
             .tolist()
         )
     ]
-    chosen = set(_choose_validation(blocks, classes, seed))
+    chosen = set(_choose_validation(blocks, classes, share, seed))
     outer = {part.recording: part for part in pool}
     train, val = [], []
     for (recording, held_out), neighbours in groupby(blocks, lambda b: (b.recording, b in chosen)):

@@ -79,7 +79,8 @@ def _scales(
 def _fitted(people: Sequence[np.ndarray]) -> MotionDensity:
     """On those who have a rotation rate, if anyone has."""
     widest = max(rows.shape[1] for rows in people)
-    return MotionDensity.fitted(np.concatenate([r for r in people if r.shape[1] == widest]))
+    chosen = [rows for rows in people if rows.shape[1] == widest]
+    return MotionDensity.fitted(np.concatenate(chosen), len(chosen))
 
 
 def _mounting(density: MotionDensity, person: Sequence[Windows]) -> Mounting:

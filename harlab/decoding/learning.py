@@ -1,7 +1,7 @@
 """Learns a `Calibration`: durations from the training people, and the rest from held-out ones."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,41 +9,21 @@ from scipy.special import expit
 
 from harlab.decoding import unknown
 from harlab.decoding.calibration import Calibration, Familiarity
+from harlab.decoding.choice import HeldOut, Training, chosen
 from harlab.decoding.labels import Labels
-from harlab.decoding.outputs import Outputs
 from harlab.decoding.timeline import Decoder, distances_of
 from harlab.metrics.segments import runs_of
-from harlab.metrics.windows import headline
 
-_COST_SCALES = (0.5, 0.1, 0.25, 0.8)
-"""A change to a class costs this times the root of its mean duration. The first is the usual."""
-_PRIOR_WEIGHTS = (0.0, 0.15, 0.3)
-"""The share of each class's log frequency in training that is taken out of its logit."""
-_LEAST_GAIN = 0.002
-"""In the mean of macro F1 and accuracy. A setting that gains less stays at its usual value."""
 _PRIOR_SECONDS = 10.0
 """The model's own probabilities weigh as much as this much held-out time."""
-_LEAST_LIMIT = 0.25
+_LEAST_LIMIT = 0.22
 """Nearer than this, a window is all but a training window, and never unknown."""
-_MOST_LOST = 0.01
+_MOST_LOST = 0.005
 """The share of rightly labelled held-out time that may be called unknown."""
+_MARGIN = 0.03
+"""A few held-out people seldom include the most unusual one."""
 _SAME_PEOPLE_MARGIN = 0.15
-"""Added to the limit where the held-out time is the training people's own."""
-
-
-class HeldOut(NamedTuple):
-    """A stretch of a recording that the model was not trained on."""
-
-    logits: Outputs
-    true: np.ndarray
-    """`[window, class]`. A window without a class of the model has none."""
-
-
-class Training(NamedTuple):
-    """By class."""
-
-    seconds: np.ndarray
-    spans: np.ndarray
+"""Where the held-out time is the training people's own."""
 
 
 def learn(
@@ -55,46 +35,13 @@ def learn(
     adapt: bool | Literal["auto"],
 ) -> Calibration:
     """`decoder` has the settings to begin with. Those that are not `auto` stay as they are."""
-    true = np.concatenate([stretch.true for stretch in held_out])
-    labelled = true.any(1)
-
-    def labels_by(calibration: Calibration) -> list[Labels]:
-        return [decoder._replace(calibration=calibration).labels(s.logits) for s in held_out]
-
-    def score(calibration: Calibration) -> float:
-        predicted = np.concatenate([labels.active for labels in labels_by(calibration)])
-        scores = headline(true[labelled], predicted[labelled])
-        return (scores["macro_f1"] + scores["accuracy"]) / 2
-
-    choices: dict[str, list] = {}
-    if adapt == "auto" and are_new_people and not (decoder.causal or decoder.concurrent):
-        choices["adapt"] = [False, True]  # on the training people's own time it has nothing to do
-    if switch_cost == "auto":
-        seen = training.spans > 0
-        durations = training.seconds / training.spans.clip(min=1)
-        durations[~seen] = np.median(durations[seen])
-        choices["switch_costs"] = [_rounded(scale * durations**0.5) for scale in _COST_SCALES]
-        rarity = -np.log(np.where(seen, training.seconds, np.median(training.seconds[seen])))
-        if not decoder.concurrent:
-            choices["offsets"] = [_rounded(w * (rarity - rarity.mean())) for w in _PRIOR_WEIGHTS]
-    best = decoder.calibration.model_copy(update={key: choices[key][0] for key in choices})
-    best_score = score(best) if choices else 0
-    for key in sorted(choices, reverse=True):  # the costs first, and adaptation last
-        others = [best.model_copy(update={key: value}) for value in choices[key][1:]]
-        scores = list(map(score, others))
-        if max(scores) > best_score + _LEAST_GAIN:
-            best, best_score = others[int(np.argmax(scores))], max(scores)
-
-    labels = labels_by(best)
+    best = chosen(decoder, held_out, training, are_new_people, switch_cost, adapt)
+    labels = [decoder._replace(calibration=best).labels(stretch.logits) for stretch in held_out]
     slope, intercept = _confidence(held_out, labels)
     learnt: dict[str, object] = {"slope": slope, "intercept": intercept}
     if held_out[0].logits.distances is not None:
         learnt["familiarity"] = _familiarity(held_out, labels, are_new_people, decoder.causal)
     return best.model_copy(update=learnt)
-
-
-def _rounded(values: np.ndarray) -> tuple[float, ...]:
-    return tuple(values.round(3).tolist())
 
 
 def _confidence(held_out: Sequence[HeldOut], labels: Sequence[Labels]) -> tuple[float, float]:
@@ -141,5 +88,5 @@ def _familiarity(
     classes = np.concatenate([one.likeliest for one in labels])
     return Familiarity(
         typical=unknown.typical_distances(np.concatenate(distances), classes, count, hop),
-        limit=round(high + (0 if are_new_people else _SAME_PEOPLE_MARGIN), 4),
+        limit=round(high + (_MARGIN if are_new_people else _SAME_PEOPLE_MARGIN), 4),
     )

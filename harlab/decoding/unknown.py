@@ -1,14 +1,15 @@
 """Where a person's work lies too far from the training windows of the class that it was given."""
 
-from collections.abc import Sequence
+from statistics import median_low
 
 import numpy as np
 
 from harlab.decoding.calibration import Familiarity
 from harlab.dsp.viterbi import carried, viterbi
 
-_CHANGE_COST = 0.15
+_CHANGE_COST = 0.4
 """In distance times seconds, so that a brief or slight excess is passed over."""
+_MOST_ALLOWANCE = 0.25
 _LEAST_SECONDS = 3.0
 """Of a class, for its distance to be measured."""
 
@@ -19,7 +20,8 @@ def typical_distances(
     """By class, the median of the windows' `distances`."""
     by_class = (distances[classes == index] for index in range(count))
     return tuple(
-        float(np.median(own)) if len(own) * hop >= _LEAST_SECONDS else None for own in by_class
+        round(float(np.median(values)), 4) if len(values) * hop >= _LEAST_SECONDS else None
+        for values in by_class
     )
 
 
@@ -31,12 +33,13 @@ def limit_for(
     Unknown work takes the place of a few classes only, however long it lasts.
     """
     measured = typical_distances(distances, classes, len(familiarity.typical), hop)
-    excesses: Sequence[float] = [
+    excesses = [
         0 if distance is None else distance - typical
         for distance, typical in zip(measured, familiarity.typical, strict=True)
         if typical is not None
     ]
-    return familiarity.limit + max(0, float(np.quantile(excesses or [0], 0.5, method="lower")))
+    excess = min(median_low(excesses or [0]), _MOST_ALLOWANCE)
+    return familiarity.limit + max(excess, 0)
 
 
 def is_unknown(distances: np.ndarray, limit: float, hop: float, causal: bool) -> np.ndarray:
@@ -49,7 +52,7 @@ def is_unknown(distances: np.ndarray, limit: float, hop: float, causal: bool) ->
 
 class OnlineUnknown:
     def __init__(self, limit: float, hop: float) -> None:
-        self._limit, self._cost = limit, 2 * _CHANGE_COST / hop
+        self._limit, self._cost = limit, 1.5 * _CHANGE_COST / hop
         self._known_and_unknown = np.array([0, -np.inf])
 
     def step(self, distance: float) -> bool:

@@ -96,6 +96,7 @@ def _maps(turns: np.ndarray, width: int) -> np.ndarray:
 class MotionDensity(Settings):
     """A mixture of Gaussians over the descriptions of one sensor's training windows."""
 
+    people: int
     shares: list[float]
     means: list[list[float]]
     variances: list[list[float]]
@@ -103,7 +104,7 @@ class MotionDensity(Settings):
     """The log density that nearly all training windows reach: without rotation, and with it."""
 
     @classmethod
-    def fitted(cls, descriptions: np.ndarray) -> Self:
+    def fitted(cls, descriptions: np.ndarray, people: int) -> Self:
         from sklearn.mixture import GaussianMixture
 
         random = np.random.default_rng(0)
@@ -126,6 +127,7 @@ class MotionDensity(Settings):
         with warnings.catch_warnings(action="ignore"):  # a rough fit is enough
             mixture.fit(rows)
         density = cls(
+            people=people,
             shares=mixture.weights_.clip(min=1e-6).tolist(),
             means=mixture.means_.astype(float).round(4).tolist(),
             variances=mixture.covariances_.astype(float).round(4).tolist(),
@@ -142,6 +144,7 @@ class MotionDensity(Settings):
         shares = np.array(self.shares + other.shares) / 2
         kept = np.argsort(-shares, kind="stable")[: 2 * _COMPONENTS].tolist()
         return type(self)(
+            people=self.people + other.people,
             shares=shares[kept].tolist(),
             means=[(self.means + other.means)[index] for index in kept],
             variances=[(self.variances + other.variances)[index] for index in kept],

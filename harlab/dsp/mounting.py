@@ -21,16 +21,19 @@ from harlab.dsp.viterbi import carried, viterbi
 _ALIGNED_COST, _FREE_COST, _MIRROR_COST = 6.0, 9.0, 2.0
 _CHANGE_COST = 12.0
 """Of another mounting within unbroken signal. After a break it costs `_BREAK_COST`."""
-_BREAK_COST = 2.0
+_BREAK_COST = 5.0
+_FEW_PEOPLE = 1.0
 _MOST_EVIDENCE = 4.0
 """One window holds at most this much against a turn."""
 _ALIKE = 0.5
 """The squared distance at which two descriptions begin to count as different."""
-_COMPARED_WINDOWS = 256
+_COMPARED_WINDOWS, _JOINED_WINDOWS = 256, 120
 _SEARCHED_WINDOWS, _SEARCHED_SHARE = 96, 0.1
 """The whole grid is tried on this many of a person's windows, plus this share of them."""
 _REFINING_WINDOWS, _REFINING_DEGREES = 160, (20, 12, 7)
-_SAME_DEGREES = 25
+_HABIT_DEGREES = 40
+"""A smaller tilt may as well be the person's way of moving, and is left as it is."""
+_SAME_DEGREES = 20
 """A turn this near to an axis-aligned one is taken to be it. Models tolerate that much."""
 _LEAST_WEIGHT = 0.02
 _LEAST_VARIETY = 8
@@ -62,11 +65,25 @@ def distinctness(descriptions: np.ndarray) -> np.ndarray:
     return np.concatenate(weights)
 
 
+def _long_enough(ends: np.ndarray) -> list[int]:
+    """Where to cut, so that clips are joined. Ten clips of one movement are still one movement."""
+    cuts = [0]
+    for end in ends:
+        if min(end - cuts[-1], ends[-1] - end) >= _JOINED_WINDOWS:
+            cuts.append(end)
+    return cuts[1:]
+
+
 def _prior_costs(candidates: np.ndarray) -> np.ndarray:
     is_aligned = np.isclose(np.abs(candidates).max(-1), 1).all(-1)
     costs = np.where(is_aligned, _ALIGNED_COST, _FREE_COST)
     costs += _MIRROR_COST * turns.is_mirrored(candidates)
     return np.where(np.isclose(np.trace(candidates, axis1=1, axis2=2), 3), 0, costs)
+
+
+def _strictness(density: MotionDensity) -> float:
+    """Against a few people, every new one looks turned."""
+    return 1 + _FEW_PEOPLE / density.people
 
 
 def _bounded(evidence: np.ndarray) -> np.ndarray:
@@ -98,7 +115,7 @@ class _Search(NamedTuple):
     def scores(self, candidates: np.ndarray) -> np.ndarray:
         return _bounded(self.scorer.evidence(self.descriptions, candidates)) * self.weights[:, None]
 
-    def path(self, candidates: np.ndarray, strictness: float = 1) -> np.ndarray:
+    def path(self, candidates: np.ndarray, strictness: float) -> np.ndarray:
         scores, priors = self.scores(candidates), strictness * _prior_costs(candidates)
         scores[0] -= priors
         changes = strictness * np.where(self.after_break, _BREAK_COST, _CHANGE_COST)
@@ -109,14 +126,16 @@ class _Search(NamedTuple):
             candidates = turns.around(turn, degrees)
             turn = candidates[self.scores(candidates).sum(0).argmax()]
         distances = turns.degrees_between(turns.AXIS_ALIGNED, turn)
+        if distances[0] < _HABIT_DEGREES:
+            return np.eye(3)
         return turns.AXIS_ALIGNED[distances.argmin()] if distances.min() < _SAME_DEGREES else turn
 
-    def proposals(self) -> np.ndarray:
+    def proposals(self, strictness: float) -> np.ndarray:
         """The identity, and the best turns for each stretch that a coarse search tells apart."""
         total = len(self.weights)
         count = _SEARCHED_WINDOWS + round(_SEARCHED_SHARE * total)
         chosen, coarse = self.sampled(slice(0, total), count)
-        path = coarse.path(turns.GRID, strictness=0.5)
+        path = coarse.path(turns.GRID, strictness / 2)
         changes = np.flatnonzero(np.diff(path)) + 1
         proposals = [np.eye(3)]
         for first, stop in pairwise([0, *chosen[changes], total]):
@@ -150,15 +169,16 @@ class Mounting(NamedTuple):
 
 def find_mounting(density: MotionDensity, recordings: Sequence[Windows]) -> Mounting:
     """From all of one person's recordings, in their order."""
-    weights = np.concatenate([distinctness(windows.descriptions) for windows in recordings])
     descriptions, after_break = map(np.concatenate, zip(*recordings, strict=True))
+    edges = np.cumsum([len(windows.descriptions) for windows in recordings])
+    sittings = np.split(descriptions, _long_enough(edges))
+    weights = np.concatenate(list(map(distinctness, sittings)))
     scorer = density.scorer(slice(0, descriptions.shape[1]))
     search = _Search(scorer, descriptions, weights, after_break)
-    candidates = search.proposals()
-    path = search.path(candidates)
+    candidates = search.proposals(strictness := _strictness(density))
+    path = search.path(candidates, strictness)
     for state in np.unique(path):
         descriptions[path == state] = turned(descriptions[path == state], candidates[[state]])[0]
-    edges = np.cumsum([len(windows.descriptions) for windows in recordings])
     return Mounting(np.split(candidates[path], edges[:-1]), descriptions, weights)
 
 
@@ -167,7 +187,8 @@ class OnlineMounting:
 
     def __init__(self, density: MotionDensity) -> None:
         self._density, self._scorers = density, dict[int, Scorer]()
-        self._priors = _prior_costs(turns.GRID)
+        self._strictness = _strictness(density)
+        self._priors = self._strictness * _prior_costs(turns.GRID)
         self._totals = -self._priors
         self._recent: deque[np.ndarray] = deque(maxlen=_COMPARED_WINDOWS)
 
@@ -183,7 +204,7 @@ class OnlineMounting:
         self._recent.append(compared)
         # Over a run of like windows these weights sum to about one, as `distinctness` does.
         weight = 1 / (1 + alike) ** 2
-        change = _BREAK_COST if after_break else _CHANGE_COST
+        change = self._strictness * (_BREAK_COST if after_break else _CHANGE_COST)
         self._totals = carried(self._totals, change + self._priors)
         if weight > _LEAST_WEIGHT:
             evidence = self._scorers[width].evidence(description, turns.GRID)

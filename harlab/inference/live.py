@@ -166,8 +166,9 @@ class Live:
         self._width, self._past = len(columns), deque[Encoding](maxlen=loaded.reach + 1)
         calibration = self._calibration = loaded.decoder().calibration
         self._labels = OnlineLabels(calibration, spec.hop, spec.concurrent)
-        familiarity = calibration.familiarity if loaded.exemplars else None
-        self._unknown = OnlineUnknown(familiarity.limit, spec.hop) if familiarity else None
+        self._unknown = None
+        if loaded.exemplars and (familiarity := calibration.familiarity):
+            self._unknown = OnlineUnknown(familiarity.limit, spec.hop)
         self._mounting = LiveMounting(spec, self._buffers)
         self._margin = max(buffer.margin for buffer in self._buffers)
         self.delay = (spec.window - spec.hop) / 2 + self._margin + LONGEST_BRIDGED_GAP

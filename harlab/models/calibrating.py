@@ -8,7 +8,8 @@ from lightning.pytorch.utilities import move_data_to_device
 
 from harlab.data.module import WindowDataModule
 from harlab.data.signals import Part, WindowSequences, covered_by
-from harlab.decoding.learning import HeldOut, Training, learn
+from harlab.decoding.choice import HeldOut, Training
+from harlab.decoding.learning import learn
 from harlab.dsp.faults import within
 from harlab.models.recogniser import Recogniser
 from harlab.models.sliding import slide

@@ -105,8 +105,8 @@ class Recogniser(LightningModule):
             self._build(data.spec)
 
     def load_calibration(self, contents: Mapping[str, Any]) -> None:
-        """A setting that was changed since training takes the place of what was learnt."""
-        stored, trained = contents["harlab"], contents["hyper_parameters"]
+        """A setting other than `auto` takes the place of what was learnt."""
+        stored = contents["harlab"]
         self.calibration, self.exemplars = None, None
         if "calibration" in stored:
             learnt, plain = dict(stored["calibration"]), self.decoder().calibration.plain()
@@ -114,7 +114,7 @@ class Recogniser(LightningModule):
                 ("adapt", ["adapt"]),
                 ("switch_cost", ["switch_costs", "offsets"]),
             ):
-                if getattr(self.settings, setting) not in ("auto", trained.get(setting)):
+                if getattr(self.settings, setting) != "auto":
                     learnt |= {key: plain[key] for key in keys}
             self.calibration = Calibration.parse(learnt, "The checkpoint's calibration")
         if "exemplars" in stored and getattr(self.settings, "unknown", False):

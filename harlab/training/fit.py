@@ -164,10 +164,10 @@ def _resume(
         )
     config = folder / "config.yaml"
     stored = read_yaml(config)
-    augment = stored.get("data", {}).get("augment")
-    # A run of release 0.2.0 goes on as it began, without this augmentation.
-    migrated = {"data.augment.lacking": 0} if augment and "lacking" not in augment else {}
-    recipe, record = resolve(config, migrated), RunRecord.parse(stored.get("run", {}), config)
+    recipe, record = (
+        resolve(config, _as_begun(stored.get("data", {}))),
+        RunRecord.parse(stored.get("run", {}), config),
+    )
     if not (data := data or record.data):
         raise HarlabError(f"{config} does not say where the data is; name it.")
     seed_everything(recipe.data.seed, verbose=False)
@@ -191,6 +191,13 @@ def _resume(
         training = Training(recipe, model, module, observers.callbacks)
         last = checkpoint.read(folder / "last.ckpt")
         return _run(training, recipe, module, record, folder, observers.loggers, last)
+
+
+def _as_begun(data: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run of release 0.2.0 did, for the keys that its config.yaml does not have."""
+    if "val_share" in data:
+        return {}
+    return {"data.val_share": 0.15} | ({"data.augment.lacking": 0} if data.get("augment") else {})
 
 
 def _has_changed(module: WindowDataModule, model: Task, record: RunRecord) -> bool:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from harlab.decoding.calibration import Calibration
-from harlab.decoding.learning import HeldOut, Training, learn
+from harlab.decoding.choice import HeldOut, Training
+from harlab.decoding.learning import learn
 from harlab.decoding.outputs import Outputs
 from harlab.decoding.timeline import Decoder
 from harlab.metrics.calibration import calibration_error
@@ -54,6 +55,15 @@ def test_the_training_people_s_own_time_cannot_rule_adaptation_out():
     assert calibration.familiarity.limit > learnt(held_out, [10] * 4).familiarity.limit + 0.1
 
 
+def test_a_gain_from_one_span_changes_no_setting():
+    held_out = person([10] * 4, 4, 0, offset=[1.5, 0, 0, 0], spans=24)
+    start = np.flatnonzero(held_out.true[:, 1])[0]
+    held_out.logits.values[start : start + 10] = [1.5, 1, -1, -1]
+    calibration = learnt(held_out, [10] * 4)
+    adapted = calibration.model_copy(update={"adapt": True})
+    assert scored(adapted, held_out)[0] > scored(calibration, held_out)[0] + 0.03
+
+
 def test_settings_that_the_user_gave_stay():
     calibration = learnt(person([1] * 4, 2.5, 0), [1] * 4, switch_cost=2, adapt=True)
     assert (calibration.switch_costs, calibration.offsets) == ((2,) * 4, (0,) * 4)
@@ -70,5 +80,5 @@ def test_the_confidence_holds_for_another_person(margin, gain):
 
 def test_the_limit_of_unknown_lies_just_beyond_the_held_out_people():
     familiarity = learnt(person([10] * 4, 4, 0), [10] * 4).familiarity
-    assert 0.35 < familiarity.limit < 0.42
+    assert 0.37 < familiarity.limit < 0.43
     np.testing.assert_allclose(familiarity.typical, 0.35, atol=0.01)

@@ -80,5 +80,5 @@ def test_a_whole_recording_of_unknown_work_is_not_taken_for_a_new_worker():
 
 
 def test_a_causal_model_says_unknown_a_little_late():
-    rows = decoded(np.zeros(60, int), np.repeat([0.2, 0.5], 30), causal=True)
-    assert rows == [(0, 31, "a"), (31, 60, "unknown")]
+    rows = decoded(np.zeros(60, int), np.repeat([0.2, 0.55], 30), causal=True)
+    assert rows == [(0, 32, "a"), (32, 60, "unknown")]

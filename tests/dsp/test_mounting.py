@@ -36,7 +36,7 @@ def recording(descriptions):
 
 @pytest.fixture(scope="module")
 def density():
-    return MotionDensity.fitted(np.concatenate([describe(*moves(seed)) for seed in (1, 2)]))
+    return MotionDensity.fitted(np.concatenate([describe(*moves(seed)) for seed in (1, 2)]), 2)
 
 
 def errors(found, turn):

@@ -31,6 +31,23 @@ def test_onnx_equals_torch_on_real_windows_of_any_number(harlab_cli, run, worksh
         np.testing.assert_allclose(session.run(None, feed)[0], expected, atol=1e-4)
 
 
+def test_onnx_gives_the_distances_where_they_are_asked_for(harlab_cli, run, workshop, tmp_path):
+    assert harlab_cli("export", run, "--out", tmp_path / "model.onnx", "--distances")[0] == 0
+    session, model = onnxruntime.InferenceSession(tmp_path / "model.onnx"), harlab.load(run).model
+    metadata = json.loads(session.get_modelmeta().custom_metadata_map["harlab"])
+    [(inputs, present, *_)] = harlab.WindowDataModule(
+        workshop, test=["p05"], run=70
+    ).test_dataloader()
+    feed = {name: x[0].numpy() for name, x in inputs.items()}
+    feed |= {f"{name}:present": mask[0].numpy() for name, mask in present.items()}
+    limit = metadata["calibration"]["familiarity"]["limit"]
+    assert limit == model.calibration.familiarity.limit
+    upside_down = feed | {name: -feed[name] for name in inputs}
+    for windows, is_known in ((feed, True), (upside_down, False)):
+        logits, distances = session.run(["output", "distances"], windows)
+        assert (np.median(distances[np.arange(70), logits.argmax(1)]) < limit) == is_known
+
+
 def test_a_bundle_predicts_where_its_weights_cannot_be_had(
     harlab_cli, vit, encodec_folder, tmp_path, monkeypatch
 ):

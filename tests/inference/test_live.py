@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import IMU, write
-from wearer import on_a_table
+from wearer import on_a_table, turned
 
 import harlab
 from harlab.inference.stream import stream
@@ -201,3 +201,16 @@ def test_a_sensor_on_a_table_is_not_worn_after_a_minute_and_a_dead_one_is_a_gap(
     assert labels[85:200] == ["not worn"] * 115
     wrist.loc[wrist.time.between(20, 50), "acc_x"] = 0.3
     assert not [row for row in decided(live, wrist) if 26 <= row["start"] < 50]
+
+
+def test_a_turned_sensor_is_corrected_from_its_past_as_predict_does(
+    live, workshop, tmp_path, caplog
+):
+    table = pd.read_csv(workshop / "p05/monday/wrist.csv")
+    as_worn = pd.DataFrame(stream(live.folder, io.StringIO(table.to_csv(index=False)), ["wrist"]))
+    text = turned(table, np.diag([-1.0, -1, 1])).to_csv(index=False)
+    write(tmp_path / "p/r/wrist.csv", text)
+    decisions = list(stream(live.folder, io.StringIO(text), ["wrist"]))
+    assert "Corrected: wrist: turned by 180° about z from" in caplog.text
+    assert_equal_to_predict(live.folder, tmp_path / "p/r", decisions)
+    assert pd.DataFrame(decisions).label[45:].tolist() == as_worn.label[45:].tolist()

@@ -25,7 +25,7 @@ def predict(run, folder, table):
 @pytest.mark.parametrize("name", ["model.ckpt", "last.ckpt"])
 def test_checkpoints_hold_only_tensors_and_plain_values(run, name):
     contents = torch.load(run / name, weights_only=True)
-    assert contents["harlab"] == {"format": 1, "task": "classifier"}
+    assert contents["harlab"].items() >= {"format": 2, "task": "classifier"}.items()
     assert ("optimizer_states" in contents) == (name == "last.ckpt")
     assert harlab.Classifier.load_from_checkpoint(run / name).spec.streams == ["waist", "wrist"]
 
