@@ -74,9 +74,13 @@ def _align(
 ) -> float | None:
     """Changes `tracks`, and returns the person's briskness."""
     described = {
-        part.recording: windows
+        part.recording: starts_and_windows
         for part in person
-        if (windows := sensor.described(tracks[part.recording], part, motion.scales, online))
+        if (
+            starts_and_windows := sensor.described(
+                tracks[part.recording], part, motion.scales, online
+            )
+        )
     }
     if online:
         for index, (starts, windows) in described.items():
@@ -99,6 +103,7 @@ def _online_turns(motion: SensorMotion, windows: Windows) -> Iterator[np.ndarray
 def _turn(
     sensor: WornSensor, tracks: dict[str, Track], seconds: np.ndarray, by_window: np.ndarray
 ) -> None:
+    """`by_window` has the turn that holds from each of `seconds` on."""
     before = np.concatenate([np.eye(3)[None], by_window[:-1]])
     changes = np.flatnonzero((by_window != before).any((1, 2)))
     if not len(changes):

@@ -20,7 +20,7 @@ _LEAST_LIMIT = 0.22
 """Nearer than this, a window is all but a training window, and never unknown."""
 _MOST_LOST = 0.005
 """The share of rightly labelled held-out time that may be called unknown."""
-_MARGIN = 0.03
+_MARGIN = 0.02
 """A few held-out people seldom include the most unusual one."""
 _SAME_PEOPLE_MARGIN = 0.15
 """Where the held-out time is the training people's own."""

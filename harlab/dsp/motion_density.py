@@ -78,6 +78,14 @@ def without_rotation(descriptions: np.ndarray) -> np.ndarray:
     return descriptions[:, :_ACCELERATION_WIDTH]
 
 
+def gravity_in(descriptions: np.ndarray) -> np.ndarray:
+    return descriptions[:, _NUMBERS : _NUMBERS + 3]
+
+
+def is_moving(descriptions: np.ndarray) -> np.ndarray:
+    return descriptions[:, 0] > np.log(_LEAST_MOVEMENT) / 2
+
+
 def turned(descriptions: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """`[turn, window, feature]`: what `describe` gives where each vector is `turn @ vector`."""
     return descriptions @ _maps(turns, descriptions.shape[-1])
@@ -85,7 +93,7 @@ def turned(descriptions: np.ndarray, turns: np.ndarray) -> np.ndarray:
 
 def _maps(turns: np.ndarray, width: int) -> np.ndarray:
     sign = np.sign(np.linalg.det(turns))[:, None, None]
-    by_rank = [1, turns, np.einsum("nij,nkl->nikjl", turns, turns).reshape(-1, 9, 9)]
+    by_rank = [np.ones(1), turns, np.einsum("nij,nkl->nikjl", turns, turns).reshape(-1, 9, 9)]
     maps, first = np.zeros((len(turns), width, width), np.float32), 0
     for rank, is_axial in _OF_ACCELERATION + _OF_ROTATION * (width > _ACCELERATION_WIDTH):
         block = slice(first, first + 3**rank)
@@ -161,7 +169,11 @@ class MotionDensity(Settings):
         weights = np.hstack([-0.5 / variances, means / variances])
         offsets = np.log(self.shares) - (np.log(variances) + means**2 / variances).sum(1) / 2
         floor = self.floors[features.stop > _ACCELERATION_WIDTH]
-        return Scorer(*(x.astype(np.float32) / _TEMPERATURE for x in (weights, offsets)), floor)
+        return Scorer(
+            weights.astype(np.float32) / _TEMPERATURE,
+            offsets.astype(np.float32) / _TEMPERATURE,
+            floor,
+        )
 
     def briskness(self, descriptions: np.ndarray) -> np.ndarray:
         """For each window, the logarithm of its pace against training movements of its shape.
@@ -172,9 +184,7 @@ class MotionDensity(Settings):
         shares = softmax(self.scorer(shape).components(descriptions[:, shape]), 0)
         excess = descriptions[:, :_NUMBERS] - shares.T @ np.array(self.means)[:, :_NUMBERS]
         # Both numbers rise by the logarithm of the pace. The intensity is measured more exactly.
-        return np.where(
-            descriptions[:, 0] > np.log(_LEAST_MOVEMENT) / 2, excess @ (0.8, 0.2), np.nan
-        )
+        return np.where(is_moving(descriptions), excess @ (0.8, 0.2), np.nan)
 
 
 class Scorer(NamedTuple):

@@ -26,6 +26,7 @@ from harlab.datasets.frames import Frames, dataset_of_frames
 from harlab.decoding.outputs import Outputs
 from harlab.decoding.timeline import TimelineRow
 from harlab.errors import HarlabError, listing, unknown
+from harlab.inference.assumed_mounting import doubts_on_mounting
 from harlab.inference.timelines import timelines_of
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
@@ -133,9 +134,17 @@ class Predictor:
             tracks = corrections.corrected(recordings, tracks, self.spec)
         corrections.refuse_unusable(recordings, tracks)
         tracks = aligned(recordings, tracks, self.spec, self.model.requirements.paced)
+        for doubt in self.doubts(recordings, tracks):
+            log.warning("%s", doubt)
         if line := corrections.summary(recordings, tracks):
             log.warning("%s", line)
         return tracks
+
+    def doubts(self, recordings: Sequence[Recording], tracks: Sequence[Tracks]) -> list[str]:
+        """What may be wrong with the input, and is beyond what this model can correct."""
+        if not isinstance(self.model, Task) or self.model.spec.statistics:
+            return []
+        return list(doubts_on_mounting(self.model, self.spec, recordings, tracks))
 
     def timeline(
         self,

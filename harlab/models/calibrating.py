@@ -1,6 +1,6 @@
 """What a model of classes learns after its weights: its decoding, confidence and `unknown`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from harlab.decoding.learning import learn
 from harlab.dsp.faults import within
 from harlab.models.recogniser import Recogniser
 from harlab.models.sliding import slide
-from harlab.nn.exemplars import Exemplars
+from harlab.nn.exemplars import Exemplars, View
 from harlab.nn.modes import evaluating
 from harlab.recording import clip, label_key
 
@@ -45,13 +45,16 @@ def calibrate(model: Recogniser, data: WindowDataModule) -> None:
 
 
 @torch.no_grad()
-def keep_exemplars(model: Recogniser, data: WindowDataModule) -> None:
+def keep_exemplars(
+    model: Recogniser, data: WindowDataModule, views_of: Callable[..., list[View]]
+) -> None:
+    """`views_of` gives the embeddings of a batch's inputs and their presence."""
     samples, classes = [], []
     with evaluating(model):
         for batch in data.sample(_SAMPLED_WINDOWS):
             inputs, present, target, _ = move_data_to_device(batch, model.device)
             true = _classes(model, target.flatten(0, 1))
-            views, labelled = model.views(inputs, present), true.any(1)
+            views, labelled = views_of(inputs, present), true.any(1)
             samples.append([[x.flatten(0, 1)[labelled].cpu() for x in view] for view in views])
             classes.append(true[labelled].cpu())
     joined = [

@@ -101,12 +101,9 @@ class Classifier(SupervisedTask, recipe="default"):
         if may_be_kept or next_epoch == data.first_refit_epoch:
             is_held_out = not data.validation_is_trained_on()
             if self.settings.unknown and (is_held_out or self.calibration):
-                keep_exemplars(self, data)
+                keep_exemplars(self, data, lambda *batch: self.views_of(self.network(*batch)))
             if is_held_out:
                 calibrate(self, data)
-
-    def views(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> list[View]:
-        return self.views_of(self.network(inputs, present))
 
     def views_of(self, encoding: Encoding) -> list[View]:
         """Each stream's first and last token. Unless the model is causal, over five windows."""

@@ -12,7 +12,7 @@ from harlab.decoding.calibration import USUAL_SWITCH_COST, Calibration
 from harlab.decoding.timeline import Decoder
 from harlab.models import checkpoint
 from harlab.models.settings import SETTINGS, Decoding
-from harlab.nn.exemplars import Exemplars, View
+from harlab.nn.exemplars import Exemplars
 
 SpecLike = Spec | Mapping[str, Any]
 
@@ -73,10 +73,6 @@ class Recogniser(LightningModule):
             bool(settings.adapt) and not settings.causal,
         )
         return Decoder(names, calibration, self.spec.concurrent, settings.causal)
-
-    def views(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> list[View]:
-        """The embeddings of which `exemplars` are kept."""
-        raise NotImplementedError
 
     def with_distances(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
         """The logits and, after them, each window's distance from each class's exemplars."""

@@ -52,7 +52,7 @@ def slide(
         on_grid, distances = [_at(curve, (steps + 0.5) * hop) for curve in curves], None
         if measures:
             on_grid[paces.index(usual)], distances = np.hsplit(on_grid[paces.index(usual)], 2)
-        outputs.append(Outputs(steps, sum(on_grid) / len(paces), hop, covered, (), distances))
+        outputs.append(Outputs(steps, np.mean(on_grid, 0), hop, covered, (), distances))
     return outputs
 
 

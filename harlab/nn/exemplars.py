@@ -50,16 +50,16 @@ class Exemplars(nn.Module):
 
     def forward(self, views: Sequence[View]) -> Tensor:
         """`[..., class]`."""
-        total, count = 0, 0
+        weighted, weights = [], []
         for (embeddings, present), mean, whitening, points, members in zip(
             views, self.means, self.whitening, self.points, self.members, strict=True
         ):
             cosines = functional.normalize((embeddings - mean) @ whitening, dim=-1) @ points
             nearest = cosines.unflatten(-1, (BLOCK, -1)).amax(-2)
             distances = 2 - ((nearest[..., None] + 1) * members).amax(-2)
-            counted = present[..., None] * members.amax(0)
-            total, count = total + distances * counted, count + counted  # type: ignore[assignment]
-        return total / torch.clamp(count, min=1)  # type: ignore[call-overload]
+            weights.append(present[..., None] * members.amax(0))
+            weighted.append(distances * weights[-1])
+        return torch.stack(weighted).sum(0) / torch.stack(weights).sum(0).clamp(min=1)
 
 
 def _fitted(rows: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:
@@ -75,9 +75,13 @@ def _fitted(rows: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:
     block_classes = torch.repeat_interleave(blocks)
     points = torch.zeros(len(block_classes), BLOCK, width)
     for index in torch.nonzero(classes.any(0))[:, 0]:
-        own, size = rows[classes[:, index]], int(blocks[index]) * BLOCK
-        chosen = torch.randperm(len(own), generator=generator)[torch.arange(size) % len(own)]
-        points[block_classes == index] = ((own[chosen] - mean) @ whitening).view(-1, BLOCK, width)
+        of_class, size = rows[classes[:, index]], int(blocks[index]) * BLOCK
+        chosen = torch.randperm(len(of_class), generator=generator)[
+            torch.arange(size) % len(of_class)
+        ]
+        points[block_classes == index] = ((of_class[chosen] - mean) @ whitening).view(
+            -1, BLOCK, width
+        )
     return {
         "means": mean,
         "whitening": whitening,

@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from samples import write_waves
+from wearer import turned
 
 import harlab
 
@@ -37,3 +39,12 @@ def test_a_stopped_run_of_format_1_ends_with_the_weights_of_its_release(tmp_path
     predictor.model.calibration = predictor.model.exemplars = None
     timeline = predictor.predict(tmp_path / "waves/p3")
     pd.testing.assert_frame_equal(timeline, pd.read_csv(FOLDER / "stopped.csv"), atol=2e-3)
+
+
+def test_a_checkpoint_of_format_1_notices_a_sensor_that_is_upside_down(tmp_path, caplog):
+    table = pd.read_csv(write_waves(tmp_path) / "p1/r/wrist.csv")
+    predictor = harlab.load(FOLDER / "classifier.ckpt")
+    predictor.predict(table)
+    assert not caplog.text
+    predictor.predict(turned(table, np.diag([1.0, -1, -1])))
+    assert "gravity points another way than in training" in caplog.text
