@@ -9,6 +9,8 @@ from harlab.dsp.viterbi import carried, viterbi
 
 _CHANGE_COST = 0.4
 """In distance times seconds, so that a brief or slight excess is passed over."""
+_MOST_EXCESS = 0.1
+"""However far off it is, a brief move is not unknown: new neighbours make it look so."""
 _MOST_ALLOWANCE = 0.25
 _LEAST_SECONDS = 3.0
 """Of a class, for its distance to be measured."""
@@ -42,20 +44,25 @@ def limit_for(
     return familiarity.limit + max(excess, 0)
 
 
+def _excess(distances: np.ndarray | float, limit: float) -> np.ndarray:
+    return np.minimum(distances - limit, _MOST_EXCESS)
+
+
 def is_unknown(distances: np.ndarray, limit: float, hop: float, causal: bool) -> np.ndarray:
     if causal:
         return np.array(list(map(OnlineUnknown(limit, hop).step, distances)))
-    scores = np.column_stack([np.zeros_like(distances), distances - limit])
-    scores[0, 1] -= _CHANGE_COST / hop
+    scores = np.column_stack([np.zeros_like(distances), _excess(distances, limit)])
+    scores[0, 1] -= min(_CHANGE_COST / hop, len(scores) * _MOST_EXCESS / 2)  # a clip may be short
     return viterbi(scores, _CHANGE_COST / hop) == 1
 
 
 class OnlineUnknown:
     def __init__(self, limit: float, hop: float) -> None:
-        self._limit, self._cost = limit, 1.5 * _CHANGE_COST / hop
+        self._limit, self._cost = limit, 1.25 * _CHANGE_COST / hop
         self._known_and_unknown = np.array([0, -np.inf])
 
     def step(self, distance: float) -> bool:
-        totals = carried(self._known_and_unknown, self._cost) + (0, distance - self._limit)
+        totals = carried(self._known_and_unknown, self._cost)
+        totals[1] += _excess(distance, self._limit)
         self._known_and_unknown = totals
         return bool(totals.argmax())

@@ -74,6 +74,14 @@ def _long_enough(ends: np.ndarray) -> list[int]:
     return cuts[1:]
 
 
+def _rounded(turn: np.ndarray) -> np.ndarray:
+    """The turn that is applied in place of the best-fitting one."""
+    distances = turns.degrees_between(turns.AXIS_ALIGNED, turn)
+    if distances[0] < _HABIT_DEGREES:
+        return np.eye(3)
+    return turns.AXIS_ALIGNED[distances.argmin()] if distances.min() < _SAME_DEGREES else turn
+
+
 def _prior_costs(candidates: np.ndarray) -> np.ndarray:
     is_aligned = np.isclose(np.abs(candidates).max(-1), 1).all(-1)
     costs = np.where(is_aligned, _ALIGNED_COST, _FREE_COST)
@@ -115,8 +123,8 @@ class _Search(NamedTuple):
     def scores(self, candidates: np.ndarray) -> np.ndarray:
         return _bounded(self.scorer.evidence(self.descriptions, candidates)) * self.weights[:, None]
 
-    def path(self, candidates: np.ndarray, strictness: float) -> np.ndarray:
-        scores, priors = self.scores(candidates), strictness * _prior_costs(candidates)
+    def path(self, candidates: np.ndarray, costs: np.ndarray, strictness: float) -> np.ndarray:
+        scores, priors = self.scores(candidates), strictness * costs
         scores[0] -= priors
         changes = strictness * np.where(self.after_break, _BREAK_COST, _CHANGE_COST)
         return viterbi(scores, changes[:, None] + priors)
@@ -125,17 +133,14 @@ class _Search(NamedTuple):
         for degrees in _REFINING_DEGREES:
             candidates = turns.around(turn, degrees)
             turn = candidates[self.scores(candidates).sum(0).argmax()]
-        distances = turns.degrees_between(turns.AXIS_ALIGNED, turn)
-        if distances[0] < _HABIT_DEGREES:
-            return np.eye(3)
-        return turns.AXIS_ALIGNED[distances.argmin()] if distances.min() < _SAME_DEGREES else turn
+        return turn
 
     def proposals(self, strictness: float) -> np.ndarray:
         """The identity, and the best turns for each stretch that a coarse search tells apart."""
         total = len(self.weights)
         count = _SEARCHED_WINDOWS + round(_SEARCHED_SHARE * total)
         chosen, coarse = self.sampled(slice(0, total), count)
-        path = coarse.path(turns.GRID, strictness / 2)
+        path = coarse.path(turns.GRID, _prior_costs(turns.GRID), strictness / 2)
         changes = np.flatnonzero(np.diff(path)) + 1
         proposals = [np.eye(3)]
         for first, stop in pairwise([0, *chosen[changes], total]):
@@ -143,7 +148,7 @@ class _Search(NamedTuple):
             _, few = stretch.sampled(slice(0, len(stretch.weights)), _SEARCHED_WINDOWS)
             order = np.argsort(_prior_costs(turns.GRID) - few.scores(turns.GRID).sum(0))
             mirrored = turns.is_mirrored(turns.GRID[order])
-            for start in (order[mirrored][0], order[~mirrored][0]):
+            for start in {0, order[mirrored][0], order[~mirrored][0]}:
                 proposals.append(stretch.refined(turns.GRID[start]))
         return np.unique(proposals, axis=0)
 
@@ -176,10 +181,11 @@ def find_mounting(density: MotionDensity, recordings: Sequence[Windows]) -> Moun
     scorer = density.scorer(slice(0, descriptions.shape[1]))
     search = _Search(scorer, descriptions, weights, after_break)
     candidates = search.proposals(strictness := _strictness(density))
-    path = search.path(candidates, strictness)
+    applied = np.array(list(map(_rounded, candidates)))
+    path = search.path(candidates, _prior_costs(applied), strictness)
     for state in np.unique(path):
-        descriptions[path == state] = turned(descriptions[path == state], candidates[[state]])[0]
-    return Mounting(np.split(candidates[path], edges[:-1]), descriptions, weights)
+        descriptions[path == state] = turned(descriptions[path == state], applied[[state]])[0]
+    return Mounting(np.split(applied[path], edges[:-1]), descriptions, weights)
 
 
 class OnlineMounting:

@@ -69,6 +69,7 @@ class Results:
         self._model, self._spec = predictor.model, predictor.spec
         self._dataset, self._tracks, self._choices = dataset, tracks, choices
         self._parts, self._step = sorted(parts), min(1.0, self._spec.hop)
+        self._doubts = predictor.doubts(dataset.recordings, tracks)
         used = {part.recording for part in parts}
         self._outputs = predictor.outputs(
             dataset.recordings, [tracks[i] if i in used else {} for i in range(len(tracks))]
@@ -175,14 +176,21 @@ class Results:
             )
         if corrected := corrections.summary(self._dataset.recordings, self._tracks):
             notes.append(corrected)
+        notes += self._doubts
         if not spec.classes:
             return [*notes, "This model was trained without labels, so it has no timeline."]
         if any(row[2] in MARKS for case in self.cases for row in case.rows):
             notes.append(marked_time(self.timeline))
         if NULL not in (self._choices or spec.classes):
+            otherwise = f', or else "{UNKNOWN}"' if self._model.exemplars else ""
             notes.append(
                 "This model has no null class: a break gets the label of the activity that it "
-                f'resembles, or else "{UNKNOWN}".'
+                f"resembles{otherwise}."
+            )
+        if not self._model.calibration:
+            notes.append(
+                "This model is not calibrated: its confidence is its own estimate, and it never "
+                "says that work is unknown."
             )
         known = {*map(label_key, spec.classes), *MARKS}
         labels = {label for case in self.cases for span in case.true for label in span.labels}

@@ -20,11 +20,9 @@ TURN = Rotation.from_rotvec([1, 2, 3]).as_matrix() @ np.diag([-1, 1, 1])
 
 
 def trained(folder, **options):
-    """Untrained weights, with the statistics of p1 and p2."""
-    model, data = (
-        harlab.Classifier(),
-        harlab.WindowDataModule(folder, **{"test": ["p4"], "val": ["p3"], **options}),
-    )
+    """Untrained weights, with the statistics of p1 and p2. These wearers share no frame."""
+    options = {"test": ["p4"], "val": ["p3"], "align": False, **options}
+    model, data = harlab.Classifier(), harlab.WindowDataModule(folder, **options)
     model.build_for(data)
     return harlab.Predictor(model), data
 
@@ -178,7 +176,7 @@ def test_a_forest_sees_no_augmentation_and_so_needs_its_gyroscope(tmp_path):
 
 @pytest.mark.slow
 def test_fine_tuning_brings_new_people_to_the_scale_of_the_model(tmp_path):
-    brief = {"trainer.max_epochs": 1, "data.epoch": 1}
+    brief = {"trainer.max_epochs": 1, "data.epoch": 1, "data.align": False}
     harlab.fit(write_wearers(tmp_path / "old"), overrides=brief, out=tmp_path / "run")
     for number in (5, 6, 7):
         table = worn(seed=number)

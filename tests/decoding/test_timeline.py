@@ -64,7 +64,7 @@ def decoded(truth, distances, causal=False, concurrent=False):
 
 @pytest.mark.parametrize("concurrent", [False, True])
 def test_distant_work_is_unknown_and_a_brief_excess_is_not(concurrent):
-    distances = np.repeat([0.2, 0.45, 0.2, 0.45, 0.2], [10, 1, 19, 20, 10])
+    distances = np.repeat([0.2, 0.9, 0.2, 0.45, 0.2], [10, 5, 15, 20, 10])
     rows = decoded(np.zeros(60, int), distances, concurrent=concurrent)
     assert rows == [(0, 30, "a"), (30, 50, "unknown"), (50, 60, "a")]
 
@@ -79,6 +79,11 @@ def test_a_whole_recording_of_unknown_work_is_not_taken_for_a_new_worker():
     assert decoded(np.repeat([0, 3], 200), np.full(400, 0.45)) == [(0, 400, "unknown")]
 
 
+def test_a_clip_of_three_seconds_can_be_unknown():
+    assert decoded(np.zeros(3, int), [0.5] * 3) == [(0, 3, "unknown")]
+    assert decoded(np.zeros(3, int), [0.33] * 3) == [(0, 3, "a")]
+
+
 def test_a_causal_model_says_unknown_a_little_late():
     rows = decoded(np.zeros(60, int), np.repeat([0.2, 0.55], 30), causal=True)
-    assert rows == [(0, 32, "a"), (32, 60, "unknown")]
+    assert rows == [(0, 35, "a"), (35, 60, "unknown")]
