@@ -307,7 +307,7 @@ class WindowDataModule(Fold, LightningDataModule):
         )
         random = np.random.default_rng([seed, epoch, 1 + rank])
         strength = self.settings.augment or NO_AUGMENTATION
-        return self._batches(anchors.reshape(shape)[:, rank], strength, random)
+        yield from self._batches(anchors.reshape(shape)[:, rank], strength, random)
 
     def sample(self, windows: int) -> Iterator[Batch]:
         """About that many training windows as they were recorded, and the same ones each time.
