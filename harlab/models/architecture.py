@@ -20,6 +20,14 @@ from harlab.nn.parts import Choice, build, is_users
 from harlab.nn.sound_features import SoundFeatures
 
 
+def check_names(settings: Architecture) -> None:
+    """Refuses a misspelt part before any data is read."""
+    parts = {"encoder": ENCODERS, "fusion": FUSIONS, "context": CONTEXTS}
+    for role, built_in in parts.items():
+        if not is_users(choice := getattr(settings, role)) and choice["name"] not in built_in:
+            raise unknown(role, choice["name"], built_in)
+
+
 def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
     for name in settings.stream_encoders.keys() - spec.streams:
         raise unknown("stream in model.stream_encoders", name, spec.streams)

@@ -17,7 +17,7 @@ from harlab.data.module import WindowDataModule
 from harlab.data.spec import DataRequirements, Spec
 from harlab.errors import HarlabError, listing
 from harlab.models import arguments, checkpoint, optimisation
-from harlab.models.architecture import build_network
+from harlab.models.architecture import build_network, check_names
 from harlab.models.cost import cost_of
 from harlab.models.cuda_graph import GraphedStep
 from harlab.models.recipes import read_recipe, shipped
@@ -115,6 +115,7 @@ class Task(Recogniser):
         return [part for part in self.modules() if is_users_module(part)]
 
     def build_for(self, data: WindowDataModule) -> None:
+        check_names(self.settings)
         super().build_for(data)
         if not self._has_statistics:
             self._fit_statistics(data.moments, data.counts)
