@@ -16,6 +16,7 @@ from harlab.errors import HarlabError
 
 _LONG = 10
 """Seconds. In fewer, one gesture can set the length of the slow part."""
+_MOST_SWING = 4.0
 
 
 def measured(motions: Sequence[Motion]) -> list[tuple[list[Motion], Gravity]]:
@@ -43,17 +44,24 @@ def _whole_seconds(seconds: Seconds) -> Seconds:
 
 
 def _fits(gravity: Gravity, size: float, calm_factor: float) -> bool:
-    """Dribbling a ball halves the length of the slow part, and swinging an arm adds to it."""
     is_exact = gravity.is_calm and gravity.seconds >= _LONG
-    return not gravity.offset.any() and is_near(
-        gravity.length, size, calm_factor if is_exact else 2.2
-    )
+    is_near_it = is_near(gravity.length, size, calm_factor if is_exact else 2.2)
+    return not gravity.offset.any() and (is_near_it or _is_swung(gravity, size))
+
+
+def _is_swung(gravity: Gravity, size: float) -> bool:
+    """Dribbling a ball halves the length of the slow part, and swinging an arm can triple it."""
+    return not gravity.is_calm and size < gravity.length < _MOST_SWING * size
 
 
 def named_unit(gravity: Gravity) -> str | None:
     """Without gravity, the slow part is short beside the movement, or comes and goes with it."""
     factor = 1.25 if gravity.is_calm else 2.0
-    fitting = (unit for unit, size in ONE_G.items() if is_near(gravity.length, size, factor))
+    fitting = (
+        unit
+        for unit, size in ONE_G.items()
+        if is_near(gravity.length, size, factor) or _is_swung(gravity, size)
+    )
     is_there = gravity.is_steady or (gravity.prominence > 0.4 and gravity.spread < 0.5)
     return next(fitting, None) if is_there and not gravity.offset.any() else None
 

@@ -1,7 +1,9 @@
 """Freshly read tracks to those that a model may see: in its units, and without faulty signal."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import BinaryIO
 
 import numpy as np
@@ -23,10 +25,12 @@ from harlab.data.signals import Tracks
 from harlab.data.spec import Spec, StreamStatistics, VectorStatistics
 from harlab.data.tracks import Track
 from harlab.dsp.channels import vectors
-from harlab.dsp.faults import within, without
+from harlab.dsp.faults import Fault, within, without
 from harlab.dsp.wear import WINDOW, unworn_clips, unworn_stretches
 from harlab.errors import HarlabError, listing
 from harlab.recording import Interval, Recording, merge_intervals
+
+log = logging.getLogger(__name__)
 
 _MOST_NOTES = 6
 _ALWAYS: Interval = (-np.inf, np.inf)
@@ -71,14 +75,26 @@ def summary(recordings: Sequence[Recording], tracks: Sequence[Tracks]) -> str | 
 
 
 def refuse_unusable(recordings: Sequence[Recording], tracks: Sequence[Tracks]) -> None:
-    """A recording that is wholly `not worn` has an answer. One that is wholly masked has none."""
-    for recording, by_stream in zip(recordings, tracks, strict=True):
-        if by_stream and not any(track.covered or track.unworn for track in by_stream.values()):
-            causes = (f"{name}: {note}" for name in by_stream for note in by_stream[name].notes)
-            raise HarlabError(
-                f"{recording} has no signal left that the model can read ({listing(causes, 4)}). "
-                "Take this recording out, or train a model without these channels."
-            )
+    """A wholly masked recording has no answer. It is refused, unless others have one."""
+    unusable = {
+        str(recording): by_stream
+        for recording, by_stream in zip(recordings, tracks, strict=True)
+        if by_stream and not any(track.covered or track.unworn for track in by_stream.values())
+    }
+    if not unusable:
+        return
+    causes = dict.fromkeys(
+        f"{name}: {note}"
+        for by_stream in unusable.values()
+        for name, track in by_stream.items()
+        for note in track.notes
+    )
+    problem = (
+        f"{listing(unusable, 3)}: no signal left that the model can read ({listing(causes, 4)})."
+    )
+    if len(unusable) == sum(map(bool, tracks)):
+        raise HarlabError(f"{problem} Check the sensor, or train a model without these channels.")
+    log.warning("%s The timeline has no rows there.", problem)
 
 
 def _check(streams: Sequence[SensorStream], spec: Spec) -> None:
@@ -102,10 +118,21 @@ def _check(streams: Sequence[SensorStream], spec: Spec) -> None:
         if (longest := learnt(*key).longest_stillness) is not None:
             unworn |= _unworn(chosen, 2 * longest)
     for stream in streams:
-        sensors = {motion.sensor for motion in stream.motions}
-        stream.unworn = merge_intervals(s for sensor in sensors for s in unworn.get(sensor, ()))
+        _mark_unworn(stream, unworn)
     for key, motions in by_vector(streams, "rotation").items():
         rotation.correct(motions, accelerometers, learnt(*key))
+
+
+def _mark_unworn(stream: SensorStream, unworn: dict[Sensor, list[Interval]]) -> None:
+    """A stream is unworn while all of its sensors are. While only some are, those are masked."""
+    by_sensor = [unworn[motion.sensor] for motion in stream.motions if motion.sensor in unworn]
+    stream.unworn = reduce(within, by_sensor) if by_sensor else []
+    stream.faults += [
+        Fault(column, "not worn", *stretch)
+        for motion in stream.motions
+        for stretch in without(unworn.get(motion.sensor, ()), stream.unworn)
+        for column in motion.vector.columns
+    ]
 
 
 def _unworn(motions: Sequence[Motion], longest_worn: float) -> dict[Sensor, list[Interval]]:

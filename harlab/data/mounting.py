@@ -1,6 +1,6 @@
 """Turns each person's sensors into the training people's frame, and measures the person's pace."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -84,20 +84,15 @@ def _align(
     }
     if online:
         for index, (starts, windows) in described.items():
-            found = np.array([np.eye(3), *_online_turns(motion, windows)])
-            _turn(sensor, tracks[index], np.append(-np.inf, starts + SECONDS), found)
+            steps = map(OnlineMounting(motion.density).step, windows.descriptions, starts)
+            seconds = np.append(-np.inf, starts + SECONDS)
+            _turn(sensor, tracks[index], seconds, np.array([np.eye(3), *steps]))
     if online or not described:
         return None
     mounting = find_mounting(motion.density, comparable([w for _, w in described.values()]))
-    for (index, (starts, _)), found in zip(described.items(), mounting.turns, strict=True):
-        _turn(sensor, tracks[index], np.append(-np.inf, starts[1:]), found)
+    for (index, (starts, _)), by_window in zip(described.items(), mounting.turns, strict=True):
+        _turn(sensor, tracks[index], np.append(-np.inf, starts[1:]), by_window)
     return mounting.briskness(motion.density)
-
-
-def _online_turns(motion: SensorMotion, windows: Windows) -> Iterator[np.ndarray]:
-    mounting = OnlineMounting(motion.density)
-    for description, after_break in zip(*windows, strict=True):
-        yield mounting.step(description, after_break)
 
 
 def _turn(

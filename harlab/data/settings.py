@@ -36,7 +36,7 @@ class DataSettings(Settings):
     batch_size: PositiveInt = 256
     epoch: Literal["auto", "pass"] | PositiveInt = "auto"
     balance: float = Field(default=0.5, ge=0, le=1)
-    refit: float = Field(default=0.35, ge=0, lt=1)
+    refit: float = Field(default=0.55, ge=0, lt=1)
     augment: Augmentation | None = Augmentation()
     seed: NonNegativeInt = 0
 

@@ -10,7 +10,7 @@ from harlab.data.spec import SensorMotion, Spec
 from harlab.data.worn_sensors import WornSensor, sensors_of
 from harlab.dsp.motion_density import MotionDensity, turned, without_rotation
 from harlab.dsp.mounting import Mounting, Windows, find_mounting
-from harlab.recording import Recording
+from harlab.recording import Recording, label_key
 
 _GROUPS, _ROUNDS = 3, 3
 _FEWEST_WINDOWS = 10
@@ -25,31 +25,37 @@ def motion_of(
     spec: Spec,
     start: Spec | None,
 ) -> dict[str, SensorMotion]:
-    """By sensor, from `parts` alone. A model that is fine-tuned from `start` keeps its frame."""
+    """By sensor, from `parts` alone. A model that is fine-tuned on like work keeps its frame."""
     people, motion = by_person(recordings, parts), {}
-    earlier = {sensor.name: sensor for sensor in sensors_of(start.inputs)} if start else {}
     for sensor in sensors_of(spec.inputs):
-        inherited = start.motion.get(sensor.name) if start else None
-        if inherited and _units(earlier[sensor.name]) != _units(sensor):
-            inherited = None
+        inherited = _inherited(sensor, spec, start) if start else None
         scales = inherited.scales if inherited else _scales(sensor, tracks, people)
-        described = (
-            [
-                found[1]
-                for p in person
-                if (found := sensor.described(tracks[p.recording], p, scales))
-            ]
-            for person in (people if scales else ())
-        )
-        windows = [comparable(person) for person in described if person]
-        if inherited:
-            density = _extended(inherited.density, windows)
-            motion[sensor.name] = SensorMotion(scales=scales, density=density)
-        elif sum(len(rows) for person in windows for rows, _ in person) >= _FEWEST_WINDOWS:
-            density = _agreed(windows)
+        windows = [_windows(sensor, tracks, person, scales) for person in people if scales]
+        if sum(len(rows) for person in windows for rows, _ in person) >= _FEWEST_WINDOWS:
+            in_frame = _agreed([person for person in windows if person])
+            density = _extended(inherited.density, in_frame) if inherited else _fitted(in_frame)
             scales = scales[: 1 + density.has_rotation]
             motion[sensor.name] = SensorMotion(scales=scales, density=density)
+        elif inherited:
+            motion[sensor.name] = inherited
     return motion
+
+
+def _windows(
+    sensor: WornSensor, tracks: Sequence[Tracks], person: Sequence[Part], scales: Sequence[float]
+) -> list[Windows]:
+    described = (sensor.described(tracks[part.recording], part, scales) for part in person)
+    return comparable([windows for _, windows in filter(None, described)])
+
+
+def _inherited(sensor: WornSensor, spec: Spec, start: Spec) -> SensorMotion | None:
+    """Other work says nothing of how a sensor is worn."""
+    known = set(map(label_key, start.classes))
+    shared = sum(label_key(name) in known for name in spec.classes)
+    if known and shared < len(spec.classes) / 2:
+        return None
+    units = {earlier.name: _units(earlier) for earlier in sensors_of(start.inputs)}
+    return start.motion.get(sensor.name) if units.get(sensor.name) == _units(sensor) else None
 
 
 def _units(sensor: WornSensor) -> list[str | None]:
@@ -89,15 +95,20 @@ def _mounting(density: MotionDensity, person: Sequence[Windows]) -> Mounting:
     return find_mounting(density, person)
 
 
-def _extended(density: MotionDensity, people: Sequence[Sequence[Windows]]) -> MotionDensity:
-    in_frame = [_mounting(density, person).descriptions for person in people]
-    if sum(map(len, in_frame)) < _FEWEST_WINDOWS:
-        return density
-    added = _fitted(in_frame)
+def _extended(density: MotionDensity, people: Sequence[np.ndarray]) -> MotionDensity:
+    """The new people share a frame already, so one turn brings them all into the density's."""
+    mountings = [_mounting(density, [Windows(rows, np.zeros(len(rows), bool))]) for rows in people]
+    turn = _commonest([mounting.turns[0] for mounting in mountings])
+    added = _fitted([turned(rows, turn[None])[0] for rows in people])
     return density.joined(added) if added.has_rotation == density.has_rotation else density
 
 
-def _agreed(people: Sequence[Sequence[Windows]]) -> MotionDensity:
+def _commonest(turns: Sequence[np.ndarray]) -> np.ndarray:
+    distinct, counts = np.unique(np.concatenate(turns), axis=0, return_counts=True)
+    return distinct[counts.argmax()]
+
+
+def _agreed(people: Sequence[Sequence[Windows]]) -> list[np.ndarray]:
     """Each group of people in turn is judged by the others, until nobody changes.
 
     The frame is then turned back to the commonest way of wearing the sensor.
@@ -113,14 +124,13 @@ def _agreed(people: Sequence[Sequence[Windows]]) -> MotionDensity:
             density = _fitted(others)
             for index in range(group, len(people), groups):
                 mounting = _mounting(density, people[index])
-                found = np.concatenate(mounting.turns)
-                has_changed |= np.abs(found - turns[index]).mean() > 0.1
-                turns[index], in_frame[index] = found, _turned_each(as_worn[index], found)
+                by_window = np.concatenate(mounting.turns)
+                has_changed |= np.abs(by_window - turns[index]).mean() > 0.1
+                turns[index], in_frame[index] = by_window, _turned_each(as_worn[index], by_window)
         if not has_changed:
             break
-    distinct, counts = np.unique(np.concatenate(turns), axis=0, return_counts=True)
-    back = distinct[counts.argmax()].T
-    return _fitted([turned(rows, back[None])[0] for rows in in_frame])
+    back = _commonest(turns).T
+    return [turned(rows, back[None])[0] for rows in in_frame]
 
 
 def _turned_each(descriptions: np.ndarray, turns: np.ndarray) -> np.ndarray:

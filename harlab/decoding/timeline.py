@@ -35,37 +35,29 @@ class Decoder(NamedTuple):
         return labels_of(logits.values, self.calibration, logits.hop, self.concurrent, self.causal)
 
     def decode(self, person: Sequence[Outputs]) -> list[list[TimelineRow]]:
-        """For each of one person's recordings, a row for each run of a class or of unknown work.
-
-        The confidence of `unknown` is the chance that the likeliest class would have been wrong.
-        """
+        """For each of one person's recordings, a row for each run of a class or of unknown work."""
         labels, timelines = list(map(self.labels, person)), []
-        for logits, (active, log_odds), likeliest, is_unknown in zip(
-            person,
-            labels,
-            (one.likeliest for one in labels),
-            self._unknown(person, labels),
-            strict=True,
-        ):
-            confidence = self.calibration.confidence(log_odds)
-            doubt = 1 - confidence[np.arange(len(active)), likeliest]
-            active = np.column_stack([active & ~is_unknown[:, None], is_unknown])
-            rows = _rows(
-                logits, active, np.column_stack([confidence, doubt]), [*self.names, UNKNOWN]
-            )
-            timelines.append(rows)
+        limit = self._limit(person, labels)
+        for logits, decided in zip(person, labels, strict=True):
+            active, confidence = decided.active, self.calibration.confidence(decided.log_odds)
+            if limit is not None:
+                distances = distances_of(logits, decided)
+                is_unknown = unknown.is_unknown(distances, limit, logits.hop, self.causal)
+                active = np.column_stack([active & ~is_unknown[:, None], is_unknown])
+                confidence = np.column_stack([confidence, unknown.confidence(distances, limit)])
+            timelines.append(_rows(logits, active, confidence, [*self.names, UNKNOWN]))
         return timelines
 
-    def _unknown(self, person: Sequence[Outputs], labels: Sequence[Labels]) -> list[np.ndarray]:
-        familiarity, hop = self.calibration.familiarity, person[0].hop
+    def _limit(self, person: Sequence[Outputs], labels: Sequence[Labels]) -> float | None:
+        """The distance beyond which this person's work is unknown."""
+        familiarity = self.calibration.familiarity
         if not familiarity or person[0].distances is None:
-            return [np.zeros(len(logits.steps), bool) for logits in person]
-        distances = list(map(distances_of, person, labels))
-        limit = familiarity.limit
-        if not self.causal:
-            classes = np.concatenate([one.likeliest for one in labels])
-            limit = unknown.limit_for(familiarity, np.concatenate(distances), classes, hop)
-        return [unknown.is_unknown(recording, limit, hop, self.causal) for recording in distances]
+            return None
+        if self.causal:
+            return familiarity.limit
+        distances = np.concatenate(list(map(distances_of, person, labels)))
+        classes = np.concatenate([one.likeliest for one in labels])
+        return unknown.limit_for(familiarity, distances, classes, person[0].hop)
 
     def nearest(self, points: Outputs, candidates: np.ndarray) -> list[TimelineRow]:
         """The most similar candidate at each time. They are in the order of `names`.

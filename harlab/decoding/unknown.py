@@ -3,6 +3,7 @@
 from statistics import median_low
 
 import numpy as np
+from scipy.special import expit
 
 from harlab.decoding.calibration import Familiarity
 from harlab.dsp.viterbi import carried, viterbi
@@ -48,21 +49,26 @@ def _excess(distances: np.ndarray | float, limit: float) -> np.ndarray:
     return np.minimum(distances - limit, _MOST_EXCESS)
 
 
+def confidence(distances: np.ndarray | float, limit: float) -> np.ndarray:
+    """A half at the limit. No unknown work is at hand to calibrate it on."""
+    return expit((distances - limit) / _MOST_EXCESS)
+
+
 def is_unknown(distances: np.ndarray, limit: float, hop: float, causal: bool) -> np.ndarray:
     if causal:
         return np.array(list(map(OnlineUnknown(limit, hop).step, distances)))
     scores = np.column_stack([np.zeros_like(distances), _excess(distances, limit)])
-    scores[0, 1] -= min(_CHANGE_COST / hop, len(scores) * _MOST_EXCESS / 2)  # a clip may be short
+    scores[0, 1] -= min(_CHANGE_COST / hop, 0.8 * _MOST_EXCESS * len(scores))  # a clip is short
     return viterbi(scores, _CHANGE_COST / hop) == 1
 
 
 class OnlineUnknown:
     def __init__(self, limit: float, hop: float) -> None:
-        self._limit, self._cost = limit, 1.25 * _CHANGE_COST / hop
+        self.limit, self._cost = limit, 1.25 * _CHANGE_COST / hop
         self._known_and_unknown = np.array([0, -np.inf])
 
     def step(self, distance: float) -> bool:
         totals = carried(self._known_and_unknown, self._cost)
-        totals[1] += _excess(distance, self._limit)
+        totals[1] += _excess(distance, self.limit)
         self._known_and_unknown = totals
         return bool(totals.argmax())

@@ -23,7 +23,7 @@ _GAIN_ON_NOISE = math.comb(16, 8) ** 0.5
 
 class Fault(NamedTuple):
     column: int
-    cause: Literal["empty", "dead", "saturated"]
+    cause: Literal["empty", "dead", "saturated", "not worn"]
     start: float
     end: float
 

@@ -35,6 +35,8 @@ _HABIT_DEGREES = 40
 """A smaller tilt may as well be the person's way of moving, and is left as it is."""
 _SAME_DEGREES = 20
 """A turn this near to an axis-aligned one is taken to be it. Models tolerate that much."""
+_LEAST_PAUSE = 10.0
+"""Seconds without a worn sensor, after which live use begins its search afresh."""
 _LEAST_WEIGHT = 0.02
 _LEAST_VARIETY = 8
 """Different movements that a pace is measured from. One brisk movement may be another class."""
@@ -197,9 +199,13 @@ class OnlineMounting:
         self._priors = self._strictness * _prior_costs(turns.GRID)
         self._totals = -self._priors
         self._recent: deque[np.ndarray] = deque(maxlen=_COMPARED_WINDOWS)
+        self._start = np.inf
 
-    def step(self, description: np.ndarray, after_break: bool) -> np.ndarray:
-        """The features of a missing rotation rate are NaN."""
+    def step(self, description: np.ndarray, start: float) -> np.ndarray:
+        """`start` is the window's second. The features of a missing rotation rate are NaN."""
+        after_pause, self._start = start - self._start > _LEAST_PAUSE, start
+        if after_pause:
+            self._recent.clear()
         description = description[None]
         if np.isnan(description).any():
             description = without_rotation(description)
@@ -210,7 +216,7 @@ class OnlineMounting:
         self._recent.append(compared)
         # Over a run of like windows these weights sum to about one, as `distinctness` does.
         weight = 1 / (1 + alike) ** 2
-        change = self._strictness * (_BREAK_COST if after_break else _CHANGE_COST)
+        change = 0 if after_pause else self._strictness * _CHANGE_COST
         self._totals = carried(self._totals, change + self._priors)
         if weight > _LEAST_WEIGHT:
             evidence = self._scorers[width].evidence(description, turns.GRID)

@@ -15,6 +15,7 @@ from harlab.data.spec import InputSpec, Spec
 from harlab.data.tracks import OVERSAMPLING
 from harlab.decoding.labels import OnlineLabels
 from harlab.decoding.unknown import OnlineUnknown
+from harlab.decoding.unknown import confidence as unknown_confidence
 from harlab.dsp import causal
 from harlab.dsp.channels import canonical_unit, vectors
 from harlab.dsp.faults import within, without
@@ -324,7 +325,8 @@ class Live:
         confidence = float(self._calibration.confidence(labels.log_odds)[labels.likeliest])
         if self._unknown and self._model.exemplars:
             distances = self._model.exemplars(self._model.views_of(self._past[-1]))[0, 0].numpy()
-            if self._unknown.step(distances[labels.active].min()):
-                label, names, confidence = UNKNOWN, [UNKNOWN], 1 - confidence
+            if self._unknown.step(distance := distances[labels.active].min()):
+                label, names = UNKNOWN, [UNKNOWN]
+                confidence = float(unknown_confidence(distance, self._unknown.limit))
         decision = {**times, "label": label, "confidence": round(confidence, 4)}
         return [decision | {"labels": names} if spec.concurrent else decision]

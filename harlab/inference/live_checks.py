@@ -86,6 +86,8 @@ class CheckedRows:
         if notes := [note for note in corrections.notes_on(stream) if note not in self._said]:
             log.warning("Corrected: %s.", "; ".join(f"{self.spec.name}: {note}" for note in notes))
             self._said.update(notes)
+            if unusable:
+                log.warning("%s gives no decisions for as long as that lasts.", self.spec.name)
 
     def _stay_unworn(self, stream: SensorStream) -> None:
         """A sensor that lies somewhere is not worn again until it moves."""

@@ -48,8 +48,7 @@ class LiveMounting:
             samples = [self._samples(one, end - SECONDS) for one in vectors]
             description = describe_scaled(samples, motion.scales)
             if np.isfinite(without_rotation(description)).all():
-                after_break = end - self._ends[place] > SECONDS
-                turn = self._searches[place].step(description[0], after_break)
+                turn = self._searches[place].step(description[0], end - SECONDS)
                 if (turn != self._turns[place]).any():
                     name = sensor.acceleration.stream.name
                     log.warning("Corrected: %s: %s.", name, note_on(sensor, turn, end))

@@ -16,10 +16,10 @@ from harlab.errors import HarlabError
 from harlab.models.settings import Optimisation
 from harlab.nn.parts import users_part
 
-DEFAULT_EPOCHS = 18
+DEFAULT_EPOCHS = 20
 WARM_UP = 0.15
 """The share of the steps of a cycle over which it raises the rate."""
-REFIT_RATE = 0.5
+REFIT_RATE = 0.8
 """The peak of the second cycle, as a share of the first's."""
 FROZEN_SHARE = 0.3
 """The share of the epochs before `thaw` lets the inherited parts learn."""

@@ -216,6 +216,46 @@ def test_a_dead_accelerometer_is_a_gap_and_nothing_else_is_refused(predictor):
         predictor.predict(table.assign(acc_x=0.2))
 
 
+def test_a_recording_without_usable_signal_is_named_and_the_others_go_on(
+    predictor, tmp_path, caplog
+):
+    write_wearers(tmp_path, p2=with_units(worn(seed=2).assign(acc_x=0.2)))
+    assert set(predictor.predict(tmp_path).subject) == {"p1", "p3", "p4"}
+    assert "p2/day: no signal left" in caplog.text
+
+
+@pytest.mark.parametrize("unit", ["g", None])
+def test_a_few_seconds_of_swinging_an_arm_are_no_other_unit(predictor, tmp_path, unit):
+    table = worn(seconds=12, seed=9, sway=0.2)
+    phase = 2 * np.pi * table.time
+    table[ACC] = np.column_stack(
+        [2.8 * (1 + np.cos(2 * phase)), 3 * np.sin(phase), 0.1 * table.acc_z]
+    )
+    table["gyro_z"] += 12 * np.cos(phase)
+    track, rows = read(predictor, with_units(table, acc=unit), tmp_path)
+    assert track.notes == ()
+    assert rows[:, 0].mean() == pytest.approx(2.8, rel=0.05)
+
+
+def test_a_table_is_not_worn_only_while_all_of_its_sensors_are_off(tmp_path, caplog):
+    def both(wrist, waist):
+        return (
+            wrist.set_index("time")
+            .add_prefix("wrist_")
+            .join(waist.set_index("time").add_prefix("waist_"))
+            .reset_index()
+        )
+
+    tables = {f"p{n}": both(worn(seed=n), worn(seed=10 + n)) for n in range(1, 5)}
+    predictor = trained(write_wearers(tmp_path, **tables))[0]
+    waist = on_a_table(worn(300, seed=8), start=60)
+    timeline = predictor.predict(both(on_a_table(worn(300, seed=9), start=180, seed=1), waist))
+    [(start, end)] = timeline[timeline.label == "not worn"][["start", "end"]].to_numpy()
+    assert (start, end) == pytest.approx((180, 300), abs=2)
+    assert timeline[timeline.label != "not worn"].end.max() == pytest.approx(60, abs=2)
+    assert "waist_acc_x" in caplog.text and "masked where not worn" in caplog.text
+
+
 def test_switches_and_made_up_data_are_not_dead(tmp_path):
     tables = {
         f"p{n}": with_units(worn(seed=n)).assign(trigger=lambda t: t.time // 20 % 2, spare=0)

@@ -81,7 +81,7 @@ def test_a_whole_recording_of_unknown_work_is_not_taken_for_a_new_worker():
 
 def test_a_clip_of_three_seconds_can_be_unknown():
     assert decoded(np.zeros(3, int), [0.5] * 3) == [(0, 3, "unknown")]
-    assert decoded(np.zeros(3, int), [0.33] * 3) == [(0, 3, "a")]
+    assert decoded(np.zeros(3, int), [0.36] * 3) == [(0, 3, "a")]
 
 
 def test_a_causal_model_says_unknown_a_little_late():

@@ -110,8 +110,18 @@ def test_a_pace_is_measured_from_varied_work_only(density, pace):
 @pytest.mark.parametrize("turn", [np.eye(3), HALF_TURN, MIRROR])
 def test_the_past_alone_finds_the_turn_after_a_few_movements(density, turn):
     search = OnlineMounting(density)
-    found = np.array([search.step(window, False) for window in worn(moves(0), turn)])
+    found = np.array(list(map(search.step, worn(moves(0), turn), range(0, 360, 2))))
     assert errors(found[75:], turn).max() < 1
+
+
+def test_after_a_pause_the_past_finds_a_new_turn_as_soon_as_at_the_start(density):
+    def windows_needed(search, start):
+        found = map(search.step, worn(moves(0), HALF_TURN), range(start, start + 360, 2))
+        return np.flatnonzero(errors(np.array(list(found)), HALF_TURN) > 1).max()
+
+    used = OnlineMounting(density)
+    list(map(used.step, describe(*moves(3)), range(0, 360, 2)))
+    assert windows_needed(used, 400) <= windows_needed(OnlineMounting(density), 0) + 2
 
 
 def test_turns_in_words():

@@ -135,7 +135,7 @@ def test_calibration_comes_before_the_validation_people_are_trained_on(workshop,
     L.Trainer(**QUIET, max_epochs=4).fit(model := harlab.Classifier(), data)
     [(epoch, rate)] = calls
     assert epoch == 1 == data.first_refit_epoch - 1
-    assert rate == pytest.approx(model.settings.lr / 2), "the second cycle is about to begin"
+    assert rate == pytest.approx(0.8 * model.settings.lr), "the second cycle is about to begin"
 
 
 def test_a_plain_trainer_s_checkpoint_has_every_check(workshop, tables, tmp_path):
@@ -145,6 +145,17 @@ def test_a_plain_trainer_s_checkpoint_has_every_check(workshop, tables, tmp_path
     loaded = harlab.load(tmp_path / "model.ckpt")
     assert loaded.model.calibration.familiarity and loaded.model.exemplars and loaded.spec.motion
     pd.testing.assert_frame_equal(loaded.predict(tables), harlab.Predictor(model).predict(tables))
+
+
+def test_fine_tuning_on_other_work_turns_nobody_who_wears_the_sensor_alike(run, workshop, tmp_path):
+    folder = shutil.copytree(workshop, tmp_path / "data")
+    for path in folder.rglob("wrist.csv"):
+        turned(pd.read_csv(path), MIRROR).to_csv(path, index=False)
+    for path in folder.rglob("labels.csv"):
+        pd.read_csv(path).assign(label=lambda t: "other " + t.label).to_csv(path, index=False)
+    settings = BRIEF | {"data.epoch": 1, "trainer.max_epochs": 1}
+    result = harlab.finetune(run, folder, None, settings, out=tmp_path / "run")
+    assert not any("turned" in note or "mirrored" in note for note in result.metrics["notes"])
 
 
 def test_fine_tuning_keeps_the_frame_of_its_model(run, workshop, tables, tmp_path):

@@ -54,7 +54,7 @@ class Watcher(L.Callback):
 @pytest.mark.parametrize(
     ("model", "limits", "expected"),
     [
-        (harlab.Classifier, {}, 18),
+        (harlab.Classifier, {}, 20),
         (harlab.DeepConvLSTM, {}, 300),
         (harlab.Classifier, {"max_epochs": 1000}, 1000),
         (harlab.Classifier, {"max_steps": 4}, -1),
@@ -89,7 +89,7 @@ def test_stock_callbacks_get_fresh_scores_of_people_who_are_not_trained_on(tmp_p
 @pytest.mark.parametrize(
     ("overrides", "callbacks", "validated"),
     [
-        ({}, [], 3),
+        ({}, [], 2),
         ({"model.patience": 9}, [], 5),
         ({"model.schedule": "plateau"}, [], 5),
         ({}, [EarlyStopping("val/loss", patience=9)], 5),
