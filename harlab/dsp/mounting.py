@@ -18,10 +18,10 @@ from harlab.dsp.motion_density import MotionDensity, Scorer, turned, without_rot
 from harlab.dsp.viterbi import carried, viterbi
 
 # Costs and evidence are in units of log density.
-_ALIGNED_COST, _FREE_COST, _MIRROR_COST = 6.0, 9.0, 2.0
+_ALIGNED_COST, _FREE_COST, _MIRROR_COST = 6.0, 7.0, 2.0
 _CHANGE_COST = 12.0
 """Of another mounting within unbroken signal. After a break it costs `_BREAK_COST`."""
-_BREAK_COST = 5.0
+_BREAK_COST = 3.0
 _FEW_PEOPLE = 1.0
 _MOST_EVIDENCE = 4.0
 """One window holds at most this much against a turn."""
@@ -68,7 +68,7 @@ def distinctness(descriptions: np.ndarray) -> np.ndarray:
 
 
 def _long_enough(ends: np.ndarray) -> list[int]:
-    """Where to cut, so that clips are joined. Ten clips of one movement are still one movement."""
+    """Where sittings begin: clips are joined, as ten of one movement are still one movement."""
     cuts = [0]
     for end in ends:
         if min(end - cuts[-1], ends[-1] - end) >= _JOINED_WINDOWS:
@@ -137,22 +137,27 @@ class _Search(NamedTuple):
             turn = candidates[self.scores(candidates).sum(0).argmax()]
         return turn
 
-    def proposals(self, strictness: float) -> np.ndarray:
-        """The identity, and the best turns for each stretch that a coarse search tells apart."""
+    def proposals(self, sittings: Sequence[int], strictness: float) -> np.ndarray:
+        """The best turns of each sitting, which is cut where a coarse search sees a change."""
         total = len(self.weights)
         count = _SEARCHED_WINDOWS + round(_SEARCHED_SHARE * total)
         chosen, coarse = self.sampled(slice(0, total), count)
         path = coarse.path(turns.GRID, _prior_costs(turns.GRID), strictness / 2)
         changes = np.flatnonzero(np.diff(path)) + 1
-        proposals = [np.eye(3)]
-        for first, stop in pairwise([0, *chosen[changes], total]):
+        # A person has one habitual tilt, so that no tilt of its own can explain a turned stretch.
+        everything = self.sampled(slice(0, total), _REFINING_WINDOWS)[1]
+        proposals = [np.eye(3), everything.refined(np.eye(3))]
+        for first, stop in pairwise(sorted({0, *sittings, *chosen[changes], total})):
             _, stretch = self.sampled(slice(first, stop), _REFINING_WINDOWS)
             _, few = stretch.sampled(slice(0, len(stretch.weights)), _SEARCHED_WINDOWS)
             order = np.argsort(_prior_costs(turns.GRID) - few.scores(turns.GRID).sum(0))
             mirrored = turns.is_mirrored(turns.GRID[order])
-            for start in {0, order[mirrored][0], order[~mirrored][0]}:
-                proposals.append(stretch.refined(turns.GRID[start]))
-        return np.unique(proposals, axis=0)
+            for start in (order[mirrored][0], order[~mirrored][0]):
+                turn = stretch.refined(turns.GRID[start])
+                distances = turns.degrees_between(np.array(proposals), turn)
+                if distances[0] >= _HABIT_DEGREES and distances.min() > _REFINING_DEGREES[-1]:
+                    proposals.append(turn)
+        return np.array(proposals)
 
 
 class Mounting(NamedTuple):
@@ -178,11 +183,11 @@ def find_mounting(density: MotionDensity, recordings: Sequence[Windows]) -> Moun
     """From all of one person's recordings, in their order."""
     descriptions, after_break = map(np.concatenate, zip(*recordings, strict=True))
     edges = np.cumsum([len(windows.descriptions) for windows in recordings])
-    sittings = np.split(descriptions, _long_enough(edges))
-    weights = np.concatenate(list(map(distinctness, sittings)))
+    sittings = _long_enough(edges)
+    weights = np.concatenate(list(map(distinctness, np.split(descriptions, sittings))))
     scorer = density.scorer(slice(0, descriptions.shape[1]))
     search = _Search(scorer, descriptions, weights, after_break)
-    candidates = search.proposals(strictness := _strictness(density))
+    candidates = search.proposals(sittings, strictness := _strictness(density))
     applied = np.array(list(map(_rounded, candidates)))
     path = search.path(candidates, _prior_costs(applied), strictness)
     for state in np.unique(path):
