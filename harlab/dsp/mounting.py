@@ -19,15 +19,17 @@ from harlab.dsp.viterbi import carried, viterbi
 
 # Costs and evidence are in units of log density.
 _ALIGNED_COST, _FREE_COST, _MIRROR_COST = 6.0, 7.0, 2.0
+"""Of a turn that maps axes onto axes, of any other turn, and what a mirror adds."""
 _CHANGE_COST = 12.0
 """Of another mounting within unbroken signal. After a break it costs `_BREAK_COST`."""
 _BREAK_COST = 3.0
-_FEW_PEOPLE = 1.0
 _MOST_EVIDENCE = 4.0
 """One window holds at most this much against a turn."""
 _ALIKE = 0.5
 """The squared distance at which two descriptions begin to count as different."""
-_COMPARED_WINDOWS, _JOINED_WINDOWS = 256, 120
+_COMPARED_WINDOWS = 256
+_SITTING_WINDOWS = 120
+"""A sitting is a recording, or as many clips in a row as have this many windows."""
 _SEARCHED_WINDOWS, _SEARCHED_SHARE = 96, 0.1
 """The whole grid is tried on this many of a person's windows, plus this share of them."""
 _REFINING_WINDOWS, _REFINING_DEGREES = 160, (20, 12, 7)
@@ -38,6 +40,7 @@ _SAME_DEGREES = 20
 _LEAST_PAUSE = 10.0
 """Seconds without a worn sensor, after which live use begins its search afresh."""
 _LEAST_WEIGHT = 0.02
+"""Live use saves the search on a window that counts for less."""
 _LEAST_VARIETY = 8
 """Different movements that a pace is measured from. One brisk movement may be another class."""
 
@@ -67,11 +70,11 @@ def distinctness(descriptions: np.ndarray) -> np.ndarray:
     return np.concatenate(weights)
 
 
-def _long_enough(ends: np.ndarray) -> list[int]:
-    """Where sittings begin: clips are joined, as ten of one movement are still one movement."""
+def _sitting_starts(ends: np.ndarray) -> list[int]:
+    """Clips are joined, since ten clips of one movement are still one movement."""
     cuts = [0]
     for end in ends:
-        if min(end - cuts[-1], ends[-1] - end) >= _JOINED_WINDOWS:
+        if min(end - cuts[-1], ends[-1] - end) >= _SITTING_WINDOWS:
             cuts.append(end)
     return cuts[1:]
 
@@ -93,7 +96,7 @@ def _prior_costs(candidates: np.ndarray) -> np.ndarray:
 
 def _strictness(density: MotionDensity) -> float:
     """Against a few people, every new one looks turned."""
-    return 1 + _FEW_PEOPLE / density.people
+    return 1 + 1 / density.people
 
 
 def _bounded(evidence: np.ndarray) -> np.ndarray:
@@ -183,7 +186,7 @@ def find_mounting(density: MotionDensity, recordings: Sequence[Windows]) -> Moun
     """From all of one person's recordings, in their order."""
     descriptions, after_break = map(np.concatenate, zip(*recordings, strict=True))
     edges = np.cumsum([len(windows.descriptions) for windows in recordings])
-    sittings = _long_enough(edges)
+    sittings = _sitting_starts(edges)
     weights = np.concatenate(list(map(distinctness, np.split(descriptions, sittings))))
     scorer = density.scorer(slice(0, descriptions.shape[1]))
     search = _Search(scorer, descriptions, weights, after_break)

@@ -10,7 +10,7 @@ OPTIONS = [MODEL, DATA, STREAMS, SENTENCES, DATASET, TRUST] + [
     Option("--out FILE", "default: standard output", type=Path),
     Option(
         "--report PAGE",
-        "also write a report (default: beside --out, as .html)",
+        "also write a report; without PAGE, beside --out as .html",
         nargs="?",
         const="",
     ),
