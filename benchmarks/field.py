@@ -47,9 +47,9 @@ def by_second(name: str, timeline: pd.DataFrame) -> pd.DataFrame:
     truth = pd.read_csv(DATA / "truth" / f"{name}.csv")
     truth = truth[truth.subject.isin(PROTOCOLS[name].folds[0].split())]
     first, stop = np.ceil(truth.start - 0.5), np.ceil(truth.end - 0.5)
-    seconds = truth.assign(at=list(map(np.arange, first + 0.5, stop))).explode("at").dropna()
+    seconds = truth.assign(at=list(map(np.arange, first + 0.5, stop))).explode("at")
     rows = pd.merge_asof(
-        seconds.astype({"at": float}).sort_values("at"),
+        seconds.astype({"at": float}).dropna(subset="at").sort_values("at"),
         timeline.sort_values("start"),
         left_on="at",
         right_on="start",

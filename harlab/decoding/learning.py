@@ -16,12 +16,12 @@ from harlab.metrics.segments import runs_of
 
 _PRIOR_SECONDS = 10.0
 """The model's own probabilities weigh as much as this much held-out time."""
-_LEAST_LIMIT = 0.22
+_LEAST_LIMIT = 0.24
 """Nearer than this, a window is all but a training window, and never unknown."""
-_MOST_LOST = 0.005
+_QUANTILE, _MARGIN = 0.9, 0.035
+"""The limit lies this far beyond that quantile of the distances, which few people fix well."""
+_MOST_LOST = 0.01
 """The share of rightly labelled held-out time that may be called unknown."""
-_MARGIN = 0.02
-"""A few held-out people seldom include the most unusual one."""
 _SAME_PEOPLE_MARGIN = 0.15
 """Where the held-out time is the training people's own."""
 
@@ -73,13 +73,17 @@ def _confidence(held_out: Sequence[HeldOut], labels: Sequence[Labels]) -> tuple[
 def _familiarity(
     held_out: Sequence[HeldOut], labels: Sequence[Labels], are_new_people: bool, causal: bool
 ) -> Familiarity:
-    """The lowest limit that costs the held-out people next to nothing."""
+    """The limit rises as far as it must, so that a rare and varied class is not lost."""
     hop, count = held_out[0].logits.hop, held_out[0].true.shape[1]
     distances = [distances_of(s.logits, one) for s, one in zip(held_out, labels, strict=True)]
     is_right = np.concatenate(
         [(s.true & one.active).any(1) for s, one in zip(held_out, labels, strict=True)]
     )
-    low, high = _LEAST_LIMIT, 1.0
+    labelled = np.concatenate([stretch.true.any(1) for stretch in held_out])
+    low = max(
+        _LEAST_LIMIT, float(np.quantile(np.concatenate(distances)[labelled], _QUANTILE)) + _MARGIN
+    )
+    high = max(low, 1.0)
     while high - low > 0.002:
         middle = (low + high) / 2
         flags = np.concatenate([unknown.is_unknown(d, middle, hop, causal) for d in distances])
@@ -88,5 +92,5 @@ def _familiarity(
     classes = np.concatenate([one.likeliest for one in labels])
     return Familiarity(
         typical=unknown.typical_distances(np.concatenate(distances), classes, count, hop),
-        limit=round(high + (_MARGIN if are_new_people else _SAME_PEOPLE_MARGIN), 4),
+        limit=round(high + (0 if are_new_people else _SAME_PEOPLE_MARGIN), 4),
     )

@@ -78,7 +78,13 @@ def test_the_confidence_holds_for_another_person(margin, gain):
     assert scored(calibration, other)[1] < 0.04 < 0.1 < scored(raw, other)[1]
 
 
+def test_a_rare_class_that_lies_far_off_is_not_unknown():
+    held_out = person([20, 100, 100, 100], 4, 0, spans=40)
+    held_out.logits.distances[:, 0] += 0.3
+    assert 0.62 < learnt(held_out, [20, 100, 100, 100]).familiarity.limit < 0.7
+
+
 def test_the_limit_of_unknown_lies_just_beyond_the_held_out_people():
     familiarity = learnt(person([10] * 4, 4, 0), [10] * 4).familiarity
-    assert 0.37 < familiarity.limit < 0.43
+    assert familiarity.limit == pytest.approx(0.35 + 1.28 * 0.05 + 0.035, abs=0.006)
     np.testing.assert_allclose(familiarity.typical, 0.35, atol=0.01)
