@@ -137,6 +137,8 @@ class _Tally:
                 scales += [size * motion.conversion] if size else []
                 is_named &= size is None or size in ONE_G.values()
                 is_physical &= size is None or _is_physical(gravity, size)
+                # A unit that fits only if all the work is a swung arm sets no standard.
+                is_physical &= size is None or is_near(gravity.length, size, 2.2)
             seconds.append((gravity.seconds, group[0].has_gravity))
         if not seconds:
             return
