@@ -43,9 +43,11 @@ def test_onnx_gives_the_distances_where_they_are_asked_for(harlab_cli, run, work
     limit = metadata["calibration"]["familiarity"]["limit"]
     assert limit == model.calibration.familiarity.limit
     upside_down = feed | {name: -feed[name] for name in inputs}
-    for windows, is_known in ((feed, True), (upside_down, False)):
-        logits, distances = session.run(["output", "distances"], windows)
-        assert (np.median(distances[np.arange(70), logits.argmax(1)]) < limit) == is_known
+    as_worn, negated = (session.run(["distances"], windows)[0] for windows in (feed, upside_down))
+    with torch.no_grad():
+        expected = model.eval().with_distances(inputs, present)[0, :, len(model.classes) :]
+    np.testing.assert_allclose(as_worn, expected, atol=1e-4)
+    assert np.median(as_worn.min(1)) < min(limit, np.median(negated.min(1)))
 
 
 def test_a_bundle_predicts_where_its_weights_cannot_be_had(

@@ -78,7 +78,7 @@ def test_a_run_logs_config_curves_scores_figures_and_its_model(
     epochs = [row["train/loss"] for row in metrics["history"]]
     assert curves["train/loss"] == pytest.approx(epochs, abs=1e-5)
     assert curves["train/loss_step"] == pytest.approx(epochs, abs=1e-5)  # an epoch has one step
-    assert curves["lr-AdamW"] == pytest.approx([6e-3, 3e-3])
+    assert curves["lr-AdamW"] == pytest.approx([6e-3, 0.8 * 6e-3])  # the peaks of two cycles
     assert min(curves["speed/windows_per_second"]) > 0 < max(curves["speed/data_wait"]) < 1
     assert curves[f"test/{score}"] == [metrics[score]]
     for panel in ["timeline", "per_person", *panels]:
