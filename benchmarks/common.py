@@ -4,6 +4,7 @@ import argparse
 import json
 import logging
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,12 @@ def harlab(*words: object) -> dict[str, float]:
     if status:
         raise SystemExit(f"harlab {words[0]} failed")
     return {"seconds": time.perf_counter() - started, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+
+
+def report(name: str, values: list[float]) -> None:
+    """The mean, and each seed's value."""
+    each = " ".join(f"{value:.3f}" for value in values)
+    print(f"{name}: {statistics.mean(values):.3f} ({each})", flush=True)
 
 
 def scored_by(scorer: Path, *words: object) -> dict[str, float]:

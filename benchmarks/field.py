@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy import PROTOCOLS, measure, run_folder
-from common import DATA, Options, harlab, in_scratch, main, named, scored_by
+from common import DATA, Options, harlab, in_scratch, main, named, report, scored_by
 
 from harlab import load, open_dataset
 from harlab.recording import NOT_WORN, UNKNOWN
@@ -35,11 +35,6 @@ def default_runs(name: str, options: Options) -> Iterator[Path]:
     for seed in options.seeds:
         measure(name, "default", "", test, seed, options)
         yield run_folder(name, "default", test, seed, options)
-
-
-def report(name: str, values: list[float]) -> None:
-    each = " ".join(f"{value:.3f}" for value in values)
-    print(f"{name}: {statistics.mean(values):.3f} ({each})", flush=True)
 
 
 def by_second(name: str, timeline: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,6 @@ independent script scores the timelines of all homes together, and harlab's scor
 """
 
 import json
-import statistics
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soxr
-from common import DATA, Options, harlab, main, named, scored_by
+from common import DATA, Options, harlab, main, named, report, scored_by
 from scipy import signal
 from scipy.io import wavfile
 
@@ -64,11 +63,6 @@ def trained(case: str, words: str, home: str, seed: int, options: Options) -> Pa
     return run
 
 
-def report(name: str, scores: list[float]) -> None:
-    each = " ".join(f"{score:.3f}" for score in scores)
-    print(f"kitchen, {name}: {statistics.mean(scores):.3f} ({each})", flush=True)
-
-
 def protocol(case: str, words: str, options: Options) -> None:
     scores, seconds = [], []
     for seed in options.seeds:
@@ -81,7 +75,7 @@ def protocol(case: str, words: str, options: Options) -> None:
             other = scored_by(options.scorer, TRUTH, joined, "--per", "span")["accuracy"]
             if abs(other - scores[-1]) > 1e-3:
                 raise SystemExit(f"{joined} scores {scores[-1]}, but {other} by {options.scorer}")
-    report(f"{case}, at most {max(seconds):.0f} s a fit", scores)
+    report(f"kitchen, {case}, at most {max(seconds):.0f} s a fit", scores)
 
 
 def default(options: Options) -> None:
@@ -113,7 +107,7 @@ def conditions(options: Options) -> None:
             for by_home in models:
                 timelines = [by_home[home].predict(Path(folder) / home) for home in HOMES]
                 scores.append(clip_accuracy(pd.concat(timelines, ignore_index=True)))
-        report(name, scores)
+        report("kitchen, " + name, scores)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def viterbi(scores: np.ndarray, cost: float | np.ndarray) -> np.ndarray:
         return scores.argmax(1)
     totals, costs = scores.astype(np.float64), np.broadcast_to(cost, scores.shape)
     for before, now, entering in zip(totals, totals[1:], costs[1:], strict=False):
-        now += np.maximum(before - before.max(), -entering)
+        now += carried(before, entering)
     leaders = totals.argmax(1).tolist()
     stays = totals[:-1] >= totals[:-1].max(1, keepdims=True) - costs[1:]
     path = leaders.copy()
