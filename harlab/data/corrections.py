@@ -4,11 +4,12 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 from typing import BinaryIO
 
 import numpy as np
 
-from harlab.data import acceleration, rotation
+from harlab.data import acceleration, lost_joints, rotation
 from harlab.data.cache import Entry, Facts, MemoryEntry, write_rows
 from harlab.data.sensor_stream import (
     Motion,
@@ -44,6 +45,10 @@ def corrected(
     for stream in checked(recordings, tracks, spec):
         name = stream.spec.name
         mended[stream.index][name] = _mended(stream, spec.statistics[name])
+    for by_stream, skeleton in product(mended, spec.inputs):
+        if (track := by_stream.get(skeleton.name)) and track.kind == skeleton.kind == "skeleton":
+            learnt = spec.statistics.get(skeleton.name)
+            by_stream[skeleton.name] = lost_joints.masked(track, skeleton, learnt)
     return list(mended)
 
 

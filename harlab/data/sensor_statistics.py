@@ -6,7 +6,7 @@ from statistics import median_low
 
 import numpy as np
 
-from harlab.data import acceleration, rotation
+from harlab.data import acceleration, lost_joints, rotation
 from harlab.data.sensor_stream import (
     Motion,
     SensorStream,
@@ -64,11 +64,19 @@ def fitted(
             inside = stream.seconds.during(merge_intervals(stretches[stream.index]))
             stream.seconds = stream.seconds.rows(inside)
         tally.add([stream for stream in streams if len(stream.seconds.start)])
-    return {
+    statistics = {
         stream.name: tally.statistics(stream, spec, with_accelerometer_alone, start)
         for stream in spec.inputs
         if tally.seconds[stream.name]
     }
+    for stream in (stream for stream in spec.inputs if stream.kind == "skeleton"):
+        training = [
+            (by_stream[stream.name], merge_intervals(stretches[index]))
+            for index, by_stream in enumerate(chosen)
+            if stream.name in by_stream
+        ]
+        statistics[stream.name] = lost_joints.fitted(stream, training, LEAST_SHARE_LEARNT)
+    return statistics
 
 
 class _Tally:

@@ -1,7 +1,7 @@
 """One stream of one recording on an exact grid, through the cache."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import BinaryIO
@@ -20,6 +20,7 @@ from harlab.dsp.resample import resampled_blocks
 from harlab.dsp.timing import covered, grid_range, sample_position
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.centred import body_centred
+from harlab.kinematics.lost import emptied_where_lost, empty_joints, without_unseen_joints
 from harlab.progress import with_progress
 from harlab.recording import (
     Audio,
@@ -36,6 +37,8 @@ OVERSAMPLING = 2
 """Sensor tracks hold twice the model's rate, so that a window cut between rows is not blurred."""
 SKELETON_RATE = 24.0
 """The highest rate at which a model reads a skeleton, as joints have little motion above 10 Hz."""
+SKELETON_REVISION = 1
+"""Raise this with a change to the tracks of skeletons alone, so that others stay cached."""
 EVENT_SECONDS = 0.25
 GAP_MARGIN_SECONDS, GAP_MARGIN_ROWS = 5, 256
 """A track goes on for at least this far into each end of a gap."""
@@ -60,6 +63,8 @@ class Track:
     model_rate: float
     pieces: list[range]
     covered: list[Interval]
+    lost: Mapping[str, list[Interval]] = field(default_factory=dict)
+    """When each joint of a skeleton is lost. Until it is corrected, its rows hold a last value."""
     notes: tuple[str, ...] = ()
     """What was corrected or masked, in short phrases such as `gyro read as deg/s`."""
     turns: tuple[tuple[float, np.ndarray], ...] = ()
@@ -152,6 +157,8 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
     if preparation.filters:
         key += (preparation.filters, preparation.vocabulary)
 
+    just_loaded: list[Signal] = []
+
     def build(file: BinaryIO) -> Facts:
         loaded = stream.load()
         if stream.key:
@@ -160,13 +167,24 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
             raw_seconds.entry_of(stream, loaded)
         if isinstance(loaded, Signal) and preparation.causal:
             return _write_causally(file, loaded, preparation, stream.name)
+        if isinstance(loaded, Signal) and loaded.kind == "skeleton":
+            just_loaded.append(loaded)
+            return {"kind": "skeleton"}
         if isinstance(loaded, Signal):
             if preparation.filters and not loaded.events:
                 loaded = filtered(stream.name, loaded, preparation.filters, preparation.vocabulary)
             return _write_signal(file, loaded, preparation.rate)
         return _write_features(file, loaded, preparation, key)
 
+    def build_skeleton(file: BinaryIO) -> Facts:
+        loaded = just_loaded.pop() if just_loaded else stream.load()
+        assert isinstance(loaded, Signal)
+        return _write_skeleton(file, loaded, preparation, stream.name)
+
     entry = Entry(key, build) if stream.key else MemoryEntry(build)
+    if entry.facts["kind"] == "skeleton":  # only the file tells, and it has a key of its own
+        key += ("skeleton", SKELETON_REVISION, preparation.vocabulary)
+        entry = Entry(key, build_skeleton) if stream.key else MemoryEntry(build_skeleton)
     facts = entry.facts
     return Track(
         entry,
@@ -177,12 +195,26 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
         facts["model_rate"],
         [range(*piece) for piece in facts["pieces"]],
         [(round(start, 6), round(end, 6)) for start, end in facts["covered"]],
+        {name: list(map(tuple, lost)) for name, lost in facts.get("lost", {}).items()},
     )
 
 
+def _write_skeleton(file: BinaryIO, signal: Signal, preparation: Preparation, name: str) -> Facts:
+    # A model of release 0.2.0 has learnt every joint that is always zero as it stands.
+    signal = emptied_where_lost(signal, keeps_constant_zeros=preparation.vocabulary == 1)
+    if preparation.filters and not np.isnan(signal.values).all():
+        signal = without_unseen_joints(signal)
+        signal = filtered(name, signal, preparation.filters, preparation.vocabulary)
+    signal, model_rate = body_centred(signal), min(preparation.rate, SKELETON_RATE)
+    rate, stretches = model_rate * OVERSAMPLING, covered(signal.times)
+    pieces = _pieces(grid_range(stretches[0][0], stretches[-1][1], rate), stretches, rate)
+    values = np.where(np.isnan(signal.values).all(0), 0, signal.values)
+    for block in resampled_blocks(signal.times, values, pieces, rate, model_rate / 2):
+        write_rows(file, block)
+    return _facts(signal, model_rate, pieces, stretches) | {"lost": empty_joints(signal)}
+
+
 def _write_signal(file: BinaryIO, signal: Signal, model_rate: float) -> Facts:
-    if signal.kind == "skeleton":
-        signal, model_rate = body_centred(signal), min(model_rate, SKELETON_RATE)
     rate = model_rate * OVERSAMPLING
     if signal.events:
         stretches = [(signal.times[0], signal.times[-1] + EVENT_SECONDS)]

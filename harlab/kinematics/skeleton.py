@@ -12,6 +12,7 @@ from harlab.dsp.resample import resample
 from harlab.dsp.timing import covered, grid_range
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.forward import PROPORTIONS, Rig, continuous, inverse, rotate, unit
+from harlab.kinematics.lost import emptied_where_lost, without_unseen_joints
 from harlab.kinematics.mass import centre_of_mass
 from harlab.kinematics.names import SIDES, bones, canonical, other_side
 from harlab.recording import Attribute, Signal
@@ -84,6 +85,9 @@ class Skeleton:
             rotations = dict(zip(segments, rows.swapaxes(0, 1), strict=True))
         if positions is None:
             return cls(grid, rate, _rig(body or {}).positions(rotations), rotations)
+        positions = without_unseen_joints(emptied_where_lost(positions))
+        if np.isnan(positions.values).all():
+            raise HarlabError("No joint is seen in any frame.")
         columns, rows = triples(positions.channels), on_grid(positions, grid, rate, rate / 3)
         names = canonical(list(columns))
         joints = {name: rows[:, xyz] for name, xyz in zip(names, columns.values(), strict=True)}
