@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+from bodies import losing, table_of, waving
 from browser import shown
 from samples import write, write_video
+from wearer import on_a_table, with_units, worn, write_wearer
 
 
 @pytest.fixture
@@ -135,3 +137,18 @@ def test_what_would_make_a_score_false_is_flagged(harlab_cli, tmp_path):
     text = harlab_cli("inspect", tmp_path)[1]
     assert "wrist: state is the label as a number" in text
     assert "rename: Unknown label 'c'" in text
+
+
+def test_unworn_time_and_lost_joints_are_reported(harlab_cli, tmp_path):
+    write_wearer(tmp_path / "p1/day", with_units(on_a_table(worn(200), 60, 150)))
+    write_wearer(tmp_path / "p2/day", with_units(worn(200, seed=1)))
+    points = losing(losing(waving(), ["left_foot"], 3, 5), ["right_wrist"], 10, 20, "last")
+    write(tmp_path / "p2/day/skeleton.csv", table_of(points).to_csv(index=False))
+    facts = json.loads(harlab_cli("inspect", tmp_path, "--json")[1])
+    [unworn] = facts["recordings"][0]["streams"][0]["unworn"]["acc_x"]
+    assert unworn == pytest.approx([60, 150], abs=3)
+    assert [text[:13] for text in facts["findings"]["Not worn"]] == ["p1/day, wrist"]
+    assert facts["findings"]["Lost joints"] == [
+        "p2/day, skeleton: the tracker lost right_wrist, left_foot from 10 to 20 s (10 s), "
+        "from 3 to 5 s (2 s)"
+    ]

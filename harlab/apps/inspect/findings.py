@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,19 @@ from harlab.data.copies import copies, places_in
 from harlab.data.label_checks import label_problems
 from harlab.data.label_codes import label_codes
 from harlab.data.truth import segments_of, spans_of
+from harlab.dsp.faults import duration
 from harlab.errors import listing
 from harlab.io.description import FILE_NAME, Description
 from harlab.io.sources import SOUND_TRACK
-from harlab.recording import Dataset, label_key
+from harlab.recording import Dataset, Interval, label_key, merge_intervals
 
 Facts = Mapping[str, Any]
 Finding = tuple[str, str]
 """Its kind, and the sentence."""
 
 KINDS = (
-    *("Layout", "Duplicates", "Labels", "Units", "Channels", "Orientation"),
-    *("Gaps", "Clocks", "Lost samples", "Flat or empty channels", "Clipping"),
+    *("Layout", "Duplicates", "Labels", "Units", "Channels", "Orientation", "Not worn"),
+    *("Lost joints", "Gaps", "Clocks", "Lost samples", "Flat or empty channels", "Clipping"),
 )
 """In the order of their harm to a score."""
 _TURNED = -0.5
@@ -111,11 +112,16 @@ def _gaps(recordings: Sequence[Facts]) -> Iterator[Finding]:
     longest_first = []
     for recording in recordings:
         for stream in recording["streams"]:
-            if gaps := sorted(stream["gaps"], key=lambda gap: gap[0] - gap[1]):
-                spans = (f"from {a:g} to {b:g} s ({_duration(b - a)})" for a, b in gaps)
-                text = f"{_place(recording)}, {stream['name']}: no signal {listing(spans, 3)}"
-                longest_first.append((gaps[0][0] - gaps[0][1], text))
+            if gaps := stream["gaps"]:
+                text = f"{_place(recording)}, {stream['name']}: no signal {_stretches(gaps)}"
+                longest_first.append((min(start - end for start, end in gaps), text))
     return (("Gaps", text) for _, text in sorted(longest_first))
+
+
+def _stretches(stretches: Sequence[Interval]) -> str:
+    """The three longest."""
+    ordered = sorted(stretches, key=lambda stretch: stretch[0] - stretch[1])
+    return listing((f"from {a:g} to {b:g} s ({_duration(b - a)})" for a, b in ordered), 3)
 
 
 def _duration(seconds: float) -> str:
@@ -124,6 +130,12 @@ def _duration(seconds: float) -> str:
 
 
 def _in_stream(stream: Facts) -> Iterator[Finding]:
+    for channel, stretches in stream["unworn"].items():
+        yield "Not worn", f"the sensor of {channel} is off the body {_stretches(stretches)}"
+    if by_joint := stream["lost_joints"]:
+        longest_first = sorted(by_joint, key=lambda joint: -duration(by_joint[joint]))
+        stretches = merge_intervals(chain(*by_joint.values()))
+        yield "Lost joints", f"the tracker lost {listing(longest_first, 4)} {_stretches(stretches)}"
     if count := stream["retimed_or_dropped"]:
         yield "Clocks", f"{count} repeated or backward timestamps were put in order"
     if (lost := stream["share_lost"]) >= MIN_SHARE_LOST:

@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 
 from harlab.dsp.channels import conversion, vectors
+from harlab.dsp.faults import within
+from harlab.dsp.scales import ONE_G
+from harlab.dsp.seconds import seconds_of
+from harlab.dsp.timing import covered
+from harlab.dsp.wear import unworn_stretches
 from harlab.io.tables.units import unit_of_gravity
-from harlab.recording import Signal, Span, label_key
+from harlab.kinematics.lost import bridged, emptied_where_lost, empty_joints
+from harlab.recording import Interval, Signal, Span, label_key
 
 _MIN_CLIPPED = 5
 
@@ -18,7 +24,8 @@ def of_media() -> dict[str, Any]:
     """Video and sound have none of these faults."""
     by_channel = ("empty_cells", "clipped_samples", "gravity", "gravity_by_label")
     empty: dict[str, Any] = {key: {} for key in (*by_channel, "units_by_gravity", "left_out")}
-    return {"retimed_or_dropped": 0, "constant_channels": [], **empty}
+    never: dict[str, Any] = {"unworn": {}, "lost_joints": {}}
+    return {"retimed_or_dropped": 0, "constant_channels": [], **empty, **never}
 
 
 def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any]:
@@ -32,7 +39,7 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
                 inside = np.unique(depth[depth > 0], return_counts=True)[1]
                 if len(inside) > 50 and count > 4 * inside[:20].max() and end != 0:
                     clipped[channel] = clipped.get(channel, 0) + count
-    gravity, by_label, contradicted_units = {}, {}, {}
+    gravity, by_label, contradicted_units, unworn = {}, {}, {}, {}
     for vector in vectors(name, signal.channels):
         rows, channel = values[:, vector.columns], signal.channels[vector.columns[0]]
         if vector.quantity == "acceleration" and (measured_unit := unit_of_gravity(rows)):
@@ -40,7 +47,10 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
             by_label[channel] = _gravity_by_label(signal.times, rows, spans)
             if conversion(signal.units[vector.columns[0]], measured_unit) != 1:
                 contradicted_units[channel] = measured_unit
+            if stretches := _unworn(signal.times, rows / ONE_G[measured_unit]):
+                unworn[channel] = stretches
     empty = np.isnan(values).sum(axis=0)
+    lost = empty_joints(bridged(emptied_where_lost(signal))) if signal.kind == "skeleton" else {}
     return {
         "retimed_or_dropped": signal.mended,
         "constant_channels": [] if signal.events else list(compress(signal.channels, low == high)),
@@ -49,8 +59,17 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
         "gravity": gravity,
         "gravity_by_label": by_label,
         "units_by_gravity": contradicted_units,
+        "unworn": unworn,
+        "lost_joints": lost,
         "left_out": dict(signal.left_out),
     }
+
+
+def _unworn(times: np.ndarray, acceleration: np.ndarray) -> list[Interval]:
+    """`acceleration` is in g."""
+    seconds = seconds_of(times, acceleration)
+    stretches = unworn_stretches(seconds.rows((seconds.samples > 0).all(1)))
+    return [(float(start), float(end)) for start, end in within(stretches, covered(times))]
 
 
 def _direction(vector: np.ndarray) -> list[float]:
