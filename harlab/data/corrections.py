@@ -16,9 +16,9 @@ from harlab.data.sensor_stream import (
     Sensor,
     SensorStream,
     accelerometers_in,
-    by_person,
     by_vector,
     name_of,
+    streams_by_person,
     stuck_in,
     vectors_of,
 )
@@ -56,7 +56,7 @@ def checked(
     recordings: Sequence[Recording], tracks: Sequence[Tracks], spec: Spec
 ) -> Iterator[SensorStream]:
     inputs = [stream for stream in spec.inputs if stream.name in spec.statistics]
-    for streams in by_person(recordings, tracks, inputs):
+    for streams in streams_by_person(recordings, tracks, inputs):
         _check(streams, spec)
         yield from streams
 
@@ -184,8 +184,10 @@ def masks_of(
 def _lacking(stream: SensorStream, learnt: StreamStatistics) -> list[str]:
     """The channels of the vectors that the device does not have."""
     spec, track, lacking = stream.spec, stream.track, list[str]()
-    if set(spec.channels) <= set(track.channels):
-        return []
+    absent = set(spec.channels) - set(track.channels)
+    accelerations = (vector for vector in vectors_of(spec) if vector.quantity == "acceleration")
+    if not absent or any(spec.channels[vector.columns[0]] in absent for vector in accelerations):
+        return []  # nothing stands in for an accelerometer, and `Track.blocks` says so
     optional = {name for group in learnt.optional for name in group}
     unused = {
         vector.quantity
@@ -194,7 +196,7 @@ def _lacking(stream: SensorStream, learnt: StreamStatistics) -> list[str]:
     }
     for vector in vectors_of(spec):
         names = [spec.channels[column] for column in vector.columns]
-        if vector.quantity in {"acceleration", *unused} or set(names) & set(track.channels):
+        if vector.quantity in unused or set(names) & set(track.channels):
             continue  # where names differ, `Track.blocks` says so
         if stream.motions and not optional.issuperset(names):
             raise HarlabError(

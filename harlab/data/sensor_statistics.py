@@ -11,10 +11,10 @@ from harlab.data.sensor_stream import (
     Motion,
     SensorStream,
     accelerometers_in,
-    by_person,
     by_vector,
     neutral_values,
     scalars_in,
+    streams_by_person,
     stuck_in,
     vectors_of,
 )
@@ -59,7 +59,7 @@ def fitted(
         stretches[part.recording].append((part.start, part.end))
     chosen = [by_stream if index in stretches else {} for index, by_stream in enumerate(tracks)]
     tally = _Tally()
-    for streams in by_person(recordings, chosen, spec.inputs):
+    for streams in streams_by_person(recordings, chosen, spec.inputs):
         for stream in streams:
             inside = stream.seconds.during(merge_intervals(stretches[stream.index]))
             stream.seconds = stream.seconds.rows(inside)

@@ -139,7 +139,7 @@ def neutral_values(stream: InputSpec, means: Sequence[float]) -> tuple[float, ..
     return tuple(0.0 if column in hidden else mean for column, mean in enumerate(means))
 
 
-def by_person(
+def streams_by_person(
     recordings: Sequence[Recording], tracks: Sequence[Tracks], inputs: Sequence[InputSpec]
 ) -> Iterator[list[SensorStream]]:
     """One person's at a time, as short recordings are judged together."""

@@ -123,8 +123,9 @@ class Track:
         where = f"{recording}, stream {wanted.name}"
         order = {name: column for column, name in enumerate(self.channels)}
         if missing := [name for name in wanted.channels if name not in order]:
+            in_file = (self.as_read or self).channels
             raise HarlabError(
-                f"{where} lacks the channels {listing(missing)}; it has {listing(self.channels)}. "
+                f"{where} lacks the channels {listing(missing)}; it has {listing(in_file)}. "
                 "Give the columns the same names in every recording."
             )
         columns = [order[name] for name in wanted.channels]

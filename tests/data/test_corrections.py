@@ -294,3 +294,16 @@ def test_a_class_of_perfect_stillness_is_not_overruled(tmp_path):
     tables = {f"p{n}": with_units(on_a_table(worn(150, n), 75, seed=n)) for n in range(1, 5)}
     predictor, _ = trained(write_wearers(tmp_path, **tables))
     assert "not worn" not in set(predictor.predict(on_a_table(worn(150, 9), 30)).label)
+
+
+@pytest.mark.parametrize("augment", [{}, {"lacking": 0}])
+def test_a_table_without_one_of_two_sensors_is_refused_with_the_columns_it_has(tmp_path, augment):
+    def table(seed, *sensors):
+        one = worn(30, seed)
+        return pd.concat([one.time, *(one[IMU].add_prefix(f"{name}_") for name in sensors)], axis=1)
+
+    people = {f"p{number}": table(number, "arm", "leg") for number in range(1, 5)}
+    predictor, _ = trained(write_wearers(tmp_path / "both", **people), augment=augment)
+    leg, arm = (", ".join(f"{sensor}_{name}" for name in IMU) for sensor in ("leg", "arm"))
+    with pytest.raises(HarlabError, match=f"lacks the channels {leg}; it has {arm}[.] Give"):
+        read(predictor, table(9, "arm"), tmp_path)
