@@ -101,8 +101,9 @@ def _feet_among(joints: Iterable[str]) -> list[str]:
     return [name for name in joints if re.search("foot|toe|heel|ankle", name)]
 
 
-def _during(times: np.ndarray, stretches: Sequence[Interval]) -> np.ndarray:
-    return np.searchsorted(np.ravel(stretches), times, "right") % 2 == 1
+def _rows_during(times: np.ndarray, stretches: Sequence[Interval]) -> np.ndarray:
+    """As a column of indices."""
+    return np.argwhere(np.searchsorted(np.ravel(stretches), times, "right") % 2)
 
 
 def _sampled(track: Track, stretches: Sequence[Interval]) -> np.ndarray:
@@ -112,7 +113,7 @@ def _sampled(track: Track, stretches: Sequence[Interval]) -> np.ndarray:
     times = np.concatenate([np.empty(0), *(np.arange(start, end, step) for start, end in seen)])
     rows, joints = track.at(times, list(range(len(track.channels)))), triples(track.channels)
     for name, lost in track.lost.items():
-        rows[np.ix_(_during(times, lost), joints[name])] = np.nan
+        rows[_rows_during(times, lost), joints[name]] = np.nan
     return rows
 
 
@@ -178,9 +179,7 @@ def _rewritten(
             block = np.pad(rows[first : first + size], ((0, 0), (0, 3 * len(lacking)))) * gain
             for name, xyz in triples(channels).items():
                 block[:, xyz] += shift * (name != TRAVEL)
-                block[np.ix_(_during(times, masks.get(name, [])), xyz)] = stand_ins.get(
-                    name, np.nan
-                )
+                block[_rows_during(times, masks.get(name, [])), xyz] = stand_ins.get(name, np.nan)
             write_rows(file, block)
         return {}
 

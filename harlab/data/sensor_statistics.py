@@ -69,13 +69,13 @@ def fitted(
         for stream in spec.inputs
         if tally.seconds[stream.name]
     }
-    for stream in (stream for stream in spec.inputs if stream.kind == "skeleton"):
+    for skeleton in (stream for stream in spec.inputs if stream.kind == "skeleton"):
         training = [
-            (by_stream[stream.name], merge_intervals(stretches[index]))
+            (by_stream[skeleton.name], merge_intervals(stretches[index]))
             for index, by_stream in enumerate(chosen)
-            if stream.name in by_stream
+            if skeleton.name in by_stream
         ]
-        statistics[stream.name] = lost_joints.fitted(stream, training, LEAST_SHARE_LEARNT)
+        statistics[skeleton.name] = lost_joints.fitted(skeleton, training, LEAST_SHARE_LEARNT)
     return statistics
 
 

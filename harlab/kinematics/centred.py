@@ -36,8 +36,8 @@ def body_centred(signal: Signal) -> Signal:
             signal.times[has_hips], points[has_hips], hips[has_hips], list(joints), signal.up
         )
     channels = tuple(f"{name}_{axis}" for name in [*joints, TRAVEL] for axis in "xyz")
-    values = values.reshape(len(points), -1)
-    return replace(signal, values=values, channels=channels, units=(None,) * len(channels))
+    rows = values.reshape(len(points), -1)
+    return replace(signal, values=rows, channels=channels, units=(None,) * len(channels))
 
 
 def hips_among(joints: Collection[str]) -> list[str]:

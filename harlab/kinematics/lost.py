@@ -40,7 +40,8 @@ def without_unseen_joints(signal: Signal) -> Signal:
     kept = sorted(column for xyz in joints if is_seen[list(xyz)].all() for column in xyz)
     if len(kept) in (0, len(signal.channels)):
         return signal
-    channels, units = (tuple(names[c] for c in kept) for names in (signal.channels, signal.units))
+    channels = tuple(signal.channels[column] for column in kept)
+    units = tuple(signal.units[column] for column in kept)
     return replace(signal, values=signal.values[:, kept], channels=channels, units=units)
 
 
@@ -97,7 +98,7 @@ def _zeroed(points: np.ndarray, names: list[str], keeps_constant_zeros: bool) ->
     if np.isnan(others).all():
         return zero
     size = _size(others)
-    lost = _torn_off(points, zero & ~constant, size) | np.isnan(others).all((1, 2))[:, None]
+    lost = _torn_off(points, zero & ~constant, size) | np.isnan(others).all((1, 2)).reshape(-1, 1)
     if not keeps_constant_zeros:
         to_origin = np.fmin.reduce(np.linalg.norm(others, axis=2), axis=1)
         is_hip = np.array([bool(re.search("hip|pelvis", name)) for name in names])
@@ -111,7 +112,7 @@ def _torn_off(points: np.ndarray, suspect: np.ndarray, size: float) -> np.ndarra
     """Where a `suspect` joint is much farther from its nearest sound one than at other times."""
     sound = np.where(suspect[..., None], np.nan, points)
     reach, torn = np.fmax.reduce(joint_distances(sound)), np.zeros_like(suspect)
-    is_sound = ~np.isnan(sound).any(2)
+    is_sound = ~np.isnan(sound.sum(2))
     for joint in np.flatnonzero(suspect.any(0)):
         frames = np.flatnonzero(suspect[:, joint])
         reaches = np.where(is_sound[frames] & (reach[joint] >= 0), reach[joint], np.inf)

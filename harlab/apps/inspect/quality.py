@@ -68,7 +68,7 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
 def _unworn(times: np.ndarray, acceleration: np.ndarray) -> list[Interval]:
     """`acceleration` is in g."""
     seconds = seconds_of(times, acceleration)
-    stretches = unworn_stretches(seconds.rows((seconds.samples > 0).all(1)))
+    stretches = unworn_stretches(seconds.rows(seconds.samples.min(1) > 0))
     return [(float(start), float(end)) for start, end in within(stretches, covered(times))]
 
 
