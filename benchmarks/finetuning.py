@@ -1,4 +1,4 @@
-"""What a checkpoint is worth to a new worker, and an aligner to a site with few labels.
+"""What a checkpoint is worth to a new worker or site, and what a few corrections cost it.
 
 HARLAB_DATA=DIR python benchmarks/finetuning.py PART... [--seeds N...]
 """
@@ -7,11 +7,21 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from accuracy import PROTOCOLS
 from common import DATA, Options, harlab, main
+
+from harlab import evaluate, finetune
+from harlab.datasets import open_dataset
+from harlab.recording import Recording
+
+CORRECTIONS = {
+    "one class": ["SITTING"],
+    "three classes": ["SITTING", "STANDING", "WALKING"],
+}
 
 
 def run(folder: Path, *words: object) -> dict:
@@ -48,6 +58,46 @@ def labels(seed: int, out: Path) -> list[tuple[str, float]]:
     ]
 
 
+def corrections(seed: int, out: Path) -> list[tuple[str, float]]:
+    """HAPT: some classes of one test person's first recording are trained on.
+
+    Both models are scored on all classes of the other test people.
+    """
+    everyone = PROTOCOLS["hapt"].folds[0].split()
+    corrected, *scored = everyone
+    start = out / f"hapt-default-{corrected}-{seed}"
+    run(start, "fit", DATA / "hapt", "--streams", "imu", "--test", *everyone, "--seed", seed)
+    hapt = open_dataset(DATA / "hapt")
+    first = next(recording for recording in hapt.recordings if recording.subject == corrected)
+    tested = tuple(recording for recording in hapt.recordings if recording.subject in scored)
+
+    def f1_by_class(folder: Path, score: Callable[..., object]) -> dict[str, float]:
+        if not (folder / "metrics.json").exists():
+            score(out=folder)
+        per_class = json.loads((folder / "metrics.json").read_text())["per_class"]
+        return {name: scores["f1"] for name, scores in per_class.items()}
+
+    evaluated = partial(evaluate, start, replace(hapt, recordings=tested))
+    before, results = f1_by_class(out / f"hapt-uncorrected-{seed}", evaluated), []
+    for name, classes in CORRECTIONS.items():
+        data = replace(hapt, recordings=(with_only(classes, first), *tested))
+        tuned = partial(
+            finetune, start, data, None, {"data.test": scored, "data.seed": seed}, overwrite=True
+        )
+        after = f1_by_class(out / f"hapt-corrected-{len(classes)}-{seed}", tuned)
+        losses = [before[absent] - after[absent] for absent in before if absent not in classes]
+        results += [
+            (f"HAPT, {name}, F1 lost by the absent classes", statistics.mean(losses)),
+            (f"HAPT, {name}, F1 lost by the worst of them", max(losses)),
+        ]
+    return results
+
+
+def with_only(classes: list[str], recording: Recording) -> Recording:
+    spans = [span for span in recording.spans() if span.values["label"] in classes]
+    return replace(recording, spans=lambda: spans, spans_key=None)
+
+
 def over_seeds(part: Callable[[int, Path], list[tuple[str, float]]], options: Options) -> None:
     scores = defaultdict(list)
     for seed in options.seeds:
@@ -59,4 +109,7 @@ def over_seeds(part: Callable[[int, Path], list[tuple[str, float]]], options: Op
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: partial(over_seeds, part) for part in (worker, labels)})
+    main(
+        __doc__,
+        {part.__name__: partial(over_seeds, part) for part in (worker, labels, corrections)},
+    )

@@ -11,15 +11,16 @@ import numpy as np
 from harlab.data import corpus, corrections, leaks, people, sensor_statistics
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
-from harlab.data.inheritance import inherited
+from harlab.data.inheritance import Inheritance, inherit
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, unchecked_inputs, without_codes
 from harlab.data.mounting import aligned
+from harlab.data.preparations import preparations_of
 from harlab.data.settings import DataSettings, overridden
 from harlab.data.signals import Part, Signals, covered_by
 from harlab.data.spec import DataRequirements, InputSpec, Preparation, Spec
 from harlab.data.split import Split, SplitRequest, split, without
-from harlab.data.streams import default_streams, named_streams, preparation_for
+from harlab.data.streams import named_streams
 from harlab.data.targets import Targets
 from harlab.data.training_frame import motion_of
 from harlab.data.truth import class_names, excluded_time, labels_are_concurrent
@@ -40,6 +41,8 @@ class Fold:
 
     spec: Spec
     signals: Signals
+    inheritance: Inheritance | None = None
+    """Where the model is fine-tuned from another."""
 
     def __init__(self, dataset: Dataset, chosen: Mapping[str, Any]) -> None:
         """`chosen` has the `data` keys that the user set. The model chooses the others."""
@@ -168,7 +171,13 @@ class Fold:
     def _prepare_training(self) -> None:
         settings, requirements = self.settings, self._requirements
         built = requirements.spec
-        preparations = self._inputs_of(built) if built else self._preparations()
+        self.inheritance = None
+        if built:
+            preparations = self._inputs_of(built)
+        else:
+            preparations = preparations_of(
+                self.dataset, self._streams, settings, requirements, self._label_column()
+            )
         with_labels = self._read(preparations, self.dataset.subjects, with_labels=True)
         self.split = self._split()
         leaks.refuse_copies_across(self.split, self.dataset.recordings, preparations)
@@ -183,7 +192,9 @@ class Fold:
             self.spec = self._describe(preparations)
             self.training_classes = self.spec.classes
             if requirements.start:
-                self.spec = inherited(self.spec, requirements.start)
+                of_classes = requirements.targets == "classes"
+                self.inheritance = inherit(self.spec, requirements.start, of_classes)
+                self.spec = self.inheritance.spec
         spec = self.spec = self._with_statistics(self.spec)
         self._index_windows()
         self.moments = {name: self.signals.moments(name, self.split.train) for name in spec.streams}
@@ -207,8 +218,10 @@ class Fold:
             self.split.train,
             spec,
             with_accelerometer_alone=hides and not requirements.spec,
-            start=requirements.start,
+            start=self.inheritance.start if self.inheritance else None,
         )
+        if self.inheritance and self.inheritance.is_correction:
+            statistics |= self.inheritance.start.statistics
         return spec.model_copy(update={"statistics": statistics})
 
     def _labelled(self, parts: Sequence[Part]) -> list[tuple[Recording, list[Segment]]]:
@@ -233,7 +246,7 @@ class Fold:
     def _real_channels(self) -> tuple[str, ...]:
         start = self._requirements.start
         return tuple(
-            dict.fromkeys(self.settings.real_channels + (start.real_channels if start else ()))
+            dict.fromkeys(self.settings.real_channels + (start.spec.real_channels if start else ()))
         )
 
     def _correct(self) -> None:
@@ -245,7 +258,7 @@ class Fold:
         )
         tracks = corrections.corrected(recordings, self.tracks, self.spec)
         if self.settings.align and not requirements.spec:
-            motion = motion_of(recordings, tracks, train, self.spec, requirements.start)
+            motion = motion_of(recordings, tracks, train, self.spec, self.inheritance)
             self.spec = self.spec.model_copy(update={"motion": motion})
         trained_on = {part.recording for part in train}
         self.tracks = aligned(recordings, tracks, self.spec, requirements.paced, trained_on)
@@ -268,7 +281,8 @@ class Fold:
 
     def _check_counts(self) -> None:
         classes, targets = self.spec.classes, self._requirements.targets
-        if (self.counts > 0).sum() < 2:
+        is_correction = self.inheritance and self.inheritance.is_correction
+        if (self.counts > 0).sum() < (1 if is_correction else 2):
             raise HarlabError(
                 f"Training needs two {targets} that each fill most of a {self.spec.window:g} s "
                 f"window; the training data has {listing(classes)}. Add labels, or lower "
@@ -320,38 +334,6 @@ class Fold:
             )
         names = self._streams or spec.streams
         return {stream.name: stream for stream in spec.inputs if stream.name in names}
-
-    def _preparations(self) -> dict[str, Preparation]:
-        settings, recordings = self.settings, self.dataset.recordings
-        causal, start = self._requirements.causal, self._requirements.start
-        held_out = self.dataset.ids_of([*settings.test, *settings.val])
-        training = [recording for recording in recordings if recording.subject not in held_out]
-        column = self._label_column() if self._requirements.targets == "classes" else "label"
-        earlier = {stream.name: stream for stream in start.inputs} if start else {}
-        preparations = {}
-        for name in self._streams or default_streams(self.dataset, training, column):
-            medium = next(r.streams[name].medium for r in recordings if name in r.streams)
-            if causal and medium != "table":
-                if self._streams:
-                    raise HarlabError(
-                        f"A causal model reads sensors alone, and {name} is {medium}."
-                    )
-            elif medium != "table" and name in earlier and earlier[name].medium == medium:
-                fields = earlier[name].model_dump(include={*Preparation.model_fields})
-                preparations[name] = Preparation(**fields)
-            else:
-                filters = settings.filters if medium == "table" else None
-                chosen: dict[str, Any] = {"causal": causal, "filters": filters}
-                if name in earlier:
-                    chosen["vocabulary"] = earlier[name].vocabulary
-                preparations[name] = preparation_for(
-                    medium, settings.rate, settings.window, settings.video, settings.audio
-                ).model_copy(update=chosen)
-        if causal and not preparations:
-            raise HarlabError(
-                f"A causal model reads sensors alone, and {self.dataset.name} has none."
-            )
-        return preparations
 
     def _describe(self, preparations: Mapping[str, Preparation]) -> Spec:
         settings, parts, column = self.settings, self.split.train, self._label_column()

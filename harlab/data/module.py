@@ -307,30 +307,43 @@ class WindowDataModule(Fold, LightningDataModule):
         )
         random = np.random.default_rng([seed, epoch, 1 + rank])
         strength = self.settings.augment or NO_AUGMENTATION
-        yield from self._batches(anchors.reshape(shape)[:, rank], strength, random)
+        yield from self._batches(
+            self._current_sampler, anchors.reshape(shape)[:, rank], strength, random
+        )
 
     def sample(self, windows: int) -> Iterator[Batch]:
         """About that many training windows as they were recorded, and the same ones each time.
 
         Where training hides a sensor's gyroscope at times, so do they.
         """
-        sampler, random = self._current_sampler, np.random.default_rng(0)
-        lacking = (self.settings.augment or NO_AUGMENTATION).lacking
-        windows = min(windows, 4 * len(sampler))
+        sampler, lacking = self._current_sampler, (self.settings.augment or NO_AUGMENTATION).lacking
+        unchanged = NO_AUGMENTATION.model_copy(update={"lacking": lacking, "shift": True})
+        return self._sample(sampler, min(windows, 4 * len(sampler)), unchanged)
+
+    def sample_with_unlabelled(self, windows: int) -> Iterator[Batch]:
+        """As `sample`, but augmented, and from all of the training recordings' time."""
+        sampler = Sampler(self.split.train, self.targets, self.spec, 0.5, unlabelled=True)
+        return self._sample(sampler, windows, self.settings.augment or NO_AUGMENTATION)
+
+    def _sample(self, sampler: Sampler, windows: int, strength: Augmentation) -> Iterator[Batch]:
+        random = np.random.default_rng(0)
         shape = (math.ceil(windows / self.spec.run / self.runs_per_batch), self.runs_per_batch)
         anchors = sampler.anchors(math.prod(shape), random).reshape(shape)
-        unchanged = NO_AUGMENTATION.model_copy(update={"lacking": lacking, "shift": True})
-        return self._batches(anchors, unchanged, random)
+        return self._batches(sampler, anchors, strength, random)
 
     @property
     def _current_sampler(self) -> Sampler:
         return self._final_sampler if self.validation_is_trained_on() else self._sampler
 
     def _batches(
-        self, anchors: np.ndarray, strength: Augmentation, random: np.random.Generator
+        self,
+        sampler: Sampler,
+        anchors: np.ndarray,
+        strength: Augmentation,
+        random: np.random.Generator,
     ) -> Iterator[Batch]:
         """`anchors` is `[batch, run]`."""
-        sampler, augmenter = self._current_sampler, Augmenter(self.spec.inputs)
+        augmenter = Augmenter(self.spec.inputs)
         noise = {
             name: (strength.noise * deviation).to(self._device)
             for name, (_, deviation) in self.moments.items()

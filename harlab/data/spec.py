@@ -160,6 +160,25 @@ class Spec(Settings):
     def streams(self) -> list[str]:
         return [stream.name for stream in self.inputs]
 
+    @property
+    def units(self) -> dict[tuple[str, str], str | None]:
+        """By stream and channel."""
+        return {
+            (stream.name, channel): unit
+            for stream in self.inputs
+            for channel, unit in zip(stream.channels, stream.units, strict=True)
+        }
+
+
+class Start(NamedTuple):
+    """The model that another is fine-tuned from, and what the user said of it."""
+
+    spec: Spec
+    stream_map: Mapping[str, str] = {}
+    """From its streams' names to the data's."""
+    drops_classes: bool = False
+    """Its classes that the data lacks are left out."""
+
 
 class DataRequirements(NamedTuple):
     """What a model asks of its data."""
@@ -176,8 +195,7 @@ class DataRequirements(NamedTuple):
     """Something acts on validation scores, so the validation people are never trained on."""
     all_classes: bool = False
     """Held-out classes that training lacks get indices too, past its own, so they can be scored."""
-    start: Spec | None = None
-    """The spec of the model that it is fine-tuned from."""
+    start: Start | None = None
     spec: Spec | None = None
     """Its own spec, once it is built. The data is then read in that spec's terms."""
     augmented: bool = True

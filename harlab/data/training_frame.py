@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from harlab.data.inheritance import Inheritance
 from harlab.data.mounting import by_person, comparable
 from harlab.data.signals import Part, Tracks
 from harlab.data.spec import SensorMotion, Spec
 from harlab.data.worn_sensors import WornSensor, sensors_of
 from harlab.dsp.motion_density import MotionDensity, turned, without_rotation
 from harlab.dsp.mounting import Mounting, Windows, find_mounting
-from harlab.recording import Recording, label_key
+from harlab.recording import Recording
 
 _GROUPS, _ROUNDS = 3, 3
 _FEWEST_WINDOWS = 10
@@ -23,12 +24,17 @@ def motion_of(
     tracks: Sequence[Tracks],
     parts: Sequence[Part],
     spec: Spec,
-    start: Spec | None,
+    inheritance: Inheritance | None,
 ) -> dict[str, SensorMotion]:
     """By sensor, from `parts` alone. A model that is fine-tuned on like work keeps its frame."""
-    people, motion = by_person(recordings, parts), {}
+    people = by_person(recordings, parts)
+    motion: dict[str, SensorMotion] = {}
     for sensor in sensors_of(spec.inputs):
-        inherited = _inherited(sensor, spec, start) if start else None
+        inherited = _inherited(sensor, inheritance.start) if inheritance else None
+        if inheritance and inheritance.is_correction and not (inherited and inheritance.added):
+            # The motion of a few classes would turn the other classes into those.
+            motion |= {sensor.name: inherited} if inherited else {}
+            continue
         scales = inherited.scales if inherited else _scales(sensor, tracks, people)
         windows = [_windows(sensor, tracks, person, scales) for person in people if scales]
         if sum(len(rows) for person in windows for rows, _ in person) >= _FEWEST_WINDOWS:
@@ -48,12 +54,7 @@ def _windows(
     return comparable([windows for _, windows in filter(None, described)])
 
 
-def _inherited(sensor: WornSensor, spec: Spec, start: Spec) -> SensorMotion | None:
-    """Other work says nothing of how a sensor is worn."""
-    known = set(map(label_key, start.classes))
-    shared = sum(label_key(name) in known for name in spec.classes)
-    if known and shared < len(spec.classes) / 2:
-        return None
+def _inherited(sensor: WornSensor, start: Spec) -> SensorMotion | None:
     units = {earlier.name: _units(earlier) for earlier in sensors_of(start.inputs)}
     return start.motion.get(sensor.name) if units.get(sensor.name) == _units(sensor) else None
 

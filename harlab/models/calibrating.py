@@ -31,29 +31,38 @@ def calibrate(model: Recogniser, data: WindowDataModule) -> None:
     for part, logits in zip(parts, outputs, strict=True):
         starts = logits.centres[:, None] - data.spec.window / 2
         windows = WindowSequences.inside(np.array([[part]]), starts, np.ones((1, 1)))
-        held_out.append(HeldOut(logits, _classes(model, data.targets.of(windows)[:, 0]).numpy()))
+        held_out.append(HeldOut(logits, classes_of(model, data.targets.of(windows)[:, 0]).numpy()))
     if any(stretch.true.any() for stretch in held_out):
         settings, new_people = model.settings, not data.split.val_by_time
         model.calibration = learn(
             model.decoder(),
             held_out,
-            _training(model, data),
+            training_labels(model, data),
             new_people,
             settings.switch_cost,
             settings.adapt,
         )
 
 
-@torch.no_grad()
 def keep_exemplars(
     model: Recogniser, data: WindowDataModule, views_of: Callable[..., list[View]]
 ) -> None:
     """`views_of` gives the embeddings of a batch's inputs and their presence."""
+    views, classes = sampled_views(model, data, views_of)
+    if all(rows.isfinite().all() for rows, _ in views) and len(classes):
+        model.exemplars = Exemplars.of(views, classes).to(model.device)
+
+
+@torch.no_grad()
+def sampled_views(
+    model: Recogniser, data: WindowDataModule, views_of: Callable[..., list[View]]
+) -> tuple[list[View], torch.Tensor]:
+    """Of labelled training windows, with their classes as `[window, class]`."""
     samples, classes = [], []
     with evaluating(model):
         for batch in data.sample(_SAMPLED_WINDOWS):
             inputs, present, target, _ = move_data_to_device(batch, model.device)
-            true = _classes(model, target.flatten(0, 1))
+            true = classes_of(model, target.flatten(0, 1))
             views, labelled = views_of(inputs, present), true.any(1)
             samples.append([[x.flatten(0, 1)[labelled].cpu() for x in view] for view in views])
             classes.append(true[labelled].cpu())
@@ -61,11 +70,10 @@ def keep_exemplars(
         (torch.cat([rows for rows, _ in view]).float(), torch.cat([present for _, present in view]))
         for view in zip(*samples, strict=True)
     ]
-    if all(rows.isfinite().all() for rows, _ in joined) and len(torch.cat(classes)):
-        model.exemplars = Exemplars.of(joined, torch.cat(classes)).to(model.device)
+    return joined, torch.cat(classes)
 
 
-def _classes(model: Recogniser, target: torch.Tensor) -> torch.Tensor:
+def classes_of(model: Recogniser, target: torch.Tensor) -> torch.Tensor:
     """`[window, class]`, of the model's classes."""
     if model.spec.concurrent:
         return target[:, : model.output_size] > 0
@@ -85,7 +93,7 @@ def _with_signal(data: WindowDataModule, parts: Sequence[Part]) -> list[Part]:
     return [part for part in parts if within(covered_by(data.tracks[part.recording]), [part[1:]])]
 
 
-def _training(model: Recogniser, data: WindowDataModule) -> Training:
+def training_labels(model: Recogniser, data: WindowDataModule) -> Training:
     """Synthetic recordings are left out, since their spans are not a person's."""
     index = {label_key(name): place for place, name in enumerate(model.classes)}
     seconds, spans = np.zeros((2, len(index)))

@@ -3,13 +3,14 @@
 from __future__ import annotations  # `help()` then shows the short names of types
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torchmetrics.classification import MulticlassStatScores, MultilabelStatScores
 
+from harlab.data.batches import Batch
 from harlab.data.targets import UNLABELLED
 from harlab.errors import HarlabError
 from harlab.metrics.windows import Counts
@@ -22,6 +23,7 @@ from harlab.nn.encoders.base import near_mean
 from harlab.nn.exemplars import View
 from harlab.nn.network import Encoding
 from harlab.nn.parts import Part
+from harlab.nn.rehearsal import Rehearsal
 
 DEFAULT = ClassifierSettings()
 
@@ -36,6 +38,8 @@ class Classifier(SupervisedTask, recipe="default"):
 
     NAME = "classifier"
     settings: ClassifierSettings
+    rehearsal: Rehearsal | None
+    """While it is fine-tuned on a few corrections. Its encoders, decoding and exemplars stay."""
 
     def __init__(
         self,
@@ -77,14 +81,45 @@ class Classifier(SupervisedTask, recipe="default"):
             raise HarlabError("A classifier's spec needs at least two classes.")
         self._add_output_heads(classes)
         self._count(classes)
+        self.rehearsal = None
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
         data = self._data()
         self._count(len(data.targets.names if data else self.spec.classes))
+        if self.rehearsal:
+            self.network.branches.requires_grad_(False)
+
+    def losses(self, batch: Batch) -> Tensor:
+        losses = super().losses(batch)
+        if not self.rehearsal:
+            return losses
+        rehearsed = self.rehearsal(self.output_of, len(batch.ids), self.spec.concurrent)
+        return torch.cat([losses, rehearsed[None]])
+
+    def on_save_checkpoint(self, contents: dict[str, Any]) -> None:
+        super().on_save_checkpoint(contents)
+        can_resume = "optimizer_states" in contents
+        if self.rehearsal and can_resume and self.current_epoch != self.trainer.max_epochs:
+            contents["harlab"]["rehearsal"] = self.rehearsal.tensors()
+
+    def load_calibration(self, contents: Mapping[str, Any]) -> None:
+        super().load_calibration(contents)
+        if stored := contents["harlab"].get("rehearsal"):
+            self.rehearsal = Rehearsal(stored).to(self.device)
+
+    def on_validation_epoch_end(self) -> None:
+        if self.rehearsal:  # a few classes do not tell how reliable a stream is
+            self._sums.pop("errors", None)
+        super().on_validation_epoch_end()
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
+        if self.rehearsal:
+            for layer in self.network.branches.modules():
+                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                    layer.eval()
+            return
         data, self.exemplars = self._data(), None
         if not (data and data.validation_is_trained_on()):
             self.calibration = None
@@ -93,7 +128,7 @@ class Classifier(SupervisedTask, recipe="default"):
         """Calibrates weights that may be kept, and the last before the validation people join."""
         super().on_train_epoch_end()
         trainer, data = self.trainer, self._data()
-        if not data or not data.split.val:
+        if not data or not data.split.val or self.rehearsal:
             return
         next_epoch = trainer.current_epoch + 1
         is_last = next_epoch == trainer.max_epochs or 0 <= trainer.max_steps <= trainer.global_step
@@ -137,6 +172,12 @@ class Classifier(SupervisedTask, recipe="default"):
         return target.float() if self.spec.concurrent else target
 
     def _window_losses(self, outputs: Tensor, target: Tensor) -> Tensor:
+        losses = self._cross_entropies(outputs, target)
+        if self.rehearsal and self.training:
+            return losses * self.rehearsal.weights_of(target)[..., None]
+        return losses
+
+    def _cross_entropies(self, outputs: Tensor, target: Tensor) -> Tensor:
         smoothing = self.settings.label_smoothing
         if self.spec.concurrent:
             soft = target.clamp(min=0) * (1 - smoothing) + smoothing / target.shape[-1]

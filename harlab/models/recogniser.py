@@ -7,7 +7,7 @@ from lightning import LightningModule
 from torch import Tensor
 
 from harlab.data.module import WindowDataModule
-from harlab.data.spec import DataRequirements, Spec
+from harlab.data.spec import DataRequirements, Spec, Start
 from harlab.decoding.calibration import USUAL_SWITCH_COST, Calibration
 from harlab.decoding.timeline import Decoder
 from harlab.models import checkpoint
@@ -40,7 +40,7 @@ class Recogniser(LightningModule):
         super().__init__()
         self.settings = SETTINGS[self.NAME].parse(settings, "model")
         self._trust, self.exemplars = trust, None
-        self._start: Spec | None = None
+        self._start: Start | None = None
         self._save_settings()
         if spec is not None:
             self._build(spec if isinstance(spec, Spec) else Spec.parse(spec, "spec"))
@@ -91,9 +91,9 @@ class Recogniser(LightningModule):
         """Sets `spec`, and makes the layers for it."""
         raise NotImplementedError
 
-    def start_from(self, spec: Spec) -> None:
-        """For fine-tuning: the data is read in the units and classes of the model of `spec`."""
-        self._start = spec
+    def start_from(self, start: Start) -> None:
+        """For fine-tuning: the data is read in the units and classes of that model."""
+        self._start = start
 
     def build_for(self, data: WindowDataModule) -> None:
         data.prepare(self.requirements)

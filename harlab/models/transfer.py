@@ -1,11 +1,12 @@
-"""The weights of one model into another, matched by name, with an account of every part."""
+"""The weights of one model into another, by matched channels, with an account of every part."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
+from harlab.data.matching import Channel
 from harlab.data.spec import Spec
 from harlab.dsp.channels import conversion
 from harlab.errors import HarlabError, listing
@@ -13,46 +14,66 @@ from harlab.models.classifier import Classifier
 from harlab.models.task import Task
 from harlab.recording import label_key
 
+Links = Mapping[Channel, Channel]
+"""From the new model's channels to the source's."""
+
+
+class Transfer(NamedTuple):
+    lines: list[str]
+    """What was kept, converted or reset."""
+    branches: dict[int, int]
+    """For each branch that took weights, the source's branch."""
+    is_whole: bool
+    """Every encoder, the fusion and the context are the source's, and so are the head's rows."""
+
 
 @torch.no_grad()
-def transfer(source: Task, model: Task) -> list[str]:
-    """`model` is built for its data. Returns what was kept, converted or reset, a line each."""
+def transfer(source: Task, model: Task, links: Links) -> Transfer:
+    """`model` is built for its data."""
     lines, inherited, pairs = [], [], {}
     for index, branch in enumerate(model.network.branches):
-        name = f"Stream {' and '.join(model.network.streams[index])}"
-        shared = [
-            set(names) & set(model.network.streams[index]) for names in source.network.streams
-        ]
-        before = max(range(len(shared)), key=lambda place: len(shared[place]))
+        streams = model.network.streams[index]
+        origins = [old for (new, _), (old, _) in links.items() if new in streams]
+        shared = [sum(map(origins.count, names)) for names in source.network.streams]
+        before = shared.index(max(shared))
         kept, account = False, "new, with a fresh encoder"
         if shared[before]:
-            kept, account = _branch(
-                source.network.branches[before], source.spec, branch, model.spec
-            )
+            old = source.network.branches[before]
+            kept, account = _branch(old, source.spec, branch, model.spec, links)
         if kept:
             pairs[index] = before
             inherited += [f"network.branches.{index}"] * (account == _WHOLE)
-        lines.append(f"{name}: {account}.")
+        lines.append(f"Stream {' and '.join(streams)}: {account}.")
     if not pairs:
+        reads = [f"{s.name} ({listing(s.channels, 3)})" for s in source.spec.inputs]
         raise HarlabError(
-            f"No encoder of the model, which reads {listing(source.spec.streams)}, fits the data. "
-            f"{' '.join(lines)} Name the files and columns as the model's are, or use `harlab fit`."
+            f"No encoder of the model, which reads {listing(reads)}, fits the data. "
+            f"{' '.join(lines)} Name the columns as the model's are, or use `harlab fit`."
         )
-    if dropped := [name for name in source.spec.streams if name not in model.spec.streams]:
-        lines.append(f"Stream {listing(dropped)}: not used, so its encoder is dropped.")
+    used = {name for before in pairs.values() for name in source.network.streams[before]}
+    if dropped := [name for name in source.spec.streams if name not in used]:
+        lines.append(f"The model's {listing(dropped)}: not used, so its encoder is dropped.")
 
-    same_streams = source.network.streams == model.network.streams
+    is_whole = len(inherited) == len(model.network.branches)
+    same_streams = _in_order(source, model, pairs)
     for name in ("fusion", "context"):
         old, new = getattr(source.network, name), getattr(model.network, name)
         if new.state_dict():
             kept = (same_streams or name == "context") and _copy(old, new)
             inherited += [f"network.{name}"] * kept
+            is_whole &= kept
             lines.append(f"{name.capitalize()}: {'kept' if kept else 'reset'}.")
-    lines += (
+    has_head, head_lines = (
         _classes(source, model) if isinstance(model, Classifier) else _heads(source, model, pairs)
     )
     model.spec = model.spec.model_copy(update={"inherited": tuple(inherited)})
-    return lines
+    return Transfer(lines + head_lines, pairs, is_whole and has_head)
+
+
+def _in_order(source: Task, model: Task, pairs: dict[int, int]) -> bool:
+    """Whether each branch is the source's at the same place, and neither model has another."""
+    counts = {len(task.network.branches) for task in (source, model)}
+    return counts == {len(pairs)} and all(index == before for index, before in pairs.items())
 
 
 _WHOLE = "encoder kept"
@@ -71,52 +92,63 @@ def _copy(old: nn.Module, new: nn.Module, leaving: tuple[str, ...] = ()) -> bool
     return True
 
 
-def _channels(branch: Any, spec: Spec) -> Iterator[tuple[Any, str, list[tuple]]]:
-    """Each stage, its stream, and for each channel what must agree for weights to carry over."""
+class _Input(NamedTuple):
+    """What must agree for a channel's weights to carry over."""
+
+    channel: Channel | None
+    """The source's."""
+    sha256: str | None
+    rate: float
+
+
+class _Feature(NamedTuple):
+    """One input of an encoder's first layer."""
+
+    kind: str
+    input: _Input
+
+
+def _inputs(
+    branch: Any, spec: Spec, links: Links
+) -> Iterator[tuple[Any, list[Channel], list[_Input]]]:
+    """Each input stage, with its channels."""
     for name, stage in zip(branch.streams, branch.stages, strict=True):
         stream = spec.inputs[spec.streams.index(name)]
-        yield stage, name, [(name, c, stream.sha256, stream.rate) for c in stream.channels]
+        channels = [(name, channel) for channel in stream.channels]
+        yield stage, channels, [_Input(links.get(c), stream.sha256, stream.rate) for c in channels]
 
 
-def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
-    units = [
-        {
-            (s.name, channel): unit
-            for s in spec.inputs
-            for channel, unit in zip(s.channels, s.units, strict=True)
-        }
-        for spec in (before, after)
-    ]
-    clashing = {
-        key
-        for key in units[0].keys() & units[1].keys()
-        if conversion(units[1][key], units[0][key]) != 1
-    }
-    scaling = {
-        key: (stage.mean[place], stage.deviation[place])
-        for stage, _, keys in _channels(old, before)
-        for place, key in enumerate(keys)
-        if key[:2] not in clashing
-    }
-    theirs: list[tuple[str, tuple]]
-    theirs, ours = (
-        [
-            (kind, keys[place])
-            for stage, _, keys in _channels(branch, spec)
-            for kind, place in stage.sources()
-        ]
-        for branch, spec in ((old, before), (new, after))
-    )
-    places = {feature: place for place, feature in enumerate(theirs) if feature[1] in scaling}
+def _features(branch: Any, spec: Spec, links: Links) -> tuple[list[_Feature], list[str]]:
+    """With the name of each one's channel."""
+    features, names = [], []
+    for stage, channels, inputs in _inputs(branch, spec, links):
+        features += [_Feature(kind, inputs[place]) for kind, place in stage.sources()]
+        names += [channels[place][1] for _, place in stage.sources()]
+    return features, names
+
+
+def _branch(old: Any, before: Spec, new: Any, after: Spec, links: Links) -> tuple[bool, str]:
+    """Whether the encoder took any weights, and an account of it."""
+    old_units, new_units = before.units, after.units
+    links = {a: b for a, b in links.items() if conversion(new_units[a], old_units[b]) == 1}
+    itself = {channel: channel for channel in old_units}
+    theirs, old_names = _features(old, before, itself)
+    ours, new_names = _features(new, after, links)
+    places = {feature: place for place, feature in enumerate(theirs)}
     shared = {place: places[feature] for place, feature in enumerate(ours) if feature in places}
     if not shared:
-        return False, "encoder reset, as no channel has the model's name, unit and rate"
-    whole = theirs == ours and len(shared) == len(ours)
+        return False, "encoder reset, as no channel has the model's unit and rate"
+    whole = theirs == ours
     first: tuple[str, ...] = getattr(new.encoder, "FIRST", ())
     if not ((whole or first) and _copy(old.encoder, new.encoder, () if whole else first)):
         return False, "encoder reset, as it is built differently"
-    for stage, _, keys in _channels(new, after):
-        for place, key in enumerate(keys):
+    scaling = {
+        key: (stage.mean[place], stage.deviation[place])
+        for stage, _, inputs in _inputs(old, before, itself)
+        for place, key in enumerate(inputs)
+    }
+    for stage, _, inputs in _inputs(new, after, links):
+        for place, key in enumerate(inputs):
             if key in scaling:
                 stage.mean[place], stage.deviation[place] = scaling[key]
     if whole:
@@ -124,10 +156,10 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
     weights, layer = (branch.encoder.state_dict()[first[0]] for branch in (old, new))
     if (weights.shape[1], layer.shape[1]) == (len(theirs), len(ours)):
         layer[:, list(shared)] = weights[:, list(shared.values())]
-    kept = {ours[place][1] for place in shared}
+    kept = {ours[place].input for place in shared}
     fresh, gone = (
-        listing(dict.fromkeys(key[1] for _, key in features if key not in kept), 6)
-        for features in (ours, theirs)
+        listing(dict.fromkeys(n for f, n in zip(*side, strict=True) if f.input not in kept), 6)
+        for side in ((ours, new_names), (theirs, old_names))
     )
     return (
         True,
@@ -135,7 +167,7 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec) -> tuple[bool, str]:
     )
 
 
-def _classes(source: Task, model: Classifier) -> list[str]:
+def _classes(source: Task, model: Classifier) -> tuple[bool, list[str]]:
     fits = isinstance(source, Classifier) and source.settings.width == model.settings.width
     rows = {label_key(name): row for row, name in enumerate(source.spec.classes) if fits}
     earlier_rows = {
@@ -150,16 +182,17 @@ def _classes(source: Task, model: Classifier) -> list[str]:
     custom = source.settings.head or model.settings.head
     same_classes = source.classes == model.classes
     if shared and custom and not (same_classes and _copy(source.get_submodule("head"), model.head)):
-        return ["Head: reset, as it is your own and the classes or its layers differ."]
+        return False, ["Head: reset, as it is your own and the classes or its layers differ."]
     groups = {
         "kept": [model.spec.classes[row] for row in shared],
         "new": [name for row, name in enumerate(model.spec.classes) if row not in shared],
         "dropped": [source.spec.classes[row] for row in rows.values()],
     }
-    return [f"Classes {fate}: {listing(names, 30)}." for fate, names in groups.items() if names]
+    lines = [f"Classes {fate}: {listing(names, 30)}." for fate, names in groups.items() if names]
+    return bool(shared), lines
 
 
-def _heads(source: Task, model: Task, pairs: dict[int, int]) -> list[str]:
+def _heads(source: Task, model: Task, pairs: dict[int, int]) -> tuple[bool, list[str]]:
     """A text head is kept only for the same captions, since they define its output space."""
     terms = [
         (
@@ -174,7 +207,7 @@ def _heads(source: Task, model: Task, pairs: dict[int, int]) -> list[str]:
         )
         for task in (source, model)
     ]
-    in_order = list(pairs.items()) == [(n, n) for n in range(len(source.network.branches))]
+    in_order = _in_order(source, model, pairs)
     if terms[0] == terms[1] and in_order and _copy(source, model, ("network.",)):
-        return ["Head: kept."]
-    return ["Head: reset, as the task, the streams or the captions differ."]
+        return True, ["Head: kept."]
+    return False, ["Head: reset, as the task, the streams or the captions differ."]

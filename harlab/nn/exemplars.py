@@ -9,6 +9,8 @@ from torch.nn import functional
 
 EXEMPLARS, BLOCK = 1536, 16
 """For each view. The exemplars of a block have one class."""
+_ADDED_BLOCKS = 4
+"""For each class of a few corrections."""
 _SHRINKAGE = 0.3
 """Added to the covariance within classes, as a share of its mean variance."""
 
@@ -61,9 +63,41 @@ class Exemplars(nn.Module):
             weighted.append(distances * weights[-1])
         return torch.stack(weighted).sum(0) / torch.stack(weights).sum(0).clamp(min=1)
 
+    def selected(self, views: Sequence[int], classes: Sequence[int | None]) -> Self:
+        """With these views and classes, in this order. None is a class without exemplars."""
+        tensors = {name: tensor[list(views)] for name, tensor in self.named_buffers()}
+        columns = [-1 if index is None else index for index in classes]
+        members = functional.pad(tensors["members"], (0, 1))[..., columns]
+        return type(self)(tensors | {"members": members})
+
+    def extended(self, views: Sequence[View], classes: Tensor) -> Self:
+        """With a few of these windows too. The arguments are those of `of`."""
+        blocks, points, members = classes.any(0) * _ADDED_BLOCKS, [], []
+        for view, (rows, present) in enumerate(views):
+            whitened = (rows[present] - self.means[view]) @ self.whitening[view]
+            added = _chosen(whitened, classes[present], blocks)
+            both = [x.unflatten(-1, (BLOCK, -1)) for x in (self.points[view], added["points"])]
+            points.append(torch.cat(both, -1).flatten(1).half())
+            members.append(torch.cat([self.members[view], added["members"]]))
+        tensors = {"points": torch.stack(points), "members": torch.stack(members)}
+        return type(self)(dict(self.named_buffers()) | tensors)
+
+    def typical_length(self, view: int, windows: View) -> Tensor:
+        """Of these windows once they are whitened. An exemplar keeps its direction alone."""
+        rows, present = windows
+        return ((rows[present] - self.means[view]) @ self.whitening[view]).norm(dim=-1).median()
+
+    def recalled(self, view: int, classes: Tensor, lengths: Tensor) -> View:
+        """For each of `classes`, the embedding of a random exemplar, where the class has any."""
+        weights = self.members[view].repeat(BLOCK, 1).T
+        chosen = torch.multinomial(weights + 1e-9, classes.numel(), replacement=True)
+        chosen = chosen.gather(0, classes.view(1, -1)).view_as(classes)
+        whitened = self.points[view].T[chosen] * lengths
+        return self.means[view] + whitened @ self.whitening[view].inverse(), weights.any(1)[classes]
+
 
 def _fitted(rows: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:
-    width, generator = rows.shape[1], torch.Generator().manual_seed(0)
+    width = rows.shape[1]
     mean = rows.sum(0) / max(1, len(rows))
     centres = classes.float().T @ rows / classes.sum(0).clamp(min=1)[:, None]
     residuals = (rows - centres[classes.float().argmax(1)]).double()
@@ -72,19 +106,22 @@ def _fitted(rows: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:
     whitening = (
         torch.linalg.cholesky(covariance + _SHRINKAGE * torch.eye(width)).inverse().T.float()
     )
+    chosen = _chosen((rows - mean) @ whitening, classes, blocks)
+    return {"means": mean, "whitening": whitening, **chosen}
+
+
+def _chosen(whitened: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:
+    """That many `blocks` of random windows for each class."""
+    width, generator = whitened.shape[1], torch.Generator().manual_seed(0)
     block_classes = torch.repeat_interleave(blocks)
     points = torch.zeros(len(block_classes), BLOCK, width)
     for index in torch.nonzero(classes.any(0))[:, 0]:
-        of_class, size = rows[classes[:, index]], int(blocks[index]) * BLOCK
+        of_class, size = whitened[classes[:, index]], int(blocks[index]) * BLOCK
         chosen = torch.randperm(len(of_class), generator=generator)[
             torch.arange(size) % len(of_class)
         ]
-        points[block_classes == index] = ((of_class[chosen] - mean) @ whitening).view(
-            -1, BLOCK, width
-        )
+        points[block_classes == index] = of_class[chosen].view(-1, BLOCK, width)
     return {
-        "means": mean,
-        "whitening": whitening,
         "points": functional.normalize(points, dim=-1).transpose(0, 1).flatten(0, 1).T,
         "members": functional.one_hot(block_classes, len(blocks)) * classes.any(0),
     }

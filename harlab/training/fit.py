@@ -255,6 +255,7 @@ def train(
         with _writing(out, f"{module.dataset.name}-{record.name}", overwrite) as folder:
             resolved = recipe.plain()
             resolved["data"]["streams"] = module.spec.streams
+            resolved["model"] = model.settings.plain()
             run_folder.write_config(folder, {**resolved, "run": record.plain()})
             for line in transfer:
                 log.info("%s", line)

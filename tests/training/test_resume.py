@@ -85,13 +85,12 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
     assert "is finished" in harlab_cli("fit", "--resume", broken)[2]
 
 
-def test_fine_tuning_resumes_too(run, workshop, tmp_path, monkeypatch):
+@pytest.mark.parametrize("change", [{"model.tuning": "thaw"}, {"data.exclude_labels": ["sand"]}])
+def test_fine_tuning_resumes_too(run, workshop, tmp_path, monkeypatch, change):
     settings = {key: SMALL[key] for key in ("data.test", "data.epoch", "trainer.max_epochs")}
 
     def start(name):
-        harlab.finetune(
-            run, workshop, None, settings | {"model.tuning": "thaw"}, out=tmp_path / name
-        )
+        harlab.finetune(run, workshop, None, settings | change, out=tmp_path / name)
 
     start("whole")
     stopped(monkeypatch, 3, None, lambda: start("broken"))
