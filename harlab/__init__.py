@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from harlab.apps.synthesis.run import synthesize as synthesize
     from harlab.data.batches import Batch as Batch
     from harlab.data.module import WindowDataModule as WindowDataModule
+    from harlab.data.pretraining import PretrainingDataModule as PretrainingDataModule
     from harlab.data.spec import Spec as Spec
     from harlab.datasets import open_dataset as open_dataset
     from harlab.errors import HarlabError as HarlabError
@@ -28,11 +29,14 @@ if TYPE_CHECKING:  # for editors and type checkers
     from harlab.models.infonce_aligner import InfoNCEAligner as InfoNCEAligner
     from harlab.models.late_fusion import LateFusion as LateFusion
     from harlab.models.perceiver_io import PerceiverIO as PerceiverIO
+    from harlab.models.pretrainer import Pretrainer as Pretrainer
     from harlab.training.compare import compare as compare
     from harlab.training.evaluate import evaluate as evaluate
     from harlab.training.finetune import finetune as finetune
     from harlab.training.fit import fit as fit
     from harlab.training.fit import resume as resume
+    from harlab.training.pretrain import pretrain as pretrain
+    from harlab.training.pretrain import resume_pretraining as resume_pretraining
     from harlab.training.synthetic.generators import load_generator as load_generator
 
 # Imported on first use, so that `harlab --help` does not wait for torch.
@@ -51,6 +55,8 @@ _MODULES = {
     "Live": "harlab.inference.live",
     "PerceiverIO": "harlab.models.perceiver_io",
     "Predictor": "harlab.inference.predictor",
+    "Pretrainer": "harlab.models.pretrainer",
+    "PretrainingDataModule": "harlab.data.pretraining",
     "Spec": "harlab.data.spec",
     "WindowDataModule": "harlab.data.module",
     "assess_skill": "harlab.apps.skill.run",
@@ -63,7 +69,9 @@ _MODULES = {
     "load": "harlab.inference.predictor",
     "load_generator": "harlab.training.synthetic.generators",
     "open_dataset": "harlab.datasets",
+    "pretrain": "harlab.training.pretrain",
     "resume": "harlab.training.fit",
+    "resume_pretraining": "harlab.training.pretrain",
     "segment": "harlab.apps.segment",
     "sync": "harlab.apps.sync.run",
     "synthesize": "harlab.apps.synthesis.run",

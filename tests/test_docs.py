@@ -105,11 +105,14 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
             assert parse(words).command == words[0]
             continue
         words += BRIEF.split() * (words[0] in ("fit", "finetune", "compare"))
+        words += BRIEF.split()[:4] * (words[0] == "pretrain")
         words += ["--synthesis.epochs", "1"] * ("ctgan" in words)
         rows = Path(source).read_bytes()[:20_000].rpartition(b"\n")[0] if source else b""
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(rows)))
         status, _, messages = harlab_cli(*words)
         assert status == 0, f"{line}: {messages}"
+    if page == "pretraining.md":
+        exec("\n".join(blocks(page, "python")), {"harlab": harlab})
     if page in ("python.md", "language.md"):
         exec("\n".join(blocks(page, "python")), names := {"torch": torch, "harlab": harlab})
         assert any(isinstance(x, pd.DataFrame) and len(x) for x in names.values())

@@ -84,7 +84,7 @@ def contents(facts: Mapping[str, Any]) -> None:
             if facts["text_encoder"]
             else f"Classes: {listing(facts['classes'], 1000)}",
         )
-    if "columns" in facts:  # a generator
+    if "format" in facts:  # a generator, or a motion encoder
         return pairs(facts)
     heading = (
         f"{len(facts['subjects'])} subjects, {len(facts['recordings'])} recordings: "

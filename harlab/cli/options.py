@@ -79,7 +79,7 @@ DATA = Option("DATA", "a data folder, or one subject or recording of it")
 FOLDERS = Option(
     "DATA...", "data folders; an id that several use is one person", action=OneOrSeveral
 )
-MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
+MODEL = Option("MODEL", "a checkpoint, the run folder that holds it, or `everyday`")
 DATASET = Option("--dataset FILE", "a dataset.yaml kept elsewhere, or a shipped one: pamap2, ...")
 STREAMS = Option("--streams STREAM...", "use only these streams")
 LABEL_COLUMN = Option("--label-column COLUMN", "of the label tables (default: label, or text)")
@@ -94,6 +94,8 @@ NEW_PEOPLE = Option(
     "--new-people SUBJECT...", "other people than those of the same id whom the model trained on"
 )
 WANDB = Option("--wandb PROJECT", "log to this project, or ENTITY/PROJECT, on wandb")
+PRINT_CONFIG = Option("--print_config", "print the resolved recipe and stop")
+RESUME = Option("--resume RUN", "go on with a run that was stopped", dest="run")
 SENTENCES = Option(
     "--sentences SENTENCE...",
     "for a captioner or aligner to choose from; or one file, with a sentence a line or YAML of "
@@ -117,5 +119,14 @@ TRAINING = [*TRAINING_DATA, DATASET, OUT, OVERWRITE, TRUST, WANDB] + [
         dest="data.train_until",
     ),
     Option("--synthetic DIR...", "train on these synthetic folders too", dest="data.synthetic"),
-    Option("--print_config", "print the resolved recipe and stop"),
+    PRINT_CONFIG,
 ]
+
+
+def refusal_to_resume(options: dict[str, Any]) -> str | None:
+    settings = options.keys() - {"run", "data", "dataset", "trust", "overrides"}
+    if "run" in options and (settings or options["overrides"]):
+        return "--resume takes its settings from the run; only DATA and --dataset may move"
+    if not options.get("data") and not options.keys() & {"run", "print_config"}:
+        return "DATA, the data folder, is missing"
+    return None

@@ -121,6 +121,10 @@ class Spec(Settings):
     """By sensor stream. One that has none is read as it stands."""
     motion: dict[str, SensorMotion] = {}
     """By sensor. One that has none is never turned."""
+    pretrained_width: PositiveInt | None = None
+    """Of the model's pretrained motion encoder, where it has one."""
+    reads_any_imu: bool = False
+    """Its one stream stands for an IMU of any name, worn anywhere, as that of `everyday` does."""
 
     @classmethod
     def of(

@@ -27,6 +27,8 @@ class Calibration(Settings):
     """Added to each class's logit."""
     adapt: bool = False
     """Whether each recording's standing offset is removed."""
+    prototypes: bool = False
+    """Whether the classes are found anew among each person's own embeddings."""
     slope: float = 1.0
     intercept: float = 0.0
     """With `slope`, from the log odds that the model gives a label to those that it is right."""

@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from harlab.decoding.calibration import Calibration
-from harlab.decoding.outputs import Outputs
+from harlab.decoding.labels import Labels
+from harlab.decoding.outputs import Outputs, person_by_person
 from harlab.decoding.timeline import Decoder
 from harlab.metrics.windows import Counts
 
@@ -29,6 +30,12 @@ class HeldOut(NamedTuple):
     logits: Outputs
     true: np.ndarray
     """`[window, class]`. A window without a class of the model has none."""
+    subject: str = ""
+
+
+def labels_for(decoder: Decoder, held_out: Sequence[HeldOut]) -> list[Labels]:
+    logits, _, subjects = zip(*held_out, strict=True)
+    return person_by_person(decoder.labels, logits, subjects)
 
 
 class Training(NamedTuple):
@@ -64,7 +71,7 @@ class _Judge:
     def scores(self, calibration: Calibration) -> np.ndarray:
         """`[1 + block, 2]`: macro F1, and the share of the labels that is found."""
         decoder = self._decoder._replace(calibration=calibration)
-        active = np.concatenate([decoder.labels(s.logits).active for s in self._held_out])
+        active = np.concatenate([labels.active for labels in labels_for(decoder, self._held_out)])
         blocks = (np.array_split(x, _BLOCKS) for x in (self._true, active[self._labelled]))
         counts = np.array(list(map(Counts.of, *blocks)))
         kept = (Counts(*rest) for rest in [counts.sum(0), *(counts.sum(0) - counts)])
@@ -91,7 +98,7 @@ def chosen(
     switch_cost: float | Literal["auto"],
     adapt: bool | Literal["auto"],
 ) -> Calibration:
-    """Without new people to judge it, the standing offset is removed: it is new people's."""
+    """Adaptation is for new people. Without any to judge it, it is used."""
     judge, best = _Judge(decoder, held_out), decoder.calibration
     judges_adapt = adapt == "auto" and are_new_people and best.adapt and not decoder.concurrent
     if judges_adapt:
@@ -104,7 +111,13 @@ def chosen(
             offsets = [_rounded(factor * weight * training.rarity) for factor in (1, 0)]
             best = judge.best(best, "offsets", offsets)
         best = judge.best(best, "switch_costs", costs)
-    return judge.best(best, "adapt", [False, True]) if judges_adapt else best
+    if judges_adapt:
+        best = judge.best(best, "adapt", [False, True])
+    if adapt != "auto" or held_out[0].logits.embeddings is None:
+        return best
+    with_prototypes = best.model_copy(update={"prototypes": True})
+    loses = are_new_people and judge.scores(with_prototypes)[0].sum() < judge.scores(best)[0].sum()
+    return best if loses else with_prototypes
 
 
 def _rounded(values: np.ndarray) -> tuple[float, ...]:

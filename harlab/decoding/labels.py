@@ -1,10 +1,13 @@
 """Logits to the classes that hold in each window."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from harlab.decoding import prototypes
 from harlab.decoding.calibration import Calibration
+from harlab.decoding.outputs import Outputs
 from harlab.dsp.viterbi import carried, viterbi
 
 _ADAPTATION_ROUNDS = 3
@@ -69,23 +72,38 @@ class OnlineLabels:
 
 
 def labels_of(
-    logits: np.ndarray, calibration: Calibration, hop: float, concurrent: bool, causal: bool
-) -> Labels:
-    """Each concurrent class is on or off by itself; where all are off, the likeliest is on."""
+    person: Sequence[Outputs], calibration: Calibration, concurrent: bool, causal: bool
+) -> list[Labels]:
+    """For each of one person's recordings."""
+    hop = person[0].hop
     if causal:
-        steps = map(OnlineLabels(calibration, hop, concurrent).step, logits)
-        return Labels(*map(np.array, zip(*steps, strict=True)))
-    costs = np.array(calibration.switch_costs) / hop
+        steps = (map(OnlineLabels(calibration, hop, concurrent).step, o.values) for o in person)
+        return [Labels(*map(np.array, zip(*recording, strict=True))) for recording in steps]
+    costs, logits = np.array(calibration.switch_costs) / hop, [o.values for o in person]
     if calibration.adapt and not concurrent and len(costs) > 1:
-        logits = adapt(logits, costs, hop)
-    logits = logits + calibration.offsets
-    likeliest = np.arange(len(costs)) == viterbi(logits, costs)[:, None]
-    if not concurrent:
-        return Labels(likeliest, _log_odds(logits))
+        logits = [adapt(values, costs, hop) for values in logits]
+    logits = [values + calibration.offsets for values in logits]
+    if concurrent:
+        return [_concurrent_labels(values, costs) for values in logits]
+    active = [_best_path(values, costs) for values in logits]
+    embeddings = [outputs.embeddings for outputs in person if outputs.embeddings is not None]
+    for _ in range(prototypes.ROUNDS if calibration.prototypes and embeddings else 0):
+        evidence = prototypes.evidence_for_classes(embeddings, active)
+        active = [_best_path(np.add(*both), costs) for both in zip(logits, evidence, strict=True)]
+    # The prototypes come from the labels, so their agreement adds nothing to the confidence.
+    return list(map(Labels, active, map(_log_odds, logits)))
+
+
+def _best_path(logits: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    return np.arange(len(costs)) == viterbi(logits, costs)[:, None]
+
+
+def _concurrent_labels(logits: np.ndarray, costs: np.ndarray) -> Labels:
+    """Each class is on or off by itself. Where all are off, the likeliest is on."""
     on = np.column_stack(
         [
             viterbi(np.column_stack([np.zeros_like(column), column]), cost) == 1
             for column, cost in zip(logits.T, costs, strict=True)
         ]
     )
-    return Labels(np.where(on.any(1, keepdims=True), on, likeliest), logits)
+    return Labels(np.where(on.any(1, keepdims=True), on, _best_path(logits, costs)), logits)

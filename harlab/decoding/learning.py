@@ -9,19 +9,21 @@ from scipy.special import expit
 
 from harlab.decoding import unknown
 from harlab.decoding.calibration import Calibration, Familiarity
-from harlab.decoding.choice import HeldOut, Training, chosen
+from harlab.decoding.choice import HeldOut, Training, chosen, labels_for
 from harlab.decoding.labels import Labels
 from harlab.decoding.timeline import Decoder, distances_of
 from harlab.metrics.segments import runs_of
 
 _PRIOR_SECONDS = 10.0
 """The model's own probabilities weigh as much as this much held-out time."""
-_LEAST_LIMIT = 0.24
+_LEAST_LIMIT = 0.28
 """Nearer than this, a window is all but a training window, and never unknown."""
-_QUANTILE, _MARGIN = 0.9, 0.035
+_QUANTILE, _MARGIN = 0.9, 0.07
 """The limit lies this far beyond that quantile of the distances, which few people fix well."""
-_MOST_LOST = 0.01
-"""The share of rightly labelled held-out time that may be called unknown."""
+_MOST_LOST, _MOST_LOST_OF_A_CLASS = 0.035, 0.5
+"""The shares of rightly labelled held-out time that may be called unknown. They are large enough
+that one odd stretch among a few people does not set the limit."""
+_LASTING_SECONDS = 5.0
 _SAME_PEOPLE_MARGIN = 0.15
 """Where the held-out time is the training people's own."""
 
@@ -36,7 +38,7 @@ def learn(
 ) -> Calibration:
     """`decoder` has the settings to begin with. Those that are not `auto` stay as they are."""
     best = chosen(decoder, held_out, training, are_new_people, switch_cost, adapt)
-    labels = [decoder._replace(calibration=best).labels(stretch.logits) for stretch in held_out]
+    labels = labels_for(decoder._replace(calibration=best), held_out)
     slope, intercept = _confidence(held_out, labels)
     learnt: dict[str, object] = {"slope": slope, "intercept": intercept}
     if held_out[0].logits.distances is not None:
@@ -76,9 +78,8 @@ def _familiarity(
     """The limit rises as far as it must, so that a rare and varied class is not lost."""
     hop, count = held_out[0].logits.hop, held_out[0].true.shape[1]
     distances = [distances_of(s.logits, one) for s, one in zip(held_out, labels, strict=True)]
-    is_right = np.concatenate(
-        [(s.true & one.active).any(1) for s, one in zip(held_out, labels, strict=True)]
-    )
+    right = np.concatenate([s.true & one.active for s, one in zip(held_out, labels, strict=True)])
+    is_lasting = right.sum(0) * hop >= _LASTING_SECONDS
     labelled = np.concatenate([stretch.true.any(1) for stretch in held_out])
     low = max(
         _LEAST_LIMIT, float(np.quantile(np.concatenate(distances)[labelled], _QUANTILE)) + _MARGIN
@@ -87,7 +88,9 @@ def _familiarity(
     while high - low > 0.002:
         middle = (low + high) / 2
         flags = np.concatenate([unknown.is_unknown(d, middle, hop, causal) for d in distances])
-        too_low = (flags & is_right).sum() > _MOST_LOST * is_right.sum()
+        lost = right[flags].sum(0)
+        too_low = lost.sum() > _MOST_LOST * right.sum()
+        too_low |= (lost > _MOST_LOST_OF_A_CLASS * right.sum(0))[is_lasting].any()
         low, high = (middle, high) if too_low else (low, middle)
     classes = np.concatenate([one.likeliest for one in labels])
     return Familiarity(

@@ -1,12 +1,14 @@
 """What a model gives for one recording, window by window."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from harlab.dsp.timing import grid_range
 from harlab.recording import Interval
+
+Result = TypeVar("Result")
 
 
 class Outputs(NamedTuple):
@@ -20,6 +22,8 @@ class Outputs(NamedTuple):
     """Where no sensor was worn."""
     distances: np.ndarray | None = None
     """`[window, class]`: from each class's training windows, where the model keeps some."""
+    embeddings: np.ndarray | None = None
+    """`[window, width]`: what a classifier's head reads."""
 
     @classmethod
     def empty(cls, size: int, hop: float) -> "Outputs":
@@ -33,3 +37,16 @@ class Outputs(NamedTuple):
         """The windows that the stretch touches."""
         steps = grid_range(start, end, 1 / self.hop)
         return slice(*np.searchsorted(self.steps, [steps.start, steps.stop]))
+
+
+def person_by_person(
+    decode: Callable[[list[Outputs]], list[Result]],
+    outputs: Sequence[Outputs],
+    subjects: Sequence[str],
+) -> list[Result]:
+    """`decode` gets all of one subject's outputs. The results are in the order of `outputs`."""
+    people: dict[str, list[Outputs]] = {}
+    for subject, of_recording in zip(subjects, outputs, strict=True):
+        people.setdefault(subject, []).append(of_recording)
+    decoded = {subject: iter(decode(person)) for subject, person in people.items()}
+    return [next(decoded[subject]) for subject in subjects]

@@ -31,12 +31,12 @@ class Decoder(NamedTuple):
     concurrent: bool = False
     causal: bool = False
 
-    def labels(self, logits: Outputs) -> Labels:
-        return labels_of(logits.values, self.calibration, logits.hop, self.concurrent, self.causal)
+    def labels(self, person: Sequence[Outputs]) -> list[Labels]:
+        return labels_of(person, self.calibration, self.concurrent, self.causal)
 
     def decode(self, person: Sequence[Outputs]) -> list[list[TimelineRow]]:
         """For each of one person's recordings, a row for each run of a class or of unknown work."""
-        labels, timelines = list(map(self.labels, person)), []
+        labels, timelines = self.labels(person), []
         limit = self._limit(person, labels)
         for logits, decided in zip(person, labels, strict=True):
             active, confidence = decided.active, self.calibration.confidence(decided.log_odds)

@@ -12,6 +12,8 @@ _CHANGE_COST = 0.4
 """In distance times seconds, so that a brief or slight excess is passed over."""
 _MOST_EXCESS = 0.1
 """However far off it is, a brief move is not unknown: new neighbours make it look so."""
+_CLIP_MARGIN = 0.15
+"""A recording of a few seconds has no time to stay beyond the limit, so it must lie far beyond."""
 _MOST_ALLOWANCE = 0.25
 _LEAST_SECONDS = 3.0
 """Of a class, for its distance to be measured."""
@@ -57,8 +59,11 @@ def confidence(distances: np.ndarray | float, limit: float) -> np.ndarray:
 def is_unknown(distances: np.ndarray, limit: float, hop: float, causal: bool) -> np.ndarray:
     if causal:
         return np.array(list(map(OnlineUnknown(limit, hop).step, distances)))
+    if (seconds := len(distances) * hop) < 2 * _CHANGE_COST / _MOST_EXCESS:
+        margin = min(_CLIP_MARGIN, 2 * _CHANGE_COST / seconds)
+        return np.full(len(distances), distances.mean() > limit + margin)
     scores = np.column_stack([np.zeros_like(distances), _excess(distances, limit)])
-    scores[0, 1] -= min(_CHANGE_COST / hop, 0.8 * _MOST_EXCESS * len(scores))  # a clip is short
+    scores[0, 1] -= _CHANGE_COST / hop
     return viterbi(scores, _CHANGE_COST / hop) == 1
 
 

@@ -66,7 +66,8 @@ class _Unbatched(nn.Module):
         streams, batched = self.model.spec.streams, [tensor[None] for tensor in tensors]
         inputs, present = (dict(zip(streams, batched[i::2], strict=True)) for i in (0, 1))
         if self._with_distances:
-            return self.model.with_distances(inputs, present)[0].chunk(2, -1)
+            details = self.model.in_detail(inputs, present)
+            return details["values"][0], details["distances"][0]
         return (self.model(inputs, present)[0],)
 
 

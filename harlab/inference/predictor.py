@@ -12,6 +12,7 @@ import torch
 from harlab.data import corpus, corrections
 from harlab.data.assumed_statistics import from_moments
 from harlab.data.captions import Sentences, read_sentences
+from harlab.data.imus import with_one_imu
 from harlab.data.mounting import aligned
 from harlab.data.signals import (
     Signals,
@@ -28,8 +29,11 @@ from harlab.decoding.timeline import TimelineRow
 from harlab.errors import HarlabError, listing, unknown
 from harlab.inference.assumed_mounting import doubts_on_mounting
 from harlab.inference.timelines import timelines_of
+from harlab.models import checkpoint
 from harlab.models.catalogue import load_model
 from harlab.models.classifier import Classifier
+from harlab.models.motion_embedding import MotionEmbedding
+from harlab.models.pretrained import encoder_weights
 from harlab.models.recogniser import Recogniser
 from harlab.models.sliding import Forward, slide
 from harlab.models.task import Task
@@ -47,7 +51,7 @@ _SECONDS_AT_ONCE = 600
 def load(
     path: str | Path, trust: bool = False, device: str | torch.device | None = None, **parts: Any
 ) -> "Predictor":
-    """Opens a checkpoint, run folder or bundle.
+    """Opens a checkpoint, run folder or bundle, or the shipped model `everyday`.
 
     `trust` lets it import the user's classes that it names. `parts` are the instances that it was
     built with, such as `encoder=...`.
@@ -112,6 +116,8 @@ class Predictor:
 
     def streams_for(self, recordings: Sequence[Recording], streams: Sequence[str]) -> list[str]:
         """`streams` or else all of the model's. Refuses where the recordings have none of them."""
+        if self.spec.reads_any_imu:
+            return [name.casefold() for name in streams]
         names = [name.casefold() for name in streams] or self.spec.streams
         for name in set(names) - set(self.spec.streams):
             raise unknown("stream of this model", name, self.spec.streams)
@@ -128,6 +134,10 @@ class Predictor:
         return names
 
     def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:
+        if self.spec.reads_any_imu:
+            recordings, names = with_one_imu(recordings, names), self.spec.streams
+            if lacking := [recording for recording in recordings if not recording.streams]:
+                log.warning("The IMU is missing from %s.", listing(lacking, 3))
         inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
         with hardware.using(self.model.device):
             tracks = corpus.read_tracks(recordings, inputs)
@@ -193,11 +203,18 @@ class Predictor:
 class Embedder(Predictor):
     """A classifier's windows before its head, or their points in a text or shared space."""
 
+    @classmethod
+    def of(cls, path: str | Path, trust: bool = False) -> "Embedder":
+        """Of a model, or of a motion encoder."""
+        if checkpoint.read(path)["harlab"].get("task") != MotionEmbedding.NAME:
+            return cls(load(path, trust).model)
+        return cls(MotionEmbedding(encoder_weights(path)).to(hardware.current_device()))
+
     def __init__(self, model: Recogniser) -> None:
         super().__init__(model)
         if isinstance(model, Classifier):
             self._forward = lambda *batch: model.network.fused(model.network(*batch))
-        elif not isinstance(model, TextTask):
+        elif not isinstance(model, TextTask | MotionEmbedding):
             raise HarlabError(f"A {model.NAME} has no embeddings; this needs a neural network.")
 
     def read(self, recordings: Sequence[Recording], names: Sequence[str]) -> list[Tracks]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from harlab.decoding.outputs import Outputs
+from harlab.decoding.outputs import Outputs, person_by_person
 from harlab.decoding.timeline import TimelineRow, joined
 from harlab.errors import HarlabError
 from harlab.models.captioner import Captioner
@@ -24,12 +24,7 @@ def timelines_of(
 ) -> list[list[TimelineRow]]:
     """`choices` are the user's sentences by name, for a captioner or an aligner."""
     if not isinstance(model, TextTask):
-        people: dict[str, list[Outputs]] = {}
-        for subject, logits in zip(subjects, outputs, strict=True):
-            people.setdefault(subject, []).append(logits)
-        decoder = model.decoder()
-        decoded = {subject: iter(decoder.decode(person)) for subject, person in people.items()}
-        return [next(decoded[subject]) for subject in subjects]
+        return person_by_person(model.decoder().decode, outputs, subjects)
     if not outputs:
         return []
     if not model.spec.text_encoder:

@@ -17,6 +17,7 @@ from harlab.data.spec import DataRequirements
 from harlab.errors import HarlabError, listing
 from harlab.models.architecture import build_head
 from harlab.models.arguments import settings_among
+from harlab.models.pretrained import Source
 from harlab.models.recogniser import SpecLike
 from harlab.models.settings import AlignerSettings, Features, Initialisation, Schedule, Tuning
 from harlab.models.task import sum_and_count
@@ -47,6 +48,7 @@ class Aligner(TextTask, recipe="align"):
         trust: bool = False,
         *,
         encoder: Part = DEFAULT.encoder,
+        pretrained: Source = DEFAULT.pretrained,
         media_encoder: Part = DEFAULT.media_encoder,
         stream_encoders: Mapping[str, Part] = DEFAULT.stream_encoders,
         fusion: Part = DEFAULT.fusion,

@@ -4,16 +4,18 @@ import torch
 from torch import nn
 
 from harlab.data.spec import InputSpec, Spec
+from harlab.data.worn_sensors import StreamVector, sensors_of
 from harlab.dsp import flow
 from harlab.dsp.channels import vectors
 from harlab.errors import HarlabError, unknown
-from harlab.models.settings import Architecture
+from harlab.models.settings import Architecture, SupervisedSettings
 from harlab.nn.backbones import LogMel
 from harlab.nn.context import CONTEXTS
 from harlab.nn.custom import CustomEncoder, CustomHead, check_output
 from harlab.nn.encoders import ENCODERS
 from harlab.nn.encoders.base import Shape
 from harlab.nn.fusion import FUSIONS
+from harlab.nn.imu_tokens import Imu, ImuFeatures, ImuToken, VectorInput
 from harlab.nn.inputs import CommonScale, MotionFeatures, Standardise
 from harlab.nn.network import Branch, Network
 from harlab.nn.parts import Choice, build, is_users
@@ -52,7 +54,39 @@ def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
     context = build("context", CONTEXTS, settings.context, width, trust=trust)
     if is_users(settings.context):
         check_output("context", context, (2, 3, width), torch.zeros(2, 3, width))
-    return Network(branches, fusion, context, settings.stream_dropout)
+    network = Network(branches, fusion, context, settings.stream_dropout)
+    if spec.pretrained_width:
+        network.imu_features = ImuFeatures(spec.pretrained_width, spec.window, spec.hop)
+        imus, size = pretrained_imus(settings, spec), network.imu_features.encoder.size
+        for branch in branches:
+            if of_branch := [imu for imu in imus if imu.acceleration.stream in branch.streams]:
+                branch.imu_token = ImuToken(of_branch, size, width)
+        if isinstance(settings, SupervisedSettings):
+            network.imu_context = build("context", CONTEXTS, settings.context, width, trust=trust)
+    return network
+
+
+def pretrained_imus(settings: Architecture, spec: Spec) -> list[Imu]:
+    """The IMUs that the motion encoder reads. It needs to know their unit."""
+
+    def located(one: StreamVector | None) -> VectorInput | None:
+        statistics = one and spec.statistics.get(one.stream.name)
+        learnt = one and statistics and statistics.vectors.get(one.channels[0])
+        if not (one and learnt and learnt.scale):
+            return None
+        return VectorInput(one.stream.name, one.vector.columns, learnt.scale)
+
+    def is_read(stream: InputSpec) -> bool:
+        if settings.pretrained != "auto":
+            return bool(settings.pretrained)
+        is_causal = settings.context["name"] == "causal"
+        return _encoder_of(settings, stream)["name"] == "cnn" and not is_causal
+
+    return [
+        Imu(acceleration, located(sensor.rotation))
+        for sensor in sensors_of(spec.inputs)
+        if (acceleration := located(sensor.acceleration)) and is_read(sensor.acceleration.stream)
+    ]
 
 
 def build_encoder(choice: Choice, shape: Shape, trust: bool) -> nn.Module:

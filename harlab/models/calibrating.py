@@ -31,7 +31,8 @@ def calibrate(model: Recogniser, data: WindowDataModule) -> None:
     for part, logits in zip(parts, outputs, strict=True):
         starts = logits.centres[:, None] - data.spec.window / 2
         windows = WindowSequences.inside(np.array([[part]]), starts, np.ones((1, 1)))
-        held_out.append(HeldOut(logits, classes_of(model, data.targets.of(windows)[:, 0]).numpy()))
+        true = classes_of(model, data.targets.of(windows)[:, 0]).numpy()
+        held_out.append(HeldOut(logits, true, data.dataset.recordings[part.recording].subject))
     if any(stretch.true.any() for stretch in held_out):
         settings, new_people = model.settings, not data.split.val_by_time
         model.calibration = learn(

@@ -15,6 +15,7 @@ from harlab.data.captions import NULL_SENTENCE
 from harlab.data.spec import DataRequirements, LanguageModelSpec, Spec
 from harlab.errors import HarlabError
 from harlab.models.arguments import settings_among
+from harlab.models.pretrained import Source
 from harlab.models.recogniser import SpecLike
 from harlab.models.settings import (
     CaptionerSettings,
@@ -82,6 +83,7 @@ class Captioner(TextTask, SupervisedTask, recipe="caption"):
         trust: bool = False,
         *,
         encoder: Part = DEFAULT.encoder,
+        pretrained: Source = DEFAULT.pretrained,
         media_encoder: Part = DEFAULT.media_encoder,
         stream_encoders: Mapping[str, Part] = DEFAULT.stream_encoders,
         fusion: Part = DEFAULT.fusion,
@@ -100,6 +102,7 @@ class Captioner(TextTask, SupervisedTask, recipe="caption"):
         sentences_per_step: int = DEFAULT.sentences_per_step,
         votes: float = DEFAULT.votes,
         experts: float = DEFAULT.experts,
+        pretrained_weight: float = DEFAULT.pretrained_weight,
         features: Features = DEFAULT.features,
         join_sensors: bool = DEFAULT.join_sensors,
         stream_dropout: float = DEFAULT.stream_dropout,

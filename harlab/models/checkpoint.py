@@ -7,6 +7,7 @@
 import io
 import pickle
 import zipfile
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,11 @@ from harlab.models import bundle
 from harlab.models.settings import SETTINGS
 
 FORMAT = 2
-"""Format 1 has no statistics of the sensors, no calibration and no exemplars."""
+"""Format 1 has no statistics of the sensors, no calibration, no exemplars and no motion encoder."""
+
+
+EVERYDAY, MOTION = "everyday", "motion"
+"""The names of the shipped weights."""
 
 
 def stamp(contents: dict[str, Any], task: str) -> None:
@@ -41,8 +46,15 @@ def save(model: LightningModule, path: Path) -> None:
     write({**contents, "pytorch-lightning_version": lightning.__version__}, path)
 
 
+def shipped_file(name: str) -> Path:
+    return Path(str(files("harlab.checkpoints"))) / f"{name}.ckpt"
+
+
 def file_of(path: str | Path) -> Path:
-    return Path(path) / "model.ckpt" if Path(path).is_dir() else Path(path)
+    """A run of the user's comes before shipped weights of the same name."""
+    file = Path(path) / "model.ckpt" if Path(path).is_dir() else Path(path)
+    is_shipped = str(path) in (EVERYDAY, MOTION) and not file.exists()
+    return shipped_file(str(path)) if is_shipped else file
 
 
 def read(path: str | Path) -> dict[str, Any]:
@@ -79,6 +91,11 @@ def read(path: str | Path) -> dict[str, Any]:
 
 def task_of(contents: dict[str, Any], path: str | Path) -> str:
     name = str(contents["harlab"].get("task"))
+    if name == "pretrainer":
+        raise HarlabError(
+            f"{path} is a motion encoder, which has no classes. Train a model on it with "
+            f"`harlab fit DATA --model.pretrained {path}`."
+        )
     if "spec" not in contents["hyper_parameters"]:
         raise HarlabError(f"{path} is a generator of rows ({name}); it recognises nothing.")
     if name not in SETTINGS:
@@ -92,5 +109,7 @@ def arguments(contents: dict[str, Any], path: str | Path, task: str) -> dict[str
         raise HarlabError(f"{path} holds the task {task_of(contents, path)}, not {task}.")
     further = contents["harlab"].get("subclass", {}).get("arguments", ())
     settings = {k: value for k, value in contents["hyper_parameters"].items() if k not in further}
+    if "pretrained" in SETTINGS[task].model_fields:
+        settings.setdefault("pretrained", False)
     spec = bundle.located(Spec.parse(settings.pop("spec"), path), file_of(path).parent)
     return {**SETTINGS[task].parse(settings, path).plain(), "spec": spec}

@@ -16,9 +16,11 @@ from harlab.errors import HarlabError
 from harlab.metrics.windows import Counts
 from harlab.models.arguments import settings_among
 from harlab.models.calibrating import calibrate, keep_exemplars
+from harlab.models.pretrained import Source
 from harlab.models.recogniser import SpecLike
 from harlab.models.settings import ClassifierSettings, Features, Initialisation, Schedule, Tuning
-from harlab.models.supervised import SupervisedTask
+from harlab.models.supervised import SupervisedTask, blend
+from harlab.models.task import Task
 from harlab.nn.encoders.base import near_mean
 from harlab.nn.exemplars import View
 from harlab.nn.network import Encoding
@@ -47,6 +49,7 @@ class Classifier(SupervisedTask, recipe="default"):
         trust: bool = False,
         *,
         encoder: Part = DEFAULT.encoder,
+        pretrained: Source = DEFAULT.pretrained,
         media_encoder: Part = DEFAULT.media_encoder,
         stream_encoders: Mapping[str, Part] = DEFAULT.stream_encoders,
         fusion: Part = DEFAULT.fusion,
@@ -61,6 +64,7 @@ class Classifier(SupervisedTask, recipe="default"):
         label_smoothing: float = DEFAULT.label_smoothing,
         votes: float = DEFAULT.votes,
         experts: float = DEFAULT.experts,
+        pretrained_weight: float = DEFAULT.pretrained_weight,
         features: Features = DEFAULT.features,
         join_sensors: bool = DEFAULT.join_sensors,
         stream_dropout: float = DEFAULT.stream_dropout,
@@ -141,9 +145,9 @@ class Classifier(SupervisedTask, recipe="default"):
                 calibrate(self, data)
 
     def views_of(self, encoding: Encoding) -> list[View]:
-        """Each stream's first and last token. Unless the model is causal, over five windows."""
-        views = []
-        for tokens, present in zip(encoding.tokens, encoding.present.unbind(-1), strict=True):
+        """Each encoder's first and last token. Unless the model is causal, over five windows."""
+        views, by_branch = [], self.network.encoders_tokens(encoding)
+        for tokens, present in zip(by_branch, encoding.present.unbind(-1), strict=True):
             for index in sorted({0, tokens.shape[2] - 1}):
                 token = tokens[:, :, index].float()
                 views.append(
@@ -151,12 +155,22 @@ class Classifier(SupervisedTask, recipe="default"):
                 )
         return views
 
-    def with_distances(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
-        assert self.exemplars
+    def in_detail(
+        self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
+    ) -> dict[str, Tensor]:
         encoding = self.network(inputs, present)
-        is_changed = type(self).forward is not SupervisedTask.forward
-        logits = self(inputs, present) if is_changed else self.output_of(encoding)
-        return torch.cat([logits, self.exemplars(self.views_of(encoding))], -1)
+        fused = self.network.fused(encoding)
+        is_changed = type(self).forward is not Task.forward
+        is_changed |= type(self).output_of is not SupervisedTask.output_of
+        logits = self(inputs, present) if is_changed else blend(self._head_outputs(encoding, fused))
+        details = {"values": logits}
+        if self.exemplars:
+            details["distances"] = self.exemplars(self.views_of(encoding), not self.settings.causal)
+        learnt = self.calibration
+        may_use_prototypes = learnt.prototypes if learnt else self.settings.adapt == "auto"
+        if may_use_prototypes and not (self.settings.causal or self.spec.concurrent):
+            details["embeddings"] = fused
+        return details
 
     def _count(self, classes: int) -> None:
         """Held-out people may have more `classes` than the model. Those windows count as missed."""

@@ -9,7 +9,7 @@ from harlab.nn.modes import evaluating
 
 
 def cost_of(model: Recogniser) -> dict[str, int]:
-    """Trainable parameters, and multiply-accumulate operations per window."""
+    """Parameters, and multiply-accumulate operations per window."""
     spec, device = model.spec, model.device
     inputs = {
         stream.name: torch.zeros(

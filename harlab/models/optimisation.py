@@ -45,6 +45,21 @@ def watch_validation(callbacks: Iterable[Callback]) -> bool:
     )
 
 
+def refuse_infinite_loss(trainer: Trainer) -> None:
+    if not math.isfinite(trainer.callback_metrics.get("train/loss", 0)):
+        raise HarlabError(
+            f"The loss is not finite in epoch {trainer.current_epoch + 1}. Lower --model.lr."
+        )
+
+
+def clip_gradients(model: nn.Module, limit: float | None, algorithm: str | None) -> None:
+    """Lightning refuses to clip for a fused optimiser under bfloat16, where nothing is scaled."""
+    if limit and algorithm == "value":
+        nn.utils.clip_grad_value_(model.parameters(), limit)
+    elif limit:
+        nn.utils.clip_grad_norm_(model.parameters(), limit)
+
+
 def optimiser_for(
     model: LightningModule, settings: Optimisation, inherited: Sequence[nn.Module], trust: bool
 ) -> Optimizer:

@@ -38,7 +38,7 @@ class Recogniser(LightningModule):
 
     def __init__(self, spec: SpecLike | None = None, trust: bool = False, **settings: Any) -> None:
         super().__init__()
-        self.settings = SETTINGS[self.NAME].parse(settings, "model")
+        self.settings = SETTINGS.get(self.NAME, Decoding).parse(settings, "model")
         self._trust, self.exemplars = trust, None
         self._start: Start | None = None
         self._save_settings()
@@ -74,9 +74,11 @@ class Recogniser(LightningModule):
         )
         return Decoder(names, calibration, self.spec.concurrent, settings.causal)
 
-    def with_distances(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
-        """The logits and, after them, each window's distance from each class's exemplars."""
-        raise NotImplementedError
+    def in_detail(
+        self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
+    ) -> dict[str, Tensor]:
+        """The output as `values`, and whichever further fields of `Outputs` the model has."""
+        return {"values": self(inputs, present)}
 
     @property
     def reach(self) -> int | None:
@@ -107,7 +109,7 @@ class Recogniser(LightningModule):
         if "calibration" in stored:
             learnt, plain = dict(stored["calibration"]), self.decoder().calibration.plain()
             for setting, keys in (
-                ("adapt", ["adapt"]),
+                ("adapt", ["adapt", "prototypes"]),
                 ("switch_cost", ["switch_costs", "offsets"]),
             ):
                 if getattr(self.settings, setting) != "auto":

@@ -3,9 +3,11 @@
 `help()` on a model shows the text under each field.
 """
 
-from typing import Literal
+from os import PathLike, fspath
+from typing import Annotated, Literal
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -25,6 +27,7 @@ Initialisation = Literal["torch", "openmarcie"]
 Schedule = Literal["two-cycle", "one-cycle", "cosine", "cosine-restarts", "plateau", "constant"]
 Tuning = Literal["full", "head", "thaw"]
 Prompt = Literal["embedding", "tokens"]
+PathText = Annotated[str, BeforeValidator(lambda v: fspath(v) if isinstance(v, PathLike) else v)]
 
 
 class Decoding(Settings):
@@ -37,7 +40,8 @@ class Decoding(Settings):
     relative to the worker's own pace."""
     adapt: bool | Literal["auto"] = "auto"
     """Whether a timeline removes each recording's standing offset towards a class. With `auto`, a
-    classifier does so only if that helps the validation people."""
+    classifier also follows each person's own prototypes, and does either only if it suits the
+    validation people."""
     switch_cost: NonNegativeFloat | Literal["auto"] = "auto"
     """The cost of a change of class in a timeline, in logits times seconds. With `auto`, a
     classifier learns one for each class, and other models take 2."""
@@ -55,6 +59,9 @@ class Architecture(Settings):
     encoder: Choice = Field(default={"name": "cnn"})
     """Of sensors and skeletons: `cnn`, `deepconvlstm`, `har-transformer`, or your own, which is
     built as `Encoder(features)` and maps `[n, sample, feature]` to `[n, size]`."""
+    pretrained: Literal["auto"] | bool | PathText = "auto"
+    """Whether the shipped motion encoder reads each IMU beside `encoder`, or the run of `harlab
+    pretrain` that does. With `auto`, it does so beside `cnn`, unless the context is causal."""
     media_encoder: Choice = Field(default={"name": "auto"})
     """Of video and sound features: `adapter`, `spectrogram`, `mlp`, or any `encoder`. `auto` is
     `spectrogram` for log-mel bands, and `adapter` for the rest."""
@@ -127,6 +134,8 @@ class SupervisedSettings(TaskSettings):
     """The weight in the output of an auxiliary head on single tokens, without fusion or context."""
     experts: float = Field(default=0.8, ge=0, lt=1)
     """Of the remaining weight, the share of the outputs that each stream gives alone."""
+    pretrained_weight: float = Field(default=0.25, ge=0, le=1)
+    """The weight in an IMU's output of a head on the motion encoder, which learns on its own."""
 
 
 class TextSettings(TaskSettings):
@@ -159,6 +168,9 @@ class CaptionerSettings(TextSettings, SupervisedSettings):
 
 
 class AlignerSettings(TextSettings):
+    pretrained: bool | PathText = False
+    """Whether the shipped motion encoder reads each IMU too, or the run of `harlab pretrain` that
+    does."""
     context: Choice = Field(default={"name": "nearby"})
     """Across windows: `nearby` or `none`."""
     size: PositiveInt = 128

@@ -32,27 +32,30 @@ def slide(
 ) -> list[Outputs]:
     """For each part, which must have signal. `forward` takes the place of the model's own."""
     paces, hop = model.settings.paces, model.spec.hop
-    measures = forward is None and model.exemplars is not None
     usual = min(paces, key=lambda pace: abs(np.log(pace)))
     of_person = np.array([next(iter(tracks[part.recording].values())).pace for part in parts])
+    widths: dict[str, int] = {}
+
+    def in_detail(inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
+        """At the usual pace alone, the further outputs follow the values."""
+        details = model.in_detail(inputs, present)
+        widths.update({name: tensor.shape[-1] for name, tensor in details.items()})
+        return torch.cat(list(details.values()), -1)
+
     by_pace = [
-        _curves(
-            model,
-            signals,
-            parts,
-            pace * of_person,
-            model.with_distances if measures and pace == usual else forward or model,
-        )
+        _curves(model, signals, parts, pace * of_person, forward or at_pace)
         for pace in paces
+        for at_pace in [in_detail if pace == usual else model]
     ]
     outputs = []
     for part, *curves in zip(parts, *by_pace, strict=True):
         covered = within(covered_by(tracks[part.recording]), [part[1:]])
         steps = np.unique(np.concatenate([grid_range(*stretch, 1 / hop) for stretch in covered]))
-        on_grid, distances = [_at(curve, (steps + 0.5) * hop) for curve in curves], None
-        if measures:
-            on_grid[paces.index(usual)], distances = np.hsplit(on_grid[paces.index(usual)], 2)
-        outputs.append(Outputs(steps, np.mean(on_grid, 0), hop, covered, (), distances))
+        on_grid = [_at(curve, (steps + 0.5) * hop) for curve in curves]
+        columns = np.hsplit(on_grid[paces.index(usual)], np.cumsum([*widths.values()], dtype=int))
+        values = np.mean([rows[:, : widths.get("values")] for rows in on_grid], 0)
+        further = dict(zip(list(widths)[1:], columns[1:], strict=False))
+        outputs.append(Outputs(steps, values, hop, covered, (), **further))
     return outputs
 
 

@@ -18,15 +18,15 @@ from harlab.nn.network import Encoding
 class HeadOutputs(NamedTuple):
     """What one head gives for each of its inputs: the fused window, each stream, or each token."""
 
-    share: float
-    """The head's weight in the blended output."""
+    share: float | Tensor
+    """The head's weight in the blended output: one number, or `[batch, window, 1, 1]`."""
     outputs: Tensor
     """`[batch, window, input, output]`."""
     weights: Tensor
     """`[batch, window, input]`, summing to one where there is any signal."""
 
     @classmethod
-    def of(cls, share: float, outputs: Tensor, weights: Tensor) -> "HeadOutputs":
+    def of(cls, share: float | Tensor, outputs: Tensor, weights: Tensor) -> "HeadOutputs":
         return cls(share, outputs.float(), weights / weights.sum(-1, keepdim=True).clamp(min=1e-6))
 
 
@@ -44,7 +44,8 @@ class SupervisedTask(Task):
 
     They come from all streams fused, from each stream alone (`experts`), and from each token
     without context (`votes`). With few people, a fused head leans on whichever stream first tells
-    the training people's classes apart, and the auxiliary outputs correct that.
+    the training people's classes apart, and the auxiliary outputs correct that. The motion
+    encoder has a context and a head of its own, and joins the blend last.
     """
 
     settings: SupervisedSettings
@@ -72,6 +73,8 @@ class SupervisedTask(Task):
         self.output_size = outputs
         self.head = build_head(self.settings, outputs, self._trust)
         self.vote = nn.Linear(self.settings.width, outputs) if self.settings.votes else None
+        has_imu_path = self.network.imu_context is not None
+        self.imu_head = nn.Linear(self.settings.width, outputs) if has_imu_path else None
 
     def _head_outputs(self, encoding: Encoding, fused: Tensor) -> dict[str, HeadOutputs]:
         votes = self.settings.votes
@@ -83,13 +86,23 @@ class SupervisedTask(Task):
             outputs = self.head(self.network.each_alone(encoding))
             heads["experts"] = HeadOutputs.of(experts * (1 - votes), outputs, weights)
         if self.vote:
+            by_branch = self.network.encoders_tokens(encoding)
             token_weights = [
                 weights[..., branch, None].expand(tokens.shape[:3])
-                for branch, tokens in enumerate(encoding.tokens)
+                for branch, tokens in enumerate(by_branch)
             ]
-            outputs = self.vote(torch.cat(encoding.tokens, 2))
+            outputs = self.vote(torch.cat(by_branch, 2))
             heads["votes"] = HeadOutputs.of(votes, outputs, torch.cat(token_weights, -1))
-        return heads
+        if not self.imu_head:
+            return heads
+        pairs = zip(weights.unbind(-1), self.network.has_imu(), strict=True)
+        of_imus = torch.stack([weight for weight, has_imu in pairs if has_imu]).sum(0)[..., None]
+        share = (
+            self.settings.pretrained_weight * of_imus / weights.sum(-1, keepdim=True).clamp(1e-6)
+        )
+        outputs = self.imu_head(self.network.imus_alone(encoding)[:, :, None])
+        heads = {k: h._replace(share=h.share * (1 - share[..., None])) for k, h in heads.items()}
+        return heads | {"pretrained": HeadOutputs.of(share[..., None], outputs, of_imus)}
 
     def output_of(self, encoding: Encoding) -> Tensor:
         return blend(self._head_outputs(encoding, self.network.fused(encoding)))

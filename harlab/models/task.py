@@ -17,9 +17,10 @@ from harlab.data.module import WindowDataModule
 from harlab.data.spec import DataRequirements, Spec
 from harlab.errors import HarlabError, listing
 from harlab.models import arguments, checkpoint, optimisation
-from harlab.models.architecture import build_network, check_names
+from harlab.models.architecture import build_network, check_names, pretrained_imus
 from harlab.models.cost import cost_of
 from harlab.models.cuda_graph import GraphedStep
+from harlab.models.pretrained import EncoderWeights, encoder_weights
 from harlab.models.recipes import read_recipe, shipped
 from harlab.models.recogniser import Recogniser
 from harlab.models.settings import TaskSettings
@@ -47,6 +48,9 @@ class Task(Recogniser):
     settings: TaskSettings
     reliability: Tensor
     """Each branch's weight in the blended output, from its errors on the validation people."""
+
+    inherited_encoder: EncoderWeights | None = None
+    """In fine-tuning, the earlier model's motion encoder, in place of `settings.pretrained`."""
 
     _has_statistics = False
     _compiled: Callable[[Batch], Tensor] | None = None
@@ -99,6 +103,7 @@ class Task(Recogniser):
 
     def _build(self, spec: Spec) -> None:
         subclass_layers = set(self.children())
+        spec = self._with_pretrained_width(spec)
         self.network = build_network(self.settings, spec, self._trust)
         self.spec = spec
         self._add_heads()
@@ -110,6 +115,16 @@ class Task(Recogniser):
             for part in self.children():
                 if part not in subclass_layers:
                     initialise_as_openmarcie(part)
+
+    def _with_pretrained_width(self, spec: Spec) -> Spec:
+        """A stored model knows it, and so opens without the file that its encoder came from."""
+        width = None
+        if pretrained_imus(self.settings, spec):
+            width = spec.pretrained_width or self._encoder_weights().width
+        return spec.model_copy(update={"pretrained_width": width})
+
+    def _encoder_weights(self) -> EncoderWeights:
+        return self.inherited_encoder or encoder_weights(self.settings.pretrained)
 
     def _users_modules(self) -> list[nn.Module]:
         return [part for part in self.modules() if is_users_module(part)]
@@ -124,6 +139,15 @@ class Task(Recogniser):
         """From the training data alone. `counts` are its windows of each class."""
         for name, stage in self.network.stages().items():
             stage.set_moments(*moments[name])
+        if self.network.imu_features:
+            weights = self._encoder_weights()
+            self.network.imu_features.encoder.load_state_dict(weights.state)
+            self.spec = self.spec.also_trained_on(weights.trained_on)
+        elif self.settings.pretrained not in ("auto", False) and not self._start:
+            raise HarlabError(
+                f"model.pretrained: none of {listing(self.spec.streams)} has an acceleration of a "
+                "known unit, which the motion encoder reads. Leave the setting out."
+            )
         self._has_statistics = True
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *options: Any, **named: Any) -> Any:
@@ -226,11 +250,18 @@ class Task(Recogniser):
         """A `Trainer`'s `ckpt_path` puts weights into a model that is built already."""
         stored = Spec.parse(contents["hyper_parameters"]["spec"], "The checkpoint's spec")
         if not self.is_built:  # a subclass's constructor did not take the spec
+            if not stored.pretrained_width:
+                self.settings = self.settings.model_copy(update={"pretrained": False})
             self._build(stored)
         if self._trainer and stored.layout() != self.spec.layout():
             raise HarlabError(
                 "The checkpoint is for other streams, channels, windows or classes than this "
                 f"model. Open it with {type(self).__name__}.load_from_checkpoint(path)."
+            )
+        if self._trainer and stored.pretrained_width != self.spec.pretrained_width:
+            raise HarlabError(
+                "The checkpoint and this model differ in their motion encoder (`pretrained`). Open "
+                f"it with {type(self).__name__}.load_from_checkpoint(path)."
             )
         self.load_calibration(contents)
         if not self._trainer:
@@ -322,11 +353,7 @@ class Task(Recogniser):
         gradient_clip_val: float | None = None,
         gradient_clip_algorithm: Any = None,
     ) -> None:
-        # Lightning refuses to clip for a fused optimiser under bfloat16, where nothing is scaled.
-        if gradient_clip_val and gradient_clip_algorithm == "value":
-            nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
-        elif gradient_clip_val:
-            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+        optimisation.clip_gradients(self, gradient_clip_val, gradient_clip_algorithm)
 
     def configure_optimizers(self) -> Any:
         optimiser = optimisation.optimiser_for(self, self.settings, self._inherited(), self._trust)
@@ -336,10 +363,7 @@ class Task(Recogniser):
         return {"optimizer": optimiser, "lr_scheduler": schedule}
 
     def on_train_epoch_end(self) -> None:
-        if not math.isfinite(self.trainer.callback_metrics.get("train/loss", 0)):
-            raise HarlabError(
-                f"The loss is not finite in epoch {self.current_epoch + 1}. Lower --model.lr."
-            )
+        optimisation.refuse_infinite_loss(self.trainer)
 
     def on_train_end(self) -> None:
         self.trainer.limit_val_batches = self._validation_limit

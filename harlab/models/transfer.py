@@ -63,6 +63,9 @@ def transfer(source: Task, model: Task, links: Links) -> Transfer:
             inherited += [f"network.{name}"] * kept
             is_whole &= kept
             lines.append(f"{name.capitalize()}: {'kept' if kept else 'reset'}.")
+    contexts: Any = source.network.imu_context, model.network.imu_context
+    if all(context is not None for context in contexts) and _copy(*contexts):
+        inherited.append("network.imu_context")
     has_head, head_lines = (
         _classes(source, model) if isinstance(model, Classifier) else _heads(source, model, pairs)
     )
@@ -151,8 +154,10 @@ def _branch(old: Any, before: Spec, new: Any, after: Spec, links: Links) -> tupl
         for place, key in enumerate(inputs):
             if key in scaling:
                 stage.mean[place], stage.deviation[place] = scaling[key]
+    tokens = old.imu_token, new.imu_token
+    has_token = _copy(*tokens) if all(tokens) else not any(tokens)
     if whole:
-        return True, _WHOLE
+        return True, _WHOLE if has_token else "encoder kept, but not what it learnt of the IMUs"
     weights, layer = (branch.encoder.state_dict()[first[0]] for branch in (old, new))
     if (weights.shape[1], layer.shape[1]) == (len(theirs), len(ours)):
         layer[:, list(shared)] = weights[:, list(shared.values())]
@@ -174,7 +179,7 @@ def _classes(source: Task, model: Classifier) -> tuple[bool, list[str]]:
         row: rows.pop(label_key(name), None) for row, name in enumerate(model.spec.classes)
     }
     shared = {row: before for row, before in earlier_rows.items() if before is not None}
-    for name in ("head", "vote") if shared else ():
+    for name in ("head", "vote", "imu_head") if shared else ():
         old, new = getattr(source, name), getattr(model, name)
         if isinstance(old, nn.Linear) and isinstance(new, nn.Linear):
             new.weight[list(shared)] = old.weight[list(shared.values())]

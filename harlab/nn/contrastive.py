@@ -32,3 +32,19 @@ def info_nce(points: Tensor, present: Tensor, negative: Tensor, temperature: flo
             total = total + ((candidates.logsumexp(1) - scores.diagonal()) * paired).sum()
             count = count + paired.sum()
     return total / count.clamp(min=1)
+
+
+def supervised_contrastive(points: Tensor, classes: Tensor, temperature: float) -> Tensor:
+    """How poorly each point finds another of its class, among those of its group.
+
+    `points` are unit vectors `[group, n, size]`, and `classes` is `[group, n]`, negative for none.
+    """
+    others = ~torch.eye(points.shape[1], dtype=torch.bool, device=points.device)
+    candidate = others & (classes >= 0)[:, None]
+    alike = candidate & (classes[..., None] == classes[:, None])
+    logits = (points @ points.mT).float() / temperature
+    among_all, among_alike = (
+        logits.masked_fill(~mask, -1e4).logsumexp(-1) for mask in (candidate, alike)
+    )
+    counted = alike.any(-1)
+    return ((among_all - among_alike) * counted).sum() / counted.sum().clamp(min=1)

@@ -14,6 +14,9 @@ _ADDED_BLOCKS = 4
 _SHRINKAGE = 0.3
 """Added to the covariance within classes, as a share of its mean variance."""
 
+_NEIGHBOURS, _UNSTEADINESS = (5, 7), 0.5
+"""How many windows away a window's neighbours are, and the weight of its distance to them."""
+
 View = tuple[Tensor, Tensor]
 """One of a network's embeddings, `[..., width]`, and where it is present."""
 
@@ -50,15 +53,21 @@ class Exemplars(nn.Module):
             {name: torch.stack([view[name] for view in fitted]).half() for name in fitted[0]}
         )
 
-    def forward(self, views: Sequence[View]) -> Tensor:
-        """`[..., class]`."""
+    def forward(self, views: Sequence[View], in_runs: bool = False) -> Tensor:
+        """`[..., class]`.
+
+        `in_runs`, views are `[run, window, width]`, and a distance is lessened where the signal is
+        unlike itself a few windows away. A pause is far from everything; unknown work goes on.
+        """
         weighted, weights = [], []
         for (embeddings, present), mean, whitening, points, members in zip(
             views, self.means, self.whitening, self.points, self.members, strict=True
         ):
-            cosines = functional.normalize((embeddings - mean) @ whitening, dim=-1) @ points
-            nearest = cosines.unflatten(-1, (BLOCK, -1)).amax(-2)
+            directions = functional.normalize((embeddings - mean) @ whitening, dim=-1)
+            nearest = (directions @ points).unflatten(-1, (BLOCK, -1)).amax(-2)
             distances = 2 - ((nearest[..., None] + 1) * members).amax(-2)
+            if in_runs:
+                distances = distances - _UNSTEADINESS * _from_neighbours(directions, present)
             weights.append(present[..., None] * members.amax(0))
             weighted.append(distances * weights[-1])
         return torch.stack(weighted).sum(0) / torch.stack(weights).sum(0).clamp(min=1)
@@ -94,6 +103,15 @@ class Exemplars(nn.Module):
         chosen = chosen.gather(0, classes.view(1, -1)).view_as(classes)
         whitened = self.points[view].T[chosen] * lengths
         return self.means[view] + whitened @ self.whitening[view].inverse(), weights.any(1)[classes]
+
+
+def _from_neighbours(directions: Tensor, present: Tensor) -> Tensor:
+    """`[run, window, 1]`: the distance to the nearest of them, or 0 where there is none."""
+    index = torch.arange(directions.shape[1], device=directions.device)
+    apart = (index[:, None] - index).abs()
+    is_neighbour = (apart >= _NEIGHBOURS[0]) & (apart <= _NEIGHBOURS[1]) & present[:, None]
+    nearest = ((directions @ directions.mT + 1) * is_neighbour).amax(-1, keepdim=True)
+    return (2 - nearest) * (nearest > 0)
 
 
 def _fitted(rows: Tensor, classes: Tensor, blocks: Tensor) -> dict[str, Tensor]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from harlab.nn.context import Causal
 from harlab.nn.hardware import no_autocast
+from harlab.nn.imu_tokens import ImuFeatures, ImuToken
 from harlab.nn.inputs import Standardise
 from harlab.nn.parts import is_users_module
 
@@ -20,9 +21,13 @@ class Branch(nn.Module):
         self.streams = list(stages)
         self.stages = nn.ModuleList(stages.values())
         self.encoder = encoder
+        self.imu_token: ImuToken | None = None
 
     def forward(
-        self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]
+        self,
+        inputs: Mapping[str, Tensor],
+        present: Mapping[str, Tensor],
+        imu_features: ImuFeatures | None = None,
     ) -> tuple[Tensor, Tensor]:
         # Scaling stays in full precision: a barometer's signal is in its sixth digit.
         with no_autocast(inputs[self.streams[0]]):
@@ -32,12 +37,16 @@ class Branch(nn.Module):
             ]
         any_present = torch.stack([present[name] for name in self.streams]).any(0)
         joined = features[0] if len(features) == 1 else torch.cat(features, -1)
-        return self.encoder(joined, any_present), any_present
+        tokens = self.encoder(joined, any_present)
+        if self.imu_token and imu_features:
+            by_imu = [imu_features(imu, inputs, present) for imu in self.imu_token.imus]
+            tokens = torch.cat([tokens, self.imu_token(by_imu, any_present)[:, :, None]], 2)
+        return tokens, any_present
 
 
 class Encoding(NamedTuple):
     tokens: list[Tensor]
-    """By branch, `[batch, window, token, width]`."""
+    """By branch, `[batch, window, token, width]`. The motion encoder's token is the last."""
     present: Tensor
     """`[batch, window, branch]`."""
 
@@ -51,6 +60,8 @@ class Network(nn.Module):
         stream_dropout: float,
     ) -> None:
         super().__init__()
+        self.imu_features: ImuFeatures | None = None
+        self.imu_context: nn.Module | None = None
         self.branches = nn.ModuleList(branches)
         self.streams = [branch.streams for branch in branches]
         self.fusion = fusion
@@ -73,15 +84,39 @@ class Network(nn.Module):
                 {name: x.flatten(0, 1)[:, None] for name, x in streams.items()}
                 for streams in (inputs, present)
             )
-        tokens, masks = zip(*(branch(inputs, present) for branch in self.branches), strict=True)
+        by_branch = (branch(inputs, present, self.imu_features) for branch in self.branches)
+        tokens, masks = zip(*by_branch, strict=True)
         return Encoding(
             [branch.reshape(*shape, *branch.shape[2:]) for branch in tokens],
             torch.stack(masks, -1).reshape(*shape, len(masks)),
         )
 
+    def has_imu(self) -> list[bool]:
+        """By branch, whether the motion encoder reads it."""
+        return [branch.imu_token is not None for branch in self.branches]
+
+    def encoders_tokens(self, encoding: Encoding) -> list[Tensor]:
+        """Without the motion encoder's, where that has a context of its own.
+
+        Fusion would lean on it, and the branch's own encoder would then learn less.
+        """
+        if self.imu_context is None:
+            return encoding.tokens
+        pairs = zip(encoding.tokens, self.has_imu(), strict=True)
+        return [tokens[:, :, :-1] if has_imu else tokens for tokens, has_imu in pairs]
+
+    def imus_alone(self, encoding: Encoding) -> Tensor:
+        """`[batch, window, width]`: the motion encoder's tokens, after a context of their own."""
+        assert self.imu_context is not None
+        branches = [index for index, has_imu in enumerate(self.has_imu()) if has_imu]
+        tokens = torch.stack([encoding.tokens[index][:, :, -1] for index in branches], 2)
+        mask = torch.stack([encoding.present[..., index] for index in branches], 2)
+        kept = (mask & self._kept(mask) if self.training else mask)[..., None]
+        return self.imu_context((tokens * kept).sum(2) / kept.sum(2).clamp(min=1).sqrt())
+
     def fused(self, encoding: Encoding) -> Tensor:
         """`[batch, window, width]`, after fusion and context."""
-        tokens, mask = encoding
+        tokens, mask = self.encoders_tokens(encoding), encoding.present
         kept = mask & self._kept(mask) if self.training and len(tokens) > 1 else mask
         return self.context(self.fusion(tokens, kept) * kept.any(-1, keepdim=True))
 
@@ -89,7 +124,8 @@ class Network(nn.Module):
         """`[batch, window, branch, width]`: each branch as if it were the only one."""
         only = torch.eye(len(self.branches), dtype=torch.bool, device=encoding.present.device)
         masks = encoding.present & only[:, None, None]
-        fused = [self.fusion(encoding.tokens, mask) * mask.any(-1, keepdim=True) for mask in masks]
+        tokens = self.encoders_tokens(encoding)
+        fused = [self.fusion(tokens, mask) * mask.any(-1, keepdim=True) for mask in masks]
         return torch.stack(self.context(torch.cat(fused)).chunk(len(fused)), 2)
 
     def _kept(self, present: Tensor) -> Tensor:

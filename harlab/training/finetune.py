@@ -14,6 +14,7 @@ from harlab.errors import HarlabError, listing
 from harlab.inference.predictor import spec_with_statistics
 from harlab.models.catalogue import load_network
 from harlab.models.classifier import Classifier
+from harlab.models.pretrained import EncoderWeights
 from harlab.models.rehearsal import prepare_rehearsal
 from harlab.models.task import Task
 from harlab.models.transfer import Transfer, transfer
@@ -23,7 +24,10 @@ from harlab.training.recipe import Recipe, resolve, warn_of_unused
 from harlab.training.results import RunResult
 from harlab.training.run_record import RunRecord
 
-_ENCODERS = ("features", "encoder", "media_encoder", "stream_encoders", "join_sensors", "width")
+_ENCODERS = (
+    *("features", "encoder", "pretrained", "media_encoder"),
+    *("stream_encoders", "join_sensors", "width"),
+)
 _UNLEARNT_DECODING = {"adapt": True, "switch_cost": 2.0, "schedule": "one-cycle"}
 """The defaults that checkpoints of release 0.2.0 store. Fine-tuning takes today's instead."""
 
@@ -84,6 +88,15 @@ def finetune(
     # Only a classifier has rows that a classifier could keep.
     drop_classes |= isinstance(new, Classifier) and not isinstance(source, Classifier)
     new.start_from(Start(spec_with_statistics(source), stream_map, drop_classes))
+
+    if (features := source.network.imu_features) and source.spec.pretrained_width:
+        if new.settings.pretrained not in (source.settings.pretrained, False):
+            raise HarlabError(
+                "The model has learnt to read its own motion encoder. Leave --model.pretrained "
+                "out, or use `harlab fit`."
+            )
+        state = features.encoder.state_dict()
+        new.inherited_encoder = EncoderWeights(source.spec.pretrained_width, state, {})
 
     def build() -> list[str]:
         module.prepare(new.requirements)

@@ -1,15 +1,13 @@
 """Train a recipe, then score the people that it never saw."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lightning import Callback, seed_everything
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.utilities import rank_zero_only
 
 from harlab.data import people
 from harlab.data.module import WindowDataModule
@@ -17,7 +15,7 @@ from harlab.datasets import DataPaths
 from harlab.errors import HarlabError, listing
 from harlab.inference.predictor import load
 from harlab.metrics.columns import flat
-from harlab.models import checkpoint
+from harlab.models import checkpoint, pretrained
 from harlab.models.catalogue import TASKS, load_network
 from harlab.models.forest import Forest
 from harlab.models.optimisation import watch_validation
@@ -100,7 +98,7 @@ def fit(
 
 
 def check_out(out: str | Path | None, data: DataPaths | Dataset, overwrite: bool) -> None:
-    if _is_first_process():
+    if run_folder.is_first_process():
         run_folder.check_free(out, data, overwrite)
 
 
@@ -133,19 +131,8 @@ def resume(
 
     `data` is for a folder that has moved. `parts` are the instances that the run began with.
     """
-    folder = run_folder.destination_of(Path(run))
-    staging, observers = folder / run_folder.STAGING, Observers.of(callbacks, logger)
-    if not folder.is_dir():
-        raise HarlabError(f"{folder}: no such run folder.")
-    with run_folder.locked(folder) if _is_first_process() else nullcontext():
-        if (staging / "metrics.json").exists():  # it was killed as its files moved
-            run_folder.publish(folder)
-        if not (staging / "last.ckpt").exists():
-            return _resume(folder, data, dataset, trust, observers, parts)
-        result = _resume(staging, data, dataset, trust, observers, parts)
-        if result:
-            run_folder.publish(folder, run_folder.FILES)
-        return result
+    with run_folder.resuming(run, "harlab finetune") as folder:
+        return _resume(folder, data, dataset, trust, Observers.of(callbacks, logger), parts)
 
 
 def _resume(
@@ -156,14 +143,11 @@ def _resume(
     observers: Observers,
     parts: Mapping[str, Part],
 ) -> RunResult | None:
-    if (folder / "metrics.json").exists():
-        raise HarlabError(f"{folder} is finished. To train it further, use `harlab finetune`.")
-    if not (folder / "last.ckpt").exists():
-        raise HarlabError(
-            f"{folder} holds no last.ckpt to go on from. Start again with --overwrite."
-        )
     config = folder / "config.yaml"
     stored = read_yaml(config)
+    if stored.get("task") == pretrained.TASK:
+        run = run_folder.destination_of(folder)
+        raise HarlabError(f"{run} is a run of `pretrain`. Use `harlab pretrain --resume {run}`.")
     recipe, record = (
         resolve(config, _as_begun(stored.get("data", {}))),
         RunRecord.parse(stored.get("run", {}), config),
@@ -242,7 +226,7 @@ def train(
         training: Training | ForestTraining
         if isinstance(model, Task):
             training = Training(recipe, model, module, observers.callbacks)
-        elif _is_first_process():
+        elif run_folder.is_first_process():
             assert isinstance(model, Forest)
             training = ForestTraining(recipe, model, module)
         else:
@@ -250,9 +234,11 @@ def train(
 
         # Nothing is written before this point, so a refusal leaves no folder behind.
         record = record.completed(module, transfer, module.notes + notes)
-        if not _is_first_process():
+        if not run_folder.is_first_process():
             return _run(training, recipe, module, record, Path(), observers.loggers, None)
-        with _writing(out, f"{module.dataset.name}-{record.name}", overwrite) as folder:
+        with run_folder.training_into(
+            out, f"{module.dataset.name}-{record.name}", overwrite
+        ) as folder:
             resolved = recipe.plain()
             resolved["data"]["streams"] = module.spec.streams
             resolved["model"] = model.settings.plain()
@@ -262,22 +248,6 @@ def train(
             trained = listing(record.split["train"], 6)
             log.info("Training on %s, into %s", trained, run_folder.destination_of(folder))
             return _run(training, recipe, module, record, folder, observers.loggers, None)
-
-
-@contextmanager
-def _writing(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Path]:
-    """Yields the run folder itself or, where that holds an earlier run, its staging folder."""
-    with run_folder.locked(folder := run_folder.new_folder(name) if out is None else Path(out)):
-        run_folder.check_replaceable(folder, overwrite)
-        if any((folder / file).exists() for file in (*run_folder.FILES, run_folder.STAGING)):
-            with run_folder.staged(folder, run_folder.FILES) as staging:
-                yield staging
-        else:
-            yield folder
-
-
-def _is_first_process() -> bool:
-    return getattr(rank_zero_only, "rank", 0) == 0
 
 
 def _run(
@@ -290,13 +260,13 @@ def _run(
     last: dict[str, Any] | None,
 ) -> RunResult | None:
     config = {**recipe.plain(), "split": record.split}
-    destination = record.wandb if _is_first_process() else None
+    destination = record.wandb if run_folder.is_first_process() else None
     with tracking.wandb_run(destination, run_folder.destination_of(folder), config) as wandb:
         for logger in loggers:
             logger.log_hyperparams(config)
         loggers = [*loggers, wandb] if wandb else loggers
         training.run(folder, loggers, last)
-        if not _is_first_process():
+        if not run_folder.is_first_process():
             return None
         run, results = _score(training, module, record, folder)
         scores = {

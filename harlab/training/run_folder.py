@@ -5,7 +5,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from os import PathLike
@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
+from lightning.pytorch.utilities import rank_zero_only
 
 from harlab.datasets import DataPaths
 from harlab.errors import HarlabError
@@ -204,6 +205,46 @@ def writing(
         check_replaceable(folder, overwrite, further, task)
         with staged(folder) as staging:
             yield folder, staging
+
+
+def is_first_process() -> bool:
+    """Under DDP, only the first process writes."""
+    return getattr(rank_zero_only, "rank", 0) == 0
+
+
+@contextmanager
+def training_into(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Path]:
+    """Yields the run folder itself or, where that holds an earlier run, its staging folder."""
+    with locked(folder := new_folder(name) if out is None else Path(out)):
+        check_replaceable(folder, overwrite)
+        if any((folder / file).exists() for file in (*FILES, STAGING)):
+            with staged(folder, FILES) as staging:
+                yield staging
+        else:
+            yield folder
+
+
+@contextmanager
+def resuming(run: str | Path, way_further: str) -> Iterator[Path]:
+    """Yields the folder with the stopped run's `last.ckpt`. `way_further` is for a finished one."""
+    folder = destination_of(Path(run))
+    if not folder.is_dir():
+        raise HarlabError(f"{folder}: no such run folder.")
+    with locked(folder) if is_first_process() else nullcontext():
+        if (folder / STAGING / "metrics.json").exists():  # it was killed as its files moved
+            publish(folder)
+        if (folder / STAGING / "last.ckpt").exists():
+            yield folder / STAGING
+            if is_first_process():
+                publish(folder, FILES)
+        elif (folder / "metrics.json").exists():
+            raise HarlabError(f"{folder} is finished. To train it further, use `{way_further}`.")
+        elif not (folder / "last.ckpt").exists():
+            raise HarlabError(
+                f"{folder} holds no last.ckpt to go on from. Start again with --overwrite."
+            )
+        else:
+            yield folder
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:

@@ -4,13 +4,13 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
-from lightning import Callback, Trainer
+from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.callbacks import (
     Checkpoint,
     EarlyStopping,
@@ -25,9 +25,11 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from harlab.data.module import WindowDataModule
+from harlab.data.pretraining import PretrainingDataModule
 from harlab.errors import HarlabError, listing
 from harlab.models import checkpoint
 from harlab.models.optimisation import StepLimit
+from harlab.models.pretrainer import Pretrainer
 from harlab.models.task import Task
 from harlab.nn import hardware
 from harlab.nn.encoders.har_transformer import HarTransformer
@@ -113,37 +115,32 @@ def train_generator(
     return recorder.history
 
 
-class Training:
+class _FolderTraining:
     """After `run`, `findings` has what it adds to the run's metrics, and `notes` to its notes."""
 
+    COMMAND: ClassVar[str]
+    """The one that resumes it."""
+
     def __init__(
-        self, recipe: Recipe, model: Task, data: WindowDataModule, callbacks: Sequence[Callback]
+        self,
+        settings: TrainerSettings,
+        model: LightningModule,
+        data: LightningDataModule,
+        callbacks: Sequence[Callback],
+        by_validation: bool,
+        **arguments: Any,
     ) -> None:
         """Refuses wrong trainer settings, before anything is written."""
-        self._model, self._data, self._settings = model, data, recipe.trainer
-        self._recorder = _recorder(
-            recipe.trainer, Path(), by_validation=bool(model.settings.patience and data.split.val)
-        )
-        encoders = [part for part in model.modules() if isinstance(part, HarTransformer)]
-        self._attention = [AttentionMaps(encoder, data) for encoder in encoders[:1]]
-        arguments = recipe.trainer.model_dump(
-            exclude={"enable_progress_bar", "compile", "cuda_graph", "accelerator", "max_steps"}
-        )
-        device = hardware.device_for(recipe.trainer.accelerator)
+        self._fitted, self._settings = (model, data), settings
+        self._recorder = _recorder(settings, Path(), by_validation)
+        unlike = {"enable_progress_bar", "compile", "cuda_graph", "accelerator", "max_steps"}
+        arguments = settings.model_dump(exclude=unlike) | arguments
+        device = hardware.device_for(settings.accelerator)
         arguments["precision"] = hardware.precision_for(arguments["precision"], device)
-        if not data.split.val:
-            arguments["limit_val_batches"] = 0
-        limits = [StepLimit(recipe.trainer.max_steps)] if recipe.trainer.max_steps > 0 else []
-        self._trainer = _trainer(
-            recipe.trainer,
-            [*self._attention, *callbacks, *limits, self._recorder],
-            logger=False,
-            log_every_n_steps=min(LOG_EVERY, data.steps_per_epoch),
-            **arguments,
-        )
+        limits = [StepLimit(settings.max_steps)] if settings.max_steps > 0 else []
+        callbacks = [*callbacks, *limits, self._recorder]
+        self._trainer = _trainer(settings, callbacks, logger=False, **arguments)
         self.device = self._trainer.strategy.root_device
-        if recipe.trainer.cuda_graph:
-            self._refuse_a_graph_that_cannot_work(callbacks)
         self.findings: dict[str, Any] = {}
         self.notes: list[str] = []
 
@@ -155,21 +152,83 @@ class Training:
         """`last` is what `last.ckpt` holds, for a run that goes on."""
         self._recorder.folder = folder
         if last and last["callbacks"][self._recorder.state_key]["finished"]:
-            for callback in (self._recorder, *self._attention):
-                callback.load_state_dict(last["callbacks"][callback.state_key])
+            self._restore(last["callbacks"])
         else:
             self._log_to(loggers)
-            self._accelerate()
             self._fit(folder, folder / "last.ckpt" if last else None)
         self.findings["history"] = self._recorder.history
-        for maps in self._attention:
-            self.findings["attention"] = maps.periods()
+
+    def _restore(self, states: Mapping[str, Any]) -> None:
+        self._recorder.load_state_dict(states[self._recorder.state_key])
 
     def _log_to(self, loggers: Sequence[Logger]) -> None:
         self._trainer.loggers = list(loggers)
         callbacks = self._trainer.callbacks  # type: ignore[attr-defined]
         if loggers and not any(isinstance(other, LearningRateMonitor) for other in callbacks):
             callbacks.insert(0, LearningRateMonitor("step"))
+
+    def _fit(self, folder: Path, start: Path | None) -> None:
+        way_on = f"harlab {self.COMMAND} --resume {folder}"
+        try:
+            with _stoppable(way_on), hardware.tf32_on(self.device):
+                self._trainer.fit(*self._fitted, ckpt_path=start, weights_only=True)
+        except torch.OutOfMemoryError:
+            raise HarlabError(
+                f"The GPU ran out of memory. Lower {self._batch_options()}; "
+                "--trainer.accumulate_grad_batches makes up for it."
+            ) from None
+
+    def _batch_options(self) -> str:
+        raise NotImplementedError
+
+
+class Pretraining(_FolderTraining):
+    COMMAND = "pretrain"
+
+    def __init__(
+        self,
+        settings: TrainerSettings,
+        model: Pretrainer,
+        data: PretrainingDataModule,
+        callbacks: Sequence[Callback],
+    ) -> None:
+        every = min(LOG_EVERY, data.settings.epoch)
+        super().__init__(settings, model, data, callbacks, False, log_every_n_steps=every)
+
+    def _batch_options(self) -> str:
+        return "--data.episodes"
+
+
+class Training(_FolderTraining):
+    COMMAND = "fit"
+
+    def __init__(
+        self, recipe: Recipe, model: Task, data: WindowDataModule, callbacks: Sequence[Callback]
+    ) -> None:
+        self._model, self._data = model, data
+        encoders = [part for part in model.modules() if isinstance(part, HarTransformer)]
+        self._attention = [AttentionMaps(encoder, data) for encoder in encoders[:1]]
+        super().__init__(
+            recipe.trainer,
+            model,
+            data,
+            [*self._attention, *callbacks],
+            by_validation=bool(model.settings.patience and data.split.val),
+            log_every_n_steps=min(LOG_EVERY, data.steps_per_epoch),
+            **({} if data.split.val else {"limit_val_batches": 0}),
+        )
+        if recipe.trainer.cuda_graph:
+            self._refuse_a_graph_that_cannot_work(callbacks)
+
+    def run(self, folder: Path, loggers: Sequence[Logger], last: dict[str, Any] | None) -> None:
+        super().run(folder, loggers, last)
+        for maps in self._attention:
+            self.findings["attention"] = maps.periods()
+
+    def _restore(self, states: Mapping[str, Any]) -> None:
+        super()._restore(states)
+        for maps in self._attention:
+            maps.load_state_dict(states[maps.state_key])
 
     def _refuse_a_graph_that_cannot_work(self, callbacks: Sequence[Callback]) -> None:
         """A graph replays one fixed step. The user's code might read values back, or branch."""
@@ -197,13 +256,9 @@ class Training:
         self._model.accelerate(compiled, self._settings.cuda_graph)
 
     def _fit(self, folder: Path, start: Path | None) -> None:
-        try:
-            with _stoppable(f"harlab fit --resume {folder}"), hardware.tf32_on(self.device):
-                self._trainer.fit(self._model, self._data, ckpt_path=start, weights_only=True)
-        except torch.OutOfMemoryError:
-            also = " and --model.sentences_per_step" if self._model.spec.language_model else ""
-            raise HarlabError(
-                f"The GPU ran out of memory. Lower --data.batch_size (now "
-                f"{self._data.settings.batch_size}){also}; --trainer.accumulate_grad_batches makes "
-                "up for it."
-            ) from None
+        self._accelerate()
+        super()._fit(folder, start)
+
+    def _batch_options(self) -> str:
+        also = " and --model.sentences_per_step" if self._model.spec.language_model else ""
+        return f"--data.batch_size (now {self._data.settings.batch_size}){also}"

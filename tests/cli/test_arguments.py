@@ -17,7 +17,7 @@ RESUME = "--resume takes its settings from the run"
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fit", "fit needs DATA"),
+        ("fit", "DATA, the data folder, is missing"),
         ("fit --resume run --seed 0", RESUME),
         ("fit --resume run --train-until 0", RESUME),
         ("fit --resume run --config default", RESUME),

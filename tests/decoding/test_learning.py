@@ -78,13 +78,38 @@ def test_the_confidence_holds_for_another_person(margin, gain):
     assert scored(calibration, other)[1] < 0.04 < 0.1 < scored(raw, other)[1]
 
 
-def test_a_rare_class_that_lies_far_off_is_not_unknown():
+def test_a_rare_class_that_lies_far_off_raises_the_limit_to_itself():
     held_out = person([20, 100, 100, 100], 4, 0, spans=40)
     held_out.logits.distances[:, 0] += 0.3
-    assert 0.62 < learnt(held_out, [20, 100, 100, 100]).familiarity.limit < 0.7
+    assert 0.6 < learnt(held_out, [20, 100, 100, 100]).familiarity.limit < 0.7
 
 
 def test_the_limit_of_unknown_lies_just_beyond_the_held_out_people():
     familiarity = learnt(person([10] * 4, 4, 0), [10] * 4).familiarity
-    assert familiarity.limit == pytest.approx(0.35 + 1.28 * 0.05 + 0.035, abs=0.006)
+    assert familiarity.limit == pytest.approx(0.35 + 1.28 * 0.05 + 0.07, abs=0.006)
     np.testing.assert_allclose(familiarity.typical, 0.35, atol=0.01)
+
+
+def with_embeddings(held_out, classes):
+    """The embeddings show these `classes`, clearly."""
+    noise = np.random.default_rng(0).normal(0, 0.2, (len(classes), 8))
+    embeddings = (np.eye(8)[classes] + noise).astype(np.float32)
+    return held_out._replace(logits=held_out.logits._replace(embeddings=embeddings))
+
+
+def test_a_new_person_s_own_prototypes_mend_labels_and_add_no_confidence():
+    held_out, other = (person([5] * 4, 1, seed) for seed in (0, 1))
+    held_out, other = (with_embeddings(one, one.true.argmax(1)) for one in (held_out, other))
+    calibration = learnt(held_out, [5] * 4)
+    plain = calibration.model_copy(update={"prototypes": False})
+    assert scored(calibration, other)[0] > 0.97 > 0.85 > scored(plain, other)[0]
+    [before], [after] = (
+        DECODER._replace(calibration=one).labels([other.logits]) for one in (plain, calibration)
+    )
+    np.testing.assert_array_equal(before.log_odds, after.log_odds)
+
+
+def test_prototypes_are_left_out_where_they_cost_the_validation_people():
+    held_out = person([10] * 4, 2, 0)
+    lagging = np.roll(held_out.true.argmax(1), 2)
+    assert not learnt(with_embeddings(held_out, lagging), [10] * 4).prototypes

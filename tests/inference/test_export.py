@@ -45,7 +45,7 @@ def test_onnx_gives_the_distances_where_they_are_asked_for(harlab_cli, run, work
     upside_down = feed | {name: -feed[name] for name in inputs}
     as_worn, negated = (session.run(["distances"], windows)[0] for windows in (feed, upside_down))
     with torch.no_grad():
-        expected = model.eval().with_distances(inputs, present)[0, :, len(model.classes) :]
+        expected = model.eval().in_detail(inputs, present)["distances"][0]
     np.testing.assert_allclose(as_worn, expected, atol=1e-4)
     assert np.median(as_worn.min(1)) < min(limit, np.median(negated.min(1)))
 

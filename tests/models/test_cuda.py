@@ -1,5 +1,7 @@
 """On a real card: `pytest -m cuda`."""
 
+import json
+
 import lightning as L
 import pandas as pd
 import pytest
@@ -37,6 +39,14 @@ def test_every_task_learns_on_the_card(workshop, language_weights, tmp_path, rec
     torch.cuda.reset_peak_memory_stats()
     assert harlab.fit(workshop, recipe, BRIEF | more, out=tmp_path).metrics["span_accuracy"] > 0.7
     assert 0 < torch.cuda.max_memory_allocated() < 8e9
+
+
+@pytest.mark.parametrize("precision", ["auto", "16-mixed"])
+def test_pretraining_learns_on_the_card(workshop, tmp_path, precision):
+    settings = {"data.epoch": 20, "trainer.max_epochs": 3, "trainer.precision": precision}
+    harlab.pretrain(workshop, settings | {"model.pretrained": False}, out=tmp_path)
+    first, *_, last = json.loads((tmp_path / "metrics.json").read_text())["history"]
+    assert last["train/loss"] < 0.8 * first["train/loss"]
 
 
 @pytest.mark.parametrize("room", [0, 1e9])

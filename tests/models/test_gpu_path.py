@@ -89,6 +89,8 @@ def model_of_every_kind_of_stream(recipe):
     ]
     window, run = recipe.data.window, min(recipe.data.run, 4)
     spec = harlab.Spec(inputs=inputs, window=window, hop=window, run=run, classes=["sand", "drive"])
+    in_g = {"neutral": [0] * 6, "vectors": {"acc_x": {"scale": 1}, "gyro_x": {"scale": 1}}}
+    spec = harlab.Spec(**spec.plain() | {"statistics": {"left": in_g}})  # for the motion encoder
     model = TASKS[recipe.task](spec, **recipe.model.plain())
     if model.spec.text_encoder:
         model._set_targets(spec.classes)
@@ -137,7 +139,17 @@ def test_no_step_needs_a_value_from_the_device_and_shapes_are_static(
     batches = list(data.train_dataloader())
     assert len({str(tree_map(torch.Tensor.size, batch)) for batch in batches}) == 1
     model.to("meta").losses(batches[0]).sum().backward()
-    assert all(parameter.grad.is_meta for parameter in model.parameters())
+    assert all(weights.grad.is_meta for weights in model.parameters() if weights.requires_grad)
+
+
+def test_no_pretraining_step_needs_a_value_from_the_device(workshop):
+    data = harlab.PretrainingDataModule(workshop, episodes=1, epoch=1)
+    data.setup()
+    data.use(torch.device("meta"), room=1e9)
+    [batch] = data.train_dataloader()
+    model = harlab.Pretrainer(class_sets=data.class_sets).to("meta")
+    sum(model.losses(batch).values()).backward()
+    assert all(weights.grad.is_meta for weights in model.parameters())
 
 
 def test_resident_signals_give_the_batches_of_mapped_ones(workshop):

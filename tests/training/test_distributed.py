@@ -26,6 +26,19 @@ def test_two_processes_write_one_run_whose_scores_are_those_of_one(harlab_cli, w
     assert two["confusion"] == one["confusion"]
 
 
+def test_two_processes_pretrain_one_encoder(workshop, tmp_path):
+    arguments = f"pretrain {workshop} --out {tmp_path} --data.epoch 2 --data.episodes 1"
+    arguments += " --trainer.devices 2 --trainer.accelerator cpu --trainer.max_epochs 2"
+    done = subprocess.run(
+        [sys.executable, "-m", "harlab", *arguments.split()],
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert (done.returncode, done.stdout.count("To use it")) == (0, 1), done.stderr
+    assert len(json.loads((tmp_path / "metrics.json").read_text())["history"]) == 2
+
+
 GATHERED = """
 import sys, lightning as L, torch, harlab
 from lightning_utilities import apply_to_collection

@@ -58,6 +58,15 @@ def written(folder):
     return path.parent, logged
 
 
+def test_pretraining_logs_each_loss_and_its_encoder(harlab_cli, workshop, tmp_path):
+    assert harlab_cli("pretrain", workshop, "--wandb", "shop", "--out", tmp_path, *BRIEF)[0] == 0
+    _, logged = written(tmp_path)
+    history = json.loads((tmp_path / "metrics.json").read_text())["history"]
+    for name in ("train/loss", "train/moments", "train/classes"):
+        assert logged["curves"][name] == pytest.approx([row[name] for row in history], abs=1e-5)
+    assert [file.type for file in logged["artifact"]] == ["model"]
+
+
 @pytest.mark.parametrize(
     ("recipe", "score", "panels"),
     [

@@ -13,9 +13,9 @@ import pandas as pd
 from harlab.apps.clustering import space, states
 from harlab.apps.clustering.page import ClusterReport
 from harlab.apps.clustering.space import HOP, RATE, WINDOW, Space, Summary
-from harlab.data import corpus
+from harlab.data import corpus, corrections
 from harlab.data.signals import Signals, Tracks, WindowSequences, covered_by
-from harlab.data.spec import InputSpec
+from harlab.data.spec import InputSpec, Spec
 from harlab.data.streams import AudioSettings, VideoSettings, named_streams, preparation_for
 from harlab.datasets import open_dataset
 from harlab.decoding.calibration import Calibration
@@ -23,7 +23,7 @@ from harlab.decoding.outputs import Outputs
 from harlab.decoding.timeline import Decoder, TimelineRow
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
-from harlab.inference.predictor import Embedder, load
+from harlab.inference.predictor import Embedder
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
 from harlab.training import label_folder, run_folder
@@ -69,7 +69,7 @@ def cluster(
     label_folder.check_free(out, data, overwrite)
     opened, notes = open_dataset(data, dataset), list[str]()
     if model:
-        used, people = _embedded(opened, Embedder(load(model, trust).model), streams)
+        used, people = _embedded(opened, Embedder.of(model, trust), streams)
     else:
         used, people = _featured(opened, streams, notes)
     report, rows = ClusterReport(len(opened.subjects), len(opened.recordings)), []
@@ -154,7 +154,8 @@ def _embedded(
         return _Person(recordings, tracks, windows, space.of_features(embeddings))
 
     names = embedder.streams_for(dataset.recordings, streams)
-    return names, starmap(person, _by_subject(dataset, embedder.read(dataset.recordings, names)))
+    people = _by_subject(dataset, embedder.read(dataset.recordings, names))
+    return names or embedder.spec.streams, starmap(person, people)
 
 
 def _inputs(dataset: Dataset, streams: Sequence[str]) -> tuple[list[InputSpec], list[Tracks]]:
@@ -176,6 +177,8 @@ def _inputs(dataset: Dataset, streams: Sequence[str]) -> tuple[list[InputSpec], 
     ]
     inputs = inputs if streams else list(filter(space.accelerometers, inputs)) or inputs
     names = [stream.name for stream in inputs]
+    spec = Spec(inputs=tuple(inputs), window=WINDOW, hop=HOP, run=1, classes=())
+    all_tracks = corrections.corrected(dataset.recordings, all_tracks, spec)  # masks lost joints
     return inputs, [
         {name: tracks[name] for name in names if name in tracks} for tracks in all_tracks
     ]

@@ -21,6 +21,7 @@ _STILL, _WALKING = 0.1, 0.08
 """In g: differences in movement fade below the first, and above the second a person is on foot."""
 _TILT = 0.2
 """Radians from upright at which a posture is simply another one, however far it leans."""
+_POSTURE = 0.6
 _FACING = 0.5
 """Turning round at a desk counts less than standing up, but decides where postures are alike."""
 _SAME_MOUNTING = 0.15
@@ -99,9 +100,11 @@ def _of_accelerometer(summary: Summary, unit: str | None) -> Space:
     facing = _unit(compass) - np.median(_unit(compass), 0)
     # A step sways, so both count only while a person is still.
     still = 1 / (1 + (movement[:, None] / _WALKING) ** 2)
-    posture = _unit(lean) * np.tanh(still * np.linalg.norm(lean, axis=1, keepdims=True) / _TILT)
+    tilt = np.tanh(still * np.linalg.norm(lean, axis=1, keepdims=True) / _TILT)
+    # The tilt alone is what two ways of sitting share, whichever way each leans.
+    posture = _POSTURE * tilt * np.column_stack([np.ones(len(lean)), _unit(lean)])
     points = np.column_stack(
-        [np.log(movement + _STILL), posture, 0.3 * direction, _FACING * still * facing]
+        [np.log(movement + _STILL), posture, 0.1 * direction, _FACING * still * facing]
     )
     return Space(points, 2 * direction)
 

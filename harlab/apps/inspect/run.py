@@ -40,7 +40,8 @@ def inspect(
     `passed_over` and `left_out` say which files, and which parts of files, are not used, and why.
     `out` is a page to write.
     """
-    if Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():
+    is_shipped = str(path) in ("everyday", "motion") and not Path(path).exists()
+    if is_shipped or Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():
         if out:
             raise HarlabError("--out draws recordings, and a model has none.")
         if dataset:
@@ -110,17 +111,22 @@ def _totals(dataset: Dataset, recordings: list[dict[str, Any]]) -> dict[str, Any
     }
 
 
+_LEARNT = ("exemplars", "rehearsal", "trained_on")
+"""Tensors and fingerprints, which tell a reader nothing."""
+
+
 def _model(path: str | Path) -> dict[str, Any]:
     from harlab.data.spec import Spec
     from harlab.models import checkpoint  # only a checkpoint is worth the wait for torch
 
     contents = checkpoint.read(path)
     settings = dict(contents["hyper_parameters"])
-    if "spec" not in settings:  # a generator
-        return {**contents["harlab"], **settings}
+    mark = {key: value for key, value in contents["harlab"].items() if key not in _LEARNT}
+    if "spec" not in settings:  # a generator, or a motion encoder
+        return {**mark, **{key: value for key, value in settings.items() if key != "class_sets"}}
     spec = Spec.parse(settings.pop("spec", {}), path).plain()
     spec["trained_on"] = list(spec["trained_on"])
-    return {**contents["harlab"], "streams": spec.pop("inputs"), **spec, "model": settings}
+    return {**mark, "streams": spec.pop("inputs"), **spec, "model": settings}
 
 
 def _stream(

@@ -9,7 +9,7 @@
 from importlib import import_module
 
 _NAMES = (
-    "demo inspect fit finetune evaluate predict search compare synthesize sync segment cluster "
-    "skill export stream labels"
+    "demo inspect fit finetune pretrain evaluate predict search compare synthesize sync segment "
+    "cluster skill export stream labels"
 )
 COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}

@@ -6,7 +6,7 @@ from harlab.cli.options import DATA, DATASET, OUT, OVERWRITE, SEED, STREAMS, TRU
 
 OPTIONS = [DATA, STREAMS, SEED, DATASET, OUT, OVERWRITE, TRUST] + [
     Option("--clusters K", "default: proposed", type=int),
-    Option("--model MODEL", "cluster this checkpoint's embeddings"),
+    Option("--model MODEL", "cluster the embeddings of this model or encoder; `motion` is shipped"),
     Option("--study", "the office paper's study, which needs labels", choices=["imbalance"]),
     Option("--activities LABEL...", "of the study (default: sitting standing walking)"),
 ]

@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from harlab.cli.options import CONFIG, FOLDERS, TRAINING, Option
+from harlab.cli.options import CONFIG, FOLDERS, NEW_PEOPLE, RESUME, TRAINING, refusal_to_resume
 
-_RESUME = Option("--resume RUN", "go on with a run that was stopped", dest="run")
-OPTIONS = [FOLDERS.but(nargs="*"), CONFIG, *TRAINING, _RESUME]
+OPTIONS = [
+    FOLDERS.but(nargs="*"),
+    CONFIG,
+    *TRAINING,
+    NEW_PEOPLE.but(dest="data.new_people"),
+    RESUME,
+]
 RECIPE_KEYS = "--model.lr 1e-3 or --trainer.max_epochs 40"
 
-
-def refusal(options: dict[str, Any]) -> str | None:
-    settings = options.keys() - {"run", "data", "dataset", "trust", "overrides"}
-    if "run" in options and (settings or options["overrides"]):
-        return "--resume takes its settings from the run; only DATA and --dataset may move"
-    if not options.get("data") and not options.keys() & {"run", "print_config"}:
-        return "fit needs DATA, the data folder"
-    return None
+refusal = refusal_to_resume
 
 
 def run(

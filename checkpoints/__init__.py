@@ -1,0 +1,1 @@
+"""The shipped weights. MODEL_CARD.md describes them."""

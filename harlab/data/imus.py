@@ -1,0 +1,160 @@
+"""Each IMU of a data set as a stream `imu`, whatever its files and columns are called."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from harlab.data.cache import Entry, Facts
+from harlab.data.spec import InputSpec, Spec, StreamStatistics, VectorStatistics
+from harlab.dsp.channels import VOCABULARY, vectors
+from harlab.errors import HarlabError, listing
+from harlab.nn.motion_encoder import RATE
+from harlab.recording import Recording, Signal, Stream
+
+STREAM = "imu"
+CHANNELS = tuple(f"{name}_{axis}" for name in ("acc", "gyro") for axis in "xyz")
+_IMU = InputSpec(
+    name=STREAM,
+    kind="sensor",
+    channels=CHANNELS,
+    units=("g",) * 3 + ("rad/s",) * 3,
+    rate=RATE,
+    vocabulary=VOCABULARY,
+)
+_PHYSICS = StreamStatistics(
+    neutral=(0,) * 6,
+    never_flat=CHANNELS,
+    assumes_noise=True,
+    optional=(CHANNELS[3:],),
+    vectors={
+        "acc_x": VectorStatistics(scale=1, has_gravity=True, longest_stillness=60),
+        "gyro_x": VectorStatistics(scale=1),
+    },
+)
+SPEC = Spec(inputs=(_IMU,), window=1, hop=1, run=1, classes=(), statistics={STREAM: _PHYSICS})
+"""Such a stream, as the motion encoder reads it."""
+_WITHOUT_GRAVITY = ("lin", "user", "free", "body")
+_OTHER_THAN_ACCELERATION = ("rad/s", "deg/s", "mrad/s", "m", "cm", "mm", "ut", "gauss")
+
+Columns = tuple[Signal, list[int]]
+
+
+def imus_of(
+    recordings: Sequence[Recording], wanted: Sequence[str] = ()
+) -> dict[str, list[Recording]]:
+    """By sensor, the recordings that have it, each with that one stream.
+
+    `wanted` names streams, or sensors within a table. A stream's sensors are those that it has in
+    its first recording.
+    """
+    first: dict[str, Stream] = {}
+    for recording in recordings:
+        for name, stream in recording.streams.items():
+            if stream.medium == "table" and (name in wanted or not stream.extra):
+                first.setdefault(name, stream)
+    by_stream = {name: _roles_by_sensor(stream) for name, stream in first.items()}
+    imus = {}
+    for sensor in sorted({sensor for sensors in by_stream.values() for sensor in sensors}):
+        names = [name for name in by_stream if sensor in by_stream[name]]
+        with_acceleration = [name for name in names if "acc" in by_stream[name][sensor]]
+        if with_acceleration and (not wanted or {sensor, *names}.intersection(wanted)):
+            imus[sensor or with_acceleration[0]] = [
+                _with_only(recording, sensor, names)
+                for recording in recordings
+                if recording.streams.keys() & with_acceleration
+            ]
+    return imus
+
+
+def with_one_imu(recordings: Sequence[Recording], wanted: Sequence[str]) -> list[Recording]:
+    """Each recording with its IMU alone, or with no stream where it has none."""
+    imus = imus_of(recordings, wanted)
+    if not imus:
+        streams = sorted({name for recording in recordings for name in recording.streams})
+        raise HarlabError(
+            f"The model reads an IMU, and {listing(wanted or streams)} has no acceleration. Its "
+            "columns need names such as acc_x, acc_y and acc_z."
+        )
+    by_recording: dict[str, dict[str, Recording]] = {}
+    for sensor, with_sensor in imus.items():
+        for recording in with_sensor:
+            by_recording.setdefault(str(recording), {})[sensor] = recording
+    for name, sensors in by_recording.items():
+        if len(sensors) > 1:
+            raise HarlabError(
+                f"The model reads one IMU, and {name} has {listing(sensors)}. Choose one, as in "
+                f"--streams {min(sensors)}."
+            )
+    chosen = {name: next(iter(sensors.values())) for name, sensors in by_recording.items()}
+    return [chosen.get(str(r)) or replace(r, streams={}) for r in recordings]
+
+
+def _roles_by_sensor(stream: Stream) -> dict[str, list[str]]:
+    def facts(_: object) -> Facts:
+        by_sensor = _vectors_by_sensor([stream])
+        return {"sensors": {sensor: list(roles) for sensor, roles in by_sensor.items()}}
+
+    key = "imus", stream.name, stream.key
+    return (Entry(key, facts).facts if stream.key else facts(None))["sensors"]
+
+
+def _with_only(recording: Recording, sensor: str, names: Sequence[str]) -> Recording:
+    sources = [recording.streams[name] for name in names if name in recording.streams]
+    keys = [stream.key for stream in sources]
+    stream = Stream(
+        STREAM,
+        repr((STREAM, sensor, keys)) if all(keys) else None,
+        partial(_signal, str(recording), sensor, sources),
+        files=tuple(file for source in sources for file in source.files),
+    )
+    return replace(recording, streams={STREAM: stream})
+
+
+def _vectors_by_sensor(streams: Sequence[Stream]) -> dict[str, dict[str, Columns]]:
+    """Each sensor's `acc`, `gyro` and `gravity`. A bare x, y, z is taken for an acceleration."""
+    candidates = []
+    for stream in streams:
+        signal = stream.load()
+        if not isinstance(signal, Signal) or signal.kind != "sensor" or signal.events:
+            continue
+        for vector in vectors(stream.name, signal.channels):
+            name = f"{stream.name} {signal.channels[vector.columns[0]]}".casefold()
+            is_bare = not vector.named
+            if vector.quantity == "rotation":
+                role, rank = "gyro", 0
+            elif vector.quantity == "acceleration":
+                role, rank = "acc", any(word in name for word in _WITHOUT_GRAVITY)
+            elif is_bare and signal.units[vector.columns[0]] not in _OTHER_THAN_ACCELERATION:
+                role, rank = "acc", 2
+            elif "grav" in name:
+                role, rank = "gravity", 0
+            else:
+                continue
+            candidates.append((rank, vector.sensor, role, (signal, list(vector.columns))))
+    by_sensor: dict[str, dict[str, Columns]] = {}
+    for _, sensor, role, columns in sorted(candidates, key=lambda candidate: candidate[0]):
+        by_sensor.setdefault(sensor, {}).setdefault(role, columns)
+    return by_sensor
+
+
+def _signal(recording: str, sensor: str, sources: Sequence[Stream]) -> Signal:
+    """Vectors of several files keep their own times, and are empty at the others'."""
+    by_role = dict(sorted(_vectors_by_sensor(sources).get(sensor, {}).items()))
+    if "acc" not in by_role:
+        raise HarlabError(
+            f"{recording}: {sources[0].name} lacks the acceleration that it has in other "
+            "recordings. Give the columns the same names in every recording."
+        )
+    times = np.unique(np.concatenate([signal.times for signal, _ in by_role.values()]))
+    values = np.full((len(times), len(by_role), 3), np.nan, np.float32)
+    for place, (signal, columns) in enumerate(by_role.values()):
+        values[np.searchsorted(times, signal.times), place] = signal.values[:, columns]
+    return replace(
+        by_role["acc"][0],
+        times=times,
+        values=values.reshape(len(times), -1),
+        channels=tuple(f"{role}_{axis}" for role in by_role for axis in "xyz"),
+        units=tuple(signal.units[c] for signal, columns in by_role.values() for c in columns),
+    )
