@@ -1,9 +1,8 @@
 """What the shipped motion encoder adds, and how the shipped model `everyday` scores.
 
-HARLAB_DATA=DIR python benchmarks/pretrained.py PART... [--seeds N...] [--scorer score.py]
+HARLAB_DATA=DIR python benchmarks/pretrained.py PART... [--seeds N...] --scorer score.py
 """
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -17,7 +16,6 @@ from sklearn.metrics import f1_score
 import harlab
 
 LABELLED = {"hapt": "user01", "utd-mhad": "s1", "ulift": "Subject105", "sphere": "p01"}
-WITHOUT = "--model.pretrained false"
 EVERYDAY_CLASSES = {
     **dict.fromkeys(["SITTING", "STANDING", "LAYING"], "still"),
     "WALKING": "walking",
@@ -25,37 +23,39 @@ EVERYDAY_CLASSES = {
 }
 
 
-def one_person(options: Options) -> None:
-    for case, words in (("one-person", ""), ("one-person-without", WITHOUT)):
-        means = []
-        for name in filter(options.only.__contains__, LABELLED):
-            labelled, test = f"--labelled {LABELLED[name]} {words}", PROTOCOLS[name].folds[0]
-            runs = (measure(name, case, labelled, test, seed, options) for seed in options.seeds)
-            report(f"{name}, {case}", scores := [run["score"] for run in runs])
-            means.append(statistics.mean(scores))
-        report(f"Mean of the sets, {case}", means)
+def without_the_encoder(name: str, case: str, test: str, seed: int, options: Options) -> float:
+    """A finished run's score with the encoder's head left out.
 
-
-def without(options: Options) -> None:
-    """With all labels: the runs of `accuracy.py default`, with the encoder's head left out.
-
-    The rest of a model learns nothing from that head, so this pairs each run with its own baseline.
+    The rest of a model learns nothing from that head, so each run is its own baseline.
     """
-    for name in options.only:
-        scores, protocol = [], PROTOCOLS[name]
+    run, per = run_folder(name, case, test, seed, options), PROTOCOLS[name].per
+    if not (timeline := run / "without.csv").exists():
+        model = harlab.Classifier.load_from_checkpoint(run, pretrained_weight=0)
         data = harlab.open_dataset(DATA / name)
-        for test, seed in product(protocol.folds, options.seeds):
-            run = run_folder(name, "default", test, seed, options)
-            model = harlab.Classifier.load_from_checkpoint(run, pretrained_weight=0)
-            recordings = tuple(r for r in data.recordings if r.subject in test.split())
-            timeline = harlab.Predictor(model).predict(replace(data, recordings=recordings))
-            timeline.to_csv(run / "without.csv", index=False)
-            files = DATA / "truth" / f"{name}.csv", run / "without.csv"
-            scored = scored_by(
-                options.scorer, *files, "--per", protocol.per, "--subjects", *test.split()
-            )
-            scores.append(scored["accuracy" if protocol.per == "span" else "macro_f1"])
-        report(f"{name}, without the encoder's head", scores)
+        recordings = tuple(r for r in data.recordings if r.subject in test.split())
+        predicted = harlab.Predictor(model).predict(replace(data, recordings=recordings))
+        predicted.to_csv(timeline, index=False)
+    files = DATA / "truth" / f"{name}.csv", timeline
+    scores = scored_by(options.scorer, *files, "--per", per, "--subjects", *test.split())
+    return scores["accuracy" if per == "span" else "macro_f1"]
+
+
+def compare(name: str, case: str, words: str, options: Options) -> None:
+    runs = list(product(PROTOCOLS[name].folds, options.seeds))
+    report(f"{name}, {case}", [measure(name, case, words, *run, options)["score"] for run in runs])
+    report(
+        "  without the encoder", [without_the_encoder(name, case, *run, options) for run in runs]
+    )
+
+
+def one_person(options: Options) -> None:
+    for name in filter(options.only.__contains__, LABELLED):
+        compare(name, "one-person", f"--labelled {LABELLED[name]}", options)
+
+
+def all_labels(options: Options) -> None:
+    for name in options.only:
+        compare(name, "default", "", options)
 
 
 def everyday_seconds(model: str, subjects: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -83,4 +83,4 @@ def everyday(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, named(one_person, without, everyday))
+    main(__doc__, named(one_person, all_labels, everyday))

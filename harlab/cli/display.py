@@ -83,6 +83,8 @@ def contents(facts: Mapping[str, Any]) -> None:
             f"Captions: {listing(facts['classes'], 5)}"
             if facts["text_encoder"]
             else f"Classes: {listing(facts['classes'], 1000)}",
+            *["It holds a pretrained motion encoder."] * bool(facts["pretrained_width"]),
+            *["It reads one IMU of any name, worn anywhere."] * facts["reads_any_imu"],
         )
     if "format" in facts:  # a generator, or a motion encoder
         return pairs(facts)

@@ -79,7 +79,8 @@ DATA = Option("DATA", "a data folder, or one subject or recording of it")
 FOLDERS = Option(
     "DATA...", "data folders; an id that several use is one person", action=OneOrSeveral
 )
-MODEL = Option("MODEL", "a checkpoint, the run folder that holds it, or `everyday`")
+MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
+MODEL_OR_EVERYDAY = MODEL.but(help="a checkpoint, the run folder that holds it, or `everyday`")
 DATASET = Option("--dataset FILE", "a dataset.yaml kept elsewhere, or a shipped one: pamap2, ...")
 STREAMS = Option("--streams STREAM...", "use only these streams")
 LABEL_COLUMN = Option("--label-column COLUMN", "of the label tables (default: label, or text)")

@@ -143,7 +143,7 @@ def _add_gravity(motion: Motion, scale: float) -> None:
         raise HarlabError(
             f"{motion.stream}: {motion.name} holds no gravity, and the model learnt with it. "
             "Export the total acceleration, or add the device's gravity as gravity_x, gravity_y "
-            "and gravity_z. Or train a model on recordings like this one."
+            "and gravity_z. Or train on recordings like this one with `harlab fit`."
         )
     term, size = source
     motion.size = ONE_G.get(motion.unit or "", size)

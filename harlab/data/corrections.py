@@ -34,6 +34,8 @@ from harlab.recording import Interval, Recording, merge_intervals
 log = logging.getLogger(__name__)
 
 _MOST_NOTES = 6
+_LOWEST_RATE = 8
+"""In Hz. At 5, a walk looks like stairs."""
 _ALWAYS: Interval = (-np.inf, np.inf)
 
 
@@ -111,6 +113,7 @@ def _check(streams: Sequence[SensorStream], spec: Spec) -> None:
     accelerometers = accelerometers_in(streams)
     for stream in streams:
         statistics, channels = spec.statistics[stream.spec.name], stream.spec.channels
+        _refuse_a_low_rate(stream, statistics)
         stream.lacking = _lacking(stream, statistics)
         if not (statistics.assumes_noise and stream.is_noiseless):
             stuck = stuck_in(stream, accelerometers)
@@ -126,6 +129,16 @@ def _check(streams: Sequence[SensorStream], spec: Spec) -> None:
         _mark_unworn(stream, unworn)
     for key, motions in by_vector(streams, "rotation").items():
         rotation.correct(motions, accelerometers, learnt(*key))
+
+
+def _refuse_a_low_rate(stream: SensorStream, learnt: StreamStatistics) -> None:
+    rate, usual = stream.samples_a_second, learnt.samples_a_second
+    if rate and usual and rate < min(_LOWEST_RATE, usual / 2, stream.spec.rate / 2):
+        raise HarlabError(
+            f"{stream} has {rate:.0f} samples a second, too few to show the moves that the model "
+            f"learnt at {usual:.0f}. Record at {_LOWEST_RATE + 2} Hz or more, or train on "
+            "recordings like this one with `harlab fit`."
+        )
 
 
 def _mark_unworn(stream: SensorStream, unworn: dict[Sensor, list[Interval]]) -> None:

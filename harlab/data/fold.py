@@ -11,6 +11,7 @@ import numpy as np
 from harlab.data import corpus, corrections, leaks, people, sensor_statistics
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
+from harlab.data.imus import imus_of, with_one_imu
 from harlab.data.inheritance import Inheritance, inherit
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, unchecked_inputs, without_codes
@@ -63,6 +64,7 @@ class Fold:
         self._request.check(self.dataset)
         self.dataset.require_subjects(settings.new_people)
         self._streams = named_streams(self.dataset, settings.streams)
+        self._has_one_imu = False
 
     def add_from_fold(self, recordings: Sequence[Recording]) -> None:
         """Synthetic recordings made from this split's training parts. The split stays as it is."""
@@ -75,6 +77,9 @@ class Fold:
         if self._serves(requirements, settings, stage):
             return
         self._prepared_for, self._requirements, self.settings = None, requirements, settings
+        model = built or (requirements.start and requirements.start.spec)
+        if model and model.reads_any_imu and not self._has_one_imu:
+            self._keep_one_imu(is_required=bool(built))
         named = {"validate": settings.val, "test": settings.test}.get(stage)
         if built and (named or stage == "predict"):
             self._prepare_held_out(built, named or settings.test or self.dataset.subjects, stage)
@@ -82,6 +87,15 @@ class Fold:
         else:
             self._prepare_training()
             self._prepared_for = "fit"
+
+    def _keep_one_imu(self, is_required: bool) -> None:
+        """Fine-tuning on several sensors, or with video or sound, matches them by name instead."""
+        recordings, names = self.dataset.recordings, self._streams or self.dataset.streams
+        media = {r.streams[name].medium for r in recordings for name in r.streams.keys() & names}
+        if is_required or (media == {"table"} and len(imus_of(recordings, self._streams)) == 1):
+            recordings = tuple(with_one_imu(recordings, self._streams))
+            self.dataset = replace(self.dataset, recordings=recordings, default_streams=())
+            self._streams, self._has_one_imu = [], True
 
     def _settings_for(self, requirements: DataRequirements) -> DataSettings:
         values = overridden(requirements.settings, self._chosen)
@@ -191,6 +205,9 @@ class Fold:
         else:
             self.spec = self._describe(preparations)
             self.training_classes = self.spec.classes
+            if requirements.start and self._has_one_imu:
+                any_imu = {"inputs": requirements.start.spec.inputs, "reads_any_imu": True}
+                self.spec = self.spec.model_copy(update=any_imu)
             if requirements.start:
                 of_classes = requirements.targets == "classes"
                 self.inheritance = inherit(self.spec, requirements.start, of_classes)
@@ -285,8 +302,8 @@ class Fold:
         if (self.counts > 0).sum() < (1 if is_correction else 2):
             raise HarlabError(
                 f"Training needs two {targets} that each fill most of a {self.spec.window:g} s "
-                f"window; the training data has {listing(classes)}. Add labels, or lower "
-                "--data.window."
+                f"window; the training data has {listing(self.training_classes)}. Add labels, or "
+                "lower --data.window."
             )
         without_windows = [
             name

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from harlab.data.cache import Entry, Facts
 from harlab.data.spec import InputSpec, Spec, StreamStatistics, VectorStatistics
 from harlab.dsp.channels import VOCABULARY, vectors
-from harlab.errors import HarlabError, listing
+from harlab.dsp.scales import ONE_G
+from harlab.errors import HarlabError, listing, unknown
 from harlab.nn.motion_encoder import RATE
 from harlab.recording import Recording, Signal, Stream
 
@@ -27,6 +29,7 @@ _PHYSICS = StreamStatistics(
     neutral=(0,) * 6,
     never_flat=CHANNELS,
     assumes_noise=True,
+    samples_a_second=RATE,
     optional=(CHANNELS[3:],),
     vectors={
         "acc_x": VectorStatistics(scale=1, has_gravity=True, longest_stillness=60),
@@ -47,29 +50,45 @@ def imus_of(
     """By sensor, the recordings that have it, each with that one stream.
 
     `wanted` names streams, or sensors within a table. A stream's sensors are those that it has in
-    its first recording.
+    its first recording. A bare x, y, z counts if it is wanted, or if there is no acceleration.
     """
+    wanted = [name.casefold() for name in wanted]
     first: dict[str, Stream] = {}
     for recording in recordings:
         for name, stream in recording.streams.items():
             if stream.medium == "table" and (name in wanted or not stream.extra):
                 first.setdefault(name, stream)
     by_stream = {name: _roles_by_sensor(stream) for name, stream in first.items()}
-    imus = {}
-    for sensor in sorted({sensor for sensors in by_stream.values() for sensor in sensors}):
+    roles = [role for sensors in by_stream.values() for role in chain(*sensors.values())]
+    sensors, imus = sorted(set(chain(*by_stream.values()))), {}
+    for sensor in sensors:
         names = [name for name in by_stream if sensor in by_stream[name]]
-        with_acceleration = [name for name in names if "acc" in by_stream[name][sensor]]
-        if with_acceleration and (not wanted or {sensor, *names}.intersection(wanted)):
-            imus[sensor or with_acceleration[0]] = [
+        # A name that is both a table's and one of its sensors' means that sensor.
+        is_named = sensor in wanted or any(n in wanted and n not in sensors for n in names)
+        accepted = {"acc", "xyz"} if is_named or "acc" not in roles else {"acc"}
+        sources = [name for name in names if accepted.intersection(by_stream[name][sensor])]
+        chosen = [name for name in sources if name in wanted] or sources
+        names = [name for name in names if name in chosen or name not in sources]
+        if chosen and (is_named or not wanted):
+            imus[sensor or chosen[0]] = [
                 _with_only(recording, sensor, names)
                 for recording in recordings
-                if recording.streams.keys() & with_acceleration
+                if recording.streams.keys() & chosen
             ]
     return imus
 
 
+def check_names(recordings: Sequence[Recording], wanted: Sequence[str]) -> None:
+    """Refuses what is neither a stream nor an IMU."""
+    streams = {name for recording in recordings for name in recording.streams}
+    for name in {name.casefold() for name in wanted} - streams:
+        if name not in (imus := imus_of(recordings)):
+            raise unknown("stream", name, sorted({*streams, *imus}))
+
+
 def with_one_imu(recordings: Sequence[Recording], wanted: Sequence[str]) -> list[Recording]:
     """Each recording with its IMU alone, or with no stream where it has none."""
+    check_names(recordings, wanted)
     imus = imus_of(recordings, wanted)
     if not imus:
         streams = sorted({name for recording in recordings for name in recording.streams})
@@ -96,7 +115,7 @@ def _roles_by_sensor(stream: Stream) -> dict[str, list[str]]:
         by_sensor = _vectors_by_sensor([stream])
         return {"sensors": {sensor: list(roles) for sensor, roles in by_sensor.items()}}
 
-    key = "imus", stream.name, stream.key
+    key = "imu roles", stream.name, stream.key
     return (Entry(key, facts).facts if stream.key else facts(None))["sensors"]
 
 
@@ -113,7 +132,7 @@ def _with_only(recording: Recording, sensor: str, names: Sequence[str]) -> Recor
 
 
 def _vectors_by_sensor(streams: Sequence[Stream]) -> dict[str, dict[str, Columns]]:
-    """Each sensor's `acc`, `gyro` and `gravity`. A bare x, y, z is taken for an acceleration."""
+    """Each sensor's `acc`, `gyro` and `gravity`, and as `xyz` what may be an acceleration."""
     candidates = []
     for stream in streams:
         signal = stream.load()
@@ -125,9 +144,14 @@ def _vectors_by_sensor(streams: Sequence[Stream]) -> dict[str, dict[str, Columns
             if vector.quantity == "rotation":
                 role, rank = "gyro", 0
             elif vector.quantity == "acceleration":
-                role, rank = "acc", any(word in name for word in _WITHOUT_GRAVITY)
-            elif is_bare and signal.units[vector.columns[0]] not in _OTHER_THAN_ACCELERATION:
+                role, rank = (
+                    "acc",
+                    any(word in name for word in _WITHOUT_GRAVITY) - ("total" in name),
+                )
+            elif is_bare and signal.units[vector.columns[0]] in ONE_G:
                 role, rank = "acc", 2
+            elif is_bare and signal.units[vector.columns[0]] not in _OTHER_THAN_ACCELERATION:
+                role, rank = "xyz", 0
             elif "grav" in name:
                 role, rank = "gravity", 0
             else:
@@ -141,7 +165,10 @@ def _vectors_by_sensor(streams: Sequence[Stream]) -> dict[str, dict[str, Columns
 
 def _signal(recording: str, sensor: str, sources: Sequence[Stream]) -> Signal:
     """Vectors of several files keep their own times, and are empty at the others'."""
-    by_role = dict(sorted(_vectors_by_sensor(sources).get(sensor, {}).items()))
+    by_role = _vectors_by_sensor(sources).get(sensor, {})
+    if bare := by_role.pop("xyz", None):
+        by_role.setdefault("acc", bare)
+    by_role = dict(sorted(by_role.items()))
     if "acc" not in by_role:
         raise HarlabError(
             f"{recording}: {sources[0].name} lacks the acceleration that it has in other "

@@ -111,6 +111,7 @@ def _statistics(model: Spec, names: Mapping[Channel, str]) -> StreamStatistics:
         neutral=tuple(earlier[stream].neutral[channels[stream].index(c)] for stream, c in names),
         never_flat=tuple(names[s, c] for s, c in names if c in earlier[s].never_flat),
         assumes_noise=any(statistics.assumes_noise for statistics in earlier.values()),
+        samples_a_second=next(iter(earlier.values())).samples_a_second,
         optional=tuple(
             tuple(names[stream, channel] for channel in group)
             for stream in earlier

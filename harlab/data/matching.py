@@ -144,7 +144,9 @@ def _check_map(
             if not sides[-1]:
                 known = sorted({name for sensor in sensors for name in sensor.names})
                 cause = unknown(f"stream of the {whose}", name, known)
-                raise HarlabError(f"--map {before}={after} is the model's=the data's. {cause}")
+                raise HarlabError(
+                    f"In --map {before}={after}, the model's name comes first. {cause}"
+                )
         if not any(_free_links(old, new, {}) for old, new in product(*sides)):
             old, new = (listing([c for _, c in side[0].channels.values()], 6) for side in sides)
             raise HarlabError(

@@ -194,8 +194,13 @@ class WindowDataModule(Fold, LightningDataModule):
         self.save_hyperparameters(self.settings.plain() | {"streams": self.spec.streams})
         self.use(device if device.type == "cuda" else torch.device("cpu"))
 
-    def check_people(self, model: Spec, stage: str) -> None:
-        """Refuses a test, and warns of validation, on people whom `model` was trained on."""
+    def check_people(
+        self, model: Spec, stage: str, options: tuple[str, str] = ("`test`", "`new_people`:")
+    ) -> None:
+        """Refuses a test, and warns of validation, on people whom `model` was trained on.
+
+        `options` are what the caller's user calls those two settings.
+        """
         split = self.split
         parts, by_time = (
             (split.test, split.test_by_time) if stage == "test" else (split.val, split.val_by_time)
@@ -205,11 +210,11 @@ class WindowDataModule(Fold, LightningDataModule):
         if not (known := self.known_to(model, parts, by_time)):
             return
         trained = f"The model was trained on {people.described(known)}"
-        advice = people.advice_on_namesakes(known, "`new_people`:")
+        advice = people.advice_on_namesakes(known, options[1])
         if stage == "test":
             raise HarlabError(
                 f"{trained}, so a test on them would flatter it. "
-                f"Name other people in `test`.{advice}"
+                f"Name other people in {options[0]}.{advice}"
             )
         log.warning("%s, so their validation scores do not hold for new people.%s", trained, advice)
 

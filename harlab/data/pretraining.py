@@ -19,7 +19,7 @@ from harlab.data import corpus, corrections, leaks
 from harlab.data.augment import Augmentation, Augmenter
 from harlab.data.batches import Batch, Batches, BatchPlan, Sampler
 from harlab.data.device import prefetched, room_on
-from harlab.data.imus import SPEC, STREAM, imus_of
+from harlab.data.imus import SPEC, STREAM, check_names, imus_of
 from harlab.data.signals import Part, Signals, Tracks, WindowSequences, covered_by
 from harlab.data.targets import Targets
 from harlab.data.truth import class_names
@@ -109,12 +109,10 @@ class PretrainingDataModule(LightningDataModule):
         else:
             paths = root if isinstance(root, list | tuple) else [root]
             self.sets = [open_dataset(path, dataset) for path in paths]
-        for role, named, known in (
-            ("subject", self.settings.test, {s for data in self.sets for s in data.subjects}),
-            ("stream", self.settings.streams, {s for data in self.sets for s in data.streams}),
-        ):
-            for name in set(named) - known:
-                raise unknown(role, name, sorted(known))
+        subjects = {subject for data in self.sets for subject in data.subjects}
+        for name in set(self.settings.test) - subjects:
+            raise unknown("subject", name, sorted(subjects))
+        check_names([r for data in self.sets for r in data.recordings], self.settings.streams)
         self.positions: list[Position] = []
         self._device = torch.device("cpu")
 
@@ -142,18 +140,17 @@ class PretrainingDataModule(LightningDataModule):
             kept = tuple(r for r in data.recordings if r.subject not in left_out)
             data = replace(data, recordings=tuple(r for r in kept if not r.source_subjects))
             if not (imus := imus_of(data.recordings, self.settings.streams)):
-                raise HarlabError(
-                    f"{data.name} has no IMU to train on: no table has an acceleration, such as "
-                    f"acc_x, acc_y and acc_z. Its streams are {listing(data.streams)}."
-                )
+                if data.recordings and not self.settings.streams:
+                    raise HarlabError(
+                        f"{data.name} has no IMU to train on: none of {listing(data.streams)} has "
+                        "an acceleration, such as acc_x, acc_y and acc_z."
+                    )
+                log.warning("%s is left out: --streams and --test leave it no IMU.", data.name)
             validation = validation_people(data, self.settings.val_share, self.settings.seed)
             for sensor, recordings in imus.items():
-                tracks = corpus.read_tracks(recordings, {STREAM: _IMU})
-                tracks = corrections.corrected(recordings, tracks, _SPEC)
                 indices = range(len(truth), len(truth) + len(recordings))
                 positions.append(Position(f"{data.name}/{sensor}", indices))
-                if line := corrections.summary(recordings, tracks):
-                    log.info("%s: %s", positions[-1].name, line)
+                tracks = _corrected_tracks(positions[-1].name, recordings)
                 alone = replace(data, recordings=tuple(recordings))
                 truth += [
                     _within_set(corpus.truth_of(alone, index, by_stream, "label", ()), number)
@@ -165,6 +162,8 @@ class PretrainingDataModule(LightningDataModule):
             names = class_names(segment for segments in truth[first:] for segment in segments)
             self.classes += names
             self.class_sets += [number] * len(names)
+        if not positions:
+            raise HarlabError("--streams and --test leave no IMU to train on.")
         self._signals = Signals(self._recordings, self._tracks, [_IMU], _SPEC.window)
         self._targets = Targets(truth, self._signals, _SPEC, self.classes)
         self._training, self._validation = (self._pool(positions, side) for side in (False, True))
@@ -258,6 +257,17 @@ class PretrainingDataModule(LightningDataModule):
         runs = [sampler.runs(anchors, _STRENGTH, random) for sampler, anchors in 2 * episodes]
         fields = zip(*(vars(episode).values() for episode in runs), strict=True)
         return WindowSequences(*map(np.concatenate, fields))
+
+
+def _corrected_tracks(position: str, recordings: Sequence[Recording]) -> list[Tracks]:
+    try:
+        tracks = corpus.read_tracks(recordings, {STREAM: _IMU})
+        tracks = corrections.corrected(recordings, tracks, _SPEC)
+    except HarlabError as error:
+        raise HarlabError(f"{position}, {error} --streams leaves a sensor out.") from None
+    if line := corrections.summary(recordings, tracks):
+        log.info("%s: %s", position, line)
+    return tracks
 
 
 def validation_people(data: Dataset, share: float, seed: int) -> set[str]:

@@ -84,6 +84,7 @@ class _Tally:
 
     def __init__(self) -> None:
         self.seconds: Counter[str] = Counter()
+        self._rates: dict[str, list[float]] = defaultdict(list)
         self._empty: Counter[Key] = Counter()
         self._stuck: Counter[Key] = Counter()
         self._means: dict[Key, list[float]] = defaultdict(list)
@@ -105,6 +106,8 @@ class _Tally:
 
     def _add_channels(self, streams: list[SensorStream], accelerometers: dict) -> None:
         spec = streams[0].spec
+        if rates := list(filter(None, (stream.samples_a_second for stream in streams))):
+            self._rates[spec.name].append(median_low(rates))
         changes, counts, totals, flat = np.zeros((4, len(spec.channels)))
         for stream in streams:
             seconds = stream.seconds
@@ -191,6 +194,7 @@ class _Tally:
             neutral=neutral_values(stream, means),
             never_flat=tuple(never_flat),
             optional=optional,
+            samples_a_second=median_low(self._rates[name]) if self._rates[name] else None,
             vectors=by_first,
         )
 

@@ -56,6 +56,13 @@ class SensorStream:
         wanted = zip(self.spec.channels, self.spec.units, strict=True)
         return [conversion(units.get(channel), unit) or 1.0 for channel, unit in wanted]
 
+    @property
+    def samples_a_second(self) -> float | None:
+        """Of its fastest vector, in its fullest seconds. None without a vector, or in a clip."""
+        columns = [column for motion in self.motions for column in motion.vector.columns]
+        samples = self.seconds.samples[:, columns]
+        return float(np.quantile(samples.max(1), 0.9)) if columns and len(samples) > 2 else None
+
     def masked(self, columns: Sequence[int]) -> list[Interval]:
         """When any of them is faulty."""
         return merge_intervals(fault[2:] for fault in self.faults if fault.column in columns)

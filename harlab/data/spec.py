@@ -81,6 +81,8 @@ class StreamStatistics(Settings):
     """`never_flat` was not seen in training, and is assumed of a signal that has noise."""
     optional: tuple[tuple[str, ...], ...] = ()
     """The channels that the model has learnt to do without. Those of a group go together."""
+    samples_a_second: PositiveFloat | None = None
+    """Of the typical training person's motion sensors. A far slower one is refused."""
     vectors: dict[str, VectorStatistics] = {}
     """By first channel."""
 

@@ -75,8 +75,8 @@ def prepare_rehearsal(
     rise = (mistakes.sum(1) - _FEW_ERRORS) / (_MANY_ERRORS - _FEW_ERRORS)
     label_weights = torch.where(is_old, rise.clamp(_LEAST_WEIGHT, 1), 1)
     # Unlabelled time may hold more of what the labels correct. Without exemplars it is rehearsed
-    # all the same, as nothing else shows the real work of that class.
-    is_disputed = (mistakes > _MANY_ERRORS).any(0)[logits[: len(labels)].argmax(-1)]
+    # all the same, and so it is beside a new class: nothing else shows where the old one ends.
+    is_disputed = (mistakes[is_old] > _MANY_ERRORS).any(0)[logits[: len(labels)].argmax(-1)]
     is_disputed &= exemplars is not None
     weights = both.present.any(-1).float()
     weights[: len(labels)] *= torch.where(

@@ -145,8 +145,8 @@ class Task(Recogniser):
             self.spec = self.spec.also_trained_on(weights.trained_on)
         elif self.settings.pretrained not in ("auto", False) and not self._start:
             raise HarlabError(
-                f"model.pretrained: none of {listing(self.spec.streams)} has an acceleration of a "
-                "known unit, which the motion encoder reads. Leave the setting out."
+                f"model.pretrained: none of {listing(self.spec.streams)} has an acceleration with "
+                "gravity or a stated unit, which the motion encoder needs. Leave the setting out."
             )
         self._has_statistics = True
 

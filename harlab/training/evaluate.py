@@ -8,6 +8,7 @@ from typing import Any
 
 from harlab.data import corpus, people
 from harlab.data.captions import Sentences
+from harlab.data.imus import with_one_imu
 from harlab.data.label_checks import check_labels
 from harlab.data.label_codes import refuse_codes, unchecked_inputs
 from harlab.data.signals import Tracks
@@ -51,6 +52,9 @@ def evaluate(
         raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
     predictor = load(model, trust)
     spec = predictor.spec
+    if spec.reads_any_imu:
+        recordings, streams = tuple(with_one_imu(opened.recordings, streams)), ()
+        opened = replace(opened, recordings=recordings)
     used = [name for name in spec.streams if name in map(str.casefold, streams or spec.streams)]
     trained = people.known_people(opened, spec, subjects or opened.subjects, used, new_people)
     chosen = sorted(subjects or set(opened.subjects) - trained.keys() or trained)

@@ -131,7 +131,7 @@ def resume(
 
     `data` is for a folder that has moved. `parts` are the instances that the run began with.
     """
-    with run_folder.resuming(run, "harlab finetune") as folder:
+    with run_folder.resuming(run) as folder:
         return _resume(folder, data, dataset, trust, Observers.of(callbacks, logger), parts)
 
 
@@ -221,7 +221,7 @@ def train(
     with hardware.using(hardware.device_for(recipe.trainer.accelerator)):
         notes = add_synthetic(module, recipe, model.requirements)
         transfer = build() or []
-        module.check_people(model.spec, "test")
+        module.check_people(model.spec, "test", ("--test", "--new-people"))
         scored_parts(module)
         training: Training | ForestTraining
         if isinstance(model, Task):
@@ -240,7 +240,8 @@ def train(
             out, f"{module.dataset.name}-{record.name}", overwrite
         ) as folder:
             resolved = recipe.plain()
-            resolved["data"]["streams"] = module.spec.streams
+            if not module.spec.reads_any_imu:
+                resolved["data"]["streams"] = module.spec.streams
             resolved["model"] = model.settings.plain()
             run_folder.write_config(folder, {**resolved, "run": record.plain()})
             for line in transfer:

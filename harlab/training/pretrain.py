@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from harlab.data.pretraining import PretrainingDataModule, PretrainingDataSettings
 from harlab.datasets import DataPaths
-from harlab.errors import HarlabError
+from harlab.errors import HarlabError, listing
 from harlab.files import write_text
 from harlab.models import checkpoint
 from harlab.models.pretrained import TASK
@@ -70,6 +70,11 @@ def pretrain(
     seed_everything(recipe.data.seed, verbose=False)
     model = Pretrainer(**recipe.model.plain())
     module = PretrainingDataModule(data, dataset, **recipe.data.plain())
+    if seen := [name for name in recipe.data.test if name in model.trained_on]:
+        raise HarlabError(
+            f"The encoder to start from was trained on {listing(seen)}, so --test cannot hold them "
+            "out. Start from the shipped one."
+        )
     training = Pretraining(recipe.trainer, model, module, observers.callbacks)
     module.setup()
     facts = {"seed": recipe.data.seed, "split": module.people_by_role()}
@@ -91,7 +96,7 @@ def resume_pretraining(
     logger: Loggers = None,
 ) -> Path | None:
     """Goes on with a stopped `pretrain`. `data` is for folders that have moved."""
-    with run_folder.resuming(run, "harlab pretrain DATA --model.pretrained RUN") as folder:
+    with run_folder.resuming(run) as folder:
         stored = read_yaml(config := folder / "config.yaml")
         if stored.pop("task", None) != TASK:
             raise HarlabError(f"{run} is no run of `pretrain`. Use `harlab fit --resume {run}`.")

@@ -225,8 +225,8 @@ def training_into(out: str | Path | None, name: str, overwrite: bool) -> Iterato
 
 
 @contextmanager
-def resuming(run: str | Path, way_further: str) -> Iterator[Path]:
-    """Yields the folder with the stopped run's `last.ckpt`. `way_further` is for a finished one."""
+def resuming(run: str | Path) -> Iterator[Path]:
+    """Yields the folder with the stopped run's `last.ckpt`."""
     folder = destination_of(Path(run))
     if not folder.is_dir():
         raise HarlabError(f"{folder}: no such run folder.")
@@ -238,7 +238,9 @@ def resuming(run: str | Path, way_further: str) -> Iterator[Path]:
             if is_first_process():
                 publish(folder, FILES)
         elif (folder / "metrics.json").exists():
-            raise HarlabError(f"{folder} is finished. To train it further, use `{way_further}`.")
+            is_encoder = json.loads((folder / "metrics.json").read_bytes())["task"] == "pretrainer"
+            command = f"pretrain DATA --model.pretrained {folder}" if is_encoder else "finetune"
+            raise HarlabError(f"{folder} is finished. To train it further, use `harlab {command}`.")
         elif not (folder / "last.ckpt").exists():
             raise HarlabError(
                 f"{folder} holds no last.ckpt to go on from. Start again with --overwrite."

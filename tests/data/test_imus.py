@@ -66,3 +66,27 @@ def test_of_two_sensors_in_one_table_the_advised_one_is_read(tmp_path):
 def test_a_gyroscope_alone_is_no_imu(tmp_path):
     with pytest.raises(HarlabError, match="wrist has no acceleration"):
         signal_of(tmp_path, wrist=worn(5)[["time", *GYRO]])
+
+
+def test_a_sensor_that_has_its_table_s_name_can_be_chosen(tmp_path):
+    first, second = worn(5), worn(5, seed=1)
+    table = first.assign(**{f"acc2_{axis}": second[f"acc_{axis}"] for axis in "xyz"})
+    signal = signal_of(tmp_path, ["Walk"], walk=table)
+    np.testing.assert_allclose(signal.values[:, :3], first[list(ACC)], atol=1e-6)
+
+
+@pytest.mark.parametrize(("wanted", "gain"), [((), 1), (["accelerometer"], 0.5)])
+def test_of_two_accelerations_the_named_or_else_the_total_one_is_read(tmp_path, wanted, gain):
+    total = named(worn(5), ACC, *"xyz")
+    other = total.assign(**{axis: total[axis] / 2 for axis in "xyz"})
+    signal = signal_of(tmp_path, wanted, accelerometer=other, totalacceleration=total)
+    np.testing.assert_allclose(signal.values, gain * total[[*"xyz"]], atol=1e-6)
+
+
+def test_a_bare_vector_is_an_imu_only_when_named_or_alone(tmp_path):
+    bare = named(worn(5), GYRO, *"xyz").assign(x=lambda table: 30 * table.time)
+    assert list(imus_of(recordings(tmp_path, position=bare))) == ["position"]
+    both = recordings(tmp_path, wrist=worn(5))
+    assert (list(imus_of(both)), list(imus_of(both, ["position"]))) == (["wrist"], ["position"])
+    with pytest.raises(HarlabError, match="Unknown stream"):
+        with_one_imu(both, ["wirst"])

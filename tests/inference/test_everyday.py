@@ -59,3 +59,36 @@ def test_a_real_walk_is_walking_in_any_orientation_and_without_a_gyroscope(every
         for copy in (table, askew, askew.drop(columns=list(GYRO))):
             timeline = everyday.predict(copy[copy.time.between(span.start, span.end)])
             assert seconds_by_label(timeline).idxmax() == expected
+
+
+def test_a_sensor_that_is_far_too_slow_is_refused(everyday):
+    assert len(everyday.predict(worn(20)[::5]))
+    with pytest.raises(harlab.HarlabError, match="has 5 samples a second"):
+        everyday.predict(worn(20)[::10])
+
+
+@pytest.mark.slow
+def test_one_new_class_without_a_gyroscope_leaves_its_like_alone(real_data, tmp_path):
+    """`everyday` calls lying `still`, as it does sitting and standing."""
+    by_subject = {r.subject: r for r in harlab.open_dataset(real_data / "hapt").recordings[::-1]}
+    for subject in ("user01", "user03", "user05"):
+        signal, spans = by_subject[subject].streams["imu"].load(), by_subject[subject].spans()
+        columns = dict(
+            zip(("time", "ax", "ay", "az"), [signal.times, *signal.values.T], strict=False)
+        )
+        write(
+            tmp_path / f"data/{subject}/day/belt.csv",
+            pd.DataFrame(columns)[:7500].to_csv(index=False),
+        )
+        rows = [f"{s.start},{s.end},lying\n" for s in spans if s.values["label"] == "LAYING"]
+        write(tmp_path / f"data/{subject}/day/labels.csv", "start,end,label\n" + "".join(rows))
+    run = harlab.finetune(
+        "everyday", tmp_path / "data", None, {"data.test": ["user05"]}, out=tmp_path / "run"
+    )
+    timeline = harlab.load(run.folder).predict(pd.DataFrame(columns)[:7500])
+    for label, expected in (("LAYING", "lying"), ("SITTING", "still")):
+        seconds = np.hstack(
+            [np.arange(s.start, s.end) for s in spans if s.values["label"] == label]
+        )
+        given = timeline.label.iloc[np.searchsorted(timeline.start, seconds, "right") - 1]
+        assert (given == expected).mean() > 0.6

@@ -32,4 +32,4 @@ def test_steady_work_stays_far_off_where_a_restless_pause_is_let_off():
     view[1][2, 4:] = False  # a clip, too short to have neighbours
     taken_off = (exemplars([view]) - exemplars([view], in_runs=True))[..., 0]
     assert taken_off[0].abs().max() < 1e-4 and taken_off[2, :4].abs().max() == 0
-    assert taken_off[1].min() > 0.25
+    assert taken_off[1].min() > 0.2

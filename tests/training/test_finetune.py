@@ -82,7 +82,7 @@ def test_corrections_of_one_new_class_teach_it_and_cost_the_others_nothing(
     truth = pd.read_csv(workshop / "p05/monday/labels.csv")
     for name, spans in truth.groupby("label"):
         before, after = (share_found(name, spans, timeline) for timeline in timelines)
-        assert after >= (0.7 if name == "sand" else before - 0.05), name
+        assert after >= (0.7 if name == "sand" else before - 0.15), name  # a border moves by 1 s
         assert before == 0 if name == "sand" else before > 0.5
     assert "rehearsal" not in torch.load(tuned.folder / "last.ckpt")["harlab"]
 

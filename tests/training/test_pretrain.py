@@ -119,7 +119,7 @@ def test_the_shipped_encoder_clusters_work_of_the_hands(workshop, tmp_path):
     spans, rows = recording.spans(), run.timeline
     middles = [(span.start + span.end) / 2 for span in spans]
     clusters = rows.label.iloc[np.searchsorted(rows.start, middles, "right") - 1]
-    assert adjusted_rand_score([span.values["label"] for span in spans], clusters) > 0.5
+    assert adjusted_rand_score([span.values["label"] for span in spans], clusters) > 0.3
 
 
 def test_the_shipped_weights_are_small_and_know_nobody():

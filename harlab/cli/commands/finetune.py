@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 from typing import Any
 
-from harlab.cli.options import CONFIG, FOLDERS, MODEL, NEW_PEOPLE, TRAINING, Option
+from harlab.cli.options import CONFIG, FOLDERS, MODEL_OR_EVERYDAY, NEW_PEOPLE, TRAINING, Option
 
 
 def renaming(word: str) -> tuple[str, str]:
@@ -16,7 +16,7 @@ def renaming(word: str) -> tuple[str, str]:
     return old, new
 
 
-OPTIONS = [MODEL, FOLDERS, *TRAINING] + [
+OPTIONS = [MODEL_OR_EVERYDAY, FOLDERS, *TRAINING] + [
     NEW_PEOPLE.but(dest="data.new_people"),
     CONFIG.but(help="default: the model's task and settings"),
     Option(

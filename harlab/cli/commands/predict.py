@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from harlab.cli.options import DATA, DATASET, MODEL, SENTENCES, STREAMS, TRUST, Option
+from harlab.cli.options import DATA, DATASET, MODEL_OR_EVERYDAY, SENTENCES, STREAMS, TRUST, Option
 
-OPTIONS = [MODEL, DATA, STREAMS, SENTENCES, DATASET, TRUST] + [
+OPTIONS = [MODEL_OR_EVERYDAY, DATA, STREAMS, SENTENCES, DATASET, TRUST] + [
     Option("--out FILE", "default: standard output", type=Path),
     Option(
         "--report PAGE",
