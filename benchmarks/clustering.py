@@ -50,6 +50,15 @@ def mixtures(scratch: Path, options: Options) -> None:
         )
 
 
+@in_scratch
+def hands(scratch: Path, options: Options) -> None:
+    """One wrist of OpenPack, in as many clusters as there are operations."""
+    for model in (None, "motion"):
+        run = cluster(DATA / "openpack", 10, ["atr01"], model=model, out=scratch / str(model))
+        scores = scored_by(options.scorer, DATA / "truth/openpack.csv", run.folder / "timeline.csv")
+        print(f"OpenPack, {model or 'features'}: ARI {scores['ari']:.3f}", flush=True)
+
+
 def study(options: Options) -> None:
     for name in SHARES:
         harlab(
@@ -131,4 +140,4 @@ def clocks(scratch: Path, options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, named(mixtures, study, day, clocks))
+    main(__doc__, named(mixtures, hands, study, day, clocks))
