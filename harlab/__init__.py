@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors and type checkers
     from harlab.apps.clustering.run import cluster as cluster
     from harlab.apps.inspect.run import inspect as inspect
+    from harlab.apps.review.run import review as review
     from harlab.apps.search import Index as Index
     from harlab.apps.segment import segment as segment
     from harlab.apps.skill.run import assess_skill as assess_skill
@@ -72,6 +73,7 @@ _MODULES = {
     "pretrain": "harlab.training.pretrain",
     "resume": "harlab.training.fit",
     "resume_pretraining": "harlab.training.pretrain",
+    "review": "harlab.apps.review.run",
     "segment": "harlab.apps.segment",
     "sync": "harlab.apps.sync.run",
     "synthesize": "harlab.apps.synthesis.run",

@@ -19,6 +19,7 @@ from harlab.io.sources import LabelSource, Layout, RecordingSources
 from harlab.io.tables import chunks
 from harlab.io.tables.table import split_header
 from harlab.recording import Dataset
+from harlab.settings import read_yaml
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +95,9 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
 def _layout(path: Path, describe: Callable[[Path], Description], is_described: bool) -> Layout:
     """A stated `layout` comes first, then the public data sets, then harlab's own layout."""
     root = path if is_described else named_files.root_of(path)
+    if is_described and (layout := describe(path).layout) and (above := named_files.root_of(path)):
+        # A label folder repeats the data's own layout, which may begin above `path`.
+        root = above if read_yaml(above / FILE_NAME)["layout"] == layout else path
     if root and describe(root).layout:
         return named_files.find(path, root, describe(root))
     public = next(filter(None, (find(path) for find in PUBLIC_LAYOUTS)), None)

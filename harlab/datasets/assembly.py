@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -62,9 +63,16 @@ def _fingerprint(paths: list[Path], *settings: object) -> str:
     return hashlib.sha256(repr((versions, settings)).encode()).hexdigest()
 
 
+def table_in(label_folder: Path, subject: str, recording: str) -> Path:
+    """The recording's label table. An id such as `..`, from a table's cell, stays inside."""
+    parts = re.split(r"[/\\]", f"{subject}/{recording}")
+    escaped = (part if part.strip(".") else "%2F" + part for part in parts)
+    return label_folder.joinpath(*escaped, "labels.csv")
+
+
 def _relabelled(sources: RecordingSources, folder: Path) -> RecordingSources:
     """A table in `folder` replaces the recording's labels. Their settings do not apply to it."""
-    if not (path := folder / sources.subject / sources.name / "labels.csv").is_file():
+    if not (path := table_in(folder, sources.subject, sources.name)).is_file():
         return sources
     labels = LabelSource((path,), lambda _, zone: read_labels(path, TimeDescription(), zone))
     return replace(sources, labels=labels)
@@ -88,7 +96,7 @@ def _by_device(
     return replace(sources, streams=streams, labels=labels), settings
 
 
-def _renamed(spans: Iterable[Span], rename: Mapping[str, str | None]) -> Iterator[Span]:
+def renamed(spans: Iterable[Span], rename: Mapping[str, str | None]) -> Iterator[Span]:
     names = {label_key(old): new for old, new in rename.items()}
     for span in spans:
         if (key := label_key(span.values.get("label", ""))) not in names:
@@ -205,7 +213,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         else:
             starts, ends = clock.label_seconds(source.paths[0], labels.starts, labels.ends)
         rows = map(Span, starts.tolist(), ends.tolist(), labels.values)
-        return sorted(_renamed(rows, description.rename), key=lambda span: (span.start, -span.end))
+        return sorted(renamed(rows, description.rename), key=lambda span: (span.start, -span.end))
 
     def exists(name: str) -> bool:
         return name not in sound_tracks or any(map(media.has_sound, sound_tracks[name].paths))

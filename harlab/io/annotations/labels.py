@@ -58,6 +58,11 @@ def _has_spans(names: list[str]) -> bool:
     return bool(_find_column(names, _STARTS) and _find_column(names, _ENDS))
 
 
+def is_time_column(name: str) -> bool:
+    """Whether a column of this name would be read in the place of `start` or `end`."""
+    return bool(_find_column([name], (_STARTS[0], _ENDS[0])))
+
+
 def is_label_header(names: list[str]) -> bool:
     candidates = (*_SYNONYMS, *_SYNONYMS["label"], *_SYNONYMS["text"])
     return _has_spans(names) and bool(_find_column(names, candidates))

@@ -10,11 +10,15 @@ def shipped() -> dict[str, Path]:
 
 
 def path_of(dataset: str | Path) -> Path:
-    """A file of that name comes before a shipped description."""
+    """A file of that name comes first, then a shipped description, then a folder's own."""
     if Path(dataset).is_file():
         return Path(dataset)
     if path := shipped().get(str(dataset).casefold()):
         return path
+    if (path := Path(dataset, "dataset.yaml")).is_file():
+        return path
+    if Path(dataset).is_dir():
+        raise HarlabError(f"{dataset} holds no dataset.yaml.")
     raise HarlabError(
         f"{dataset}: no such file. These descriptions are shipped: {listing(shipped())}."
     )

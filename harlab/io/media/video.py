@@ -13,26 +13,31 @@ from av.video.reformatter import VideoReformatter
 from harlab.io.media.container import damaged, open_track
 
 
-class _Picture:
+class DecodedPicture:
     """A decoded frame. It is scaled only on request."""
 
     def __init__(self, frame: Any, scalers: dict[tuple[int, bool], VideoReformatter]) -> None:
-        self._frame, self._scalers = frame, scalers
+        self.frame, self._scalers = frame, scalers
+
+    @property
+    def quarter_turns(self) -> int:
+        """Anticlockwise, to set the frame upright."""
+        return round(self.frame.rotation / 90) % 4
 
     def square(self, size: int, colour: bool) -> np.ndarray:
         scaler = self._scalers.setdefault((size, colour), VideoReformatter())
-        shrinks = size < min(self._frame.width, self._frame.height) / 2
+        shrinks = size < min(self.frame.width, self.frame.height) / 2
         scaled = scaler.reformat(
-            self._frame,
+            self.frame,
             size,
             size,
             "rgb24" if colour else "gray",
             interpolation="AREA" if shrinks else "BICUBIC",
         )
-        return np.rot90(scaled.to_ndarray(), round(self._frame.rotation / 90))
+        return np.rot90(scaled.to_ndarray(), self.quarter_turns)
 
 
-def pictures(path: Path, start: float) -> Iterator[tuple[float, _Picture]]:
+def pictures(path: Path, start: float) -> Iterator[tuple[float, DecodedPicture]]:
     """Frames with their times, from the last key frame at or before `start`."""
     scalers: dict[tuple[int, bool], VideoReformatter] = {}
     # MP4 seeks by decoding time, so the key frame that it finds may be shown after `start`.
@@ -41,7 +46,7 @@ def pictures(path: Path, start: float) -> Iterator[tuple[float, _Picture]]:
             first = next(frames, None)
             if start - lead <= 1 or (first and first.time <= start):
                 for frame in chain([first] if first else [], frames):
-                    yield frame.time, _Picture(frame, scalers)
+                    yield frame.time, DecodedPicture(frame, scalers)
                 return
 
 

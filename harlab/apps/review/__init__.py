@@ -1,0 +1,1 @@
+"""`harlab review`: label, correct and retrain in the browser."""
