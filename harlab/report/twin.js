@@ -1,7 +1,7 @@
-// Plays `player`: each recording's clip beside the reference clip of the current activity.
+// Plays `player`: each recording's clip beside the reference clip of the current activity. Follows figure.js.
 const el = (id) => document.getElementById(id);
 const WORKER = "#1d4f91", REFERENCE = "#228833";
-const state = { time: 0, yaw: 0.6, pitch: 0.15, playing: false, from: 0, to: 1 };
+const state = { time: 0, camera: FRONT_VIEW, playing: false, from: 0, to: 1 };
 let recording;
 
 function unpacked(clip) {
@@ -33,56 +33,19 @@ function referenceOf(span) {
   return [unpacked(clip), (time) => clip.start + ((time - span.start) / (span.end - span.start)) * length];
 }
 
-function clearedCanvas(id) {
-  const canvas = el(id), ratio = devicePixelRatio;
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  [canvas.width, canvas.height] = [width * ratio, height * ratio];
-  const context = canvas.getContext("2d");
-  context.scale(ratio, ratio);
-  Object.assign(context, { font: "13px system-ui, sans-serif", lineCap: "round", lineJoin: "round" });
-  return [context, width, height];
-}
-
-function line(context, points, colour, width) {
-  Object.assign(context, { strokeStyle: colour, lineWidth: width }).beginPath();
-  points.forEach(([x, y], n) => (n && !isNaN(points[n - 1][1]) ? context.lineTo(x, y) : context.moveTo(x, y)));
-  context.stroke();
-}
-
 function drawBody(context, middle, height, clip, time, mirrored, colour, title) {
-  const project = ([x, y, z]) => {
-    const side = y * Math.cos(state.yaw) + x * Math.sin(state.yaw);
-    const depth = x * Math.cos(state.yaw) - y * Math.sin(state.yaw);
-    const up = (z - 900) * Math.cos(state.pitch) - depth * Math.sin(state.pitch);
-    const scale = (height / 2500) * (6000 / (6000 - depth));
-    return [middle + side * scale, height * 0.53 - up * scale, depth];
-  };
   Object.assign(context, { fillStyle: colour, textAlign: "center" }).fillText(title, middle, 20);
   if (!clip?.joints.length) return;
-  for (let n = -600; n <= 600; n += 300) {
-    line(context, [[n, -600, 0], [n, 600, 0]].map(project), "#d5dbe3", 1);
-    line(context, [[-600, n, 0], [600, n, 0]].map(project), "#d5dbe3", 1);
-  }
   const at = frameAt(clip, time), size = clip.joints.length * 3;
-  const joints = clip.joints.map((_, joint) => project([0, 1, 2].map((axis) => {
+  const points = clip.joints.map((_, joint) => [0, 1, 2].map((axis) => {
     const [a, b] = [Math.floor(at), Math.ceil(at)].map((frame) => clip.xyz[frame * size + joint * 3 + axis]);
-    return Math.min(a, b) === -32768 ? NaN : (a + (at % 1) * (b - a)) * (mirrored && axis === 1 ? -1 : 1);
-  })));
-  for (const [a, b] of [...clip.bones].sort((p, q) => joints[p[1]][2] - joints[q[1]][2])) {
-    context.globalAlpha = clip.joints[b].startsWith(mirrored ? "right" : "left") ? 0.5 : 1;
-    line(context, [joints[a], joints[b]], colour, 8);
-  }
-  context.globalAlpha = 1;
-  const [head, tip] = ["head", "head_tip"].map((name) => joints[clip.joints.indexOf(name)]);
-  if (head) {
-    context.beginPath();
-    context.arc((tip ?? head)[0], tip ? tip[1] : head[1] - height / 32, height / 25, 0, 7);
-    context.fill();
-  }
+    return Math.min(a, b) === -32768 ? NaN : a + (at % 1) * (b - a);
+  }));
+  drawFigure(context, { ...clip, points }, { middle, height, camera: state.camera, colour, mirrored });
 }
 
 function drawTrack(span) {
-  const [context, width, height] = clearedCanvas("track"), clip = recording.clip, name = el("curve").value;
+  const [context, width, height] = clearedCanvas(el("track")), clip = recording.clip, name = el("curve").value;
   const x = (time) => ((time - state.from) / (state.to - state.from)) * width;
   for (const bar of recording.spans.filter((s) => s.end > state.from && s.start < state.to)) {
     context.fillStyle = player.colours[bar.activity];
@@ -119,7 +82,7 @@ function seek(time) {
     state.to = state.from + view;
   }
   const span = recording.spans.findLast(({ start, end }) => start <= state.time && state.time <= end);
-  const [reference, warp] = referenceOf(span), [context, width, height] = clearedCanvas("bodies");
+  const [reference, warp] = referenceOf(span), [context, width, height] = clearedCanvas(el("bodies"));
   drawBody(context, width * 0.28, height, clip, state.time, false, WORKER, recording.name);
   const title = reference ? `reference: ${reference.name}${span.flip ? ", mirrored" : ""}` : "no reference here";
   drawBody(context, width * 0.72, height, reference, warp?.(state.time), span?.flip, REFERENCE, title);
@@ -166,8 +129,7 @@ el("curve").onchange = () => {
 };
 el("bodies").onpointermove = (event) => {
   if (!event.buttons) return;
-  state.yaw += event.movementX / 100;
-  state.pitch = Math.max(-0.3, Math.min(1.4, state.pitch + event.movementY / 200));
+  state.camera = turned(state.camera, event.movementX, event.movementY);
   seek(state.time);
 };
 el("track").onpointerdown = el("track").onpointermove = (event) => {
