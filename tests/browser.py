@@ -1,22 +1,44 @@
-import os
+"""The system's chromium, driven by playwright. Tests that need it are skipped without it."""
+
 import shutil
-import subprocess
+from contextlib import contextmanager
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE = 90_000
+"""Milliseconds that a condition may take to come true, on a busy machine."""
+_FLAGS = (
+    "--disable-gpu --no-first-run --disable-background-networking --disable-quic"
+    " --disable-component-update --disable-sync"
+)
 
 
-def shown(page, tmp_path, script=""):
-    """The page's body once a real browser has run its scripts, without those scripts.
+@contextmanager
+def chromium():
+    path = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_FLAGS.split())
 
-    `script` runs after the page's scripts.
-    """
-    text = page.read_text(encoding="utf-8").replace("</body>", f"<script>{script}</script></body>")
-    (page := tmp_path / "shown.html").write_text(text, encoding="utf-8")
-    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --dump-dom"
-    flags += " --disable-quic --disable-component-update --disable-sync --virtual-time-budget=5000"
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags += " --no-sandbox"
-    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=90).stdout
-    return dom[dom.index("<main>") : dom.index("</main>")]
+
+@contextmanager
+def window(browser, **options):
+    """Yields a browser context and its list of errors, which must be empty at the end."""
+    errors = []
+    with browser.new_context(**options) as context:
+        context.set_default_timeout(PATIENCE)
+        context.on("weberror", lambda event: errors.append(event.error.stack or str(event.error)))
+        context.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        yield context, errors
+    assert not errors
+
+
+def shown(page, script=""):
+    """The `main` element of the file `page`, once its scripts and then `script` have run."""
+    with chromium() as browser, window(browser) as (context, _):
+        tab = context.new_page()
+        tab.goto(page.as_uri())
+        tab.wait_for_function("() => !document.querySelector('.js-plotly-plot:not(:has(svg))')")
+        tab.add_script_tag(content=script or ";")
+        return tab.locator("main").evaluate("main => main.outerHTML")

@@ -48,7 +48,7 @@ def test_each_quality_problem_is_flagged_and_nothing_else(harlab_cli, troubled):
 @pytest.mark.slow
 def test_the_page_draws_streams_frames_and_labels(harlab_cli, troubled, tmp_path):
     assert harlab_cli("inspect", troubled, "--out", tmp_path / "page.html")[0] == 0
-    body = shown(tmp_path / "page.html", tmp_path)
+    body = shown(tmp_path / "page.html")
     assert (body.count("<image"), "<i>" in body) == (10, False)
     assert all(f">{name}</text>" in html.unescape(body) for name in ("wrist", "chest", "saw"))
     assert (

@@ -25,7 +25,7 @@ AWKWARD = [
 
 @pytest.mark.slow
 def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
-    body = shown(run / "report.html", tmp_path)
+    body = shown(run / "report.html")
     assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
         "timeline",
         "confusion",
@@ -42,7 +42,7 @@ def test_labels_stay_text_in_the_page(tmp_path):
     segments = [Segment(i, i + 1, (label,)) for i, label in enumerate(AWKWARD)]
     page = tmp_path / "page.html"
     page.write_text(render(AWKWARD[0], {}, [], [View(AWKWARD[1], segments)]), encoding="utf-8")
-    body = shown(page, tmp_path)
+    body = shown(page)
     assert set(AWKWARD) <= {html.unescape(text) for text in re.findall(r">([^<]+)</text>", body)}
     assert "<img" not in re.sub(r'"[^"]*"', "", body)
 

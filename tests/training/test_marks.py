@@ -55,7 +55,7 @@ def test_evaluate_scores_and_draws_marks_and_corrections(
     fills = """for (const bars of document.querySelectorAll("#timeline .trace.bars"))
         document.querySelector("main").append(`[${bars.__data__[0].trace.name}: ` +
             `${bars.querySelector("path").style.fill.startsWith("url") ? "pattern" : "plain"}]`)"""
-    body = shown(tmp_path / "run/report.html", tmp_path, fills)
+    body = shown(tmp_path / "run/report.html", fills)
     assert set(re.findall(r"\[([\w ]+): pattern\]", body)) == {"unknown", "not worn"}
     assert "[tighten: plain]" in body
     assert {"reliability", "kept"} <= set(re.findall(r'id="(\w+)" class="js-plotly-plot"', body))

@@ -77,7 +77,7 @@ def test_the_report_shows_bouts_and_named_clusters_become_labels(harlab_cli, tmp
     assert [sitting[key] for key in ("share", "bouts", "longest_bout")] == pytest.approx(
         [0.9, 3, 90], abs=0.01
     )
-    assert shown(run / "report.html", tmp_path).count('class="js-plotly-plot"') == 4
+    assert shown(run / "report.html").count('class="js-plotly-plot"') == 4
     write(run / "dataset.yaml", (run / "dataset.yaml").read_text().replace("1: null", "1: sitting"))
     named = harlab.open_dataset(tmp_path / "data", run / "dataset.yaml")
     assert (named.unlabelled_is_null, named.description["rename"]["sit"]) == (False, "sitting")

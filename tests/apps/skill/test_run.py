@@ -166,7 +166,7 @@ def test_the_twin_follows_the_scrubber_in_a_browser(assessed, tmp_path):
       }
       el("moments").textContent = JSON.stringify(seen);
     """
-    body = shown(assessed.folder / "report.html", tmp_path, script)
+    body = shown(assessed.folder / "report.html", script)
     readings, says, pictures = zip(
         *json.loads(html.unescape(re.search(r'id="moments">(.*?)</div>', body)[1])), strict=True
     )
