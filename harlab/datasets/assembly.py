@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -64,10 +63,9 @@ def _fingerprint(paths: list[Path], *settings: object) -> str:
 
 
 def table_in(label_folder: Path, subject: str, recording: str) -> Path:
-    """The recording's label table. An id such as `..`, from a table's cell, stays inside."""
-    parts = re.split(r"[/\\]", f"{subject}/{recording}")
-    escaped = (part if part.strip(".") else "%2F" + part for part in parts)
-    return label_folder.joinpath(*escaped, "labels.csv")
+    """The recording's label table. An id such as `..`, cut from a file's name, stays inside."""
+    parts = (name if name.strip(".") else name.replace(".", "%2E") for name in (subject, recording))
+    return label_folder.joinpath(*parts, "labels.csv")
 
 
 def _relabelled(sources: RecordingSources, folder: Path) -> RecordingSources:

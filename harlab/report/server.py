@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 from pydantic_core import from_json, to_json
@@ -18,7 +19,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from harlab.errors import HarlabError
@@ -85,14 +86,13 @@ class _Guard:
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._token = app, token
 
-    def _refusal(self, scope: Scope) -> str | None:
+    def _refusal(self, scope: Scope, token: str) -> str | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if not _LOCAL_HOST.fullmatch(host):
             return "Open this page as localhost or 127.0.0.1, through an SSH tunnel if need be."
         if headers.get("origin", f"http://{host}").lower() != f"http://{host}":
             return "Only this server's own page may call it."
-        token = scope["path"].removeprefix("/").partition("/")[0]
         if not secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return "Open the whole address that harlab printed. It changes with every start."
         return None
@@ -103,10 +103,13 @@ class _Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        token, slash, rest = scope["path"].removeprefix("/").partition("/")
+        # In place, so that the token reaches no route and no log.
+        scope.update(path=f"/{rest}", raw_path=quote(f"/{rest}").encode())
         app = self._app
-        if refusal := self._refusal(scope):
+        if refusal := self._refusal(scope, token):
             app = json_response({"error": refusal}, 403)
-        elif scope["path"] == f"/{self._token}":
+        elif not slash:
             app = RedirectResponse(f"/{self._token}/")
         await app(scope, receive, send_with_headers)
 
@@ -119,7 +122,9 @@ def _error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
         log.warning("%s", message := f"{error.filename or 'A file'}: {error.strerror or error}.")
         return json_response({"error": message}, 500)
-    return json_response({"error": "harlab failed. Its terminal has the details."}, 500)
+    response = json_response({"error": "harlab failed. Its terminal has the details."}, 500)
+    response.headers["connection"] = "close"  # as uvicorn does once it has logged the error
+    return response
 
 
 @contextmanager
@@ -130,14 +135,12 @@ def serving(routes: Sequence[BaseRoute], port: int = 0) -> Iterator[str]:
     """
     token = secrets.token_urlsafe(24)
     errors = (HTTPException, HarlabError, ClientDisconnect, OSError, Exception)
-    app = Starlette(
-        routes=[Mount(f"/{token}", routes=routes)],
-        exception_handlers=dict.fromkeys(errors, _error_response),
-    )
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _error_response))
+    app.router.redirect_slashes = False  # those addresses would lack the token
     config = uvicorn.Config(
         _Guard(app, token),
         log_config=None,
-        access_log=False,  # it would hold the token
+        access_log=False,
         lifespan="off",
         ws="none",
         proxy_headers=False,
@@ -162,5 +165,8 @@ def serving(routes: Sequence[BaseRoute], port: int = 0) -> Iterator[str]:
                 time.sleep(0.01)
             yield address
         finally:
-            server.should_exit = True
+            # A playing video never ends its request, and cutting that off is no error.
+            errors_log = logging.getLogger("uvicorn.error")
+            errors_log.disabled = server.should_exit = True
             thread.join()
+            errors_log.disabled = False

@@ -93,4 +93,6 @@ def spans_as_csv(spans: Sequence[Span], basis: str = "elapsed", decimals: int = 
     values = pd.DataFrame([span.values for span in spans]).fillna("")
     columns = sorted(values, key=lambda name: name == MODEL_LABELLED)  # that one comes last
     text = as_csv(times.join(values[columns]))
+    if re.search(r'"[-+]?\d+,\d+"', text):  # beside "1,5", 2.125 might be two thousand
+        text = re.sub(r"(?m)^(-?\d+\.\d{3}),", r"\g<1>0,", text)
     return re.sub(r'(?m),([^,"\n]*;)$', r',"\1"', text)  # a bare semicolon would end the row

@@ -178,7 +178,9 @@ class Api:
             if time.monotonic() > deadline:
                 raise Conflict("It is still being converted.", progress=playback.progress)
             time.sleep(0.05)
-        return FileResponse(file[0], media_type=file[1])
+        response = FileResponse(file[0], media_type=file[1])
+        response.chunk_size = 2**20  # each chunk waits for its turn while the advisor computes
+        return response
 
     def labels(self, request: Request) -> object:
         labels = self._store.labels(self._recording(request))
@@ -208,10 +210,8 @@ class Api:
         return self.classes(request)
 
     def status(self, _: Request) -> object:
-        status = asdict(self._background.status())
-        self._store.add_model_classes(status.get("classes", ()))
         self._store.loaded()  # notices an editor's changes
-        return status | {"labels_version": self._store.version}
+        return asdict(self._background.status()) | {"labels_version": self._store.version}
 
     def timeline(self, request: Request) -> object:
         name, advisor = str(self._recording(request)), self._background.advisor

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from harlab.apps.review.advice import Status
@@ -20,6 +21,16 @@ def import_advisor() -> Callable[..., Any]:
     from harlab.apps.review.advisor import Advisor
 
     return Advisor
+
+
+def _classes_of(model: str) -> list[str]:
+    """Empty for a motion encoder, for a model of captions, and for a file that cannot be read."""
+    from harlab.models import checkpoint
+
+    with suppress(HarlabError, KeyError):  # the advisor says what is wrong with it
+        spec = checkpoint.read(model)["hyper_parameters"]["spec"]
+        return [] if spec.get("text_encoder") else list(spec["classes"])
+    return []
 
 
 class Background:
@@ -48,6 +59,7 @@ class Background:
 
     def _start_advisor(self) -> None:
         store, folder = self._store, self._store.folder
+        store.offer_classes([*folder.dataset.descriptions])
         for labels in store.load_all(self._stop).values():
             if labels.error:
                 log.warning("%s", labels.error)
@@ -56,8 +68,10 @@ class Background:
         store.finish_renames()
         self.labels_are_read.set()
         build, dataset = self._import(), open_dataset(folder.data, folder.description_file)
+        model_classes = _classes_of(model) if (model := self._options["model"]) else []
         with store.lock:  # so that no edit falls between these spans and the first notice
             if not self._stop.is_set():
+                store.offer_classes(model_classes)
                 spans = {name: labels.truth for name, labels in store.loaded().items()}
                 self.advisor = build(dataset, folder.data, folder.path, spans, **self._options)
                 store.on_change = self.advisor.labels_changed

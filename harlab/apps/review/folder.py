@@ -40,8 +40,10 @@ class Record(BaseModel):
     """Every recording that was offered. An edited one has a digest of each stream's first file."""
     classes: list[str] = []
     """In the order of the number keys."""
-    model_classes: list[str] = []
-    """Those that a model has added once, so that they stay renamed or removed."""
+    renaming: list[str] = []
+    """The entries of `rename` that are being applied to the tables."""
+    offered: list[str] = []
+    """The classes that a model or `dataset.yaml` has added, so that a removed one stays away."""
 
 
 class LabelFolder:
@@ -61,6 +63,11 @@ class LabelFolder:
 
     def table_of(self, recording: Recording) -> Path:
         return table_in(self.path, recording.subject, recording.name)
+
+    def other_tables(self) -> list[Path]:
+        """Those of recordings outside the data, as when one subject of many is reviewed."""
+        tables = {*self.path.glob("*/*/labels.csv")}
+        return sorted(tables - {*map(self.table_of, self.dataset.recordings)})
 
     def _open(self, label_folder: str | None) -> Dataset:
         description = read_description(self.path, self.description_file)

@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,9 +21,10 @@ from harlab.recording import Stream
 
 log = logging.getLogger(__name__)
 
-MAX_CONVERSIONS = 2
-_FORGOTTEN_AFTER = 10
-"""Seconds without a question from a page, after which a conversion makes way for another."""
+_MOST_RUNNING, _MOST_PAUSED = 2, 2
+"""Conversions. Each holds a decoder in memory."""
+_FORGOTTEN_AFTER = 5
+"""Seconds without a question from a page, after which a conversion makes way for others."""
 
 
 def _cached_timing(path: Path, medium: media.TrackType) -> Timing:
@@ -52,7 +55,6 @@ class Playback:
         self.zero = min(track.start for track in (self._video, self._sound) if track)
         """The second of the files' own time at which the played file starts."""
         self.progress, self.error, self.asked_at = 0.0, "", 0.0
-        self.stop = threading.Event()
         self._ready: tuple[Path, str] | None = None
 
     @property
@@ -60,69 +62,81 @@ class Playback:
         """With its media type. None until `prepare` is done, or once the cache was emptied."""
         return self._ready if self._ready and self._ready[0].is_file() else None
 
-    def prepare(self) -> None:
+    def prepare(self, take_turn: Callable[[], None]) -> None:
+        """`take_turn` is called before a conversion and throughout it. It may wait, or cancel."""
         try:
             key = ("playback", REVISION, [*map(archives.version_of, self._files)], not self._video)
-            entry = Entry(key, self._build)
+            entry = Entry(key, partial(self._build, take_turn))
             path = self._files[0] if entry.facts["as_it_is"] else entry.path
             self._ready = (path, entry.facts["type"])
         except CancelledError:
-            self.progress = 0.0
+            pass
         except Exception as error:  # a thread has nobody to raise it to
             self.error = str(error)
             log.warning("%s cannot be played: %s", self._files[0], error)
+        self.progress = 0.0
 
-    def _build(self, file: BinaryIO) -> Facts:
+    def _build(self, take_turn: Callable[[], None], file: BinaryIO) -> Facts:
         if len(self._files) == 1 and self.zero == 0:
             media_type = playable.type_as_it_is(self._files[0], "video" if self._video else "audio")
             if media_type:
                 return {"as_it_is": True, "type": media_type}
-        playable.convert(file, self._video, self._sound, self._report)
-        return {"as_it_is": False, "type": "video/mp4" if self._video else "audio/mp4"}
 
-    def _report(self, progress: float) -> None:
-        if self.stop.is_set():
-            raise CancelledError
-        self.progress = progress
+        def report(progress: float) -> None:
+            self.progress = progress
+            take_turn()
+
+        take_turn()
+        playable.convert(file, self._video, self._sound, report)
+        return {"as_it_is": False, "type": "video/mp4" if self._video else "audio/mp4"}
 
 
 class Conversions:
-    """A few run at a time. The others start when a page asks for them again."""
+    """Those that a page waits for run first. The others go on afterwards, or are given up."""
 
     def __init__(self) -> None:
-        self._running: dict[Playback, threading.Thread] = {}
-        self._lock = threading.Lock()
+        self._threads: dict[Playback, threading.Thread] = {}
+        self._lock, self._closed = threading.Lock(), threading.Event()
 
     def status(self, playback: Playback, patience: float = 0.15) -> dict[str, Any]:
         """Starts the conversion, if one is needed, and waits `patience` seconds for it."""
         playback.asked_at = time.monotonic()
-        if not playback.file and not playback.error and (thread := self._thread_of(playback)):
-            thread.join(patience)
+        if not playback.file and not playback.error:
+            self._thread_of(playback).join(patience)
         is_ready, error = bool(playback.file), playback.error
-        playback.error = ""  # the next question tries again, as after a full disk
+        if error:
+            playback.error = ""  # the next question tries again, as after a full disk
         progress = 1.0 if is_ready else playback.progress
         return {"ready": is_ready, "progress": progress, "error": error or None}
 
-    def _thread_of(self, playback: Playback) -> threading.Thread | None:
+    def _thread_of(self, playback: Playback) -> threading.Thread:
         with self._lock:
-            self._running = {job: run for job, run in self._running.items() if run.is_alive()}
-            if playback in self._running:
-                return self._running[playback]
-            if len(self._running) >= MAX_CONVERSIONS:
-                least_done = sorted(self._running, key=lambda job: job.progress)
-                for job in least_done:
-                    if time.monotonic() - job.asked_at > _FORGOTTEN_AFTER:
-                        job.stop.set()
-                        break
-                return None
-            playback.stop.clear()
-            self._running[playback] = threading.Thread(target=playback.prepare, daemon=True)
-            self._running[playback].start()
-            return self._running[playback]
+            if playback not in self._threads:
+                thread = threading.Thread(target=self._run, args=(playback,), daemon=True)
+                self._threads[playback] = thread
+                thread.start()
+            return self._threads[playback]
+
+    def _run(self, playback: Playback) -> None:
+        playback.prepare(partial(self._take_turn, playback))
+        with self._lock:
+            del self._threads[playback]
+
+    def _take_turn(self, playback: Playback) -> None:
+        while not self._closed.is_set():
+            recently = time.monotonic() - _FORGOTTEN_AFTER
+            with self._lock:
+                queue = sorted(self._threads, key=lambda p: (p.asked_at < recently, -p.progress))
+            if (place := queue.index(playback)) < _MOST_RUNNING:
+                return
+            if place >= _MOST_RUNNING + _MOST_PAUSED and playback.asked_at < recently:
+                break
+            self._closed.wait(0.1)
+        raise CancelledError
 
     def close(self) -> None:
+        self._closed.set()
         with self._lock:
-            for playback in self._running:
-                playback.stop.set()
-            for thread in self._running.values():
-                thread.join(5)
+            threads = [*self._threads.values()]
+        for thread in threads:
+            thread.join(5)

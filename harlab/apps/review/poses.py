@@ -23,8 +23,8 @@ def prepared(signal: Signal, body: Mapping[str, Attribute]) -> tuple[Facts, Arra
     The hips are over the origin and the lowest joint is on the floor. On average the body faces
     x, so that turning stays visible.
     """
-    given = (signal, None) if signal.kind == "skeleton" else (None, signal)
-    skeleton = Skeleton.of(*given, body, RATE)
+    positions, orientations = (signal, None) if signal.kind == "skeleton" else (None, signal)
+    skeleton = Skeleton.of(positions, orientations, body, RATE)
     links = bones(skeleton.joints)
     names = sorted({name for bone in links for name in bone})
     hips = skeleton.joints.get("pelvis", skeleton.middle("hip"))

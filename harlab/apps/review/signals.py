@@ -21,7 +21,7 @@ _ROWS_FOR_RANGE = 100_000
 _MOST_IN_A_GROUP = 8
 
 
-def prepared(signal: Signal) -> tuple[Facts, dict[str, np.ndarray]]:
+def prepared(signal: Signal) -> tuple[Facts, Arrays]:
     """What the page is told of a sensor, and the arrays that `plot_points` reads."""
     times, values = signal.times.astype(np.float64), signal.values.astype(np.float32, copy=False)
     if not len(times):
@@ -43,7 +43,7 @@ def prepared(signal: Signal) -> tuple[Facts, dict[str, np.ndarray]]:
         ],
     }
     after_gap = np.searchsorted(times, [start for start, _ in stretches[1:]])
-    arrays = {"times": times, "values": values, "after_gap": after_gap}
+    arrays: dict[str, Any] = {"times": times, "values": values, "after_gap": after_gap}
     return facts, arrays | pyramid.levels_above(values, values)
 
 

@@ -3,15 +3,15 @@
 import hashlib
 import json
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from harlab.apps.review.folder import LabelFolder
 from harlab.apps.review.spans import check_edit, class_name
-from harlab.apps.review.tables import LabelTables, Rename, key_of
+from harlab.apps.review.tables import LabelTables, Rename, dropped_keys, key_of
 from harlab.data.truth import class_order
 from harlab.datasets.assembly import renamed
 from harlab.errors import HarlabError, unknown
@@ -40,20 +40,22 @@ class Labels:
     version: object
     rename: Rename
     spans: list[Span] = field(default_factory=list)
+    written: Set[str] = frozenset()
+    """The keys of its labels, before `rename`."""
     error: str = ""
     """Why they cannot be read."""
 
     def __post_init__(self) -> None:
         self.revision = digest([(span.start, span.end, span.values) for span in self.spans])
-        self.seconds, self.spellings = Counter[str](), dict[str, str]()
+        self.spellings: dict[str, str] = {}
+        self.seconds: dict[str, float] = defaultdict(float)
         """By the key of each class."""
         for span in self.spans:
             if (key := key_of(span)) and not span.mark:
-                self.seconds[key] += span.end - span.start  # type: ignore[assignment]
+                self.seconds[key] += span.end - span.start
                 self.spellings.setdefault(key, span.values["label"])
-        self.unnamed = {key for key in self.spellings if not self.rename.get(key, key)}
-        """Classes of this table that `rename` drops, as it does clusters until they are named."""
-        self.truth = [s for s in self.spans if not s.mark and key_of(s) not in self.unnamed]
+        dropped = dropped_keys(self.rename)
+        self.truth = [span for span in self.spans if not span.mark and key_of(span) not in dropped]
         """What `fit` trains on."""
         stretches = merge_intervals((span.start, span.end) for span in self.truth)
         self.labelled_seconds = sum(end - start for start, end in stretches)
@@ -75,9 +77,11 @@ class LabelStore:
         before = self._loaded.get(str(recording))
         if before and not reread and (before.version, before.rename) == (version, rename):
             return before
+        # What `rename` drops from a table of the folder is shown: it is a cluster without a name.
         applied = {key: new for key, new in rename.items() if new or version is None}
         try:
-            labels = Labels(version, rename, list(renamed(self._tables.read(recording), applied)))
+            spans = self._tables.read(recording)
+            labels = Labels(version, rename, [*renamed(spans, applied)], {*map(key_of, spans)})
         except HarlabError as error:
             labels = Labels(version, rename, error=str(error))
         self._loaded[str(recording)] = labels
@@ -121,9 +125,7 @@ class LabelStore:
             before = self._current(recording, reread=True)
             if before.revision == revision and not before.error:
                 check_edit(spans, before.spans, extent, self._class_names())
-                for key in {*map(key_of, spans)} & self._tables.rename.keys():
-                    if key not in self._unnamed():  # or `fit` would read another class
-                        self._write_out(key)
+                self._make_way(recording, before.written, {*map(key_of, spans)})
                 now = self._current(recording)
                 if now.revision == revision and self._tables.write(recording, spans, now.version):
                     saved = self._current(recording, reread=True)
@@ -136,8 +138,21 @@ class LabelStore:
                 spans=stored.spans,
             )
 
+    def _make_way(self, recording: Recording, keys_before: Set[str], keys: Set[str]) -> None:
+        """Writes out the entries of `rename` that would clash with a table of these `keys`.
+
+        Those would rename one of its classes, or lose their last label, which `fit` takes for a
+        misspelling.
+        """
+        for key in (keys_before | keys) & self._tables.rename.keys():
+            others = (self.load(r) for r in self.folder.dataset.recordings if r is not recording)
+            is_used_elsewhere = any(key in labels.written or labels.error for labels in others)
+            if key not in self._unnamed() and (key in keys or not is_used_elsewhere):
+                self._write_out(key)
+
     def _unnamed(self) -> set[str]:
-        return {key for labels in self.load_all().values() for key in labels.unnamed}
+        """The classes that `rename` drops, as it does clusters until they are named."""
+        return dropped_keys(self._tables.rename) & self._class_names().keys()
 
     def _write_out(self, key: str) -> None:
         self._check_all_readable()
@@ -149,22 +164,18 @@ class LabelStore:
                 raise HarlabError(labels.error)
 
     def finish_renames(self) -> None:
-        """Writes out the entries of `rename` that a kill or a user left for the folder's tables."""
-        for recording in self.folder.dataset.recordings:
-            with self.lock, suppress(HarlabError):
-                keys = {key for key, new in self._tables.rename.items() if new}
-                if keys and self._tables.version(recording):
-                    self._class_names()
-                    for key in keys & {*map(key_of, self._tables.read(recording))}:
-                        self._write_out(key)
+        with self.lock, suppress(HarlabError):  # an unreadable table is reported by itself
+            self._class_names()
+            self._tables.finish_renames()
 
     def _class_names(self) -> dict[str, str]:
         """By key, in the order of the number keys. Classes that are new in a table come last."""
         rename, names = self._tables.rename, dict[str, str]()
+        targets = {label_key(new): new for new in rename.values() if new}
         spellings = {k: v for labels in self._loaded.values() for k, v in labels.spellings.items()}
         for name in self.folder.record.classes:
-            if (key := label_key(name)) not in spellings or label_key(rename.get(key) or "") == key:
-                name = rename.get(key, name) or name
+            key = label_key(name)
+            name = targets.get(key) or rename.get(key) or name
             names.setdefault(label_key(name), name)
         for key in sorted(spellings.keys() - names.keys(), key=class_order):
             names[key] = spellings[key]
@@ -183,10 +194,10 @@ class LabelStore:
 
     def classes(self) -> list[dict[str, Any]]:
         with self.lock:
-            seconds, unnamed = Counter[str](), set[str]()
+            seconds = Counter[str]()
             for labels in self.loaded().values():
                 seconds.update(labels.seconds)
-                unnamed |= labels.unnamed
+            unnamed = self._unnamed()
             return [
                 {"name": name, "seconds": round(seconds[key], 3), "trained": key not in unnamed}
                 for key, name in self._class_names().items()
@@ -199,16 +210,18 @@ class LabelStore:
                 return
             if len(names) >= MAX_CLASSES:
                 raise HarlabError(f"There are {MAX_CLASSES:,} classes already, which is the limit.")
-            if key in self._tables.rename:
+            if key in self._tables.rename:  # or `fit` would read it as another class
                 self._write_out(key)
             self._set_classes([*self._class_names().values(), name])
 
-    def add_model_classes(self, names: Sequence[str]) -> None:
+    def offer_classes(self, names: Sequence[str]) -> None:
+        """Adds those of a model or of `dataset.yaml`, each only the first time."""
         with self.lock:
             record = self.folder.record
-            new = [name for name in names if name not in (*record.model_classes, *MARKS)]
+            barred = {*map(label_key, record.offered), *MARKS, *self._tables.rename}
+            new = [name for name in names if label_key(name) not in barred]
             if new:
-                record.model_classes += new
+                record.offered += new
                 record.classes = [*self._class_names().values(), *new]
                 self._class_names()
                 self.folder.save_record()

@@ -18,7 +18,8 @@ _BLOCKS_AT_ONCE = 4096
 
 def _decoded(audio: Audio, first: int, count: int, at_once: int) -> Iterator[np.ndarray]:
     """`count` samples from number `first` on, `at_once` at a time. Silence fills a shortfall."""
-    blocks, pending = audio.sound(audio.start + first / audio.rate, audio.rate), [np.empty(0)]
+    blocks = audio.sound(audio.start + first / audio.rate, audio.rate)
+    pending: list[np.ndarray] = [np.empty(0)]
     for done in range(0, count, at_once):
         wanted, held = min(at_once, count - done), len(pending[0])
         while held < wanted:

@@ -1,0 +1,181 @@
+"""The command as a process of its own, and the requests that go to the advisor."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+from review_client import Client, review_of
+from samples import write_ramps, write_waves
+
+import harlab
+from harlab.apps.review.run import reviewing
+from harlab.datasets import open_dataset
+
+# The advisor would only keep the cores busy here.
+WITHOUT_ADVISOR = """
+import sys
+from harlab.cli import main
+sys.modules["harlab.apps.review.advisor"] = None
+status = main()
+print("torch" in sys.modules)
+sys.exit(status)
+"""
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_ramps(tmp_path / "data", people=2, seconds=20)
+
+
+@contextmanager
+def command(*words, start=("-c", WITHOUT_ADVISOR)):
+    arguments = [sys.executable, *start, "review", *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(arguments, text=True, **pipes) as process:
+        try:
+            with Client(process.stdout.readline().strip()) as client:
+                yield process, client
+        finally:
+            process.kill()
+
+
+def test_every_saved_edit_survives_a_kill_and_a_restart_goes_on(data, tmp_path, harlab_cli):
+    out, saved, enough = tmp_path / "labels", [0], threading.Event()
+
+    def keep_labelling(client):
+        with suppress(httpx.TransportError):
+            while True:
+                client.save([(n / 100, 19, "mine") for n in range(saved[0] + 1)])
+                saved[0] += 1
+                if saved[0] == 5:
+                    enough.set()
+
+    with command(data, "--out", out) as (process, client):
+        status, _, message = harlab_cli("review", data, "--out", out)
+        assert status == 1 and "Another harlab command is writing" in message
+        (labelling := threading.Thread(target=keep_labelling, args=(client,))).start()
+        assert enough.wait(120)
+        process.kill()
+        labelling.join()
+        port = client.base_url.port
+    survivors = open_dataset(data, out).recordings[0].spans()
+    assert len(survivors) in (saved[0], saved[0] + 1)
+
+    with command(data, "--out", out, "--port", port) as (process, client):
+        assert client.base_url.port == port and len(client.spans()) == len(survivors)
+        assert client.classes() == ["a", "b", "mine"]
+        process.send_signal(signal.SIGTERM)
+        printed, messages = process.communicate(timeout=60)
+    assert process.returncode == 0 and "Traceback" not in messages
+    assert client.base_url.path not in messages
+    assert sorted(path.name for path in out.iterdir()) == ["dataset.yaml", "p1", "review.json"]
+    assert printed == "False\n", "the page must not wait for torch"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("activity", ["preparing", "idle"])
+def test_ctrl_c_ends_it_cleanly_with_the_real_advisor(tmp_path, activity):
+    data = write_waves(tmp_path / "data")
+    with command(data, "--out", tmp_path / "labels", start=("-m", "harlab")) as (process, client):
+        while (status := client.json("status"))["activity"] != activity:
+            threading.Event().wait(0.2)
+        assert not status["problem"]
+        process.send_signal(signal.SIGINT)
+        _, messages = process.communicate(timeout=120)
+    assert process.returncode == 0 and "Traceback" not in messages
+
+
+@pytest.mark.slow
+def test_fit_trains_on_a_few_scattered_spans(tmp_path, harlab_cli):
+    data, out = write_waves(tmp_path / "data"), tmp_path / "labels"
+    for table in data.rglob("labels.csv"):
+        table.unlink()
+    with review_of(data, out) as client:
+        for recording in range(3):
+            client.save([(1, 5, "=saw"), (12.5, 16, "007"), (22, 26, "NA")], recording)
+        words = client.json("project")["fit_command"].split()[1:]
+    brief = ["--test", "p3", "--trainer.max_epochs", 1, "--out", tmp_path / "run"]
+    assert harlab_cli(*words, *brief)[0] == 0
+    _, facts, _ = harlab_cli("inspect", tmp_path / "run", "--json")
+    assert sorted(json.loads(facts)["classes"]) == ["007", "=saw", "NA"]
+
+
+def test_the_advisors_answers_name_recordings_by_index(data, tmp_path):
+    with review_of(data, tmp_path / "labels", model="everyday", streams=["clock"]) as client:
+        advisor = client.advisor
+        assert advisor.options == {"model": "everyday", "streams": ("clock",), "trust": False}
+        assert [len(spans) for spans in advisor.spans.values()] == [4, 4]
+        row = {"start": 0, "end": 2, "label": "unknown", "confidence": 0.25}
+        assert client.json("recordings/1/timeline") == {"version": 3, "rows": [row]}
+        moment = {"recording": 1, "start": 1, "end": 2, "reason": "varied"}
+        assert client.json("moments", count=2)["moments"][1:] == [moment]
+        similar = client.json("recordings/0/similar", start=0, end=1, count=1)
+        assert similar == {"moments": [moment | {"reason": "like p1/r0"}]}
+        [disagreement] = client.json("disagreements")["disagreements"]
+        assert (disagreement["recording"], disagreement["predicted"]) == (1, "b")
+        assert client.post("api/retrain").json()["activity"] == "retraining"
+        assert client.post("api/retrain/stop").json()["activity"] == "idle"
+        client.save([], 0), client.save([], 1)
+        assert client.post("api/retrain").json() == {"error": "Label something first."}
+        assert client.get("api/moments?count=1001").status_code == 400
+        for address in ("2", "2/labels", "0/streams/1/samples?start=0&end=1", "0/streams/0/media"):
+            assert client.get(f"api/recordings/{address}").status_code == 404
+    assert advisor.is_closed
+
+
+def test_a_models_classes_are_offered_once(data, tmp_path):
+    first, *others = harlab.load("everyday").model.spec.classes
+    with review_of(data, tmp_path / "labels", model="everyday") as client:
+        assert client.classes() == ["a", "b", first, *others]
+        client.post("api/classes/remove", json={"name": first})
+    with review_of(data, tmp_path / "labels", model="everyday") as client:
+        assert client.classes() == ["a", "b", *others]
+
+
+def test_labelling_needs_no_advisor(data, tmp_path):
+    may_fail = threading.Event()
+
+    def slow_import():
+        may_fail.wait()
+        raise ImportError("torch is broken")
+
+    with (
+        reviewing(data, tmp_path / "labels", advisor_import=slow_import) as address,
+        Client(address) as client,
+    ):
+        assert client.json("status")["activity"] == "preparing"
+        assert client.json("moments") == {"moments": []}
+        assert client.json("recordings/0/timeline")["rows"] == []
+        assert "still being prepared" in client.post("api/retrain").text
+        may_fail.set()
+        while not (problem := client.json("status")["problem"]):
+            pass
+        client.save([(0, 1, "a")])
+        assert "<html" in client.get("").text and client.get("report/figure.js").is_success
+    assert "torch is broken" in problem
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("missing --out labels", "missing: no such file or folder"),
+        ("data --out labels --model runs/gone", "runs/gone: no such file or folder"),
+    ],
+)
+def test_a_missing_input_is_refused_and_leaves_no_folder(
+    data, harlab_cli, monkeypatch, words, message
+):
+    monkeypatch.chdir(data.parent)
+    status, _, error = harlab_cli("review", *words.split())
+    assert status == 1 and message in error and not (data.parent / "labels").exists()
+
+
+@pytest.mark.parametrize("words", ["", "--list 60 --port 8000", "--out x --port 70000", "--list 0"])
+def test_options_that_would_do_nothing_are_refused(data, harlab_cli, words):
+    with pytest.raises(SystemExit, match="2"):
+        harlab_cli("review", data, *words.split())
