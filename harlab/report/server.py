@@ -1,12 +1,14 @@
 """The local server behind harlab's live pages. It answers only whoever has its address."""
 
+import asyncio
 import logging
 import re
 import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,6 +66,21 @@ async def json_body(request: Request) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise HarlabError("The request should be a JSON object.")
     return content
+
+
+async def in_thread(work: Callable[[], Response]) -> Response:
+    """In a daemon thread, unlike starlette's, so that Ctrl-C does not wait for a long request."""
+    future: Future[Response] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def page_file(address: str, path: Path) -> Route:

@@ -4,10 +4,10 @@ import shlex
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
@@ -65,7 +65,7 @@ def _route(method: str, address: str, answer: Callable[..., object]) -> Route:
 
     async def endpoint(request: Request) -> Response:
         body = [] if method == "GET" else [await server.json_body(request)]
-        return await run_in_threadpool(respond, request, *body)
+        return await server.in_thread(partial(respond, request, *body))
 
     return Route(f"/api/{address}", endpoint, methods=[method])
 

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from harlab.apps.review.advice import Status
@@ -21,16 +20,6 @@ def import_advisor() -> Callable[..., Any]:
     from harlab.apps.review.advisor import Advisor
 
     return Advisor
-
-
-def _classes_of(model: str) -> list[str]:
-    """Empty for a motion encoder, for a model of captions, and for a file that cannot be read."""
-    from harlab.models import checkpoint
-
-    with suppress(HarlabError, KeyError):  # the advisor says what is wrong with it
-        spec = checkpoint.read(model)["hyper_parameters"]["spec"]
-        return [] if spec.get("text_encoder") else list(spec["classes"])
-    return []
 
 
 class Background:
@@ -68,18 +57,19 @@ class Background:
         store.finish_renames()
         self.labels_are_read.set()
         build, dataset = self._import(), open_dataset(folder.data, folder.description_file)
-        model_classes = _classes_of(model) if (model := self._options["model"]) else []
         with store.lock:  # so that no edit falls between these spans and the first notice
             if not self._stop.is_set():
-                store.offer_classes(model_classes)
                 spans = {name: labels.truth for name, labels in store.loaded().items()}
                 self.advisor = build(dataset, folder.data, folder.path, spans, **self._options)
                 store.on_change = self.advisor.labels_changed
 
     def status(self) -> Status:
-        if self.advisor:
-            return self.advisor.status()
-        return Status(activity="idle", problem=self._problem) if self._problem else Status()
+        """The model's classes join the user's as soon as the advisor knows them."""
+        if not self.advisor:
+            return Status(activity="idle", problem=self._problem) if self._problem else Status()
+        status = self.advisor.status()
+        self._store.offer_classes(status.classes)
+        return status
 
     def started_advisor(self) -> Any:
         if not self.advisor:
@@ -91,4 +81,4 @@ class Background:
             self._stop.set()
         if self.advisor:
             self.advisor.close()
-        self._thread.join(2)
+        self._thread.join(1)

@@ -1,5 +1,6 @@
 """The command as a process of its own, and the requests that go to the advisor."""
 
+import io
 import json
 import signal
 import subprocess
@@ -8,19 +9,22 @@ import threading
 from contextlib import contextmanager, suppress
 
 import httpx
+import pandas as pd
 import pytest
 from review_client import Client, review_of
 from samples import write_ramps, write_waves
 
-import harlab
+from harlab.apps.review.advice import Status
 from harlab.apps.review.run import reviewing
 from harlab.datasets import open_dataset
 
-# The advisor would only keep the cores busy here.
+# The advisor would only keep the cores busy. The request for poses stands for a long cache build.
 WITHOUT_ADVISOR = """
-import sys
+import sys, threading
 from harlab.cli import main
+from harlab.apps.review.api import Api
 sys.modules["harlab.apps.review.advisor"] = None
+Api.poses = lambda *_: print("busy", flush=True) or threading.Event().wait()
 status = main()
 print("torch" in sys.modules)
 sys.exit(status)
@@ -69,6 +73,9 @@ def test_every_saved_edit_survives_a_kill_and_a_restart_goes_on(data, tmp_path, 
     with command(data, "--out", out, "--port", port) as (process, client):
         assert client.base_url.port == port and len(client.spans()) == len(survivors)
         assert client.classes() == ["a", "b", "mine"]
+        with suppress(httpx.TimeoutException):
+            client.get("api/recordings/0/streams/0/poses", timeout=0.5)
+        assert process.stdout.readline() == "busy\n"
         process.send_signal(signal.SIGTERM)
         printed, messages = process.communicate(timeout=60)
     assert process.returncode == 0 and "Traceback" not in messages
@@ -129,12 +136,26 @@ def test_the_advisors_answers_name_recordings_by_index(data, tmp_path):
 
 
 def test_a_models_classes_are_offered_once(data, tmp_path):
-    first, *others = harlab.load("everyday").model.spec.classes
-    with review_of(data, tmp_path / "labels", model="everyday") as client:
-        assert client.classes() == ["a", "b", first, *others]
-        client.post("api/classes/remove", json={"name": first})
-    with review_of(data, tmp_path / "labels", model="everyday") as client:
-        assert client.classes() == ["a", "b", *others]
+    with review_of(data, tmp_path / "labels") as client:
+        client.advisor.current = Status(classes=("B", "walk", "unknown", "sit"))
+        client.json("status")
+        assert client.post("api/classes/remove", json={"name": "sit"}).is_success
+        client.json("status")
+        assert client.classes() == ["a", "b", "walk"]
+
+
+def test_the_list_is_csv_alone_and_leaves_out_what_is_labelled(tmp_path, harlab_cli):
+    data, out = write_waves(tmp_path / "data"), tmp_path / "labels"
+    for table in data.rglob("labels.csv"):
+        table.unlink()
+    assert harlab_cli("review", data, "--list", 10, "--out", out)[0] == 0 and not out.exists()
+    with review_of(data, out) as client:
+        client.save([(0, 30, "saw")], 0), client.save([(0, 30, "sand")], 2)
+        status, printed, _ = harlab_cli("review", data, "--list", 10, "--out", out)
+    moments = pd.read_csv(io.StringIO(printed))
+    assert status == 0 and list(moments) == ["subject", "recording", "start", "end"]
+    assert set(moments.subject) == {"p2"}
+    assert (moments.end - moments.start).sum() == pytest.approx(10, abs=1)
 
 
 def test_labelling_needs_no_advisor(data, tmp_path):
