@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from statistics import median
 
 from harlab.data.cache import Entry
 from harlab.data.truth import spans_of
+from harlab.datasets.assembly import table_in
 from harlab.errors import HarlabError, listing, unknown
 from harlab.io.description import FILE_NAME, Description
 from harlab.recording import Dataset, Interval, Recording, Span, label_key
@@ -25,6 +27,12 @@ def label_problems(dataset: Dataset, extents: Mapping[str, Interval]) -> Iterato
         yield from _misspelt(folder, description)
         if description.labels.time_unit:
             settled |= {recording.spans_key for recording in folder.recordings}
+        elif label_folder := description.label_folder:  # whose tables are always in seconds
+            settled |= {
+                recording.spans_key
+                for recording in folder.recordings
+                if table_in(Path(label_folder), recording.subject, recording.name).is_file()
+            }
     doubtful = [
         recording
         for recording in dataset.recordings

@@ -40,8 +40,8 @@ def build_network(settings: Architecture, spec: Spec, trust: bool) -> Network:
     groups = [[stream] for stream in spec.inputs if stream not in joined]
     branches = []
     for group in [joined, *groups] if joined else groups:
-        choice = _encoder_of(settings, group[0])
-        stages = {stream.name: _stage(settings, stream, choice) for stream in group}
+        choice = encoder_of(settings, group[0])
+        stages = {stream.name: input_stage(settings, stream, choice) for stream in group}
         features = sum(stage.features for stage in stages.values())
         channels = len(group[0].channels) if len(group) == 1 else features
         shape = Shape(group[0].samples(spec.window), features, channels, settings.width)
@@ -80,7 +80,7 @@ def pretrained_imus(settings: Architecture, spec: Spec) -> list[Imu]:
         if settings.pretrained != "auto":
             return bool(settings.pretrained)
         is_causal = settings.context["name"] == "causal"
-        return _encoder_of(settings, stream)["name"] == "cnn" and not is_causal
+        return encoder_of(settings, stream)["name"] == "cnn" and not is_causal
 
     return [
         Imu(acceleration, located(sensor.rotation))
@@ -102,7 +102,7 @@ def build_head(settings: Architecture, outputs: int, trust: bool) -> nn.Module:
     return CustomHead(head, settings.width, outputs)
 
 
-def _encoder_of(settings: Architecture, stream: InputSpec) -> Choice:
+def encoder_of(settings: Architecture, stream: InputSpec) -> Choice:
     default = settings.encoder if stream.medium == "table" else settings.media_encoder
     choice = settings.stream_encoders.get(stream.name, default)
     has_bands = stream.medium == "audio" and stream.backbone == LogMel.NAME
@@ -116,7 +116,7 @@ def _encoder_of(settings: Architecture, stream: InputSpec) -> Choice:
     return choice
 
 
-def _stage(settings: Architecture, stream: InputSpec, encoder: Choice) -> Standardise:
+def input_stage(settings: Architecture, stream: InputSpec, encoder: Choice) -> Standardise:
     if encoder["name"] == "spectrogram":
         return SoundFeatures()
     if stream.motion:

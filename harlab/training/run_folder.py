@@ -15,7 +15,6 @@ from typing import Any
 import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
-from lightning.pytorch.utilities import rank_zero_only
 
 from harlab.datasets import DataPaths
 from harlab.errors import HarlabError
@@ -209,6 +208,8 @@ def writing(
 
 def is_first_process() -> bool:
     """Under DDP, only the first process writes."""
+    from lightning.pytorch.utilities import rank_zero_only  # `review` starts without torch
+
     return getattr(rank_zero_only, "rank", 0) == 0
 
 

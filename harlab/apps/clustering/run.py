@@ -13,10 +13,11 @@ import pandas as pd
 from harlab.apps.clustering import space, states
 from harlab.apps.clustering.page import ClusterReport
 from harlab.apps.clustering.space import HOP, RATE, WINDOW, Space, Summary
-from harlab.data import corpus, corrections
+from harlab.data import corrections
 from harlab.data.signals import Signals, Tracks, WindowSequences, covered_by
 from harlab.data.spec import InputSpec, Spec
-from harlab.data.streams import AudioSettings, VideoSettings, named_streams, preparation_for
+from harlab.data.streams import VideoSettings
+from harlab.data.unlabelled import read_unlabelled
 from harlab.datasets import open_dataset
 from harlab.decoding.calibration import Calibration
 from harlab.decoding.outputs import Outputs
@@ -158,30 +159,12 @@ def _embedded(
     return names or embedder.spec.streams, starmap(person, people)
 
 
-def _inputs(dataset: Dataset, streams: Sequence[str]) -> tuple[list[InputSpec], list[Tracks]]:
-    """Accelerometers where there are any, else all tables, else all streams."""
-    media = {n: s.medium for r in dataset.recordings for n, s in r.streams.items() if not s.extra}
-    tables = [name for name in dataset.default_streams or media if media.get(name) == "table"]
-    names = named_streams(dataset, streams) or tables or list(media)
-    video, audio = VideoSettings(backbone=None), AudioSettings()
-    preparations = {
-        name: preparation_for(
-            next(r.streams[name].medium for r in dataset.recordings if name in r.streams),
-            *(RATE, WINDOW, video, audio),
-        )
-        for name in names
-    }
-    all_tracks = corpus.read_tracks(dataset.recordings, preparations)
-    inputs = [
-        corpus.describe_input(name, preparations[name], all_tracks, ()) for name in preparations
-    ]
-    inputs = inputs if streams else list(filter(space.accelerometers, inputs)) or inputs
-    names = [stream.name for stream in inputs]
-    spec = Spec(inputs=tuple(inputs), window=WINDOW, hop=HOP, run=1, classes=())
-    all_tracks = corrections.corrected(dataset.recordings, all_tracks, spec)  # masks lost joints
-    return inputs, [
-        {name: tracks[name] for name in names if name in tracks} for tracks in all_tracks
-    ]
+def _inputs(dataset: Dataset, streams: Sequence[str]) -> tuple[Sequence[InputSpec], list[Tracks]]:
+    inputs, all_tracks = read_unlabelled(
+        dataset, streams, RATE, VideoSettings(backbone=None), space.accelerometers
+    )
+    spec = Spec(inputs=inputs, window=WINDOW, hop=HOP, run=1, classes=())
+    return inputs, corrections.corrected(dataset.recordings, all_tracks, spec)  # masks lost joints
 
 
 def _featured(

@@ -96,29 +96,34 @@ class KernelBank(nn.Module):
         self.norm = nn.BatchNorm1d(self.thresholds.numel(), affine=False, eps=1e-3)
         self.project = nn.Linear(self.thresholds.numel(), shape.width, bias=False)
 
+    @torch.no_grad()
+    def firing(self, x: Tensor) -> Tensor:
+        """`[batch, window, feature]`: how often each kernel fires in each window, from -1 to 1."""
+        steps = pool_steps(x[..., : self.channels].mT, self.STEPS)
+        line = rearrange(steps, "b w c t -> b c (w t)")
+        shares = []
+        for dilation, mixture, weights, thresholds in zip(
+            self.DILATIONS,
+            self.mixtures,
+            self.weights,
+            self.thresholds.chunk(len(self.DILATIONS), 1),
+            strict=True,
+        ):
+            half = self.TAPS // 2 * dilation
+            patches = functional.pad(mixture @ line, (half, half)).unfold(2, 2 * half + 1, 3)
+            patches = rearrange(
+                patches[..., ::dilation], "b c (w t) k -> t b w (c k)", w=x.shape[1]
+            )
+            response = patches.contiguous() @ (self.STEEPNESS * weights)
+            shares += [
+                (response - level).clamp_(-1, 1).sum(0) / len(patches)
+                for level in self.STEEPNESS * thresholds
+            ]
+        return torch.cat(shares, -1)
+
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         with torch.no_grad():
-            steps = pool_steps(x[..., : self.channels].mT, self.STEPS)
-            line = rearrange(steps, "b w c t -> b c (w t)")
-            shares = []
-            for dilation, mixture, weights, thresholds in zip(
-                self.DILATIONS,
-                self.mixtures,
-                self.weights,
-                self.thresholds.chunk(len(self.DILATIONS), 1),
-                strict=True,
-            ):
-                half = self.TAPS // 2 * dilation
-                patches = functional.pad(mixture @ line, (half, half)).unfold(2, 2 * half + 1, 3)
-                patches = rearrange(
-                    patches[..., ::dilation], "b c (w t) k -> t b w (c k)", w=x.shape[1]
-                )
-                response = patches.contiguous() @ (self.STEEPNESS * weights)
-                shares += [
-                    (response - level).clamp_(-1, 1).sum(0) / len(patches)
-                    for level in self.STEEPNESS * thresholds
-                ]
-            pooled = near_mean(torch.cat(shares, -1), present)
+            pooled = near_mean(self.firing(x), present)
             features = self.norm(pooled.flatten(0, 1)).view_as(pooled)
             features = run_dropout(features, 0.3, self.training)
         return 0.1 * self.project(features)

@@ -1,0 +1,178 @@
+"""A timeline that follows the user's labels at once, with no training.
+
+A model's timeline is the starting point, or without a model `unknown` throughout. Kernel ridge
+regression on the embeddings learns where the labels differ from it, and carries that to like work.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve
+
+from harlab.apps.review.advice import Disagreement, Suggestion
+from harlab.apps.review.embeddings import Embeddings
+from harlab.apps.review.picking import likeness
+from harlab.dsp.viterbi import viterbi
+from harlab.recording import NOT_WORN, UNKNOWN, Span, label_key
+
+_SHARPNESS, _RIDGE = 3.0, 0.3
+_SWITCH_COST = 0.5
+_MOST_FITTED = 2500
+_WINDOWS_AT_ONCE = 2048
+_FOLDS, _WINDOWS_A_SPAN, _MOST_JUDGED = 5, 10, 40_000
+_LEAST_MARGIN = 0.1
+"""By which another class must lead the user's, to count as a disagreement."""
+
+Timelines = Mapping[str, Sequence[Suggestion]]
+
+
+class _Labelled(NamedTuple):
+    recording: int
+    span: Span
+    label: int
+    windows: range
+
+
+class Suggester:
+    """Made anew for each change of the labels or the model. Class 0 is `unknown`."""
+
+    def __init__(
+        self, embeddings: Embeddings, spans: Mapping[str, Sequence[Span]], timelines: Timelines
+    ) -> None:
+        """`timelines` are the model's, if there is one. Both are by recording."""
+        self._embeddings, self._timelines, count = embeddings, timelines, len(embeddings.points)
+        self._names, self._indices = [UNKNOWN], {UNKNOWN: 0}
+        self._spans = [
+            _Labelled(
+                index, span, self._index(label), embeddings.during(index, span.start, span.end)
+            )
+            for index, name in enumerate(embeddings.recordings)
+            for span in sorted(spans.get(name, ()), key=lambda span: span.start)
+            if (label := span.values.get("label")) and not span.mark
+        ]
+        self._span_at = np.full(count, -1)
+        for number, labelled in enumerate(self._spans):
+            self._span_at[labelled.windows.start : labelled.windows.stop] = number
+        self._label_at = np.array([*(labelled.label for labelled in self._spans), -1])[
+            self._span_at
+        ]
+        self.is_labelled = self._span_at >= 0
+
+        self._given, self._sureness = np.zeros(count, int), np.ones(count, np.float32)
+        for index, name in enumerate(embeddings.recordings):
+            for row in sorted(timelines.get(name, ()), key=lambda row: row.confidence):
+                windows = embeddings.during(index, row.start, row.end)
+                self._given[windows.start : windows.stop] = self._index(row.label)
+                self._sureness[windows.start : windows.stop] = row.confidence
+        self._fitted = self._fit(np.flatnonzero(self.is_labelled), np.ones(count, bool))
+
+    def _index(self, label: str) -> int:
+        index = self._indices.setdefault(label_key(label), len(self._names))
+        self._names[index : index + 1] = self._names[index : index + 1] or [label]
+        return index
+
+    def _prior(self, windows: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+        """`[window, class]`. Outside the `trusted` windows, the model's timeline is ignored."""
+        prior, is_used = np.zeros((len(windows), len(self._names)), np.float32), trusted[windows]
+        sureness = np.where(is_used, self._sureness[windows], 1)
+        prior[np.arange(len(windows)), self._given[windows] * is_used] = sureness
+        return prior
+
+    def _fit(self, windows: np.ndarray, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The points that the regression rests on, and their coefficients."""
+        labels = self._label_at[windows]
+        if len(windows) > _MOST_FITTED:  # rare classes and corrections are kept first
+            chances = np.bincount(labels)[labels] ** -0.7
+            chances *= np.where(trusted[windows] & (self._given[windows] == labels), 0.25, 1)
+            draws = np.random.default_rng(0).exponential(size=len(windows)) / chances
+            kept = np.argsort(draws)[:_MOST_FITTED]
+            windows, labels = windows[kept], labels[kept]
+        points, errors = self._embeddings.points[windows], -self._prior(windows, trusted)
+        if not len(windows):
+            return points, errors
+        errors[np.arange(len(windows)), labels] += 1
+        sizes = np.bincount(labels)[labels]
+        kernel = likeness(points, points, _SHARPNESS)
+        kernel[np.diag_indices_from(kernel)] += _RIDGE * np.sqrt(sizes / sizes.mean())
+        return points, solve(kernel, errors, assume_a="pos", overwrite_a=True)
+
+    def _corrections(
+        self, windows: np.ndarray, fitted: tuple[np.ndarray, np.ndarray]
+    ) -> np.ndarray:
+        points, coefficients = fitted
+        blocks = np.array_split(windows, len(windows) // _WINDOWS_AT_ONCE + 1)
+        everyones = self._embeddings.points
+        return np.vstack(
+            [likeness(everyones[b], points, _SHARPNESS) @ coefficients for b in blocks]
+        )
+
+    def _scores(self, windows: np.ndarray) -> np.ndarray:
+        """Roughly, each class's chance. Where a model's row is labelled, it stays as it is."""
+        corrections = self._corrections(windows, self._fitted)
+        if self._timelines:
+            corrections[self.is_labelled[windows]] = 0
+        return self._prior(windows, np.ones(len(self._given), bool)) + corrections
+
+    def doubt(self, windows: np.ndarray) -> np.ndarray:
+        """From 0 for a sure class to 1 for none."""
+        return 1 - self._scores(windows)[:, 1:].max(1, initial=0).clip(max=1)
+
+    def reason(self, windows: range) -> str:
+        """Why a moment is worth a look."""
+        scores = self._scores(np.array(windows)).mean(0)
+        if scores.argmax() == 0:
+            return "Unlike anything labelled so far" if len(scores) > 1 else "A typical moment"
+        return f"Perhaps {self._names[scores.argmax()]} ({min(scores.max(), 1):.0%})"
+
+    def timeline(self, recording: int) -> list[Suggestion]:
+        embeddings = self._embeddings
+        rows = self._timelines.get(embeddings.recordings[recording], ())
+        overlap = any(a.end > b.start + 1e-6 for a, b in pairwise(rows))
+        windows = np.arange(len(self._given))[embeddings.of(recording)]
+        if not self.is_labelled.any() or overlap or not len(windows):
+            return list(rows)
+        scores, follows = self._scores(windows), embeddings.follows()[windows]
+        is_free = ~follows | (np.diff(self._given[windows], prepend=-1) != 0)
+        path = viterbi(scores, np.where(is_free, 0, _SWITCH_COST)[:, None])
+        confidence = scores[np.arange(len(path)), path].clip(0, 1)
+        starts = np.flatnonzero(~follows | (np.diff(path, prepend=-1) != 0))
+        suggestions = [Suggestion(*time, NOT_WORN, 1.0) for time in embeddings.unworn[recording]]
+        for first, stop in zip(starts, [*starts[1:], len(path)], strict=True):
+            _, time = embeddings.time_of(windows[first], windows[stop - 1] + 1)
+            sureness = round(float(confidence[first:stop].mean()), 4)
+            suggestions.append(Suggestion(*time, self._names[path[first]], sureness))
+        return sorted(suggestions)
+
+    def disagreements(self, trained_on: Sequence[str]) -> list[Disagreement]:
+        """Each span is judged by a regression that was fitted without it, the worst first.
+
+        The model's timeline counts only for people whom it was not `trained_on`.
+        """
+        embeddings, known = self._embeddings, set(map(label_key, trained_on))
+        is_new = [label_key(subject) not in known for subject in embeddings.subjects]
+        trusted = np.repeat(is_new, np.diff(embeddings.firsts))
+        labelled = np.flatnonzero(self.is_labelled)
+        numbers = self._span_at[labelled]
+        most = np.clip(_MOST_JUDGED // max(1, len(self._spans)), 1, _WINDOWS_A_SPAN)
+        strides = np.ceil(np.bincount(numbers)[numbers] / most).astype(int)
+        is_judged = labelled % strides == 0
+        folds = np.random.default_rng(0).permutation(len(self._spans))[numbers] % _FOLDS
+        totals = np.zeros((len(self._spans), len(self._names)))
+        for fold in np.unique(folds):
+            fitted = self._fit(labelled[folds != fold], trusted)
+            judged = labelled[(folds == fold) & is_judged]
+            scores = self._prior(judged, trusted) + self._corrections(judged, fitted)
+            np.add.at(totals, self._span_at[judged], scores)
+        counts = np.bincount(numbers[is_judged], minlength=len(totals)).clip(min=1)
+        ranked = []
+        for (recording, span, label, _), scores in zip(
+            self._spans, totals / counts[:, None], strict=True
+        ):
+            other = int(scores.argmax())
+            if other and (margin := scores[other] - scores[label]) >= _LEAST_MARGIN:
+                place = embeddings.recordings[recording], span.start, span.end
+                said = self._names[other], round(min(float(scores[other]), 1), 4)
+                ranked.append((-margin, Disagreement(*place, span.values["label"], *said)))
+        return [disagreement for _, disagreement in sorted(ranked)]
