@@ -109,7 +109,7 @@ def test_the_menu_copes_with_many_recordings_and_an_unreadable_one(new_tab, tmp_
     write(tmp_path / "data/p249/day/wrist.csv", "time,a\n")
     tab = new_tab(tmp_path / "data").open()
     tab.press("r")
-    expect(tab["#picker-more"]).to_contain_text("200 of 250")
+    expect(tab["#picker li"]).to_have_count(250)
     tab.type("249 day")
     expect(tab["#opening"]).to_contain_text("p249/day cannot be opened")
     tab.press("PageUp")

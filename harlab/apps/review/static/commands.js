@@ -55,7 +55,7 @@ export const SECTIONS = {
   },
   Edit: {
     labelByKey: { keys: CLASS_KEYS, keysText: "1 … 9, 0", text: "Label the selection with that class", run: labelByKey },
-    chooseClass: { keys: ["C"], text: "Find or add a class by its name", run: chooseClass },
+    chooseClass: { keys: ["C"], text: "Find or add a class by its name", run: chooseClass, always: true },
     caption: { keys: ["T"], text: "Write a caption", run: caption, ready: hasTarget },
     split: { keys: ["S"], text: "Split the span at the playhead", run: splitAtPlayhead, ready: currentSpan },
     join: { keys: ["J"], text: "Join the span with the next of its class", run: joinWithNext, ready: currentSpan },
@@ -83,7 +83,7 @@ export const SECTIONS = {
   View: {
     zoomIn: { keys: ["+", "="], keysText: "+", text: "Zoom in", run: () => zoom(0.5), repeats: true },
     zoomOut: { keys: ["-"], text: "Zoom out", run: () => zoom(2), repeats: true },
-    zoomToSelection: { keys: ["Z"], text: "Zoom to the selection", run: () => zoomTo(requireSelection()) },
+    zoomToSelection: { keys: ["Z"], text: "Zoom to the selection", run: () => zoomTo(requireSelection(), 0) },
     zoomToAll: { keys: ["Shift+Z"], text: "Show the whole recording", run: () => setView(state.recording) },
     panLeft: { keys: ["Shift+←"], text: "Pan left", run: () => pan(-0.25), repeats: true },
     panRight: { keys: ["Shift+→"], text: "Pan right", run: () => pan(0.25), repeats: true },

@@ -1,6 +1,6 @@
 // Connects the keyboard and the buttons to the commands, and lists them in the help panel.
 import { SECTIONS } from "./commands.js";
-import { attempt, byId, element } from "./dom.js";
+import { attempt, byId, element, say } from "./dom.js";
 import { state, watch } from "./state.js";
 
 const COMMANDS = Object.assign({}, ...Object.values(SECTIONS));
@@ -19,6 +19,7 @@ function keyOf(event) {
 
 function run(command, key) {
   if (command.always || (state.recording && !state.opening)) attempt(() => command.run(key));
+  else say("The recording is not open yet.");
 }
 
 function onKey(event) {

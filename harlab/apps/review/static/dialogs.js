@@ -3,8 +3,6 @@ import { byId, element, swatch } from "./dom.js";
 import { labelKey, tidied } from "./spans.js";
 import { clamp } from "./time.js";
 
-const MOST_OPTIONS = 200;
-
 // Resolves to {choice, text}, or null if it is cancelled. Enter is the first choice. Without `text` there is no field.
 export function ask({ title, hint, text, choices }) {
   const [dialog, field] = [byId("question"), byId("question-text")];
@@ -44,24 +42,22 @@ export function pick({ title, placeholder, optionsFor, first = 0, className = ""
     };
     const row = (option, index) => element(
       "li",
-      { id: `option-${index}`, role: "option", ariaSelected: String(index === active), onclick: () => finish(option) },
+      { id: `option-${index}`, role: "option", onclick: () => finish(option) },
       option.colour ? swatch(option.colour) : "",
       element("span", { className: "text" }, option.name),
       element("span", { className: "quiet" }, option.detail),
     );
     const activate = (index) => {
+      list.children[active]?.removeAttribute("aria-selected");
       active = clamp(index, 0, options.length - 1);
-      const from = clamp(active - MOST_OPTIONS / 2, 0, options.length - MOST_OPTIONS);
-      const shown = options.slice(from, from + MOST_OPTIONS);
-      list.replaceChildren(...shown.map((option, n) => row(option, from + n)));
+      list.children[active]?.setAttribute("aria-selected", "true");
+      list.children[active]?.scrollIntoView({ block: "nearest" });
       filter.setAttribute("aria-activedescendant", `option-${active}`);
-      byId(`option-${active}`)?.scrollIntoView({ block: "nearest" });
-      byId("picker-more").textContent = shown.length < options.length
-        ? `${shown.length} of ${options.length} are listed. Type to narrow them down.`
-        : !options.length && filter.value ? "Nothing matches." : "";
     };
     const narrow = (index) => {
       options = optionsFor(tidied(filter.value));
+      list.replaceChildren(...options.map(row));
+      byId("picker-empty").textContent = !options.length && filter.value ? "Nothing matches." : "";
       activate(index);
     };
     filter.oninput = () => narrow(0);

@@ -7,7 +7,8 @@ import { commit, load, spansOf } from "./labels.js";
 import { goTo, reveal, seek } from "./navigation.js";
 import { currentSpan, playhead, requireSelection, requireSpan, select, selectSpan } from "./selection.js";
 import {
-  accepted, canApply, extentOf, holds, inverse, joined, overlap, replacing, resized, sameSpan, split, unlabelledParts, withValue,
+  accepted, canApply, extentOf, holds, intersection, inverse, joined, overlap, replacing, resized, sameSpan, split,
+  unlabelledParts, withValue,
 } from "./spans.js";
 import { state, update } from "./state.js";
 import { keptWithin, lengthOf, rangeText, shifted, toMilliseconds } from "./time.js";
@@ -64,7 +65,7 @@ export function accept() {
   const stretch = state.selection?.span ? null : state.selection;
   const range = stretch ?? state.suggestions.find((row) => holds(row, state.time));
   if (!range) throw new Refusal("The model suggests nothing here.");
-  const edit = accepted(state.spans, state.suggestions, range);
+  const edit = accepted(state.spans, state.suggestions, intersection(range, state.recording));
   const title = `Accepted ${edit.added.length > 1 ? `${edit.added.length} suggestions` : nameOf(edit.added[0])}`;
   makeEdit(title, edit);
   say(`${title}.`);

@@ -2,10 +2,10 @@
 import { get, Refusal } from "./api.js";
 import { byId, say } from "./dom.js";
 import { load, publish } from "./labels.js";
-import { extentOf } from "./spans.js";
 import { state, update, watch } from "./state.js";
 import { clamp, keptWithin, lengthOf, shifted, widened, zoomed } from "./time.js";
 
+const SHORTEST_RECORDING = 0.1; // seconds; a single sample has no length to draw
 const ADDRESS_DELAY = 200; // ms; browsers limit how often the address may change
 
 export const setView = (view) => update({ view: keptWithin(view, state.recording) });
@@ -29,7 +29,8 @@ export function seek(time) {
   follow();
 }
 
-export const zoomTo = (range) => setView(widened(range, Math.max(0.75 * lengthOf(range), 0.05)));
+// With what comes before and after it: at least `margin` seconds.
+export const zoomTo = (range, margin = 2) => setView(widened(range, Math.max(0.75 * lengthOf(range), margin)));
 
 // Changes the view no more than it takes to see `range` well.
 export function reveal(range) {
@@ -42,16 +43,17 @@ export function reveal(range) {
 
 // Resolves to false if the user has asked for another recording meanwhile.
 async function open(index) {
+  state.opening?.request?.abort();
   if (index === state.recording?.index) {
     update({ opening: null });
     return true;
   }
-  const opening = { index };
-  update({ opening, playing: null });
+  const opening = { index, request: new AbortController() };
+  update({ opening, playing: null, selection: null });
   try {
-    const [description] = await Promise.all([get(`recordings/${index}`), load(index)]);
+    const [description] = await Promise.all([get(`recordings/${index}`, null, opening.request.signal), load(index)]);
     if (state.opening !== opening) return false;
-    const { start, end } = extentOf([description, { start: description.start, end: description.start + 0.1 }]);
+    const [start, end] = [description.start, Math.max(description.end, description.start + SHORTEST_RECORDING)];
     const recording = { ...description, index, start, end };
     update({ recording, opening: null, view: { start, end }, time: start, selection: null, preview: null, suggestions: [] });
     publish();

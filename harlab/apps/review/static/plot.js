@@ -30,11 +30,12 @@ export class Plot {
     this.unit = stream.units[group.channels[0]] ?? "";
     this.values = stream.kind === "audio" ? [] : names.slice(0, LISTED_CHANNELS).map(() => element("span", { className: "value" }));
     const legend = this.values.map((value, n) => {
-      const name = names[n].startsWith(group.name) ? names[n].slice(group.name.length).replace(/^[\W_]+/, "") : names[n];
+      const inTitle = stream.groups.length > 1 && names[n].startsWith(group.name);
+      const name = inTitle ? names[n].slice(group.name.length).replace(/^[\W_]+/, "") : names[n];
       return element("span", { className: "channel" }, swatch(channelColour(n)), element("span", { className: "text" }, name), value);
     });
     const heading = element("span", { className: "name", title: `${title}: ${names.join(", ")}` }, element("b", {}, title), ...legend);
-    this.row = element("div", { className: "row" }, heading, this.canvas);
+    this.row = element("div", { className: stream.events ? "row events" : "row" }, heading, this.canvas);
   }
 
   columns() {

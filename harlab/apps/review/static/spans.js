@@ -5,7 +5,7 @@ import { clamp } from "./time.js";
 
 export const SHORTEST = 0.001;
 export const MARKS = ["unknown", "not worn"]; // what a timeline says in place of a class
-const TOLERANCE = 1e-5; // the label table keeps microseconds
+const TOLERANCE = 1e-5; // seconds; a label table rounds its times
 const SLIVER = 0.05; // what is left of a suggestion beside the user's spans must be longer than this
 
 // As a label table stores text.
@@ -14,6 +14,7 @@ export const tidied = (text) => text.trim().replace(/\s+/g, " ");
 export const labelKey = (label = "") => tidied(label).normalize("NFC").toLowerCase();
 export const hasClass = (span, name) => labelKey(span.values.label) === labelKey(name);
 export const overlap = (a, b) => Math.min(a.end, b.end) - Math.max(a.start, b.start) > TOLERANCE;
+export const intersection = (a, b) => ({ start: Math.max(a.start, b.start), end: Math.min(a.end, b.end) });
 export const holds = (range, time) => range.start <= time && time < range.end;
 const near = (a, b) => Math.abs(a - b) < TOLERANCE;
 
@@ -108,7 +109,7 @@ export function accepted(spans, suggestions, range) {
   const classified = rows.filter((row) => !MARKS.includes(row.label));
   if (!classified.length) throw new Refusal(`“${rows[0].label}” is not a class, so it cannot be accepted. Choose a class yourself.`);
   const added = classified.flatMap((row) => {
-    const parts = unlabelledParts(spans, { start: Math.max(row.start, range.start), end: Math.min(row.end, range.end) });
+    const parts = unlabelledParts(spans, intersection(row, range));
     return parts.map((part) => withValues(part, { label: row.label }, ["label by review"]));
   });
   if (!added.length) throw new Refusal("This is labelled already, and a suggestion never replaces a label.");

@@ -3,7 +3,7 @@
 export const state = {
   project: null,
   recording: null, // the open one: the server's description, and its `index`
-  opening: null, // {index, error} while another one is being opened
+  opening: null, // {index, request or error} while another one is being opened
   view: { start: 0, end: 1 }, // the seconds that the timeline shows
   size: 0, // rises when the timeline's width changes
   shown: new Map(), // the user's choice of streams, and of single plots: name -> whether it is shown
