@@ -25,7 +25,7 @@ import pandas as pd
 from common import Options, in_scratch, main, named
 from playwright.sync_api import sync_playwright
 
-SHIFT, RATE, FRAME_RATE, SOUND_RATE = 8 * 3600, 100, 25, 16_000
+SHIFT, RATE, FRAME_RATE, SOUND_RATE = 8 * 3600, 100, 25, 48_000
 CHANNELS = [f"{sensor}_{axis}" for sensor in ("acc", "gyro", "mag") for axis in "xyz"]
 SEEK = """async ([url, seconds]) => {
   const video = Object.assign(document.createElement("video"), { src: url, muted: true });
@@ -124,9 +124,17 @@ class Server(httpx.Client):
         return plotted
 
     def peak(self) -> str:
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        [kibibytes] = (int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
-        return f"{kibibytes * 1024 / 1e9:.2f} GB at the peak"
+        """The advisor has a process of its own. The two peaks need not fall together."""
+        pid = self.process.pid
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        advisors = [child for children in lists for child in children.read_text().split()]
+        advisor = sum(map(peak_gigabytes, advisors))
+        return f"peak memory {peak_gigabytes(pid):.2f} GB, and the advisor's {advisor:.2f} GB"
+
+
+def peak_gigabytes(pid: int | str) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e9
 
 
 @contextmanager

@@ -92,7 +92,7 @@ def review_of(data, out, **options):
         return build.advisor
 
     with (
-        reviewing(data, out, advisor_import=lambda: build, **options) as address,
+        reviewing(data, out, advisor=build, **options) as address,
         Client(address) as client,
     ):
         assert built.wait(120)

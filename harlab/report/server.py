@@ -29,6 +29,7 @@ from harlab.errors import HarlabError
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 32 * 2**20
+MEDIA_PIECE_BYTES = 2**20
 _LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?")
 """With any port, since an SSH tunnel may listen on another."""
 _HEADERS = {
@@ -81,6 +82,20 @@ async def in_thread(work: Callable[[], Response]) -> Response:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def media_response(request: Request, path: Path, media_type: str) -> Response:
+    """A player that asks for the rest of the file gets a piece of it, and then asks for the next.
+
+    Otherwise each video would keep one of the browser's six connections, and saving would wait.
+    """
+    rest = re.fullmatch(r"bytes=(\d{1,15})-", request.headers.get("range", ""))
+    if rest and request.headers.get("sec-fetch-dest") in ("video", "audio"):
+        headers = MutableHeaders(raw=request.scope["headers"])  # which `FileResponse` reads
+        headers["range"] = f"{rest[0]}{int(rest[1]) + MEDIA_PIECE_BYTES - 1}"
+    response = FileResponse(path, media_type=media_type)
+    response.chunk_size = MEDIA_PIECE_BYTES
+    return response
 
 
 def page_file(address: str, path: Path) -> Route:

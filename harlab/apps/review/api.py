@@ -10,7 +10,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from harlab.apps.review import spans
@@ -178,9 +178,7 @@ class Api:
             if time.monotonic() > deadline:
                 raise Conflict("It is still being converted.", progress=playback.progress)
             time.sleep(0.05)
-        response = FileResponse(file[0], media_type=file[1])
-        response.chunk_size = 2**20  # each chunk waits for its turn while the advisor computes
-        return response
+        return server.media_response(request, *file)
 
     def labels(self, request: Request) -> object:
         labels = self._store.labels(self._recording(request))

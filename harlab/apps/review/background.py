@@ -7,26 +7,17 @@ from typing import Any
 
 from harlab.apps.review.advice import Status
 from harlab.apps.review.store import LabelStore
-from harlab.datasets import open_dataset
+from harlab.apps.review.worker import PREPARING
 from harlab.errors import HarlabError
 
 log = logging.getLogger(__name__)
 
-AdvisorImport = Callable[[], Callable[..., Any]]
-"""Returns the advisor's class. That takes seconds, since it imports torch."""
-
-
-def import_advisor() -> Callable[..., Any]:
-    from harlab.apps.review.advisor import Advisor
-
-    return Advisor
-
 
 class Background:
-    """`options` are the advisor's: `model`, `streams` and `trust`."""
+    """`build` takes the arguments of `Advisor`; `options` are `model`, `streams` and `trust`."""
 
-    def __init__(self, store: LabelStore, advisor_import: AdvisorImport, **options: Any) -> None:
-        self._store, self._import, self._options = store, advisor_import, options
+    def __init__(self, store: LabelStore, build: Callable[..., Any], **options: Any) -> None:
+        self._store, self._build, self._options = store, build, options
         self.advisor: Any = None
         self.labels_are_read = threading.Event()
         self._stop = threading.Event()
@@ -56,11 +47,11 @@ class Background:
             return
         store.finish_renames()
         self.labels_are_read.set()
-        build, dataset = self._import(), open_dataset(folder.data, folder.description_file)
         with store.lock:  # so that no edit falls between these spans and the first notice
             if not self._stop.is_set():
                 spans = {name: labels.truth for name, labels in store.loaded().items()}
-                self.advisor = build(dataset, folder.data, folder.path, spans, **self._options)
+                arguments = folder.dataset, folder.data, folder.path, spans
+                self.advisor = self._build(*arguments, **self._options)
                 store.on_change = self.advisor.labels_changed
 
     def status(self) -> Status:
@@ -73,12 +64,12 @@ class Background:
 
     def started_advisor(self) -> Any:
         if not self.advisor:
-            raise HarlabError(self._problem or "The model is still being prepared. Try again soon.")
+            raise HarlabError(self._problem or PREPARING)
         return self.advisor
 
     def close(self) -> None:
         with self._store.lock:  # an edit that is under way ends first
             self._stop.set()
+        self._thread.join(1)
         if self.advisor:
             self.advisor.close()
-        self._thread.join(1)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -10,9 +10,10 @@ import pandas as pd
 
 from harlab.apps.review import folder
 from harlab.apps.review.api import Api
-from harlab.apps.review.background import AdvisorImport, Background, import_advisor
+from harlab.apps.review.background import Background
 from harlab.apps.review.playback import Conversions
 from harlab.apps.review.store import LabelStore
+from harlab.apps.review.worker import AdvisorProcess
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError
 from harlab.report import server
@@ -50,7 +51,7 @@ def reviewing(
     streams: Sequence[str] = (),
     dataset: str | Path | None = None,
     trust: bool = False,
-    advisor_import: AdvisorImport = import_advisor,
+    advisor: Callable[..., object] = AdvisorProcess,
 ) -> Iterator[str]:
     """Serves the page while the block runs, and yields its address."""
     if model is not None and str(model) not in ("everyday", "motion") and not Path(model).exists():
@@ -61,7 +62,7 @@ def reviewing(
             log.warning("%s", note)
         store = LabelStore(label_folder)
         with (
-            closing(Background(store, advisor_import, **options)) as background,
+            closing(Background(store, advisor, **options)) as background,
             closing(Conversions()) as conversions,
             server.serving(Api(store, background, conversions).routes(), port) as address,
         ):

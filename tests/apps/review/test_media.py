@@ -12,6 +12,7 @@ from samples import write, write_video
 
 from harlab.apps.review import playable, playback
 from harlab.datasets import open_dataset
+from harlab.report import server
 
 EVEN = np.arange(20) / 10
 UNEVEN = np.cumsum([0, *[0.04, 0.04, 0.3, 0.1] * 4, 2.5, 0.04, 0.04])
@@ -148,11 +149,18 @@ def test_a_browser_seeks_to_the_very_frame(client, page):
         assert shown == pytest.approx(BRIGHTNESS[wanted], abs=4), name
 
 
-def test_a_part_of_the_file_can_be_fetched(client):
+def test_a_player_gets_the_file_in_pieces(client, monkeypatch):
+    monkeypatch.setattr(server, "MEDIA_PIECE_BYTES", 500)
     media, content = played(client, 2)
     part = client.get(media["url"], headers={"range": "bytes=10-99"})
     assert (part.status_code, part.content) == (206, content[10:100])
     assert part.headers["content-type"] == "video/mp4"
+    assert client.get(media["url"], headers={"range": "bytes=10-"}).content == content[10:]
+    for first in (10, len(content) - 10):
+        piece = client.get(
+            media["url"], headers={"range": f"bytes={first}-", "sec-fetch-dest": "video"}
+        )
+        assert piece.content == content[first : first + 500]
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -16,6 +17,7 @@ from samples import write_ramps, write_waves
 
 from harlab.apps.review.advice import Status
 from harlab.apps.review.run import reviewing
+from harlab.apps.review.worker import AdvisorProcess
 from harlab.datasets import open_dataset
 
 # The advisor would only keep the cores busy. The request for poses stands for a long cache build.
@@ -23,7 +25,8 @@ WITHOUT_ADVISOR = """
 import sys, threading
 from harlab.cli import main
 from harlab.apps.review.api import Api
-sys.modules["harlab.apps.review.advisor"] = None
+from harlab.apps.review.background import Background
+Background._start_advisor = lambda _: None
 Api.poses = lambda *_: print("busy", flush=True) or threading.Event().wait()
 status = main()
 print("torch" in sys.modules)
@@ -46,6 +49,12 @@ def command(*words, start=("-c", WITHOUT_ADVISOR)):
                 yield process, client
         finally:
             process.kill()
+
+
+def wait_for(client, activity):
+    while (status := client.json("status"))["activity"] != activity:
+        time.sleep(0.1)
+    return status
 
 
 def test_every_saved_edit_survives_a_kill_and_a_restart_goes_on(data, tmp_path, harlab_cli):
@@ -89,9 +98,7 @@ def test_every_saved_edit_survives_a_kill_and_a_restart_goes_on(data, tmp_path, 
 def test_ctrl_c_ends_it_cleanly_with_the_real_advisor(tmp_path, activity):
     data = write_waves(tmp_path / "data")
     with command(data, "--out", tmp_path / "labels", start=("-m", "harlab")) as (process, client):
-        while (status := client.json("status"))["activity"] != activity:
-            threading.Event().wait(0.2)
-        assert not status["problem"]
+        assert not wait_for(client, activity)["problem"]
         process.send_signal(signal.SIGINT)
         _, messages = process.communicate(timeout=120)
     assert process.returncode == 0 and "Traceback" not in messages
@@ -158,27 +165,50 @@ def test_the_list_is_csv_alone_and_leaves_out_what_is_labelled(tmp_path, harlab_
     assert (moments.end - moments.start).sum() == pytest.approx(10, abs=1)
 
 
-def test_labelling_needs_no_advisor(data, tmp_path):
-    may_fail = threading.Event()
+@contextmanager
+def with_the_real_advisor(data, out):
+    advisors = []
 
-    def slow_import():
-        may_fail.wait()
-        raise ImportError("torch is broken")
+    def build(*arguments, **options):
+        advisors.append(AdvisorProcess(*arguments, **options))
+        return advisors[0]
 
-    with (
-        reviewing(data, tmp_path / "labels", advisor_import=slow_import) as address,
-        Client(address) as client,
-    ):
+    with reviewing(data, out, advisor=build) as address, Client(address) as client:
+        while not advisors:
+            time.sleep(0.01)
+        yield client, advisors[0].process
+
+
+def test_labelling_goes_on_before_the_advisor_is_ready_and_after_it_has_died(data, tmp_path):
+    with with_the_real_advisor(data, tmp_path / "labels") as (client, process):
+        process.send_signal(signal.SIGSTOP)
+        client.save([(0, 1, "a")])
         assert client.json("status")["activity"] == "preparing"
         assert client.json("moments") == {"moments": []}
-        assert client.json("recordings/0/timeline")["rows"] == []
         assert "still being prepared" in client.post("api/retrain").text
-        may_fail.set()
-        while not (problem := client.json("status")["problem"]):
-            pass
-        client.save([(0, 1, "a")])
+        process.kill()
+        assert "process has ended" in wait_for(client, "idle")["problem"]
+        assert client.json("recordings/0/timeline")["rows"] == []
+        client.save([(0, 2, "a")])
         assert "<html" in client.get("").text and client.get("report/figure.js").is_success
-    assert "torch is broken" in problem
+
+
+@pytest.mark.slow
+def test_the_advisors_process_follows_the_labels_and_ends_with_its_input(tmp_path):
+    data = write_waves(tmp_path / "data")
+    for table in data.rglob("labels.csv"):
+        table.unlink()
+    with with_the_real_advisor(data, tmp_path / "labels") as (client, process):
+        client.save([(0, 10, "saw")])  # before it is ready
+        wait_for(client, "idle")
+        assert "at least two classes" in client.post("api/retrain").json()["error"]
+        client.save([(0, 10, "saw"), (10, 20, "sand")])
+        assert not wait_for(client, "idle")["problem"]
+        rows = client.json("recordings/0/timeline")["rows"]
+        assert {"saw", "sand"} <= {row["label"] for row in rows}
+        assert client.json("recordings/0/similar", start=2, end=6, count=1)["moments"]
+        process.stdin.close()  # as when the server is killed
+        assert process.wait(120) == 0
 
 
 @pytest.mark.parametrize(
