@@ -30,7 +30,8 @@ function showSaving() {
 function conflictNote(conflict) {
   const { index, edit } = conflict;
   const range = extentOf([...edit.removed, ...edit.added]);
-  const names = (spans) => [...new Set(spans.map(({ values }) => `“${values.label ?? values.text}”`))].join(", ") || "no span";
+  const names = (spans) =>
+    [...new Set(spans.map(({ values }) => `“${values.label ?? values.text}”`))].join(", ") || "no span";
   const dismiss = () => update({ conflicts: state.conflicts.filter((other) => other !== conflict) });
   const useMine = async () => {
     await load(index);

@@ -28,7 +28,11 @@ export function labelByKey(key) {
 // Labels the selection with a class that is found, or made, by typing its name.
 export async function chooseClass() {
   const optionsFor = (typed) => {
-    const options = state.classes.map(({ name }, n) => ({ name, colour: classColour(name), detail: CLASS_KEYS[n] ?? "" }));
+    const options = state.classes.map(({ name }, n) => ({
+      name,
+      colour: classColour(name),
+      detail: CLASS_KEYS[n] ?? "",
+    }));
     const addition = typed && !classNamed(typed) ? [{ name: typed, detail: "add as a new class", isNew: true }] : [];
     return [...matching(options, typed), ...addition];
   };
@@ -37,7 +41,8 @@ export async function chooseClass() {
   if (!option) return;
   const { selection } = state;
   if (option.isNew) await change("classes", { name: option.name });
-  if (option.isNew && (!selection || state.selection?.start !== selection.start)) say(`Added the class “${option.name}”.`);
+  if (option.isNew && (!selection || state.selection?.start !== selection.start))
+    say(`Added the class “${option.name}”.`);
   else await labelAs(classNamed(option.name)?.name ?? option.name);
 }
 
@@ -68,7 +73,9 @@ async function merge(old, name) {
   const unmerge = async () => {
     await Promise.all(edits.map(({ index }) => load(index)));
     if (!edits.every((edit) => canApply(spansOf(edit.index), edit))) {
-      throw new Refusal("The merged spans have been changed in another tab or program since, so they stay as they are.");
+      throw new Refusal(
+        "The merged spans have been changed in another tab or program since, so they stay as they are.",
+      );
     }
     await loadClasses();
     if (!classNamed(old)) await change("classes", { name: old });
@@ -93,12 +100,20 @@ async function editClass(old) {
   });
   if (answer?.choice === "Remove") {
     await requireSaved();
-    return doUndoably(`Removed the class “${old}”`, () => change("classes/remove", { name: old }), () => change("classes", { name: old }));
+    return doUndoably(
+      `Removed the class “${old}”`,
+      () => change("classes/remove", { name: old }),
+      () => change("classes", { name: old }),
+    );
   }
   const name = answer?.text;
   if (!name || name === old) return;
   if (classNamed(name) && labelKey(name) !== labelKey(old)) return merge(old, classNamed(name).name);
-  await doUndoably(`Renamed “${old}” to “${name}”`, () => rename(old, name), () => rename(name, old));
+  await doUndoably(
+    `Renamed “${old}” to “${name}”`,
+    () => rename(old, name),
+    () => rename(name, old),
+  );
 }
 
 function classRow({ name }, n) {
@@ -110,7 +125,11 @@ function classRow({ name }, n) {
     element("span", { className: "text" }, name),
     element("span", { className: "quiet" }),
   );
-  const edit = { ariaLabel: `Rename ${name}`, title: "Rename, merge or remove", onclick: () => attempt(() => editClass(name)) };
+  const edit = {
+    ariaLabel: `Rename ${name}`,
+    title: "Rename, merge or remove",
+    onclick: () => attempt(() => editClass(name)),
+  };
   return element("li", {}, choose, element("button", edit, "✎"));
 }
 
@@ -121,12 +140,16 @@ function showClasses() {
   const names = JSON.stringify(state.classes.map(({ name }) => name));
   if (names !== listedNames) byId("classes").replaceChildren(...state.classes.map(classRow));
   listedNames = names;
-  byId("classes").querySelectorAll(".quiet").forEach((node, n) => {
-    const { seconds, trained } = state.classes[n];
-    setText(node, !trained ? "needs a name" : seconds ? durationText(seconds) : "");
-  });
+  byId("classes")
+    .querySelectorAll(".quiet")
+    .forEach((node, n) => {
+      const { seconds, trained } = state.classes[n];
+      setText(node, !trained ? "needs a name" : seconds ? durationText(seconds) : "");
+    });
   const total = state.classes.reduce((sum, { seconds }) => sum + seconds, 0);
-  byId("labelled").textContent = state.classes.length ? `${durationText(total)} labelled in all` : "No classes yet. Add one for each activity.";
+  byId("labelled").textContent = state.classes.length
+    ? `${durationText(total)} labelled in all`
+    : "No classes yet. Add one for each activity.";
 }
 
 export function startClasses() {

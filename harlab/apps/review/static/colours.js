@@ -3,7 +3,20 @@ import { labelKey } from "./spans.js";
 import { state } from "./state.js";
 
 export const [INK, QUIET, BLUE, RULE, GREY] = ["#1f2933", "#52606d", "#1d4f91", "#edf0f4", "#c9ced6"];
-const PALETTE = ["#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#332288", "#44aa99", "#882255", "#997700", "#eeaacc"];
+const PALETTE = [
+  "#4477aa",
+  "#ee6677",
+  "#228833",
+  "#ccbb44",
+  "#66ccee",
+  "#aa3377",
+  "#ee7733",
+  "#332288",
+  "#44aa99",
+  "#882255",
+  "#997700",
+  "#eeaacc",
+];
 const LIGHT = new Set([GREY, "#ee6677", "#ccbb44", "#66ccee", "#ee7733", "#44aa99", "#eeaacc"]);
 const SHADES = ["#33475b", "#7d93ab", "#c08a55", "#44aa99", "#aa3377", "#997700"];
 

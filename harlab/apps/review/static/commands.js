@@ -9,17 +9,34 @@ import { copyFitCommand, retrain, stopRetraining } from "./model.js";
 import { findSimilar, nextDisagreement, nextMoment, previousMoment, stopSimilar, thenAdvance } from "./moments.js";
 import { currentIndex, goTo, pan, setView, zoom, zoomTo } from "./navigation.js";
 import { changeSpeed, jump, playSelection, stepFrame, stepPlayhead, toggleLoop, togglePlay } from "./player.js";
-import { announcing, currentSpan, markEnd, markStart, requireSelection, select, selectGap, stepSpan, stepSuggestion } from "./selection.js";
+import {
+  announcing,
+  currentSpan,
+  markEnd,
+  markStart,
+  requireSelection,
+  select,
+  selectGap,
+  stepSpan,
+  stepSuggestion,
+} from "./selection.js";
 import { state } from "./state.js";
 import { chooseStreams } from "./streams.js";
 import { durationText } from "./time.js";
 
 async function chooseRecording() {
-  const options = state.project.recordings.map(({ id, labelled_seconds: seconds }, index) => (
-    { name: id, index, detail: seconds ? `${durationText(seconds)} labelled` : "" }
-  ));
+  const options = state.project.recordings.map(({ id, labelled_seconds: seconds }, index) => ({
+    name: id,
+    index,
+    detail: seconds ? `${durationText(seconds)} labelled` : "",
+  }));
   const optionsFor = (typed) => matching(options, typed);
-  const option = await pick({ title: "Open a recording", placeholder: "Type part of its name", optionsFor, first: currentIndex() });
+  const option = await pick({
+    title: "Open a recording",
+    placeholder: "Type part of its name",
+    optionsFor,
+    first: currentIndex(),
+  });
   if (option) await goTo(option.index);
 }
 
@@ -35,11 +52,16 @@ export const SECTIONS = {
   "With the model": {
     nextMoment: { keys: ["N"], text: "Next moment worth labelling", run: nextMoment, always: true },
     previousMoment: { keys: ["Shift+N"], text: "Previous moment", run: previousMoment },
-    accept: { keys: ["A"], text: "Accept the suggestion in the selection, or at the playhead", run: () => thenAdvance(accept), ready: () => state.suggestions.length },
+    accept: {
+      keys: ["A"],
+      text: "Accept the suggestion in the selection, or at the playhead",
+      run: () => thenAdvance(accept),
+      ready: () => state.suggestions.length,
+    },
     findSimilar: { keys: ["M"], text: "Find more like the selection", run: findSimilar, ready: hasTarget },
     stopSimilar: { text: "Stop going through similar moments", run: stopSimilar },
     nextDisagreement: { keys: ["D"], text: "Next label that the model disagrees with", run: nextDisagreement },
-    retrain: { text: "Train a model on your labels, in the background", run: retrain, always: true },
+    retrain: { keys: ["Shift+R"], text: "Retrain on your labels, in the background", run: retrain, always: true },
     stopRetraining: { text: "Stop, and keep the present suggestions", run: stopRetraining, always: true },
     copyFitCommand: { text: "Copy the command", run: copyFitCommand, always: true },
   },
@@ -49,23 +71,55 @@ export const SECTIONS = {
     selectGap: { keys: ["G"], text: "The unlabelled gap around the playhead", run: announcing(selectGap) },
     previousSpan: { keys: ["↑"], text: "Previous span", run: announcing(() => stepSpan(-1)), repeats: true },
     nextSpan: { keys: ["↓"], text: "Next span", run: announcing(() => stepSpan(1)), repeats: true },
-    previousSuggestion: { keys: ["Shift+↑"], text: "Previous suggestion", run: announcing(() => stepSuggestion(-1)), repeats: true },
-    nextSuggestion: { keys: ["Shift+↓"], text: "Next suggestion", run: announcing(() => stepSuggestion(1)), repeats: true },
+    previousSuggestion: {
+      keys: ["Shift+↑"],
+      text: "Previous suggestion",
+      run: announcing(() => stepSuggestion(-1)),
+      repeats: true,
+    },
+    nextSuggestion: {
+      keys: ["Shift+↓"],
+      text: "Next suggestion",
+      run: announcing(() => stepSuggestion(1)),
+      repeats: true,
+    },
     deselect: { keys: ["Escape"], text: "Clear the selection", run: () => cancelGesture() || select(null) },
   },
   Edit: {
-    labelByKey: { keys: CLASS_KEYS, keysText: "1 … 9, 0", text: "Label the selection with that class", run: labelByKey },
+    labelByKey: {
+      keys: CLASS_KEYS,
+      keysText: "1 … 9, 0",
+      text: "Label the selection with that class",
+      run: labelByKey,
+    },
     chooseClass: { keys: ["C"], text: "Find or add a class by its name", run: chooseClass, always: true },
     caption: { keys: ["T"], text: "Write a caption", run: caption, ready: hasTarget },
     split: { keys: ["S"], text: "Split the span at the playhead", run: splitAtPlayhead, ready: currentSpan },
     join: { keys: ["J"], text: "Join the span with the next of its class", run: joinWithNext, ready: currentSpan },
-    moveStart: { keys: ["Shift+I"], text: "Move the span's start to the playhead", run: () => moveEdgeToPlayhead("start") },
+    moveStart: {
+      keys: ["Shift+I"],
+      text: "Move the span's start to the playhead",
+      run: () => moveEdgeToPlayhead("start"),
+    },
     moveEnd: { keys: ["Shift+O"], text: "Move the span's end to the playhead", run: () => moveEdgeToPlayhead("end") },
     moveEarlier: { keys: ["Alt+←"], text: "Move the span earlier", run: () => nudge(-1), repeats: true },
     moveLater: { keys: ["Alt+→"], text: "Move the span later", run: () => nudge(1), repeats: true },
-    remove: { keys: ["Delete", "Backspace"], keysText: "Delete", text: "Delete the span", run: remove, ready: currentSpan },
+    remove: {
+      keys: ["Delete", "Backspace"],
+      keysText: "Delete",
+      text: "Delete the span",
+      run: remove,
+      ready: currentSpan,
+    },
     undo: { keys: ["Ctrl+Z"], text: "Undo", run: undo, ready: () => state.history.undo.length, always: true },
-    redo: { keys: ["Ctrl+Y", "Ctrl+Shift+Z"], keysText: "Ctrl+Y", text: "Redo", run: redo, ready: () => state.history.redo.length, always: true },
+    redo: {
+      keys: ["Ctrl+Y", "Ctrl+Shift+Z"],
+      keysText: "Ctrl+Y",
+      text: "Redo",
+      run: redo,
+      ready: () => state.history.redo.length,
+      always: true,
+    },
   },
   Play: {
     play: { keys: ["Space"], text: "Play or pause", run: togglePlay },
@@ -88,8 +142,20 @@ export const SECTIONS = {
     panLeft: { keys: ["Shift+←"], text: "Pan left", run: () => pan(-0.25), repeats: true },
     panRight: { keys: ["Shift+→"], text: "Pan right", run: () => pan(0.25), repeats: true },
     chooseRecording: { keys: ["R"], text: "Choose a recording", run: chooseRecording, always: true },
-    previousRecording: { keys: ["PageUp"], text: "Previous recording", run: () => stepRecording(-1), ready: () => hasRecording(-1), always: true },
-    nextRecording: { keys: ["PageDown"], text: "Next recording", run: () => stepRecording(1), ready: () => hasRecording(1), always: true },
+    previousRecording: {
+      keys: ["PageUp"],
+      text: "Previous recording",
+      run: () => stepRecording(-1),
+      ready: () => hasRecording(-1),
+      always: true,
+    },
+    nextRecording: {
+      keys: ["PageDown"],
+      text: "Next recording",
+      run: () => stepRecording(1),
+      ready: () => hasRecording(1),
+      always: true,
+    },
     chooseStreams: { keys: ["V"], text: "Choose the streams to show", run: chooseStreams },
     help: { keys: ["?"], text: "All keys", run: () => byId("help").showModal(), always: true },
   },

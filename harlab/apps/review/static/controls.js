@@ -12,9 +12,13 @@ const keysText = (command) => command.keysText ?? command.keys?.[0];
 // As in "Ctrl+Shift+Z". Cmd counts as Ctrl. Shift is left out for digits and signs, which need it on some keyboards.
 function keyOf(event) {
   const nonLatin = event.key.length === 1 && event.key > "~" && event.code.startsWith("Key");
-  const key = nonLatin ? event.code.slice(3) : KEY_NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key);
+  const key = nonLatin
+    ? event.code.slice(3)
+    : (KEY_NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key));
   const shift = event.shiftKey && !/^[!-@[-~]$/.test(key);
-  return [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", shift && "Shift", key].filter(Boolean).join("+");
+  return [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", shift && "Shift", key]
+    .filter(Boolean)
+    .join("+");
 }
 
 function run(command, key) {
@@ -55,7 +59,10 @@ function helpSection([title, commands]) {
 }
 
 export function startControls() {
-  const buttons = [...document.querySelectorAll("[data-command]")].map((button) => [button, COMMANDS[button.dataset.command]]);
+  const buttons = [...document.querySelectorAll("[data-command]")].map((button) => [
+    button,
+    COMMANDS[button.dataset.command],
+  ]);
   for (const [button, command] of buttons) {
     button.onclick = () => run(command);
     button.title = command.keys ? `${command.text} (${keysText(command)})` : command.text;

@@ -9,7 +9,9 @@ export function ask({ title, hint, text, choices }) {
   byId("question-title").textContent = title;
   byId("question-hint").textContent = hint;
   Object.assign(field, { hidden: text === undefined, value: text ?? "" });
-  const buttons = choices.map((choice, n) => element("button", { value: choice, className: n ? "" : "primary" }, choice));
+  const buttons = choices.map((choice, n) =>
+    element("button", { value: choice, className: n ? "" : "primary" }, choice),
+  );
   byId("question-buttons").replaceChildren(...buttons, element("button", { value: "" }, "Cancel"));
   dialog.showModal();
   field.select();
@@ -27,7 +29,9 @@ export function ask({ title, hint, text, choices }) {
 export function matching(options, typed) {
   const key = labelKey(typed);
   const rank = ({ name }) => (labelKey(name) === key ? 0 : labelKey(name).startsWith(key) ? 1 : 2);
-  return options.filter(({ name }) => key.split(" ").every((word) => labelKey(name).includes(word))).sort((a, b) => rank(a) - rank(b));
+  return options
+    .filter(({ name }) => key.split(" ").every((word) => labelKey(name).includes(word)))
+    .sort((a, b) => rank(a) - rank(b));
 }
 
 // `optionsFor(typed)` gives [{name, detail, colour?}], and `first` is the index to start at.
@@ -40,13 +44,14 @@ export function pick({ title, placeholder, optionsFor, first = 0, className = ""
       dialog.close();
       resolve(option);
     };
-    const row = (option, index) => element(
-      "li",
-      { id: `option-${index}`, role: "option", onclick: () => finish(option) },
-      option.colour ? swatch(option.colour) : "",
-      element("span", { className: "text" }, option.name),
-      element("span", { className: "quiet" }, option.detail),
-    );
+    const row = (option, index) =>
+      element(
+        "li",
+        { id: `option-${index}`, role: "option", onclick: () => finish(option) },
+        option.colour ? swatch(option.colour) : "",
+        element("span", { className: "text" }, option.name),
+        element("span", { className: "quiet" }, option.detail),
+      );
     const activate = (index) => {
       list.children[active]?.removeAttribute("aria-selected");
       active = clamp(index, 0, options.length - 1);

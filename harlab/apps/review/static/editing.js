@@ -7,8 +7,20 @@ import { commit, load, spansOf } from "./labels.js";
 import { goTo, reveal, seek } from "./navigation.js";
 import { currentSpan, playhead, requireSelection, requireSpan, select, selectSpan } from "./selection.js";
 import {
-  accepted, canApply, extentOf, holds, intersection, inverse, joined, overlap, replacing, resized, sameSpan, split,
-  unlabelledParts, withValue,
+  accepted,
+  canApply,
+  extentOf,
+  holds,
+  intersection,
+  inverse,
+  joined,
+  overlap,
+  replacing,
+  resized,
+  sameSpan,
+  split,
+  unlabelledParts,
+  withValue,
 } from "./spans.js";
 import { state, update } from "./state.js";
 import { keptWithin, lengthOf, rangeText, shifted, toMilliseconds } from "./time.js";
@@ -22,7 +34,7 @@ async function repeat(index, edit, selection) {
   if (!canApply(spansOf(index), edit)) throw new Refusal(CHANGED_ELSEWHERE);
   commit(index, edit);
   const range = extentOf([...edit.removed, ...edit.added]);
-  if (!(await (elsewhere || state.opening ? goTo(index, range) : true))) return;
+  if ((elsewhere || state.opening) && !(await goTo(index, range))) return;
   update({ playing: null });
   if (!overlap(range, state.view)) {
     reveal(range);
@@ -51,7 +63,10 @@ export function label(name) {
   const selection = requireSelection();
   if (selection.span) {
     if (!overlap(selection, state.view)) reveal(selection);
-    return makeEdit(`Relabelled ${nameOf(selection.span)} as “${name}”`, replacing(selection.span, withValue(selection.span, "label", name)));
+    return makeEdit(
+      `Relabelled ${nameOf(selection.span)} as “${name}”`,
+      replacing(selection.span, withValue(selection.span, "label", name)),
+    );
   }
   const parts = selection.moment || selection.suggestion ? unlabelledParts(state.spans, selection) : [selection];
   if (!parts.length) throw new Refusal("This is labelled already. Select the span to change its class.");
@@ -87,7 +102,13 @@ export function splitAtPlayhead() {
 
 export function joinWithNext() {
   const span = requireSpan();
-  makeEdit(`Joined two spans of ${nameOf(span)}`, joined(state.spans, state.spans.find((other) => sameSpan(other, span))));
+  makeEdit(
+    `Joined two spans of ${nameOf(span)}`,
+    joined(
+      state.spans,
+      state.spans.find((other) => sameSpan(other, span)),
+    ),
+  );
 }
 
 export function moveEdgeToPlayhead(edge) {
@@ -101,14 +122,20 @@ export function nudge(direction) {
   const selection = requireSelection();
   const step = Math.max(0.001, toMilliseconds(lengthOf(state.view) / 100));
   const range = keptWithin(shifted(selection, direction * step), extentOf([state.recording, selection]));
-  if (selection.span) makeEdit(`Moved ${nameOf(selection.span)}`, replacing(selection.span, { ...selection.span, ...range }));
+  if (selection.span)
+    makeEdit(`Moved ${nameOf(selection.span)}`, replacing(selection.span, { ...selection.span, ...range }));
   else select({ ...range, moment: selection.moment });
 }
 
 export async function caption() {
   const [span, { index }] = [currentSpan(), state.recording];
   const { start, end } = span ?? requireSelection();
-  const answer = await ask({ title: "Caption", hint: "What happens here, in your own words.", text: span?.values.text ?? "", choices: ["Save"] });
+  const answer = await ask({
+    title: "Caption",
+    hint: "What happens here, in your own words.",
+    text: span?.values.text ?? "",
+    choices: ["Save"],
+  });
   if (!answer || (!span && !answer.text)) return;
   const captioned = withValue(span ?? { start, end, values: {} }, "text", answer.text);
   const added = Object.keys(captioned.values).length ? [captioned] : [];

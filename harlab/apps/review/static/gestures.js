@@ -25,7 +25,9 @@ function timeAt({ clientX }, range = state.view) {
 // The nearest edge of another span, or the paused playhead, if one is close. Alt turns that off.
 function snapped(time, event, moving = []) {
   const others = state.spans.filter((span) => overlap(span, state.view) && !moving.includes(span));
-  const targets = event.altKey ? [] : [...others.flatMap(({ start, end }) => [start, end]), ...(state.playing ? [] : [toMilliseconds(state.time)])];
+  const targets = event.altKey
+    ? []
+    : [...others.flatMap(({ start, end }) => [start, end]), ...(state.playing ? [] : [toMilliseconds(state.time)])];
   const close = targets.filter((target) => Math.abs(target - time) < SNAP_REACH * secondsPerPixel());
   const nearest = close.sort((a, b) => Math.abs(a - time) - Math.abs(b - time))[0];
   return clamp(nearest ?? toMilliseconds(time), state.recording.start, state.recording.end);
@@ -48,9 +50,10 @@ function targetOf(event) {
   if (stretchEdge) return { edge: stretchEdge };
   if (event.target.id !== "labels") return {};
   const spans = spansAtHeight(event.offsetY);
-  const span = spans.find((other) => isSelected(other) && edgeAt(other, event))
-    ?? spans.find((other) => holds(other, timeAt(event)))
-    ?? spans.find((other) => edgeAt(other, event));
+  const span =
+    spans.find((other) => isSelected(other) && edgeAt(other, event)) ??
+    spans.find((other) => holds(other, timeAt(event))) ??
+    spans.find((other) => edgeAt(other, event));
   return span ? { span, edge: edgeAt(span, event) } : {};
 }
 
@@ -73,7 +76,10 @@ function changingSpan({ span, edge }, down) {
     }
     const moved = shifted(span, toMilliseconds(time - grabbed));
     const pulls = [moved.start, moved.end].map((end) => snapped(end, event, [span]) - end);
-    const range = keptWithin(shifted(moved, pulls.find((pull) => Math.abs(pull) > 0.0005) ?? 0), extentOf([state.recording, span]));
+    const range = keptWithin(
+      shifted(moved, pulls.find((pull) => Math.abs(pull) > 0.0005) ?? 0),
+      extentOf([state.recording, span]),
+    );
     return replacing(span, { ...span, ...range });
   };
   return {
@@ -85,7 +91,8 @@ function changingSpan({ span, edge }, down) {
 function gestureFor(down) {
   const [lane, touch, { selection }] = [down.target.id, deviceOf(down) === "touch", state];
   if (lane === "overview") {
-    const centre = (_, event) => setView(shifted(state.view, timeAt(event, state.recording) - (state.view.start + state.view.end) / 2));
+    const centre = (_, event) =>
+      setView(shifted(state.view, timeAt(event, state.recording) - (state.view.start + state.view.end) / 2));
     const click = (time, event) => {
       centre(time, event);
       jump(timeAt(event, state.recording));
@@ -106,14 +113,20 @@ function gestureFor(down) {
   if (span) return { click, ...(touch && !isSelected(span) ? panning(down) : changingSpan({ span, edge }, down)) };
   if (edge) return { click, ...selecting(selection[edge === "start" ? "end" : "start"], { moment: selection.moment }) };
   if (touch && !["labels", "suggestions"].includes(lane)) return { click, ...panning(down) };
-  return { click, ...selecting(snapped(timeAt(down), down)), drop: () => state.selection && !state.playing && seek(state.selection.start) };
+  return {
+    click,
+    ...selecting(snapped(timeAt(down), down)),
+    drop: () => state.selection && !state.playing && seek(state.selection.start),
+  };
 }
 
 // Keeps the two times that the fingers first touched beneath them.
 function pinching([first, second]) {
   const [a, b] = [first, second].map((event) => timeAt(event));
   return () => {
-    const [shareA, shareB] = [first, second].map(({ pointerId }) => timeAt(pointers.get(pointerId), { start: 0, end: 1 }));
+    const [shareA, shareB] = [first, second].map(({ pointerId }) =>
+      timeAt(pointers.get(pointerId), { start: 0, end: 1 }),
+    );
     const length = (b - a) / (shareB - shareA);
     if (length > 0 && isFinite(length)) setView({ start: a - shareA * length, end: a + (1 - shareA) * length });
   };
@@ -139,7 +152,8 @@ function onDown(event) {
   pointers.set(event.pointerId, event);
   cancelGesture();
   pinch = pointers.size === 2 ? pinching([...pointers.values()]) : null;
-  if (pointers.size === 1) active = { gesture: gestureFor(event), down: event, selection: state.selection, dragged: false };
+  if (pointers.size === 1)
+    active = { gesture: gestureFor(event), down: event, selection: state.selection, dragged: false };
 }
 
 function onMove(event) {
@@ -182,10 +196,16 @@ function onWheel(event) {
   setView(zoomed(state.view, Math.exp(clamp(event.deltaY * unit * (event.ctrlKey ? 0.01 : 0.003), -0.7, 0.7)), pivot));
 }
 
+// Chromium takes a quick drag for a fling, and then spends the next tap on stopping it.
+function preventFling(event) {
+  if (event.cancelable && (pinch || active?.dragged)) event.preventDefault();
+}
+
 export function startGestures() {
   for (const area of [byId("overview"), byId("timeline")]) {
     Object.assign(area, { onpointerdown: onDown, onpointermove: onMove, onpointerup: onUp, onpointercancel: onUp });
     area.addEventListener("wheel", onWheel, { passive: false });
+    area.addEventListener("touchmove", preventFling, { passive: false });
   }
   for (const id of ["labels", "suggestions"]) byId(id).ondblclick = () => state.selection && attempt(playSelection);
 }

@@ -13,7 +13,8 @@ export function remember(step) {
 async function travel(direction, opposite, verb) {
   const step = state.history[direction].at(-1);
   if (!step) return say(`There is nothing to ${direction}.`);
-  const drop = () => update({ history: { ...state.history, [direction]: state.history[direction].filter((other) => other !== step) } });
+  const drop = () =>
+    update({ history: { ...state.history, [direction]: state.history[direction].filter((other) => other !== step) } });
   try {
     await step[direction]();
   } catch (error) {

@@ -12,7 +12,8 @@ const tables = new Map();
 let retry;
 
 function tableOf(index) {
-  if (!tables.has(index)) tables.set(index, { index, revision: null, saved: [], edits: [], error: null, inTurn: taskQueue() });
+  if (!tables.has(index))
+    tables.set(index, { index, revision: null, saved: [], edits: [], error: null, inTurn: taskQueue() });
   return tables.get(index);
 }
 
@@ -67,8 +68,18 @@ async function save(table) {
     const [count, spans] = [table.edits.length, spansOf(table.index)];
     try {
       const body = { revision: table.revision, spans };
-      const stored = await send("PUT", `recordings/${table.index}/labels`, body, AbortSignal.timeout(ANSWER_SECONDS * 1000));
-      Object.assign(table, { revision: stored.revision, saved: ordered(stored.spans), edits: table.edits.slice(count), error: null });
+      const stored = await send(
+        "PUT",
+        `recordings/${table.index}/labels`,
+        body,
+        AbortSignal.timeout(ANSWER_SECONDS * 1000),
+      );
+      Object.assign(table, {
+        revision: stored.revision,
+        saved: ordered(stored.spans),
+        edits: table.edits.slice(count),
+        error: null,
+      });
     } catch (error) {
       if (!(error instanceof RequestFailed)) throw error;
       if (error.status === 409 && error.answer.spans) {

@@ -18,12 +18,24 @@ let placed = []; // {span, top, height}
 export const axisTicks = (width) => ticks(state.view, width / (state.view.end < 3600 ? 84 : 104));
 
 // The spans in the lane at `y` pixels from the top of the labels.
-export const spansAtHeight = (y) => placed.filter(({ top, height }) => top - PADDING <= y && y < top + height + 1).map(({ span }) => span);
+export const spansAtHeight = (y) =>
+  placed.filter(({ top, height }) => top - PADDING <= y && y < top + height + 1).map(({ span }) => span);
 
 // [left, width] in pixels, cut to a little more than the canvas, since a span may be a million times as wide.
 function boxOf(range, x, width) {
   const [left, right] = [x(range.start), x(range.end)].map((pixel) => clamp(pixel, -12, width + 12));
   return [left, Math.max(1, right - left - (right - left > 4 ? 1 : 0))];
+}
+
+// Those of the ordered `ranges` that are in `view`. Of several narrow ones in one pixel, only the first is worth drawing.
+function worthDrawing(ranges, view, width) {
+  const pixel = lengthOf(view) / width;
+  let lastStart = -Infinity;
+  return ranges.filter((range) => {
+    if (!overlap(range, view) || (lengthOf(range) < pixel && range.start < lastStart + pixel)) return false;
+    lastStart = range.start;
+    return true;
+  });
 }
 
 function clipped(context, box, draw) {
@@ -54,10 +66,20 @@ function drawDots(context, [left, top, width, height], colour) {
   }
 }
 
+// As much of `text` as fits into `room` pixels, with an ellipsis where it is cut.
+function shortened(context, text, room) {
+  const textWidth = context.measureText(text).width;
+  if (textWidth <= room) return text;
+  const letters = [...text];
+  const count = Math.floor((letters.length * (room - 10)) / textWidth);
+  return count > 1 ? `${letters.slice(0, count).join("").trimEnd()}…` : "";
+}
+
 // `backdrop` keeps the text readable on a pattern.
-function drawText(context, text, [left, top, width, height], colour, backdrop) {
+function drawText(context, fullText, [left, top, width, height], colour, backdrop) {
   if (width < 22 || height < 12) return;
   const x = Math.max(0, left) + 6;
+  const text = shortened(context, fullText, left + width - x - 3);
   clipped(context, [left, top, width - 3, height], () => {
     context.fillStyle = backdrop ?? "transparent";
     context.fillRect(x - 2, top + height / 2 - 8, context.measureText(text).width + 4, 16);
@@ -94,15 +116,29 @@ function drawLabels() {
   const selected = state.preview?.added[0] ?? state.selection?.span;
   let selectedBox = null;
   drawGrid(context, x, width, height);
-  for (const { span, top, height: spanHeight } of placed.filter((place) => overlap(place.span, state.view))) {
+  const drawn = new Set(
+    worthDrawing(
+      placed.map(({ span }) => span),
+      state.view,
+      width,
+    ),
+  );
+  const isSelected = (span) => selected && sameSpan(span, selected);
+  for (const { span, top, height: spanHeight } of placed.filter(({ span }) => drawn.has(span) || isSelected(span))) {
     const [left, spanWidth] = boxOf(span, x, width);
     const box = [left, top, spanWidth, spanHeight];
     const { label, text } = span.values;
     const [colour, byModel] = [classColour(label), fromModel(span, label ? "label" : "text")];
     Object.assign(context, { fillStyle: colour }).fillRect(...box);
     if (byModel) drawStripes(context, box, "#ffffff80");
-    drawText(context, [byModel && "◆", label, text && `“${text}”`].filter(Boolean).join(" "), box, textColourOn(colour), byModel ? colour : null);
-    if (selected && sameSpan(span, selected)) selectedBox = box;
+    drawText(
+      context,
+      [byModel && "◆", label, text && `“${text}”`].filter(Boolean).join(" "),
+      box,
+      textColourOn(colour),
+      byModel ? colour : null,
+    );
+    if (isSelected(span)) selectedBox = box;
   }
   if (selectedBox) drawHandles(context, selectedBox, INK);
   if (state.selection && !state.selection.span) {
@@ -120,8 +156,8 @@ function drawSuggestions() {
   const [textHeight, barHeight] = [20, height - 24];
   drawGrid(context, x, width, height);
   context.font = "12px system-ui, sans-serif";
-  if (!state.suggestions.length) drawText(context, "No suggestions yet. They follow your first labels.", [0, 0, width, height], QUIET);
-  for (const row of state.suggestions.filter((other) => overlap(other, state.view))) {
+  if (!state.suggestions.length) drawText(context, "No suggestions yet.", [0, 0, width, height], QUIET);
+  for (const row of worthDrawing(state.suggestions, state.view, width)) {
     const [left, rowWidth] = boxOf(row, x, width);
     const box = [left, 2, rowWidth, height - 4];
     if (MARKS.includes(row.label)) {
@@ -135,7 +171,8 @@ function drawSuggestions() {
     context.globalAlpha = 0.85;
     context.fillRect(left, height - 2 - barHeight * row.confidence, rowWidth, barHeight * row.confidence);
     context.globalAlpha = 1;
-    drawText(context, suggestionText(row), [left, 2, rowWidth, textHeight], INK);
+    const hasRoom = context.measureText(suggestionText(row)).width + 9 < rowWidth + Math.min(0, left);
+    drawText(context, hasRoom ? suggestionText(row) : row.label, [left, 2, rowWidth, textHeight], INK);
   }
 }
 
@@ -153,12 +190,19 @@ function drawOverview() {
   const [context, width, height] = clearedCanvas(byId("overview"));
   const x = scaleOf(state.recording, width);
   const bar = (range, colour, top, barHeight) => {
-    Object.assign(context, { fillStyle: colour }).fillRect(x(range.start), top, Math.max(1, x(range.end) - x(range.start)), barHeight);
+    Object.assign(context, { fillStyle: colour }).fillRect(
+      x(range.start),
+      top,
+      Math.max(1, x(range.end) - x(range.start)),
+      barHeight,
+    );
   };
   bar(state.recording, "#f3f5f8", 0, height);
-  for (const span of state.spans) bar(span, classColour(span.values.label), 4, 10);
+  for (const span of worthDrawing(state.spans, state.recording, width))
+    bar(span, classColour(span.values.label), 4, 10);
   context.globalAlpha = 0.45;
-  for (const row of state.suggestions) bar(row, MARK_FILLS[row.label]?.[0] ?? classColour(row.label), 15, 5);
+  for (const row of worthDrawing(state.suggestions, state.recording, width))
+    bar(row, MARK_FILLS[row.label]?.[0] ?? classColour(row.label), 15, 5);
   Object.assign(context, { globalAlpha: 1, strokeStyle: BLUE, lineWidth: 2 });
   context.strokeRect(x(state.view.start) + 1, 1, Math.max(2, x(state.view.end) - x(state.view.start) - 2), height - 2);
 }
@@ -169,7 +213,8 @@ function placeOverlay() {
   const range = state.preview?.added[0] ?? state.selection;
   byId("playhead").style.left = `${percent(state.time)}%`;
   byId("selected").hidden = !range;
-  if (range) Object.assign(byId("selected").style, { left: `${percent(range.start)}%`, right: `${100 - percent(range.end)}%` });
+  if (range)
+    Object.assign(byId("selected").style, { left: `${percent(range.start)}%`, right: `${100 - percent(range.end)}%` });
 }
 
 export function startLanes() {

@@ -9,11 +9,12 @@ const IN_STEP = 0.04; // seconds off that are left alone
 const CATCH_UP = 0.5; // up to here a player catches up by its speed, and beyond by seeking
 const INTO_FRAME = 0.001; // so that rounding never shows the frame before
 
-let players = []; // {stream, node, cover, problem}
+let players = []; // {stream, node, cover, problem, parkedAt: the second that it was paused at}
 let seenJumps = 0;
 
 const covers = ({ stream }) => stream.start - INTO_FRAME <= state.time && state.time <= stream.end;
-const isRunning = (player) => covers(player) && player.node.readyState && !player.node.paused && !player.node.ended && !player.problem;
+const isRunning = (player) =>
+  covers(player) && player.node.readyState && !player.node.paused && !player.node.ended && !player.problem;
 
 // The one that is heard leads, since a change of its speed would be heard.
 function leader() {
@@ -29,23 +30,33 @@ export function mediaTime() {
 
 function keepInStep(player, jumped) {
   const { stream, node, cover } = player;
-  const absence = state.time < stream.start ? `starts at ${clockText(stream.start)}` : `ended at ${clockText(stream.end)}`;
+  const absence =
+    state.time < stream.start ? `starts at ${clockText(stream.start)}` : `ended at ${clockText(stream.end)}`;
   const message = player.problem || (stream.kind === "video" && !covers(player) ? `This video ${absence}.` : "");
   showText(cover, message);
   node.muted = state.sound !== stream.name;
   if (!node.readyState || player.problem) return;
   const target = clamp((state.time - stream.media.start) / stream.media.speed, 0, node.duration);
-  const behind = target - node.currentTime;
   if (!state.playing || !covers(player) || target > node.duration - IN_STEP) {
     node.pause();
-    if (covers(player) && Math.abs(behind + INTO_FRAME) > INTO_FRAME / 2 && player.parkedAt !== target) node.currentTime = target + INTO_FRAME;
+    if (covers(player) && player.parkedAt !== target) node.currentTime = target + INTO_FRAME;
     player.parkedAt = covers(player) ? target : null;
-    return;
+  } else {
+    player.parkedAt = null;
+    keepPlaying(player, target, jumped);
   }
-  player.parkedAt = null;
-  const mustSeek = jumped || node.paused ? Math.abs(behind) > IN_STEP : !node.seeking && Math.abs(behind) > CATCH_UP * Math.max(1, state.speed);
-  if (mustSeek && (jumped || player !== leader())) node.currentTime = target;
-  const correction = mustSeek || player === leader() || Math.abs(behind) < IN_STEP ? 1 : 1 + 0.15 * Math.sign(behind);
+}
+
+// `target` is the second of the file that should be playing. The leader is only moved by a jump of the playhead.
+function keepPlaying(player, target, jumped) {
+  const { stream, node } = player;
+  const behind = target - node.currentTime;
+  const leads = player === leader();
+  const outOfStep = Math.abs(behind) > IN_STEP;
+  const farOff = !leads && !node.seeking && Math.abs(behind) > CATCH_UP * Math.max(1, state.speed);
+  const seeks = jumped || node.paused ? outOfStep : farOff;
+  if (seeks) node.currentTime = target;
+  const correction = outOfStep && !seeks && !leads ? 1 + 0.15 * Math.sign(behind) : 1;
   const rate = (correction * state.speed) / stream.media.speed;
   if (node.playbackRate !== rate) node.playbackRate = rate;
   if (node.paused) node.play().catch(() => {}); // it rejects when a pause overtakes it
@@ -64,7 +75,10 @@ async function loadWhenReady(player) {
     player.problem = problem;
     keepAllInStep();
   };
-  node.onloadedmetadata = () => report("");
+  node.onloadedmetadata = () => {
+    player.parkedAt = null;
+    report("");
+  };
   node.onerror = () => report(`${stream.name} cannot be played. ${node.error.message}`);
   for (; players.includes(player); await sleep(POLL_SECONDS)) {
     try {
@@ -102,9 +116,9 @@ let chosenSound; // by the user, and kept for other recordings; "" is none
 
 function offerSounds(streams) {
   const hasTrack = (video) => state.recording.streams.some(({ name }) => name === `${video.name}.audio`);
-  const names = [...streams.filter((stream) => stream.kind === "video" && hasTrack(stream)), ...streams.filter(({ kind }) => kind === "audio")]
-    .map(({ name }) => name);
-  const sound = chosenSound === "" || names.includes(chosenSound) ? chosenSound : names[0] ?? "";
+  const videos = streams.filter((stream) => stream.kind === "video" && hasTrack(stream));
+  const names = [...videos, ...streams.filter(({ kind }) => kind === "audio")].map(({ name }) => name);
+  const sound = chosenSound === "" || names.includes(chosenSound) ? chosenSound : (names[0] ?? "");
   byId("sound").replaceChildren(...names.map((name) => new Option(`Sound: ${name}`, name)), new Option("No sound", ""));
   Object.assign(byId("sound"), { hidden: !names.length, value: sound });
   update({ sound });
@@ -112,5 +126,6 @@ function offerSounds(streams) {
 
 export function startMedia() {
   byId("sound").onchange = ({ target }) => update({ sound: (chosenSound = target.value) });
+  watch(["connected"], () => state.connected && players.filter(({ node }) => node.error).forEach(loadWhenReady));
   watch(["time", "jumps", "playing", "speed", "sound"], keepAllInStep);
 }

@@ -10,7 +10,7 @@ import { clockText } from "./time.js";
 const POLL_SECONDS = 1;
 const ANSWER_SECONDS = 20;
 const DISAGREEMENT_COUNT = 20;
-const ACTIVITIES = { preparing: "Preparing the recordings", suggesting: "Updating the suggestions", retraining: "Retraining" };
+const ACTIVITIES = { preparing: "Preparing the recordings", retraining: "Retraining" };
 
 let timelineRequests = 0;
 
@@ -48,6 +48,7 @@ async function poll() {
       });
     } catch (error) {
       if (!(error instanceof RequestFailed)) throw error;
+      seen = {};
       update({ connected: !error.serverIsGone });
       if (!error.serverIsGone) say(error.message);
     }
@@ -76,24 +77,35 @@ function showStatus() {
   const hadFocus = [start, stop].includes(document.activeElement);
   [start.hidden, stop.hidden] = [activity === "retraining", activity !== "retraining"];
   if (hadFocus) (start.hidden ? stop : start).focus();
-  byId("activity").hidden = activity === "idle";
-  setText(byId("activity-text"), `${ACTIVITIES[activity] ?? ""}${progress === null ? "…" : `: ${Math.round(100 * progress)}%`}`);
+  setText(byId("suggestions-hint"), activity === "suggesting" ? "updating…" : "bar: confidence");
+  byId("activity").hidden = !(activity in ACTIVITIES);
+  setText(
+    byId("activity-text"),
+    `${ACTIVITIES[activity] ?? ""}${progress === null ? "…" : `: ${Math.round(100 * progress)}%`}`,
+  );
   if (progress === null) byId("progress").removeAttribute("value");
   else byId("progress").value = progress;
   showText(byId("source"), source);
   showText(byId("score"), score);
   showText(byId("problem"), problem);
-  setText(byId("folders"), `Your labels are in ${state.project.out}.${model ? ` The retrained model is in ${model}.` : ""}`);
+  setText(
+    byId("folders"),
+    `Your labels are in ${state.project.out}.${model ? ` The retrained model is in ${model}.` : ""}`,
+  );
 }
 
 function disagreementRow(row) {
   const place = `${state.project.recordings[row.recording].id}, ${clockText(row.start, 0)} · ${Math.round(100 * row.confidence)}% sure`;
-  return element("li", {}, element(
-    "button",
-    { title: `You: ${row.label}. Model: ${row.predicted}.`, onclick: () => attempt(() => showDisagreement(row)) },
-    element("span", { className: "text" }, element("b", {}, row.label), ` or ${row.predicted}?`),
-    element("span", { className: "text quiet" }, place),
-  ));
+  return element(
+    "li",
+    {},
+    element(
+      "button",
+      { title: `You: ${row.label}. Model: ${row.predicted}.`, onclick: () => attempt(() => showDisagreement(row)) },
+      element("span", { className: "text" }, element("b", {}, row.label), ` or ${row.predicted}?`),
+      element("span", { className: "text quiet" }, place),
+    ),
+  );
 }
 
 function showDisagreements() {

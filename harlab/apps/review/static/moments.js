@@ -45,9 +45,11 @@ async function nextVaried() {
   const moments = (await get("moments", { count: recent.length + 10 })).moments.filter(isUnlabelled);
   const lastShown = (moment) => recent.findLastIndex((other) => sameMoment(other, moment));
   if (moments.length) return moments.reduce((best, moment) => (lastShown(moment) < lastShown(best) ? moment : best));
-  throw new Refusal(state.status?.activity === "preparing"
-    ? "The recordings are still being prepared, so there are no moments yet. You can label by hand meanwhile."
-    : "No unlabelled moment is left to suggest.");
+  throw new Refusal(
+    state.status?.activity === "preparing"
+      ? "The recordings are still being prepared, so there are no moments yet. You can label by hand meanwhile."
+      : "No unlabelled moment is left to suggest.",
+  );
 }
 
 export async function nextMoment() {
@@ -98,7 +100,7 @@ export async function showDisagreement(row) {
   if (!span) throw new Refusal("That label has been changed since.");
   selectSpan(span);
   playSelection();
-  say(`You labelled this “${row.label}”, and the model says “${row.predicted}”. A class key changes it.`);
+  say(`A model that never saw this label says “${row.predicted}”. A class key changes it.`);
 }
 
 export function nextDisagreement() {

@@ -55,7 +55,15 @@ async function open(index) {
     if (state.opening !== opening) return false;
     const [start, end] = [description.start, Math.max(description.end, description.start + SHORTEST_RECORDING)];
     const recording = { ...description, index, start, end };
-    update({ recording, opening: null, view: { start, end }, time: start, selection: null, preview: null, suggestions: [] });
+    update({
+      recording,
+      opening: null,
+      view: { start, end },
+      time: start,
+      selection: null,
+      preview: null,
+      suggestions: [],
+    });
     publish();
     return true;
   } catch (error) {

@@ -19,7 +19,8 @@ export function playSelection() {
 }
 
 export const toggleLoop = () => update({ loop: !state.loop });
-export const changeSpeed = (step) => update({ speed: SPEEDS[clamp(SPEEDS.indexOf(state.speed) + step, 0, SPEEDS.length - 1)] });
+export const changeSpeed = (step) =>
+  update({ speed: SPEEDS[clamp(SPEEDS.indexOf(state.speed) + step, 0, SPEEDS.length - 1)] });
 
 // Moves the playhead by hand, which ends the playing of a selection.
 export function jump(time) {
@@ -31,7 +32,9 @@ export const stepPlayhead = (direction) => jump(state.time + (direction * length
 
 // By a frame of the video, or without one by a sample of the figure or of the first sensor.
 export function stepFrame(direction) {
-  const streams = ["video", "skeleton", "sensor"].flatMap((kind) => state.recording.streams.filter((stream) => stream.kind === kind));
+  const streams = ["video", "skeleton", "sensor"].flatMap((kind) =>
+    state.recording.streams.filter((stream) => stream.kind === kind),
+  );
   const { start, rate } = streams.find((stream) => stream.rate) ?? { start: 0, rate: 25 };
   const frames = (state.time - start) * rate;
   update({ playing: null });
@@ -44,7 +47,8 @@ function advance(seconds) {
   if (!range || "anchor" in range) return update({ playing: range ? "recording" : null });
   const time = mediaTime() ?? state.time + seconds * state.speed;
   const end = Math.min(range.end, state.recording.end);
-  if (time >= end && playing === "selection" && state.loop) return update({ time: range.start, jumps: state.jumps + 1 });
+  if (time >= end && playing === "selection" && state.loop)
+    return update({ time: range.start, jumps: state.jumps + 1 });
   const wasInView = view.start <= state.time && state.time <= view.end; // otherwise the user has panned away
   update({ time: Math.min(time, end), playing: time < end ? playing : null });
   if (wasInView) follow();
@@ -71,6 +75,8 @@ export function startPlayer() {
     byId("loop").ariaPressed = String(state.loop);
     if (!ticking) tick(performance.now());
   });
-  watch(["recording", "time", "view"], () => setText(byId("clock"), clockText(state.time, lengthOf(state.view) < 5 ? 3 : 2)));
+  watch(["recording", "time", "view"], () =>
+    setText(byId("clock"), clockText(state.time, lengthOf(state.view) < 5 ? 3 : 2)),
+  );
   document.addEventListener("visibilitychange", () => update({ playing: null })); // a hidden tab gets no ticks
 }

@@ -18,7 +18,10 @@ const encloses = (outer, inner) => outer.start <= inner.start + 1e-9 && inner.en
 
 // A piece is the server's answer with the range that was asked for. Returns the indices that are needed to draw `range`.
 function indicesIn({ times }, range) {
-  const [first, last] = [Math.max(0, indexAt(times, range.start)), Math.min(times.length - 1, indexAt(times, range.end) + 1)];
+  const [first, last] = [
+    Math.max(0, indexAt(times, range.start)),
+    Math.min(times.length - 1, indexAt(times, range.end) + 1),
+  ];
   return Array.from({ length: last - first + 1 }, (_, n) => first + n);
 }
 
@@ -28,13 +31,25 @@ export class Plot {
     this.canvas = element("canvas", { role: "img", ariaLabel: `Plot of ${title}` });
     const names = group.channels.map((channel) => stream.channels[channel]);
     this.unit = stream.units[group.channels[0]] ?? "";
-    this.values = stream.kind === "audio" ? [] : names.slice(0, LISTED_CHANNELS).map(() => element("span", { className: "value" }));
+    this.values =
+      stream.kind === "audio" ? [] : names.slice(0, LISTED_CHANNELS).map(() => element("span", { className: "value" }));
     const legend = this.values.map((value, n) => {
       const inTitle = stream.groups.length > 1 && names[n].startsWith(group.name);
       const name = inTitle ? names[n].slice(group.name.length).replace(/^[\W_]+/, "") : names[n];
-      return element("span", { className: "channel" }, swatch(channelColour(n)), element("span", { className: "text" }, name), value);
+      return element(
+        "span",
+        { className: "channel" },
+        swatch(channelColour(n)),
+        element("span", { className: "text" }, name),
+        value,
+      );
     });
-    const heading = element("span", { className: "name", title: `${title}: ${names.join(", ")}` }, element("b", {}, title), ...legend);
+    const heading = element(
+      "span",
+      { className: "name", title: `${title}: ${names.join(", ")}` },
+      element("b", {}, title),
+      ...legend,
+    );
     this.row = element("div", { className: stream.events ? "row events" : "row" }, heading, this.canvas);
   }
 
@@ -87,7 +102,9 @@ export class Plot {
     let { low, high } = this.group;
     if (state.fitPlots && piece) {
       const indices = indicesIn(piece, state.view);
-      const values = (piece.values ?? [...piece.low, ...piece.high]).flatMap((channel) => indices.map((index) => channel[index]));
+      const values = (piece.values ?? [...piece.low, ...piece.high]).flatMap((channel) =>
+        indices.map((index) => channel[index]),
+      );
       const known = values.filter((value) => value !== null);
       if (known.length) [low, high] = [Math.min, Math.max].map((extreme) => known.reduce((a, b) => extreme(a, b)));
     }
@@ -101,7 +118,8 @@ export class Plot {
     for (const { time } of axisTicks(width)) context.fillRect(Math.round(x(time)), 0, 1, height);
     const best = [this.fine, this.coarse].find((piece) => this.suffices(piece));
     const [low, high] = this.limits(best ?? this.fine);
-    const y = (value) => (value === null ? NaN : clamp(height - 5 - ((value - low) / (high - low)) * (height - 10), -height, 2 * height));
+    const y = (value) =>
+      value === null ? NaN : clamp(height - 5 - ((value - low) / (high - low)) * (height - 10), -height, 2 * height);
     if (!best && this.coarse && this.coarse !== this.fine) {
       context.globalAlpha = 0.4;
       this.drawPiece(context, this.coarse, x, y);
@@ -112,7 +130,11 @@ export class Plot {
     Object.assign(context, { font: "10px system-ui, sans-serif", fillStyle: QUIET, strokeStyle: "#fff", lineWidth: 3 });
     const absent = this.stream.end < state.view.start || this.stream.start > state.view.end;
     const note = this.problem ?? (absent ? "No samples here" : this.fine ? "" : "Loading…");
-    for (const [text, top] of [[`${numberText(high)} ${this.unit}`, 10], [numberText(low), height - 3], [note, height / 2 + 3]]) {
+    for (const [text, top] of [
+      [`${numberText(high)} ${this.unit}`, 10],
+      [numberText(low), height - 3],
+      [note, height / 2 + 3],
+    ]) {
       context.strokeText(text, 3, top);
       context.fillText(text, 3, top);
     }
@@ -128,7 +150,11 @@ export class Plot {
       context.fillStyle = colour;
       if (piece.mode === "envelope") {
         const columnWidth = Math.max(1, x(lengthOf(piece) / piece.width) - x(0));
-        return drawEnvelope(context, indices.map((index) => [left(index), y(piece.high[n][index]), y(piece.low[n][index])]), columnWidth);
+        return drawEnvelope(
+          context,
+          indices.map((index) => [left(index), y(piece.high[n][index]), y(piece.low[n][index])]),
+          columnWidth,
+        );
       }
       const points = indices.map((index) => [left(index), y(piece.values[n][index])]);
       if (!this.stream.events) line(context, points, colour, 1.1);
@@ -142,8 +168,11 @@ export class Plot {
 
   // The samples at the playhead, once the view is close enough to have them.
   showValues() {
-    const piece = !state.playing && [this.fine, this.coarse].find((candidate) => candidate?.mode === "samples" && this.suffices(candidate));
-    const known = piece && !this.stream.events && piece.start <= state.time && state.time <= Math.min(piece.end, this.stream.end);
+    const piece =
+      !state.playing &&
+      [this.fine, this.coarse].find((candidate) => candidate?.mode === "samples" && this.suffices(candidate));
+    const known =
+      piece && !this.stream.events && piece.start <= state.time && state.time <= Math.min(piece.end, this.stream.end);
     const index = known ? indexAt(piece.times, state.time + 1e-6) : -1;
     this.values.forEach((node, n) => {
       const value = index < 0 ? null : piece.values[n][index];

@@ -8,7 +8,11 @@ export async function startRescue() {
   const prefix = `unsaved edits\n${state.project.out}\n`;
   const tabKey = prefix + Math.random();
   const store = () => {
-    const tables = unsavedTables().map(({ index, saved, edits }) => ({ id: state.project.recordings[index].id, saved, edits }));
+    const tables = unsavedTables().map(({ index, saved, edits }) => ({
+      id: state.project.recordings[index].id,
+      saved,
+      edits,
+    }));
     if (tables.length) localStorage.setItem(tabKey, JSON.stringify(tables));
     else localStorage.removeItem(tabKey);
   };

@@ -2,7 +2,7 @@
 import { Refusal } from "./api.js";
 import { announce, byId, element } from "./dom.js";
 import { reveal, seek } from "./navigation.js";
-import { fromModel, holds, overlap, SHORTEST, unlabelledParts } from "./spans.js";
+import { fromModel, holds, intersection, MARKS, SHORTEST, SLIVER, unlabelledParts } from "./spans.js";
 import { state, update, watch } from "./state.js";
 import { between, durationText, lengthOf, rangeText, toMilliseconds } from "./time.js";
 
@@ -17,7 +17,8 @@ export function requireSelection() {
 }
 
 // The selected span, or with nothing selected the one at the playhead.
-export const currentSpan = () => (state.selection ? state.selection.span : state.spans.findLast((span) => holds(span, state.time)));
+export const currentSpan = () =>
+  state.selection ? state.selection.span : state.spans.findLast((span) => holds(span, state.time));
 
 export function requireSpan() {
   const span = currentSpan();
@@ -26,7 +27,8 @@ export function requireSpan() {
 }
 
 // The stretch that is selected and is not a span, if there is one.
-const stretch = () => (state.selection && !state.selection.span && !("anchor" in state.selection) ? state.selection : null);
+const stretch = () =>
+  state.selection && !state.selection.span && !("anchor" in state.selection) ? state.selection : null;
 
 export function markStart() {
   const [time, selected] = [playhead(), stretch()];
@@ -49,27 +51,28 @@ function gapAt(time) {
 
 export const selectGap = () => select(gapAt(state.time));
 
-// The neighbour of `current` among the ordered `ranges`, or without one the nearest to the playhead.
-function neighbour(ranges, current, step, noun) {
-  const index = ranges.indexOf(current);
-  const nearest = step > 0 ? ranges.find(({ end }) => end > state.time) : ranges.findLast(({ start }) => start < state.time);
-  const range = index < 0 ? nearest : ranges[index + step];
+// Goes to the next of the ordered `ranges` that `counts`: from `current`, or without one from the playhead.
+function goToNeighbour(ranges, current, step, noun, counts = () => true) {
+  const inDirection = step > 0 ? ranges : [...ranges].reverse();
+  const index = inDirection.indexOf(current);
+  const isAhead = ({ start, end }) => index >= 0 || (step > 0 ? end > state.time : start < state.time);
+  const range = inDirection.slice(index + 1).find((other) => isAhead(other) && counts(other));
   if (!range) throw new Refusal(`There is no ${step > 0 ? "later" : "earlier"} ${noun} in this recording.`);
   reveal(range);
   seek(range.start);
   return range;
 }
 
-export const stepSpan = (step) => selectSpan(neighbour(state.spans, state.selection?.span, step, "span"));
+export const stepSpan = (step) => selectSpan(goToNeighbour(state.spans, state.selection?.span, step, "span"));
 
 // Passes over the suggestions whose time is labelled already.
 export function stepSuggestion(step) {
-  const current = state.selection?.suggestion;
-  const rows = state.suggestions.filter((row) => row === current || unlabelledParts(state.spans, row).length);
-  selectSuggestion(neighbour(rows, current, step, "suggestion"));
+  const isOpen = (row) => unlabelledParts(state.spans, row).length;
+  selectSuggestion(goToNeighbour(state.suggestions, state.selection?.suggestion, step, "suggestion", isOpen));
 }
 
-export const suggestionText = ({ label, confidence }) => `${label} (${Math.round(100 * confidence)}%)`;
+export const suggestionText = ({ label, confidence }) =>
+  MARKS.includes(label) ? label : `${label} (${Math.round(100 * confidence)}%)`;
 
 // [name, details]
 function describe(selection) {
@@ -77,17 +80,21 @@ function describe(selection) {
   if ("anchor" in selection) return ["Marking", `${when}. O or a class ends it at the playhead.`];
   if (selection.span) {
     const { label, text, model_labelled: _, ...others } = selection.span.values;
-    const cells = Object.entries(others).filter(([, value]) => value).map(([column, value]) => `${column}: ${value}`);
+    const cells = Object.entries(others)
+      .filter(([, value]) => value)
+      .map(([column, value]) => `${column}: ${value}`);
     const origin = fromModel(selection.span) && "from the model";
     return [label || "No class", [when, origin, text && `“${text}”`, ...cells].filter(Boolean).join(" · ")];
   }
-  const rows = state.suggestions.filter((row) => overlap(row, selection));
+  const rows = state.suggestions.filter((row) => lengthOf(intersection(row, selection)) > SLIVER);
   const suggested = rows.slice(0, 3).map(suggestionText).join(", ") + (rows.length > 3 ? ", …" : "");
   return [selection.moment ? "Moment" : "Selection", rows.length ? `${when} · the model says ${suggested}` : when];
 }
 
 function showSelection() {
-  const [name, details] = state.selection ? describe(state.selection) : ["", "Drag across the timeline to select a stretch, then choose its class."];
+  const [name, details] = state.selection
+    ? describe(state.selection)
+    : ["", "Drag across the timeline to select a stretch, then choose its class."];
   byId("selection").replaceChildren(element("b", {}, name), " ", element("span", { className: "hint" }, details));
   byId("selection").title = `${name} ${details}`;
 }

@@ -59,12 +59,15 @@ export class Skeleton {
   pointsIn({ times, points }) {
     const before = Math.max(0, indexAt(times, state.time));
     if (!times.length || Math.abs(state.time - times[before]) > this.longestStep) return null;
-    const after = times[before + 1] - times[before] <= this.longestStep && state.time > times[before] ? before + 1 : before;
+    const after =
+      times[before + 1] - times[before] <= this.longestStep && state.time > times[before] ? before + 1 : before;
     const share = after > before ? (state.time - times[before]) / (times[after] - times[before]) : 0;
-    return this.stream.joints.map((_, joint) => [0, 1, 2].map((axis) => {
-      const [a, b] = [before, after].map((frame) => points[frame][3 * joint + axis] ?? NaN);
-      return a + share * (b - a);
-    }));
+    return this.stream.joints.map((_, joint) =>
+      [0, 1, 2].map((axis) => {
+        const [a, b] = [before, after].map((frame) => points[frame][3 * joint + axis] ?? NaN);
+        return a + share * (b - a);
+      }),
+    );
   }
 
   draw() {
@@ -74,6 +77,11 @@ export class Skeleton {
     const [context, width, height] = clearedCanvas(this.canvas);
     const points = piece && this.pointsIn(piece);
     if (points) drawFigure(context, { ...this.stream, points }, { middle: width / 2, height, camera, colour: BLUE });
-    else Object.assign(context, { fillStyle: QUIET, textAlign: "center" }).fillText(piece ? "No pose here" : "Loading…", width / 2, height / 2);
+    else
+      Object.assign(context, { fillStyle: QUIET, textAlign: "center" }).fillText(
+        piece ? "No pose here" : "Loading…",
+        width / 2,
+        height / 2,
+      );
   }
 }

@@ -3,10 +3,10 @@
 import { Refusal } from "./api.js";
 import { clamp } from "./time.js";
 
-export const SHORTEST = 0.001;
+export const SHORTEST = 0.001; // seconds, of a span
 export const MARKS = ["unknown", "not worn"]; // what a timeline says in place of a class
 const TOLERANCE = 1e-5; // seconds; a label table rounds its times
-const SLIVER = 0.05; // what is left of a suggestion beside the user's spans must be longer than this
+export const SLIVER = 0.05; // seconds; a gap, or a part of a suggestion, counts only if it is longer
 
 // As a label table stores text.
 export const tidied = (text) => text.trim().replace(/\s+/g, " ");
@@ -20,7 +20,9 @@ const near = (a, b) => Math.abs(a - b) < TOLERANCE;
 
 export function sameSpan(a, b) {
   if (!near(a.start, b.start) || !near(a.end, b.end)) return false;
-  return Object.keys({ ...a.values, ...b.values }).every((column) => (a.values[column] ?? "") === (b.values[column] ?? ""));
+  return Object.keys({ ...a.values, ...b.values }).every(
+    (column) => (a.values[column] ?? "") === (b.values[column] ?? ""),
+  );
 }
 
 // Each of `others` takes away one equal span.
@@ -58,7 +60,11 @@ function withValues({ start, end }, values, marks) {
 
 // The user has set this value, so it is no longer the model's.
 export function withValue(span, column, value) {
-  return withValues(span, { ...span.values, [column]: value }, modelMarks(span).filter((mark) => !marksColumn(mark, column)));
+  return withValues(
+    span,
+    { ...span.values, [column]: value },
+    modelMarks(span).filter((mark) => !marksColumn(mark, column)),
+  );
 }
 
 export function split(span, time) {
@@ -71,14 +77,20 @@ export function split(span, time) {
 // Joins `span` with the next one of its class. `spans` are in order.
 export function joined(spans, span) {
   const next = spans.slice(spans.indexOf(span) + 1).find((other) => hasClass(other, span.values.label));
-  const liesBetween = (other) => other.values.label && other.start > span.end - TOLERANCE && other.end < next.start + TOLERANCE;
+  const liesBetween = (other) =>
+    other.values.label && other.start > span.end - TOLERANCE && other.end < next.start + TOLERANCE;
   if (!next || spans.some(liesBetween)) throw new Refusal("Join needs the next span to be of the same class.");
   const differs = (column) => span.values[column] && next.values[column] && span.values[column] !== next.values[column];
-  const column = Object.keys(span.values).find((name) => !["label", "text", "model_labelled"].includes(name) && differs(name));
+  const column = Object.keys(span.values).find(
+    (name) => !["label", "text", "model_labelled"].includes(name) && differs(name),
+  );
   if (column) throw new Refusal(`The two spans differ in their ${column}, which joining would lose.`);
   const text = [...new Set([span.values.text, next.values.text].filter(Boolean))].join(" ");
   const marks = [...new Set([span, next].flatMap(modelMarks))];
-  return { removed: [span, next], added: [withValues(extentOf([span, next]), { ...next.values, ...span.values, text }, marks)] };
+  return {
+    removed: [span, next],
+    added: [withValues(extentOf([span, next]), { ...next.values, ...span.values, text }, marks)],
+  };
 }
 
 // Moves the `edge` ("start" or "end") of `span`. Any of `neighbours` that touches it there keeps touching it.
@@ -88,7 +100,13 @@ export function resized(span, edge, time, neighbours = []) {
   const [earlier, later] = edge === "start" ? [neighbour, span] : [span, neighbour];
   const moved = clamp(time, (earlier?.start ?? -Infinity) + SHORTEST, (later?.end ?? Infinity) - SHORTEST);
   if (!neighbour) return replacing(span, { ...span, [edge]: moved });
-  return { removed: [span, neighbour], added: [{ ...span, [edge]: moved }, { ...neighbour, [opposite]: moved }] };
+  return {
+    removed: [span, neighbour],
+    added: [
+      { ...span, [edge]: moved },
+      { ...neighbour, [opposite]: moved },
+    ],
+  };
 }
 
 // The parts of `range` that have no class yet. `spans` are in order.
@@ -107,7 +125,8 @@ export function accepted(spans, suggestions, range) {
   const rows = suggestions.filter((row) => overlap(row, range));
   if (!rows.length) throw new Refusal("The model suggests nothing here.");
   const classified = rows.filter((row) => !MARKS.includes(row.label));
-  if (!classified.length) throw new Refusal(`“${rows[0].label}” is not a class, so it cannot be accepted. Choose a class yourself.`);
+  if (!classified.length)
+    throw new Refusal(`“${rows[0].label}” is not a class, so it cannot be accepted. Choose a class yourself.`);
   const added = classified.flatMap((row) => {
     const parts = unlabelledParts(spans, intersection(row, range));
     return parts.map((part) => withValues(part, { label: row.label }, ["label by review"]));

@@ -21,12 +21,15 @@ function isPlotted(stream, group) {
 const storageKey = () => `shown streams\n${state.project.out}`;
 
 // Only the plots that are scrolled into view load and draw.
-const scrolledIntoView = new IntersectionObserver((entries) => {
-  for (const { target, isIntersecting } of entries) {
-    const plot = plots.find(({ row }) => row === target);
-    if (plot) Object.assign(plot, { visible: isIntersecting }).refresh();
-  }
-}, { root: byId("plots"), rootMargin: "100px" });
+const scrolledIntoView = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries) {
+      const plot = plots.find(({ row }) => row === target);
+      if (plot) Object.assign(plot, { visible: isIntersecting }).refresh();
+    }
+  },
+  { root: byId("plots"), rootMargin: "100px" },
+);
 
 function layOut() {
   const { index, streams: all } = state.recording;
@@ -36,7 +39,8 @@ function layOut() {
   const ofKind = (kind) => streams.filter((stream) => stream.kind === kind);
   const players = openMedia(streams.filter((stream) => stream.media));
   const [videos, sounds] = ["video", "audio"].map((kind) => players.filter(({ stream }) => stream.kind === kind));
-  const tile = ({ name }, ...children) => element("figure", {}, ...children, element("figcaption", { className: "text" }, name));
+  const tile = ({ name }, ...children) =>
+    element("figure", {}, ...children, element("figcaption", { className: "text" }, name));
   skeletons = ofKind("skeleton").map((stream) => new Skeleton(stream));
   byId("stage").replaceChildren(
     ...videos.map(({ stream, node, cover }) => tile(stream, node, cover)),
@@ -46,17 +50,26 @@ function layOut() {
 
   scrolledIntoView.disconnect();
   for (const plot of plots) plot.close();
-  plots = ["sensor", "audio", "skeleton"].flatMap(ofKind).flatMap((stream) => stream.groups
-    .filter((group) => isPlotted(stream, group))
-    .map((group) => new Plot(stream, group, plotTitle(stream, group))));
+  plots = ["sensor", "audio", "skeleton"]
+    .flatMap(ofKind)
+    .flatMap((stream) =>
+      stream.groups
+        .filter((group) => isPlotted(stream, group))
+        .map((group) => new Plot(stream, group, plotTitle(stream, group))),
+    );
   byId("plots").replaceChildren(
-    ...ofKind("broken").map(({ name, error }) => element("p", { className: "note" }, `${name} cannot be shown. ${error}`)),
-    ...streams.filter(({ note }) => note).map(({ name, note }) => element("p", { className: "note" }, `${name}: ${note}`)),
+    ...ofKind("broken").map(({ name, error }) =>
+      element("p", { className: "note" }, `${name} cannot be shown. ${error}`),
+    ),
+    ...streams
+      .filter(({ note }) => note)
+      .map(({ name, note }) => element("p", { className: "note" }, `${name}: ${note}`)),
     ...sounds.flatMap(({ node, cover }) => [node, cover]),
     ...plots.map(({ row }) => row),
   );
   for (const { row } of plots) scrolledIntoView.observe(row);
-  byId("choose-streams").textContent = streams.length < all.length ? `Streams ${streams.length}/${all.length}` : "Streams";
+  byId("choose-streams").textContent =
+    streams.length < all.length ? `Streams ${streams.length}/${all.length}` : "Streams";
 }
 
 function checkbox(text, name, checked) {
@@ -68,11 +81,15 @@ function checkbox(text, name, checked) {
 }
 
 export function chooseStreams() {
-  byId("stream-choices").replaceChildren(...state.recording.streams.map((stream) => {
-    const groups = stream.groups?.length > 1 ? stream.groups : [];
-    const plotChoices = groups.map((group) => checkbox(group.name, plotTitle(stream, group), isPlotted(stream, group)));
-    return element("div", {}, checkbox(stream.name, stream.name, isShown(stream)), ...plotChoices);
-  }));
+  byId("stream-choices").replaceChildren(
+    ...state.recording.streams.map((stream) => {
+      const groups = stream.groups?.length > 1 ? stream.groups : [];
+      const plotChoices = groups.map((group) =>
+        checkbox(group.name, plotTitle(stream, group), isPlotted(stream, group)),
+      );
+      return element("div", {}, checkbox(stream.name, stream.name, isShown(stream)), ...plotChoices);
+    }),
+  );
   byId("streams").showModal();
 }
 
