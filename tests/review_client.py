@@ -4,10 +4,15 @@ import threading
 from contextlib import contextmanager
 
 import httpx
+import numpy as np
 
 from harlab.apps.review.advice import Disagreement, Moment, Status, Suggestion
 from harlab.apps.review.run import reviewing
+from harlab.datasets import open_dataset
 from harlab.errors import HarlabError
+
+TIME = np.arange(1000) / 50
+SENSOR = {"time": TIME, "acc_x": np.sin(TIME), "acc_y": 0, "acc_z": 1}
 
 
 class StandInAdvisor:
@@ -99,3 +104,16 @@ def review_of(data, out, **options):
         client.json("status")  # it waits for the lock under which the advisor is built
         client.advisor = build.advisor
         yield client
+
+
+def as_fit_reads(data, out):
+    recordings = open_dataset(data, out).recordings
+    return [[(span.start, span.end, span.values) for span in r.spans()] for r in recordings]
+
+
+def labels_as_fit_reads(data, out):
+    return [[values["label"] for *_, values in rows] for rows in as_fit_reads(data, out)]
+
+
+def snapshot(root):
+    return {path: path.is_file() and path.read_bytes() for path in root.rglob("*")}

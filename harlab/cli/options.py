@@ -81,7 +81,9 @@ FOLDERS = Option(
 )
 MODEL = Option("MODEL", "a checkpoint, or the run folder that holds it")
 MODEL_OR_EVERYDAY = MODEL.but(help="a checkpoint, the run folder that holds it, or `everyday`")
-DATASET = Option("--dataset FILE", "a dataset.yaml kept elsewhere, or a shipped one: pamap2, ...")
+DATASET = Option(
+    "--dataset FILE", "a dataset.yaml kept elsewhere, a label folder, or a shipped one: pamap2, ..."
+)
 STREAMS = Option("--streams STREAM...", "use only these streams")
 LABEL_COLUMN = Option("--label-column COLUMN", "of the label tables (default: label, or text)")
 SEED = Option("--seed N", "default: 0", type=seed)

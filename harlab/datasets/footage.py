@@ -23,8 +23,9 @@ class Footage:
         paths: Sequence[Path],
         medium: media.TrackType,
         timing_of: Callable[[Path, media.TrackType], Timing] = media.timing_of,
+        sound_of: Callable[[Path, float, float], Iterator[np.ndarray]] = media.sound,
     ) -> None:
-        self._paths, self._medium = paths, medium
+        self._paths, self._medium, self._sound_of = paths, medium, sound_of
         # A sound track is joined where its video is, so that the two stay in step.
         is_sound_track = medium == "audio" and paths[0].suffix.casefold() in media.VIDEO_SUFFIXES
         self._mute = {path for path in paths if is_sound_track and not media.has_sound(path)}
@@ -61,7 +62,7 @@ class Footage:
         for path, offset, end in self._chapters(start):
             samples_due = np.inf if end == np.inf else round((end - start) * rate)
             at = start + written / rate - offset
-            for block in () if path in self._mute else media.sound(path, at, rate):
+            for block in () if path in self._mute else self._sound_of(path, at, rate):
                 block = block[: int(min(len(block), samples_due - written))]
                 written += len(block)
                 yield block

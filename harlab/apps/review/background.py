@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from harlab.apps.review.advice import Status
@@ -21,7 +22,7 @@ class Background:
         self.advisor: Any = None
         self.labels_are_read = threading.Event()
         self._stop = threading.Event()
-        self._problem = self._printed_problem = ""
+        self._problem = ""
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -31,11 +32,13 @@ class Background:
         except Exception as error:  # labelling goes on without suggestions
             self._problem = f"There are no suggestions: {error}"
         self.labels_are_read.set()
+        printed = ""
         while not self._stop.wait(0.5):
-            status = self.status()
-            if status.problem and status.problem != self._printed_problem:
-                log.warning("%s", status.problem)
-            self._printed_problem = status.problem
+            with suppress(HarlabError, OSError):  # the page's own requests report these
+                problem = self.status().problem
+                if problem and problem != printed and not self._stop.is_set():
+                    log.warning("%s", problem)
+                printed = problem
 
     def _start_advisor(self) -> None:
         store, folder = self._store, self._store.folder

@@ -33,9 +33,10 @@ def _cached_timing(path: Path, medium: media.TrackType) -> Timing:
     return Timing(**facts["timing"])
 
 
-def footage_of(stream: Stream) -> Footage:
+def footage_of(stream: Stream, sound_of: Callable[..., Any] = media.sound) -> Footage:
     """Without the walk through its files that `stream.load` takes each time."""
-    return Footage(stream.files, "video" if stream.medium == "video" else "audio", _cached_timing)
+    medium: media.TrackType = "video" if stream.medium == "video" else "audio"
+    return Footage(stream.files, medium, _cached_timing, sound_of)
 
 
 class Playback:

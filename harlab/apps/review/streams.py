@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from harlab.data.cache import Facts
 from harlab.errors import HarlabError
 from harlab.io import media
 from harlab.io.description import ClockDescription
+from harlab.io.media.audio import sound_kept_open
 from harlab.kinematics.skeleton import is_suit
 from harlab.recording import Audio, Interval, Recording, Signal, Stream
 
@@ -61,6 +63,13 @@ class StreamView:
             stream.medium == "audio" and stream.files[0].suffix.casefold() in media.VIDEO_SUFFIXES
         )
         self.playback = None if stream.medium == "table" or is_sound_track else Playback(stream)
+        if stream.medium == "audio":
+            threading.Thread(target=self._open_sound, daemon=True).start()
+
+    def _open_sound(self) -> None:
+        """Ahead of the first close look, which would otherwise wait for it."""
+        with suppress(HarlabError, OSError):
+            self.plot_points(self.facts["start"], self.facts["start"] + 0.001, 1000, None)
 
     @cached_property
     def _correction(self) -> ClockDescription:
@@ -71,7 +80,7 @@ class StreamView:
 
     @cached_property
     def _audio(self) -> Audio:
-        audio = footage_of(self._stream).on_clock(self._correction)
+        audio = footage_of(self._stream, sound_kept_open).on_clock(self._correction)
         assert isinstance(audio, Audio)
         return audio
 

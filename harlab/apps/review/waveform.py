@@ -1,6 +1,7 @@
 """Sound at any zoom. The cache holds its envelope; a close look decodes the file itself."""
 
 import math
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ from harlab.recording import Audio
 BLOCK = 128
 """Samples in a row of the cached envelope."""
 _BLOCKS_AT_ONCE = 4096
+_decoding = threading.Lock()
+"""Close looks share the open files."""
 
 
 def _decoded(audio: Audio, first: int, count: int, at_once: int) -> Iterator[np.ndarray]:
@@ -61,7 +64,8 @@ def plot_points(
         low, high = pyramid.extremes(arrays["low"], arrays["high"], arrays, rows, channel)
         return signals.envelope(instants, low, high)
     first, stop = max(edges[0] - 1, 0), min(edges[-1] + 1, count)
-    sound = next(_decoded(audio, first, stop - first, stop - first))[:, None]
+    with _decoding:
+        sound = next(_decoded(audio, first, stop - first, stop - first))[:, None]
     if edges[-1] - edges[0] <= 2 * width:
         return signals.samples(audio.start + np.arange(first, stop) / audio.rate, sound)
     levels = pyramid.levels_above(sound, sound)

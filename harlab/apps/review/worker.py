@@ -102,7 +102,7 @@ class AdvisorProcess:
             with suppress(HarlabError, TimeoutError):
                 self._submit("close").result(_SECONDS_TO_END)
         self.process.kill()
-        self._calls.shutdown(cancel_futures=True)
+        self._calls.shutdown()
         with suppress(OSError), self.process:  # closes the pipes, and waits for it
             pass
 

@@ -110,7 +110,14 @@ def test_every_frame_and_the_sound_keep_their_time(client, index, name):
     if click:
         heard = media["start"] + media["speed"] * click_in(content)
         assert heard == pytest.approx(on_clock(click, times[0]), abs=2e-3)
-        assert client.json(f"recordings/{index}")["streams"][1]["media"] is None
+        sound = client.json(f"recordings/{index}")["streams"][1]
+        assert sound["media"] is None
+        drawn = on_clock(click, sound["start"] - OFFSET)  # each track drifts from its own start
+        for lead in (0.01, 3, 0.3, 0.01):  # the file stays open between these
+            view = {"start": drawn - lead, "end": drawn + lead, "width": 2000}
+            plot = client.json(f"recordings/{index}/streams/1/samples", **view)
+            [level] = np.array(plot.get("high") or plot["values"], float)
+            assert plot["times"][np.nanargmax(level)] == pytest.approx(drawn, abs=2e-3 + lead / 500)
 
 
 SEEK = """async ([url, seconds]) => {
