@@ -19,7 +19,9 @@ def chromium():
     path = shutil.which("chromium") or pytest.skip("chromium is not installed")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_FLAGS.split())
+        yield playwright.chromium.launch(
+            executable_path=path, args=_FLAGS.split(), ignore_default_args=["--hide-scrollbars"]
+        )
 
 
 @contextmanager

@@ -24,7 +24,7 @@ AWKWARD = [
 
 
 @pytest.mark.slow
-def test_a_browser_draws_every_figure_of_a_runs_report(run, tmp_path):
+def test_a_browser_draws_every_figure_of_a_runs_report(run):
     body = shown(run / "report.html")
     assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
         "timeline",

@@ -85,7 +85,7 @@ def test_more_like_this_and_disagreements_lead_to_their_moments(new_tab):
     expect(tab["#guide"]).to_contain_text("Alike (2 of 2)")
     tab.page.get_by_text("1 label to check").click()
     tab["#disagreements button"].click()
-    tab.says("the model says “saw”")
+    tab.says("says “saw”")
     tab.press("2")
     assert tab.saved() == [(10, 20, "saw"), (20, 30, "saw")]
 

@@ -154,7 +154,7 @@ def test_an_unseen_arm_is_named_and_costs_the_score_if_it_does_the_work(
 
 
 @pytest.mark.slow
-def test_the_twin_follows_the_scrubber_in_a_browser(assessed, tmp_path):
+def test_the_twin_follows_the_scrubber_in_a_browser(assessed):
     script = """
       const seen = [];
       el("played").value = "new/tue"; el("played").onchange();
