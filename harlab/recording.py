@@ -140,6 +140,8 @@ class Recording:
     """The annotations that `spans` does not return."""
     written_labels: Callable[[], Collection[str]] = tuple
     """The values of the column `label`, before `rename`."""
+    is_partly_labelled: bool = False
+    """Its unlabelled time is never the class null."""
 
     def __str__(self) -> str:
         return f"{self.subject}/{self.name}"
@@ -173,6 +175,10 @@ class Dataset:
     @property
     def streams(self) -> list[str]:
         return sorted({name for recording in self.recordings for name in recording.streams})
+
+    def has_null_time(self, recording: Recording) -> bool:
+        """Whether the time between the recording's spans is the class null."""
+        return self.unlabelled_is_null and not recording.is_partly_labelled
 
     def ids_of(self, subjects: Iterable[str]) -> set[str]:
         """`subjects`, and every other id that one of these people has."""

@@ -100,9 +100,9 @@ def truth_of(
     dataset: Dataset, index: int, tracks: Tracks, column: str, excluded: Collection[str]
 ) -> list[Segment]:
     """Only a recording with some labels has null time; one with none was never annotated."""
-    spans = spans_of(dataset.recordings[index])
+    spans = spans_of(recording := dataset.recordings[index])
     annotated = any(column in span.values for span in spans)
-    null_over = covered_by(tracks) if dataset.unlabelled_is_null and annotated else []
+    null_over = covered_by(tracks) if dataset.has_null_time(recording) and annotated else []
     return segments_of(spans, column, excluded, null_over)
 
 

@@ -322,7 +322,11 @@ class Fold:
             share = (
                 SHARE_WITH_REFIT if settings.refit and settings.test else self._request.val_share
             )
-        request = replace(self._request, val_share=share)
+        earlier = set(
+            map(label_key, requirements.start.spec.trained_on if requirements.start else ())
+        )
+        known = {name for name in self.dataset.subjects if label_key(name) in earlier}
+        request = replace(self._request, val_share=share, known=[*known - {*settings.new_people}])
         usable = self.truth
         if requirements.targets != "classes":
             # A caption may be said by one person only, so the split need not keep each in training.

@@ -38,6 +38,8 @@ class SplitRequest:
     labelled: Sequence[str] = ()
     train_until: float | None = None
     val_share: float = 0.15
+    known: Sequence[str] = ()
+    """The subjects whom an earlier model was trained on. They are not chosen to validate."""
 
     def check(self, dataset: Dataset) -> None:
         dataset.require_subjects([*self.test, *self.val, *self.labelled])
@@ -129,7 +131,8 @@ def _split_real(
     people: dict[str, list[Part]] = {}
     for part in pool:
         people.setdefault(min(dataset.ids_of([subject(part)])), []).append(part)
-    barred = [parts for name, parts in people.items() if name in sources]
+    unfit = sources | dataset.ids_of(request.known)
+    barred = [parts for name, parts in people.items() if name in unfit]
     if len(people) >= FEWEST_PEOPLE and (
         chosen := _choose_validation([*people.values()], classes, request.val_share, seed, barred)
     ):

@@ -252,4 +252,5 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         sources.source_subjects,
         lambda: all_labels().left_out,
         lambda: {row["label"] for row in all_labels().values if "label" in row},
+        bool(entry.unlabelled),
     )

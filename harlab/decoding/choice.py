@@ -10,13 +10,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from harlab.decoding.calibration import Calibration
+from harlab.decoding.durations import Training
 from harlab.decoding.labels import Labels
 from harlab.decoding.outputs import Outputs, person_by_person
 from harlab.decoding.timeline import Decoder
 from harlab.metrics.windows import Counts
 
-_COST_SCALE, _COST_POWER, _MOST_COST = 0.25, 0.8, 4.0
-"""A change to a class costs `scale * seconds ** power`, by its spans' mean duration in training."""
 _COST_FACTORS = (1, 0.3, 2.5)
 _RARITY_WEIGHT = 0.4
 """Times the held-out macro F1's shortfall: the weight of a class's log rarity in its logit."""
@@ -36,27 +35,6 @@ class HeldOut(NamedTuple):
 def labels_for(decoder: Decoder, held_out: Sequence[HeldOut]) -> list[Labels]:
     logits, _, subjects = zip(*held_out, strict=True)
     return person_by_person(decoder.labels, logits, subjects)
-
-
-class Training(NamedTuple):
-    """The labels of the training people, by class."""
-
-    seconds: np.ndarray
-    spans: np.ndarray
-
-    def _filled(self, values: np.ndarray) -> np.ndarray:
-        """A class that a fine-tuned model only inherits counts as a typical one."""
-        return np.where(self.spans > 0, values, np.median(values[self.spans > 0]))
-
-    @property
-    def switch_costs(self) -> np.ndarray:
-        durations = self._filled(self.seconds / self.spans.clip(min=1))
-        return np.minimum(_COST_SCALE * durations**_COST_POWER, _MOST_COST)
-
-    @property
-    def rarity(self) -> np.ndarray:
-        logarithms = np.log(self._filled(self.seconds))
-        return logarithms.mean() - logarithms
 
 
 class _Judge:

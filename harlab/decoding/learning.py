@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from harlab.decoding import unknown
 from harlab.decoding.calibration import Calibration, Familiarity
-from harlab.decoding.choice import HeldOut, Training, chosen, labels_for
+from harlab.decoding.choice import HeldOut, chosen, labels_for
+from harlab.decoding.durations import Training
 from harlab.decoding.labels import Labels
 from harlab.decoding.timeline import Decoder, distances_of
 from harlab.metrics.segments import runs_of
@@ -24,8 +25,9 @@ _MOST_LOST, _MOST_LOST_OF_A_CLASS = 0.035, 0.5
 """The shares of rightly labelled held-out time that may be called unknown. They are large enough
 that one odd stretch among a few people does not set the limit."""
 _LASTING_SECONDS = 5.0
-_SAME_PEOPLE_MARGIN = 0.15
-"""Where the held-out time is the training people's own."""
+_UNSURE_MARGIN = 0.15
+"""Where the held-out time is the training people's own, or a few scattered moments. Neither shows
+how much a class varies."""
 
 
 def learn(
@@ -42,7 +44,8 @@ def learn(
     slope, intercept = _confidence(held_out, labels)
     learnt: dict[str, object] = {"slope": slope, "intercept": intercept}
     if held_out[0].logits.distances is not None:
-        learnt["familiarity"] = _familiarity(held_out, labels, are_new_people, decoder.causal)
+        margin = 0 if are_new_people and not training.are_scattered else _UNSURE_MARGIN
+        learnt["familiarity"] = _familiarity(held_out, labels, margin, decoder.causal)
     return best.model_copy(update=learnt)
 
 
@@ -73,7 +76,7 @@ def _confidence(held_out: Sequence[HeldOut], labels: Sequence[Labels]) -> tuple[
 
 
 def _familiarity(
-    held_out: Sequence[HeldOut], labels: Sequence[Labels], are_new_people: bool, causal: bool
+    held_out: Sequence[HeldOut], labels: Sequence[Labels], margin: float, causal: bool
 ) -> Familiarity:
     """The limit rises as far as it must, so that a rare and varied class is not lost."""
     hop, count = held_out[0].logits.hop, held_out[0].true.shape[1]
@@ -95,5 +98,5 @@ def _familiarity(
     classes = np.concatenate([one.likeliest for one in labels])
     return Familiarity(
         typical=unknown.typical_distances(np.concatenate(distances), classes, count, hop),
-        limit=round(high + (0 if are_new_people else _SAME_PEOPLE_MARGIN), 4),
+        limit=round(high + margin, 4),
     )

@@ -71,6 +71,8 @@ class ClockDescription(Settings):
 class RecordingDescription(Settings):
     clocks: dict[str, ClockDescription] = {}
     attributes: dict[str, Attribute] = {}
+    unlabelled: Literal["ignore"] | None = None
+    """For a recording of which only some moments are labelled, where the others are `as-null`."""
 
 
 class SyntheticProvenance(Settings):

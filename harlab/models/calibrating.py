@@ -8,14 +8,15 @@ from lightning.pytorch.utilities import move_data_to_device
 
 from harlab.data.module import WindowDataModule
 from harlab.data.signals import Part, WindowSequences, covered_by
-from harlab.decoding.choice import HeldOut, Training
+from harlab.decoding.choice import HeldOut
+from harlab.decoding.durations import Training
 from harlab.decoding.learning import learn
-from harlab.dsp.faults import within
+from harlab.dsp.faults import duration, within
 from harlab.models.recogniser import Recogniser
 from harlab.models.sliding import slide
 from harlab.nn.exemplars import Exemplars, View
 from harlab.nn.modes import evaluating
-from harlab.recording import clip, label_key
+from harlab.recording import clip
 
 _MOST_WINDOWS = 20_000
 """Of the validation data. Longer parts are cut short."""
@@ -96,15 +97,11 @@ def _with_signal(data: WindowDataModule, parts: Sequence[Part]) -> list[Part]:
 
 def training_labels(model: Recogniser, data: WindowDataModule) -> Training:
     """Synthetic recordings are left out, since their spans are not a person's."""
-    index = {label_key(name): place for place, name in enumerate(model.classes)}
-    seconds, spans = np.zeros((2, len(index)))
-    for recording, *bounds in data.split.train:
-        if data.dataset.recordings[recording].source_subjects:
-            continue
-        ends: dict[int, float] = {}
-        for start, end, labels in clip(data.truth[recording], *bounds):
-            for place in {index[key] for key in map(label_key, labels) if key in index}:
-                seconds[place] += end - start
-                spans[place] += ends.get(place) != start
-                ends[place] = end
-    return Training(seconds, spans)
+    recordings = data.dataset.recordings
+    parts = [part for part in data.split.train if not recordings[part.recording].source_subjects]
+    signal = (within(covered_by(data.tracks[part.recording]), [part[1:]]) for part in parts)
+    return Training.of(
+        [clip(data.truth[recording], *bounds) for recording, *bounds in parts],
+        model.classes,
+        sum(map(duration, signal)),
+    )

@@ -154,7 +154,7 @@ def _compare(
 ) -> Comparison:
     """Trains the runs that `folder` lacks, and writes its tables and page."""
     data_key = [
-        opened.unlabelled_is_null,
+        list(map(opened.has_null_time, opened.recordings)),
         opened.same_person,
         [recording.spans_key or _contents_key(recording) for recording in opened.recordings],
     ]

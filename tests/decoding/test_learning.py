@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from harlab.decoding.calibration import Calibration
-from harlab.decoding.choice import HeldOut, Training
+from harlab.decoding.choice import HeldOut
+from harlab.decoding.durations import Training
 from harlab.decoding.learning import learn
 from harlab.decoding.outputs import Outputs
 from harlab.decoding.timeline import Decoder
 from harlab.metrics.calibration import calibration_error
+from harlab.recording import Segment
 
 DECODER = Decoder(list("abcd"), Calibration.uniform(4, 2, adapt=True))
 
@@ -113,3 +115,28 @@ def test_prototypes_are_left_out_where_they_cost_the_validation_people():
     held_out = person([10] * 4, 2, 0)
     lagging = np.roll(held_out.true.argmax(1), 2)
     assert not learnt(with_embeddings(held_out, lagging), [10] * 4).prototypes
+
+
+def test_scattered_moments_do_not_pass_for_brief_work():
+    """Four seconds at a time are labelled. Only `turn` is seen to begin and end."""
+    moments = [Segment(t, t + 4, ("walk",)) for t in range(0, 2000, 100)]
+    for t in range(50, 1000, 100):
+        moments += [Segment(t, t + 1, ("walk",)), Segment(t + 1, t + 3, ("turn",))]
+        moments += [Segment(t + 3, t + 4, ("walk",))]
+    moments += [Segment(t, t + 4, ("sit",)) for t in range(1050, 2000, 100)]
+    scattered = Training.of([sorted(moments)], ["walk", "turn", "sit"], 2000)
+    assert scattered.seconds.tolist() == [100, 20, 40]
+    walk, turn, sit = scattered.seconds / scattered.spans
+    assert turn < 3 and walk > 9 and sit > 40
+
+    whole = Training.of([sorted(moments)], ["walk", "turn", "sit"], 200)
+    assert (whole.seconds / whole.spans).tolist() == [2.5, 2, 4]
+
+
+def test_scattered_labels_widen_the_limit_of_unknown_work():
+    held_out, training = person([9] * 4, 3, 0), Training(np.full(4, 900.0), np.full(4, 100))
+    usual, wider = (
+        learn(DECODER, [held_out], training._replace(are_scattered=flag), True, "auto", "auto")
+        for flag in (False, True)
+    )
+    assert wider.familiarity.limit > usual.familiarity.limit + 0.1

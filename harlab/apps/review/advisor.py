@@ -11,25 +11,14 @@ from harlab.apps.review import listing, picking, retraining
 from harlab.apps.review.advice import Disagreement, Moment, Status, Suggestion
 from harlab.apps.review.embeddings import Embeddings, embed
 from harlab.apps.review.picking import Picker
-from harlab.apps.review.suggestions import Suggester, Timelines
-from harlab.data import people
-from harlab.data.spec import Spec
+from harlab.apps.review.predictions import Predictions, predictions_of
+from harlab.apps.review.suggestions import Suggester
 from harlab.errors import HarlabError
-from harlab.inference.predictor import load
-from harlab.models.classifier import Classifier
 from harlab.recording import Dataset, Span, label_key
 
 log = logging.getLogger(__name__)
 
 _MOST_MOMENTS = 200
-
-
-@dataclass(frozen=True)
-class _Model:
-    name: str
-    spec: Spec
-    timelines: Timelines
-    can_be_tuned: bool
 
 
 @dataclass(frozen=True)
@@ -61,8 +50,9 @@ class Advisor:
         self._dataset, self._data, self._out = dataset, data, out
         self._spans, self._streams, self._trust = dict(spans), streams, trust
         self._start = str(Path(model).resolve()) if model and Path(model).exists() else model or ""
-        self._given: _Model | None = None
-        self._model: _Model | None = None
+        self._complete = listing.completely_labelled(dataset, spans)
+        self._given: Predictions | None = None
+        self._model: Predictions | None = None
         self._advice: _Advice | None = None
         self._retraining: retraining.Retraining | None = None
         self._status, self._lock = Status(), threading.RLock()
@@ -122,11 +112,10 @@ class Advisor:
                 raise HarlabError("A model is being trained already.")
             spans = [span for spans in self._spans.values() for span in spans if not span.mark]
             classes = {label_key(span.values["label"]) for span in spans if "label" in span.values}
-            given = self._given if self._can_tune() else None
+            given = self._model_to_tune()
             if len(classes) < (1 if given else 2):
                 raise HarlabError("Label some moments of at least two classes first.")
-            if given and not self._streams and not given.spec.reads_any_imu:
-                streams = [name for name in given.spec.streams if name in self._dataset.streams]
+            streams = (given and given.streams) or streams
             command = ["finetune", self._start] if given else ["fit"]
             options = ["--streams", *(self._streams or streams)] + ["--trust"] * self._trust
             self._retraining = retraining.Retraining(command, self._data, self._out, options)
@@ -168,34 +157,20 @@ class Advisor:
                 log.exception("The advice failed.")
             self._update(activity="idle", progress=None, problem=str(error))
 
-    def _open(self, path: str | Path, name: str) -> _Model:
-        predictor = load(path, self._trust)
-        timelines = listing.timelines_by(predictor, self._dataset, self._streams)
-        return _Model(name, predictor.spec, timelines, isinstance(predictor.model, Classifier))
-
     def _open_given(self) -> None:
-        self._model = self._given = self._open(self._start, f"the model {Path(self._start).name}")
-        classes = self._given.spec.classes if not self._given.spec.text_encoder else ()
-        self._update(classes=classes, version=self._status.version + 1)
+        given = predictions_of(self._start, self._dataset, self._streams, self._trust)
+        self._model = self._given = given
+        self._update(classes=tuple(given.classes), version=self._status.version + 1)
 
     def _open_retrained(self, run: Path) -> None:
-        self._model = self._open(run, "the retrained model")
+        self._model = predictions_of(run.resolve(), self._dataset, self._streams, self._trust)
         self._update(score=retraining.score_of(run), model=str(run))
 
-    def _can_tune(self) -> bool:
-        """Where the labels are on the model's own training recordings, it is trained anew."""
-        if not (given := self._given) or not given.can_be_tuned:
-            return False
-        dataset = self._dataset
-        labelled = tuple(r for r in dataset.recordings if self._spans.get(str(r)))
-        subjects = {recording.subject for recording in labelled}
-        return not given.spec.trained_on or not people.known_people(
-            replace(dataset, recordings=labelled),
-            given.spec,
-            subjects,
-            given.spec.streams,
-            subjects,
-        )
+    def _model_to_tune(self) -> Predictions | None:
+        """None where there are labels on its own training recordings. It is then trained anew."""
+        labelled = {r.subject for r in self._dataset.recordings if self._spans.get(str(r))}
+        given = self._given
+        return given if given and given.can_be_tuned and not labelled & {*given.seen} else None
 
     def _follow_the_labels(self) -> None:
         if self._start:
@@ -214,17 +189,19 @@ class Advisor:
     def _advise(self, embeddings: Embeddings, picker: Picker) -> None:
         with self._lock:
             spans, model = dict(self._spans), self._model
-        suggester = Suggester(embeddings, spans, model.timelines if model else {})
+        name = Path(self._start).name if model is self._given else "the retrained model"
+        filled = listing.with_null_time(embeddings, spans, self._complete)
+        suggester = Suggester(embeddings, filled, model.timelines if model else {})
         has_span = listing.has_a_span(embeddings, spans)
         moments = islice(listing.moments(embeddings, picker, suggester, has_span), _MOST_MOMENTS)
-        disagreements = suggester.disagreements(list(model.spec.trained_on) if model else [])
+        disagreements = suggester.disagreements(model.trained_on if model else [])
         advice = _Advice(embeddings, suggester, list(moments), disagreements)
         with self._lock:
             self._advice = advice
             self._update(
                 version=self._status.version + 1,
                 activity="suggesting" if self._changed.is_set() else "idle",
-                source=_source(model, bool(suggester.is_labelled.any())),
+                source=_source(name if model else None, bool(suggester.is_labelled.any())),
             )
 
     def _finish_retraining(self) -> None:
@@ -241,9 +218,9 @@ class Advisor:
                 self._update(progress=None)
 
 
-def _source(model: _Model | None, has_labels: bool) -> str:
-    if model:
-        return f"Suggestions are from {model.name}{', and follow your labels' * has_labels}."
+def _source(model_name: str | None, has_labels: bool) -> str:
+    if model_name:
+        return f"Suggestions are from {model_name}{', and follow your labels' * has_labels}."
     if has_labels:
         return "Suggestions follow your labels to like work. Retrain for a model and its score."
     return "Label a few moments, and suggestions will follow."

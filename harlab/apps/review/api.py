@@ -130,8 +130,8 @@ class Api:
         notes = [SIMULATED] * self._dataset.simulated + folder.notes
         if self._dataset.unlabelled_is_null:
             notes.append(
-                "In a recording with any label, unlabelled time is trained as the class null. To "
-                f"label only some moments, put `unlabelled: ignore` in {folder.description_file}."
+                "In the recordings that came with labels, unlabelled time is trained as the class "
+                "null. In the others, it is left out."
             )
         if unnamed := [row["name"] for row in self._store.classes() if not row["trained"]]:
             notes.append(f"These classes are not trained on until renamed: {listing(unnamed)}.")

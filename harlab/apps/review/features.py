@@ -1,12 +1,14 @@
 """What describes a second of any recording before anything is labelled."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from sklearn.decomposition import PCA
 from torch import Tensor, nn
 
+from harlab.apps.review.embeddings import SIZE
 from harlab.data.spec import Spec
 from harlab.models.architecture import encoder_of, input_stage, pretrained_imus
 from harlab.models.pretrained import encoder_weights
@@ -19,7 +21,6 @@ from harlab.nn.modes import evaluating
 
 Streams = Mapping[str, Tensor]
 
-SIZE = 96
 _KERNELS = 375
 _WEIGHTS = {"encoder": 1.0, "kernels": 1.0, "mean": 0.7, "spread": 0.3, "change": 0.5}
 _SMOOTHING, _CHANGE_SMOOTHING = 0.8, 1.5
@@ -61,12 +62,13 @@ class FixedFeatures(Recogniser):
     def _blocks(self, inputs: Streams, present: Streams) -> dict[tuple[str, str], Tensor]:
         """By stream and kind, `[batch, window, feature]`."""
         blocks = {}
-        for stream, stage, bank in zip(self.spec.inputs, self.stages, self.banks, strict=True):
+        banks: Any = self.banks
+        for stream, stage, bank in zip(self.spec.inputs, self.stages, banks, strict=True):
             mask = present[stream.name]
             x = stage(inputs[stream.name], mask[..., None, None])
             kinds = {"mean": x.mean(2), "spread": (x.std(2, correction=0) + _LEAST_SPREAD).log()}
             if stream.medium == "table":
-                kinds["kernels"] = bank.firing(x)  # type: ignore[operator]
+                kinds["kernels"] = bank.firing(x)
             if imus := [imu for imu in self.imus if imu.acceleration.stream == stream.name]:
                 by_imu = [self.imu_features(imu, inputs, present) for imu in imus]
                 kinds["encoder"] = torch.cat(by_imu, -1)

@@ -1,20 +1,21 @@
-"""`review --list`: the moments most worth labelling, and a model's timelines to choose them by."""
+"""The moments most worth labelling, for the page and for `review --list`."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from harlab.apps.review.advice import Moment, Suggestion
+from harlab.apps.review.advice import Moment
 from harlab.apps.review.embeddings import Embeddings, embed
 from harlab.apps.review.picking import Picker, as_moment
-from harlab.apps.review.suggestions import Suggester, Timelines
+from harlab.apps.review.predictions import predictions_of
+from harlab.apps.review.suggestions import Suggester
 from harlab.data.truth import spans_of
+from harlab.dsp.faults import without
 from harlab.errors import HarlabError
-from harlab.inference.predictor import Predictor, load
-from harlab.recording import Dataset, Span
+from harlab.recording import NULL, Dataset, Span
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +24,20 @@ _LEAST_DOUBT = 0.3
 """A model can be sure and wrong, so its sure stretches keep this much of their weight."""
 
 
-def timelines_by(predictor: Predictor, dataset: Dataset, streams: Sequence[str]) -> Timelines:
-    """Of `streams`, the model reads those that it knows."""
-    if not predictor.spec.reads_any_imu:
-        streams = [name for name in streams if name.casefold() in predictor.spec.streams]
-    timelines: dict[str, list[Suggestion]] = {}
-    for subject, recording, *row in predictor.predict(dataset, streams).itertuples(index=False):
-        timelines.setdefault(f"{subject}/{recording}", []).append(Suggestion(*row))
-    return timelines
+def with_null_time(
+    embeddings: Embeddings, spans: Mapping[str, Sequence[Span]], complete: Collection[str]
+) -> dict[str, Sequence[Span]]:
+    """In the `complete` recordings, the time between spans is the class null, as it is in `fit`."""
+    filled = dict(spans)
+    for name, covered in zip(embeddings.recordings, embeddings.covered, strict=True):
+        if name in complete and spans.get(name):
+            gaps = without(covered, [(span.start, span.end) for span in spans[name]])
+            filled[name] = [*spans[name], *(Span(*gap, {"label": NULL}) for gap in gaps)]
+    return filled
+
+
+def completely_labelled(dataset: Dataset, spans: Mapping[str, Sequence[Span]]) -> set[str]:
+    return {str(r) for r in dataset.recordings if dataset.has_null_time(r) and spans.get(str(r))}
 
 
 def has_a_span(embeddings: Embeddings, spans: Mapping[str, Sequence[Span]]) -> np.ndarray:
@@ -65,10 +72,12 @@ def moments_to_label(
     """
     if not 0 < seconds <= MOST_SECONDS:
         raise HarlabError(f"--list takes a number of seconds above 0, and at most {MOST_SECONDS}.")
-    timelines = timelines_by(load(model, trust), dataset, streams) if model else {}
+    timelines = predictions_of(model, dataset, streams, trust).timelines if model else {}
     embeddings = embed(dataset, streams)
+    spans: Mapping[str, Sequence[Span]]
     spans = {str(recording): spans_of(recording) for recording in dataset.recordings}
     picker, has_span = Picker(embeddings, seed), has_a_span(embeddings, spans)
+    spans = with_null_time(embeddings, spans, completely_labelled(dataset, spans))
     unlabelled = moments(embeddings, picker, Suggester(embeddings, spans, timelines), has_span)
     chosen = _lasting(unlabelled, seconds)
     if (listed := _duration(chosen)) < seconds - 1e-3 and has_span.any():

@@ -54,7 +54,7 @@ def reviewing(
     advisor: Callable[..., object] = AdvisorProcess,
 ) -> Iterator[str]:
     """Serves the page while the block runs, and yields its address."""
-    if model is not None and str(model) not in ("everyday", "motion") and not Path(model).exists():
+    if model is not None and model != "everyday" and not Path(model).exists():
         raise HarlabError(f"{model}: no such file or folder.")
     options = {"model": model and str(model), "streams": tuple(streams), "trust": trust}
     with folder.opened(Path(data), Path(out), dataset) as label_folder:

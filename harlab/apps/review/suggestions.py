@@ -19,6 +19,8 @@ from harlab.recording import NOT_WORN, UNKNOWN, Span, label_key
 
 _SHARPNESS, _RIDGE = 3.0, 0.3
 _SWITCH_COST = 0.5
+_UNKNOWN_WEIGHT = 0.25
+"""Another person's work is only partly like what was labelled, and should get a class even so."""
 _MOST_FITTED = 2500
 _WINDOWS_AT_ONCE = 2048
 _FOLDS, _WINDOWS_A_SPAN, _MOST_JUDGED = 5, 10, 40_000
@@ -33,6 +35,13 @@ class _Labelled(NamedTuple):
     span: Span
     label: int
     windows: range
+
+
+class _Regression(NamedTuple):
+    points: np.ndarray
+    coefficients: np.ndarray
+    trusted: np.ndarray
+    """By window, whether it starts from the model's timeline, or from `unknown`."""
 
 
 class Suggester:
@@ -66,22 +75,21 @@ class Suggester:
                 windows = embeddings.during(index, row.start, row.end)
                 self._given[windows.start : windows.stop] = self._index(row.label)
                 self._sureness[windows.start : windows.stop] = row.confidence
-        self._fitted = self._fit(np.flatnonzero(self.is_labelled), np.ones(count, bool))
+        self._regression = self._fit(np.flatnonzero(self.is_labelled), np.ones(count, bool))
 
     def _index(self, label: str) -> int:
         index = self._indices.setdefault(label_key(label), len(self._names))
-        self._names[index : index + 1] = self._names[index : index + 1] or [label]
+        if index == len(self._names):
+            self._names.append(label)
         return index
 
     def _prior(self, windows: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-        """`[window, class]`. Outside the `trusted` windows, the model's timeline is ignored."""
         prior, is_used = np.zeros((len(windows), len(self._names)), np.float32), trusted[windows]
         sureness = np.where(is_used, self._sureness[windows], 1)
         prior[np.arange(len(windows)), self._given[windows] * is_used] = sureness
         return prior
 
-    def _fit(self, windows: np.ndarray, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The points that the regression rests on, and their coefficients."""
+    def _fit(self, windows: np.ndarray, trusted: np.ndarray) -> _Regression:
         labels = self._label_at[windows]
         if len(windows) > _MOST_FITTED:  # rare classes and corrections are kept first
             chances = np.bincount(labels)[labels] ** -0.7
@@ -91,29 +99,34 @@ class Suggester:
             windows, labels = windows[kept], labels[kept]
         points, errors = self._embeddings.points[windows], -self._prior(windows, trusted)
         if not len(windows):
-            return points, errors
+            return _Regression(points, errors, trusted)
         errors[np.arange(len(windows)), labels] += 1
         sizes = np.bincount(labels)[labels]
         kernel = likeness(points, points, _SHARPNESS)
         kernel[np.diag_indices_from(kernel)] += _RIDGE * np.sqrt(sizes / sizes.mean())
-        return points, solve(kernel, errors, assume_a="pos", overwrite_a=True)
+        return _Regression(points, solve(kernel, errors, assume_a="pos"), trusted)
 
-    def _corrections(
-        self, windows: np.ndarray, fitted: tuple[np.ndarray, np.ndarray]
-    ) -> np.ndarray:
-        points, coefficients = fitted
-        blocks = np.array_split(windows, len(windows) // _WINDOWS_AT_ONCE + 1)
-        everyones = self._embeddings.points
-        return np.vstack(
-            [likeness(everyones[b], points, _SHARPNESS) @ coefficients for b in blocks]
-        )
+    def _corrected(self, windows: np.ndarray, regression: _Regression) -> np.ndarray:
+        """`[window, class]`: roughly, each class's chance."""
+        points, coefficients, trusted = regression
+        scores, everyones = self._prior(windows, trusted), self._embeddings.points
+        before = scores[:, :1].copy()
+        for first in range(0, len(windows), _WINDOWS_AT_ONCE):
+            block = slice(first, first + _WINDOWS_AT_ONCE)
+            scores[block] += likeness(everyones[windows[block]], points, _SHARPNESS) @ coefficients
+        shares = scores.clip(min=0)
+        shares[:, 0] *= _UNKNOWN_WEIGHT
+        shares **= 2  # a regression's scores are flatter than the chances that they stand for
+        shares /= shares.sum(1, keepdims=True).clip(min=1e-6)
+        return np.where(before > 0, before * shares, scores)
 
     def _scores(self, windows: np.ndarray) -> np.ndarray:
-        """Roughly, each class's chance. Where a model's row is labelled, it stays as it is."""
-        corrections = self._corrections(windows, self._fitted)
+        """Under the user's spans, a model's rows stay as they are."""
+        scores = self._corrected(windows, self._regression)
         if self._timelines:
-            corrections[self.is_labelled[windows]] = 0
-        return self._prior(windows, np.ones(len(self._given), bool)) + corrections
+            is_labelled = self.is_labelled[windows]
+            scores[is_labelled] = self._prior(windows[is_labelled], self._regression.trusted)
+        return scores
 
     def doubt(self, windows: np.ndarray) -> np.ndarray:
         """From 0 for a sure class to 1 for none."""
@@ -161,10 +174,9 @@ class Suggester:
         folds = np.random.default_rng(0).permutation(len(self._spans))[numbers] % _FOLDS
         totals = np.zeros((len(self._spans), len(self._names)))
         for fold in np.unique(folds):
-            fitted = self._fit(labelled[folds != fold], trusted)
+            regression = self._fit(labelled[folds != fold], trusted)
             judged = labelled[(folds == fold) & is_judged]
-            scores = self._prior(judged, trusted) + self._corrections(judged, fitted)
-            np.add.at(totals, self._span_at[judged], scores)
+            np.add.at(totals, self._span_at[judged], self._corrected(judged, regression))
         counts = np.bincount(numbers[is_judged], minlength=len(totals)).clip(min=1)
         ranked = []
         for (recording, span, label, _), scores in zip(

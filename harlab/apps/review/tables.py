@@ -62,7 +62,17 @@ class LabelTables:
     def write(self, recording: Recording, spans: Sequence[Span], version: object) -> bool:
         """False, with nothing written, if the table is no longer at `version`."""
         self._folder.remember(recording)
+        if version is None and self._folder.dataset.has_null_time(recording):
+            self._exempt_if_unlabelled(recording)
         return self._write(self._folder.table_of(recording), spans, version)
+
+    def _exempt_if_unlabelled(self, recording: Recording) -> None:
+        """Under `unlabelled: as-null`, its first span would make all its other time null."""
+        if not spans_of(recording):
+            description = read_yaml(self._folder.description_file)
+            entry = description.setdefault("recordings", {}).setdefault(str(recording), {})
+            entry["unlabelled"] = "ignore"
+            self._folder.save_description(description)
 
     def _write(self, table: Path, spans: Sequence[Span], version: object) -> bool:
         # A column `label` keeps the reader from taking another, such as `activity`, for it.

@@ -1,4 +1,4 @@
-"""The advisor in a process of its own, so that no zoom waits for torch and no fault ends the page.
+"""The advisor in a process of its own, so that no zoom waits for it and no fault ends the page.
 
 Calls and answers are pickled over that process's standard input and output. It ends when its
 input does, so it does not outlive a server that was killed.

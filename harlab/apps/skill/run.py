@@ -99,7 +99,7 @@ def assess_skill(
                 spans,
                 marks,
                 time_uses,
-                source.unlabelled_is_null,
+                source.has_null_time(recording),
                 rula_defaults,
             )
         )

@@ -4,7 +4,7 @@ import pytest
 from review_client import SENSOR, TIME, as_fit_reads, labels_as_fit_reads, review_of, snapshot
 from samples import write, write_ramps
 
-from harlab import HarlabError
+from harlab import HarlabError, WindowDataModule
 from harlab.apps.review import folder
 from harlab.datasets import open_dataset
 from harlab.recording import Span
@@ -213,3 +213,16 @@ def test_a_later_change_to_the_datas_description_or_files_is_pointed_out(data, o
     other = write(tmp_path / "other.yaml", "unlabelled: as-null")
     with pytest.raises(HarlabError, match="Leave out --dataset"), folder.opened(data, out, other):
         pass
+
+
+def test_under_as_null_a_moment_does_not_make_the_rest_of_its_recording_null(data, out):
+    write(data / "dataset.yaml", "unlabelled: as-null")
+    first, second = sorted(data.rglob("labels.csv"))[:2]
+    first.unlink()
+    with review_of(data, out) as client:
+        client.save([(2, 6, "a")], recording=0)
+        client.save([(2, 6, "a")], recording=1)
+    module = WindowDataModule(data, out)
+    module.setup("fit")
+    assert second.exists() and module.truth[0] == [(2, 6, ("a",))]
+    assert [segment.labels for segment in module.truth[1]] == [("null",), ("a",), ("null",)]
