@@ -90,6 +90,7 @@ class Api:
             _route("GET", f"{stream}/poses", self.poses),
             _route("GET", f"{stream}/media", self.media),
             _route("GET", f"{stream}/media/status", self.media_status),
+            _route("GET", f"{stream}/media/still", self.still),
             _route("GET", f"{recording}/labels", self.labels),
             _route("PUT", f"{recording}/labels", self.save_labels),
             _route("GET", "classes", self.classes),
@@ -169,6 +170,10 @@ class Api:
 
     def media_status(self, request: Request) -> object:
         return self._conversions.status(self._playback(request))
+
+    def still(self, request: Request) -> Response:
+        picture = self._playback(request).still(_number(request, "at", float))
+        return Response(picture, media_type="image/jpeg")
 
     def media(self, request: Request) -> Response:
         playback, deadline = self._playback(request), time.monotonic() + _MEDIA_PATIENCE

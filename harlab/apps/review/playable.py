@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -83,20 +84,29 @@ def convert(
     file.write(_REST_IS_PADDING)
 
 
+def upright_size(footage: Footage, picture: DecodedPicture) -> tuple[int, int]:
+    """The width and height at which the page shows it: even numbers of square pixels."""
+    size = np.array([picture.frame.width * _pixel_aspect(footage), picture.frame.height])
+    size = size[::-1] if picture.quarter_turns % 2 else size
+    width, height = (size * min(1, LONGEST_SIDE / size.max()) / 2).round().clip(min=1) * 2
+    return int(width), int(height)
+
+
+@lru_cache(maxsize=16)
+def _pixel_aspect(footage: Footage) -> float:
+    with open_track(footage.extent.path, "video") as (_, source):
+        return float(source.sample_aspect_ratio or 1)
+
+
 class _VideoWriter:
     def __init__(self, container: Any, footage: Footage, start: float) -> None:
         self._container, self._footage, self._start = container, footage, start
         self._scaler = VideoReformatter()
         if (first := next(footage.pictures(0), None)) is None:
             raise HarlabError(f"{footage.extent.path} holds no frame that can be decoded.")
-        with open_track(footage.extent.path, "video") as (_, source):
-            width = first[1].frame.width * float(source.sample_aspect_ratio or 1)
-        size = np.array([width, first[1].frame.height])
-        size = size[::-1] if first[1].quarter_turns % 2 else size
-        size = (size * min(1, LONGEST_SIDE / size.max()) / 2).round().clip(min=1) * 2
         options = {"preset": "superfast", "crf": "25", "bf": "0", "forced-idr": "1"}
         self._stream = container.add_stream("libx264", 30, options, pix_fmt="yuv420p")
-        self._stream.width, self._stream.height = map(int, size)
+        self._stream.width, self._stream.height = upright_size(footage, first[1])
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
         self._stream.codec_context.colorspace = first[1].frame.colorspace or 2  # 0 is RGB
         self._durations: dict[int, int] = {}

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harlab.apps.review import playable
+from harlab.apps.review import playable, stills
 from harlab.apps.review.arrays import REVISION
 from harlab.data.cache import Entry, Facts
 from harlab.datasets.footage import Footage
@@ -62,6 +62,12 @@ class Playback:
     def file(self) -> tuple[Path, str] | None:
         """With its media type. None until `prepare` is done, or once the cache was emptied."""
         return self._ready if self._ready and self._ready[0].is_file() else None
+
+    def still(self, second: float) -> bytes:
+        """As a JPEG. `second` is of the played file."""
+        if not self._video:
+            raise HarlabError(f"{self._files[0]} has no pictures.")
+        return stills.jpeg_at(self._video, self.zero + second)
 
     def prepare(self, take_turn: Callable[[], None]) -> None:
         """`take_turn` is called before a conversion and throughout it. It may wait, or cancel."""

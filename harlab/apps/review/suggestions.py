@@ -5,7 +5,7 @@ regression on the embeddings learns where the labels differ from it, and carries
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -71,8 +71,10 @@ class Suggester:
 
         self._given, self._sureness = np.zeros(count, int), np.ones(count, np.float32)
         for index, name in enumerate(embeddings.recordings):
-            for row in sorted(timelines.get(name, ()), key=lambda row: row.confidence):
-                windows = embeddings.during(index, row.start, row.end)
+            rows = sorted(timelines.get(name, ()), key=lambda row: row.confidence)
+            # The first pass reaches the windows at the signal's edge, which have no middle.
+            for reach, row in product((0.5, 0), rows):
+                windows = embeddings.during(index, row.start - reach, row.end + reach)
                 self._given[windows.start : windows.stop] = self._index(row.label)
                 self._sureness[windows.start : windows.stop] = row.confidence
         self._regression = self._fit(np.flatnonzero(self.is_labelled), np.ones(count, bool))

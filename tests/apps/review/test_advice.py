@@ -96,7 +96,7 @@ def test_a_correction_changes_the_models_timeline_for_like_work_alone():
     embeddings, _ = embeddings_of(SHIFT, SHIFT)
     said = [(0, 50, "idle"), (50, 51, "wave"), (51, 100, "idle"), (100, 110, "lift")]
     said += [(110, 210, "idle"), (210, 220, "lift"), (220, 300, "idle"), (300, 310, "lift")]
-    timelines = dict.fromkeys(embeddings.recordings, [Suggestion(*row, 0.8) for row in said])
+    timelines = {name: [Suggestion(*row, 0.8) for row in said] for name in embeddings.recordings}
     assert rows_of(Suggester(embeddings, {}, timelines).timeline(1)) == said
 
     corrected = Suggester(embeddings, {"p0/day": spans((210, 220, "saw"))}, timelines)

@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 from browser import chromium
+from PIL import Image
 from review_client import review_of
 from samples import write, write_video
 
@@ -75,6 +76,15 @@ def played(client, recording=0, stream=0):
     while not (status := client.get(f"{media['url']}/status").json())["ready"]:
         assert status["error"] is None and 0 <= status["progress"] <= 1
     return media, client.get(media["url"]).content
+
+
+@pytest.mark.parametrize(("index", "name"), [*enumerate(VIDEOS)])
+def test_a_still_is_the_frame_of_its_time_in_any_order(client, index, name):
+    media, times = client.json(f"recordings/{index}")["streams"][0]["media"], VIDEOS[name][1]
+    for frame in (0, 1, 2, 12, 19, 5):
+        at = (on_clock(times[frame] + 0.02, times[0]) - media["start"]) / media["speed"]
+        still = Image.open(io.BytesIO(client.get(f"{media['url']}/still?at={at}").content))
+        assert np.mean(still) == pytest.approx(BRIGHTNESS[frame], abs=4)
 
 
 def frames_of(content):

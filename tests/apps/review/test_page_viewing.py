@@ -36,6 +36,18 @@ def test_videos_show_the_playheads_frame_with_their_offsets(new_tab):
     tab.until(lambda: abs(side.evaluate(SHOWN_SECOND) - 5) < 0.35)
 
 
+def test_a_video_shows_its_frames_while_it_is_being_converted(new_tab, monkeypatch):
+    converting = {"ready": False, "progress": 0.25, "error": None}
+    monkeypatch.setattr("harlab.apps.review.playback.Conversions.status", lambda *_: converting)
+    tab = new_tab().open(f"{FILMED}&at=12")
+    still = tab["img[alt=side]"]
+    expect(tab[".cover:visible"].last).to_contain_text("25%")
+    shown = SHOWN_SECOND.replace("video.seeking || video.readyState < 2", "!video.complete")
+    tab.until(lambda: abs(still.evaluate(shown) - 14) < 0.35)
+    tab.click(3, "#axis")
+    tab.until(lambda: abs(still.evaluate(shown) - 5) < 0.35)
+
+
 def test_videos_and_sound_play_in_step_and_a_selection_loops(new_tab):
     tab = new_tab().open(FILMED)
     tab.drag(8, 12)

@@ -9,7 +9,7 @@ const IN_STEP = 0.04; // seconds off that are left alone
 const CATCH_UP = 0.5; // up to here a player catches up by its speed, and beyond by seeking
 const INTO_FRAME = 0.001; // so that rounding never shows the frame before
 
-let players = []; // {stream, node, cover, problem, parkedAt: the second that it was paused at}
+let players = []; // {stream, node, still, cover, problem, isConverting, parkedAt: the second that it was paused at}
 let seenJumps = 0;
 
 const covers = ({ stream }) => stream.start - INTO_FRAME <= state.time && state.time <= stream.end;
@@ -28,6 +28,17 @@ export function mediaTime() {
   return player && player.stream.media.start + player.stream.media.speed * player.node.currentTime;
 }
 
+// While a video is being converted, its frames are fetched one at a time, as fast as they come.
+function showStill(player) {
+  const { stream, still } = player;
+  still.hidden = !(player.isConverting && stream.kind === "video" && covers(player));
+  if (still.hidden || !still.complete) return;
+  const second = (state.time - stream.media.start) / stream.media.speed + INTO_FRAME;
+  const address = `${stream.media.url}/still?at=${second.toFixed(4)}`;
+  still.onload = () => players.includes(player) && showStill(player);
+  if (still.getAttribute("src") !== address) still.src = address;
+}
+
 function keepInStep(player, jumped) {
   const { stream, node, cover } = player;
   const absence =
@@ -35,6 +46,7 @@ function keepInStep(player, jumped) {
   const message = player.problem || (stream.kind === "video" && !covers(player) ? `This video ${absence}.` : "");
   showText(cover, message);
   node.muted = state.sound !== stream.name;
+  showStill(player);
   if (!node.readyState || player.problem) return;
   const target = clamp((state.time - stream.media.start) / stream.media.speed, 0, node.duration);
   if (!state.playing || !covers(player) || target > node.duration - IN_STEP) {
@@ -71,8 +83,8 @@ function keepAllInStep() {
 // The server converts what a browser cannot decode, which may take a while.
 async function loadWhenReady(player) {
   const { stream, node } = player;
-  const report = (problem) => {
-    player.problem = problem;
+  const report = (problem, isConverting = false) => {
+    Object.assign(player, { problem, isConverting });
     keepAllInStep();
   };
   node.onloadedmetadata = () => {
@@ -86,7 +98,7 @@ async function loadWhenReady(player) {
       if (!players.includes(player)) return;
       if (error) return report(error);
       if (ready) return void (node.src = stream.media.url);
-      report(`Converting ${stream.name} for the browser${progress ? `: ${Math.round(100 * progress)}%` : "…"}`);
+      report(`Converting ${stream.name} to play with sound${progress ? `: ${Math.round(100 * progress)}%` : "…"}`, true);
     } catch (error) {
       if (!(error instanceof RequestFailed)) throw error;
       if (!error.serverIsGone) return report(error.message);
@@ -94,7 +106,7 @@ async function loadWhenReady(player) {
   }
 }
 
-// Replaces the players with ones for `streams`, and returns [{stream, node, cover}]. A cover says why nothing plays.
+// Replaces the players with ones for `streams`, and returns them. A cover says why nothing plays.
 export function openMedia(streams) {
   for (const { node } of players) {
     node.onerror = null;
@@ -104,6 +116,7 @@ export function openMedia(streams) {
   players = streams.map((stream) => ({
     stream,
     node: element(stream.kind, { preload: "auto", playsInline: true, ariaLabel: stream.name }),
+    still: element("img", { className: "still", alt: stream.name, hidden: true }),
     cover: element("p", { className: stream.kind === "video" ? "cover" : "note", hidden: true }),
     problem: "",
   }));

@@ -43,7 +43,7 @@ function layOut() {
     element("figure", {}, ...children, element("figcaption", { className: "text" }, name));
   skeletons = ofKind("skeleton").map((stream) => new Skeleton(stream));
   byId("stage").replaceChildren(
-    ...videos.map(({ stream, node, cover }) => tile(stream, node, cover)),
+    ...videos.map(({ stream, node, still, cover }) => tile(stream, node, still, cover)),
     ...skeletons.map(({ stream, canvas }) => tile(stream, canvas)),
   );
   byId("stage").hidden = !videos.length && !skeletons.length;
