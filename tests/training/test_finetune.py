@@ -200,6 +200,8 @@ def test_any_task_starts_from_the_encoders_of_any_other(run, workshop, language_
 def test_people_whom_the_first_model_knows_are_not_scored(harlab_cli, run, workshop, tmp_path):
     status, _, err = harlab_cli("finetune", run, workshop, "--test", "p01", "--out", tmp_path / "a")
     assert (status, "was trained on p01" in err, (tmp_path / "a").exists()) == (1, True, False)
+    chosen = harlab.finetune(run, workshop, None, BRIEF | {"data.test": []}, out=tmp_path / "v")
+    assert list(chosen.metrics["per_subject"]) == ["p05"]
     harlab.finetune(run, workshop, None, BRIEF | {"data.labelled": ["p02"]}, out=tmp_path / "b")
     assert list(
         harlab.evaluate(tmp_path / "b", workshop, out=tmp_path / "c").metrics["per_subject"]

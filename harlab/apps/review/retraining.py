@@ -38,11 +38,12 @@ def score_of(run: Path) -> str:
     record = read_yaml(run / "config.yaml")["run"]
     score = f"Macro F1 {metrics['macro_f1']:.2f} on {metrics['seconds']:.0f} s of your labels"
     if record["blocks"]:
-        return (
-            f"{score}, held out from the same people. With labels of three people or more, the "
-            "score is for a new person."
-        )
-    return f"{score} for {listing(record['split']['val'])}, whom the model was not trained on."
+        score += ", held out from the same people. A score for a new person needs labels of three."
+    else:
+        score += f" for {listing(record['split']['val'])}, whom the model was not trained on."
+    if any("model-labelled" in note for note in metrics["notes"]):
+        score += " Some of those labels are a model's, so the score may be too high."
+    return score
 
 
 class Retraining:
