@@ -195,6 +195,7 @@ def shift(options: Options) -> None:
         report_waits("save one of 2,000 spans", saving_waits(server))
         [video] = (stream["media"]["url"] for stream in streams if stream["kind"] == "video")
         server.wait_for_advisor()
+        report_waits("suggestions after a new label", suggesting_waits(server))
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(f"{server.base_url}api/project")
@@ -215,6 +216,20 @@ def saving_waits(server: Server) -> list[float]:
         ]
         started = time.perf_counter()
         server.put("api/recordings/0/labels", json=labels).raise_for_status()
+        waits.append(time.perf_counter() - started)
+    return waits
+
+
+def suggesting_waits(server: Server) -> list[float]:
+    """From a save until the whole recording's new timeline has arrived."""
+    waits = []
+    for number in range(3):
+        labels = server.json("recordings/0/labels")
+        labels["spans"][number]["values"] = {"label": "another step"}
+        started = time.perf_counter()
+        server.put("api/recordings/0/labels", json=labels).raise_for_status()
+        server.wait_for_advisor()
+        server.json("recordings/0/timeline")
         waits.append(time.perf_counter() - started)
     return waits
 

@@ -25,6 +25,9 @@ class StandInAdvisor:
     def labels_changed(self, recording, spans):
         self.spans[recording] = spans
 
+    def classes_renamed(self, names):
+        self.new_names = names
+
     def status(self):
         return self.current
 

@@ -415,6 +415,10 @@ class Fold:
     def refits(self) -> bool:
         """Whether validation data joins the training data for the last part of the schedule.
 
-        It does only where test data gives the score and harlab chose the validation data itself.
+        It does only where harlab chose the validation data itself, and either test data gives the
+        score or the user asks for it.
         """
-        return bool(self.settings.refit and self.split.test and not self.settings.val)
+        settings = self.settings
+        return bool(
+            settings.refit and not settings.val and (self.split.test or settings.train_on_all)
+        )

@@ -65,6 +65,7 @@ class WindowDataModule(Fold, LightningDataModule):
         seed: Chooses the validation people and the training batches. `seed_everything` does not.
         refit: The share of the epochs, at the end, in which the validation people that harlab
             chose are trained on too. It holds only while nothing watches validation.
+        train_on_all: With `refit`, they are trained on even where there is no test data.
         channels: Keeps the sensor channels whose names start with one of these; `[]` keeps all.
         window: The length of a window, in seconds.
         hop: The seconds from one window to the next. None is the window's length.
@@ -99,6 +100,7 @@ class WindowDataModule(Fold, LightningDataModule):
         synthetic: Sequence[str] = (),
         seed: int = 0,
         refit: float = 0.0,
+        train_on_all: bool = False,
         channels: Sequence[str] = FROM_MODEL,
         window: float = FROM_MODEL,
         hop: float | None = FROM_MODEL,
@@ -232,10 +234,12 @@ class WindowDataModule(Fold, LightningDataModule):
     @property
     def first_refit_epoch(self) -> int | None:
         """Counted from 0. None where the validation data never joins training."""
-        trainer = self.trainer
-        if not self.refits or trainer is None or not trainer.max_epochs or trainer.max_epochs < 0:
+        return self.refit_epoch_among(self.trainer.max_epochs) if self.trainer else None
+
+    def refit_epoch_among(self, epochs: int | None) -> int | None:
+        if not self.refits or not epochs or epochs < 0:
             return None
-        return max(1, round(trainer.max_epochs * (1 - self.settings.refit)))
+        return max(1, round(epochs * (1 - self.settings.refit)))
 
     def validation_is_trained_on(self) -> bool:
         first = self.first_refit_epoch

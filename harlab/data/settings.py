@@ -37,6 +37,7 @@ class DataSettings(Settings):
     epoch: Literal["auto", "pass"] | PositiveInt = "auto"
     balance: float = Field(default=0.5, ge=0, le=1)
     refit: float = Field(default=0.55, ge=0, lt=1)
+    train_on_all: bool = False
     augment: Augmentation | None = Augmentation()
     seed: NonNegativeInt = 0
 

@@ -13,6 +13,8 @@ from lightning.pytorch.callbacks import Checkpoint
 from harlab.data.batches import Batch
 
 History = list[dict[str, float]]
+VALIDATED = "validated.ckpt"
+"""The model before the validation people joined training, where nobody else can score it."""
 
 
 class Throughput(Callback):
@@ -51,6 +53,8 @@ class RunRecorder(Checkpoint):
         self.folder, self._by_validation, self._prints = folder, by_validation, prints_epochs
         self.history: History = []
         self.finished = False
+        self.last_validated_epoch: int | None = None
+        """Counted from 1. That epoch's model is kept as `VALIDATED` too, to be scored."""
         self._random: dict[str, torch.Tensor] = {}
         self._validation_loss: float | None = None
 
@@ -78,6 +82,8 @@ class RunRecorder(Checkpoint):
         self._validation_loss, self.finished = latest.get("val/loss"), trainer.should_stop
         if not self._by_validation or row.get("val/loss", -math.inf) < best:
             trainer.save_checkpoint(self.folder / "model.ckpt", weights_only=True)
+        if len(self.history) <= (self.last_validated_epoch or 0):
+            trainer.save_checkpoint(self.folder / VALIDATED, weights_only=True)
         self._save_last(trainer, module)
         if self._prints and trainer.is_global_zero:
             scores = [f"{name} {row[name]:.3f}" for name in sorted(row) if "speed/" not in name]

@@ -22,7 +22,7 @@ from harlab.recording import Dataset
 from harlab.training.fit import Callbacks, Loggers, Observers, check_out, set_up, train
 from harlab.training.recipe import Recipe, resolve, warn_of_unused
 from harlab.training.results import RunResult
-from harlab.training.run_record import RunRecord
+from harlab.training.run_record import SEEN_BEFORE, RunRecord
 
 _ENCODERS = (
     *("features", "encoder", "pretrained", "media_encoder"),
@@ -161,7 +161,9 @@ def _refuse_known_people(source: Task, module: WindowDataModule, inheritance: In
     known = module.known_to(source.spec, *scored)
     if inheritance.start.streams != source.spec.streams:
         known |= module.known_to(inheritance.start, *scored)
-    if known:
+    if known and module.settings.train_on_all and not split.test:
+        module.notes.append(SEEN_BEFORE)
+    elif known:
         raise HarlabError(
             f"The model was trained on {people.described(known)}, so a score on them would "
             "flatter it. Name other people in --test or --val, or keep to the new people with "

@@ -26,10 +26,17 @@ from harlab.nn.parts import Part
 from harlab.recording import Dataset
 from harlab.settings import read_yaml
 from harlab.training import run_folder, tracking
+from harlab.training.callbacks import VALIDATED
 from harlab.training.forest_training import ForestTraining
 from harlab.training.recipe import Recipe, resolve, warn_of_unused
 from harlab.training.results import Results, RunResult
-from harlab.training.run_record import RunRecord, people_by_role, scored_parts, split_notes
+from harlab.training.run_record import (
+    RunRecord,
+    people_by_role,
+    scored_parts,
+    scored_split,
+    split_notes,
+)
 from harlab.training.synthetic.generation import add_synthetic
 from harlab.training.trainer import Training
 
@@ -218,6 +225,8 @@ def train(
     """`build` builds the model for the data, and returns what it took over from another."""
     if isinstance(model, Forest) and observers.callbacks:
         raise HarlabError("A forest is not trained by Lightning's Trainer, so it has no callbacks.")
+    if isinstance(model, Forest) and recipe.data.train_on_all:
+        raise HarlabError("data.train_on_all is for neural networks. Leave it out.")
     with hardware.using(hardware.device_for(recipe.trainer.accelerator)):
         notes = add_synthetic(module, recipe, model.requirements)
         transfer = build() or []
@@ -286,11 +295,12 @@ def _run(
 def _score(
     training: Training | ForestTraining, module: WindowDataModule, record: RunRecord, folder: Path
 ) -> tuple[RunResult, Results]:
-    predictor = load(folder, trust=True, device=training.device)
+    is_early = module.refits and not module.split.test and (folder / VALIDATED).exists()
+    predictor = load(folder / VALIDATED if is_early else folder, True, training.device)
     results = Results(predictor, module.dataset, module.tracks, scored_parts(module))
     notes = results.notes() + split_notes(module) + record.notes + training.notes
     metrics = {
-        "split": "test" if module.split.test else "validation",
+        "split": scored_split(module, record),
         **results.metrics(),
         **predictor.model.cost(),
         "notes": notes,
@@ -302,4 +312,5 @@ def _score(
     if record.transfer:
         metrics["transfer"], facts["Fine-tuning"] = record.transfer, " ".join(record.transfer)
     run_folder.write_results(folder, results.timeline, results.page(facts, notes, metrics), metrics)
+    (folder / VALIDATED).unlink(missing_ok=True)
     return RunResult(run_folder.destination_of(folder), metrics, results.timeline), results

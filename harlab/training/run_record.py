@@ -12,6 +12,8 @@ from harlab.training.results import everything_in
 from harlab.training.run_folder import paths_of
 from harlab.training.tracking import Destination
 
+SEEN_BEFORE = "The first model was trained on the scored recordings, so the scores flatter it."
+
 
 class RunRecord(Settings):
     """The `run` section of `config.yaml`: with the recipe, all that resuming needs."""
@@ -71,6 +73,8 @@ def scored_parts(module: WindowDataModule) -> list[Part]:
     """The test data or, without any, the validation data. Refuses where neither can be scored."""
     split = module.split
     if not split.test and not split.val:
+        if module.settings.train_on_all:
+            return split.train
         raise HarlabError(
             "There is too little labelled data to hold any out for a score. Add recordings, or "
             "name people with --test or --val."
@@ -94,9 +98,17 @@ def scored_parts(module: WindowDataModule) -> list[Part]:
     return parts
 
 
+def scored_split(module: WindowDataModule, record: RunRecord) -> str:
+    if module.split.test:
+        return "test"
+    return "validation" if module.split.val and SEEN_BEFORE not in record.notes else "training"
+
+
 def split_notes(module: WindowDataModule) -> list[str]:
     split, notes = module.split, []
-    if not split.test:
+    if not split.test and not split.val:
+        notes.append("There were too few labels to hold any out, so these are training scores.")
+    elif not split.test:
         notes.append("No test people were named, so these are validation scores.")
     if split.test_by_time:
         notes.append(
@@ -113,5 +125,6 @@ def split_notes(module: WindowDataModule) -> list[str]:
         people = listing(module.subjects_of(split.val))
         notes.append(
             f"The validation data ({people}) joined training{when if module.trainer else ''}."
+            + " The scores and the timeline are from before that." * (not split.test)
         )
     return notes

@@ -257,6 +257,9 @@ class Training(_FolderTraining):
 
     def _fit(self, folder: Path, start: Path | None) -> None:
         self._accelerate()
+        if self._data.refits and not self._data.split.test:
+            epochs = self._trainer.max_epochs
+            self._recorder.last_validated_epoch = self._data.refit_epoch_among(epochs) or epochs
         super()._fit(folder, start)
 
     def _batch_options(self) -> str:

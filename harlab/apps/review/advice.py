@@ -48,5 +48,7 @@ class Status:
     """The last retrained model's score and whom it holds for, as a sentence."""
     model: str = ""
     """The last retrained model's run folder."""
+    command: str = ""
+    """What Retrain runs, for a terminal."""
     problem: str = ""
     """Why the last activity failed, with the remedy."""

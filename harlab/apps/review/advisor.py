@@ -1,6 +1,7 @@
 """The model's side of the page: suggestions that follow the labels, and retraining."""
 
 import logging
+import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -51,13 +52,14 @@ class Advisor:
         self._spans, self._streams, self._trust = dict(spans), streams, trust
         self._start = str(Path(model).resolve()) if model and Path(model).exists() else model or ""
         self._complete = listing.completely_labelled(dataset, spans)
+        self._new_names: Mapping[str, str] = {}
         self._given: Predictions | None = None
         self._model: Predictions | None = None
         self._advice: _Advice | None = None
         self._retraining: retraining.Retraining | None = None
         self._status, self._lock = Status(), threading.RLock()
         self._changed, self._is_closed = threading.Event(), False
-        self._thread = self._in_background(self._follow_the_labels)
+        self._in_background(self._follow_the_labels)
 
     # What the page asks
 
@@ -74,9 +76,14 @@ class Advisor:
             if self._advice:
                 self._update(activity="suggesting")
 
+    def classes_renamed(self, names: Mapping[str, str]) -> None:
+        """`names` has the user's name for each `label_key` that a model may still give."""
+        self._new_names = names
+        self._changed.set()
+
     def timeline(self, recording: str) -> list[Suggestion]:
         if not (advice := self._advice):
-            return list(self._model.timelines.get(recording, ())) if self._model else []
+            return []
         if recording not in advice.timelines:
             index = advice.embeddings.recordings.index(recording)
             advice.timelines[recording] = advice.suggester.timeline(index)
@@ -107,18 +114,16 @@ class Advisor:
 
     def retrain(self) -> None:
         with self._lock:
-            streams = self._ready().embeddings.streams
+            command = self._command(self._ready().embeddings)
             if self._retraining:
                 raise HarlabError("A model is being trained already.")
             spans = [span for spans in self._spans.values() for span in spans if not span.mark]
             classes = {label_key(span.values["label"]) for span in spans if "label" in span.values}
-            given = self._model_to_tune()
-            if len(classes) < (1 if given else 2):
+            if command[0] == "fit" and len(classes) < 2:
                 raise HarlabError("Label some moments of at least two classes first.")
-            streams = (given and given.streams) or streams
-            command = ["finetune", self._start] if given else ["fit"]
-            options = ["--streams", *(self._streams or streams)] + ["--trust"] * self._trust
-            self._retraining = retraining.Retraining(command, self._data, self._out, options)
+            if not classes:
+                raise HarlabError("Label or correct some moments first.")
+            self._retraining = retraining.Retraining(command, self._out)
             self._update(progress=0.0, problem="")
         self._in_background(self._finish_retraining)
 
@@ -143,10 +148,8 @@ class Advisor:
         with self._lock:
             self._status = replace(self._status, **fields)  # type: ignore[arg-type]
 
-    def _in_background(self, work: Callable[[], None]) -> threading.Thread:
-        thread = threading.Thread(target=self._reporting, args=[work], daemon=True)
-        thread.start()
-        return thread
+    def _in_background(self, work: Callable[[], None]) -> None:
+        threading.Thread(target=self._reporting, args=[work], daemon=True).start()
 
     def _reporting(self, work: Callable[[], None]) -> None:
         """The page goes on without advice, and shows why."""
@@ -155,30 +158,35 @@ class Advisor:
         except Exception as error:
             if not isinstance(error, HarlabError | OSError):
                 log.exception("The advice failed.")
-            self._update(activity="idle", progress=None, problem=str(error))
+            self._update(progress=None, problem=str(error))
+            if self._advice or work == self._follow_the_labels:
+                self._update(activity="idle")
 
     def _open_given(self) -> None:
         given = predictions_of(self._start, self._dataset, self._streams, self._trust)
         self._model = self._given = given
-        self._update(classes=tuple(given.classes), version=self._status.version + 1)
+        self._update(classes=tuple(given.classes))
 
     def _open_retrained(self, run: Path) -> None:
         self._model = predictions_of(run.resolve(), self._dataset, self._streams, self._trust)
         self._update(score=retraining.score_of(run), model=str(run))
 
-    def _model_to_tune(self) -> Predictions | None:
-        """None where there are labels on its own training recordings. It is then trained anew."""
-        labelled = {r.subject for r in self._dataset.recordings if self._spans.get(str(r))}
-        given = self._given
-        return given if given and given.can_be_tuned and not labelled & {*given.seen} else None
+    def _command(self, embeddings: Embeddings) -> list[str]:
+        given = self._given if self._given and self._given.can_be_tuned else None
+        streams = self._streams or (given and given.streams) or embeddings.streams
+        model = self._start if given else None
+        return retraining.command_for(model, self._data, self._out, streams, self._trust)
 
     def _follow_the_labels(self) -> None:
+        embeddings = embed(self._dataset, self._streams, lambda done: self._update(progress=done))
+        self._dataset = embeddings.readable_part_of(self._dataset)
+        if embeddings.left_out:
+            self._update(problem=f"{embeddings.why_left_out()} Then start harlab review again.")
         if self._start:
             self._reporting(self._open_given)
         if run := retraining.latest_run(self._out, self._start):
             self._reporting(lambda: self._open_retrained(run))
-        self._update(activity="preparing")
-        embeddings = embed(self._dataset, self._streams, lambda done: self._update(progress=done))
+        self._update(command=shlex.join(["harlab", *self._command(embeddings)]))
         picker = Picker(embeddings)
         self._update(progress=None)
         while not self._is_closed:
@@ -189,9 +197,9 @@ class Advisor:
     def _advise(self, embeddings: Embeddings, picker: Picker) -> None:
         with self._lock:
             spans, model = dict(self._spans), self._model
-        name = Path(self._start).name if model is self._given else "the retrained model"
+        name = "your model" if model is self._given else "the retrained model"
         filled = listing.with_null_time(embeddings, spans, self._complete)
-        suggester = Suggester(embeddings, filled, model.timelines if model else {})
+        suggester = Suggester(embeddings, filled, model.renamed(self._new_names) if model else {})
         has_span = listing.has_a_span(embeddings, spans)
         moments = islice(listing.moments(embeddings, picker, suggester, has_span), _MOST_MOMENTS)
         disagreements = suggester.disagreements(model.trained_on if model else [])

@@ -129,10 +129,9 @@ class Api:
         self._background.labels_are_read.wait(_PATIENCE)
         folder, loaded = self._store.folder, self._store.loaded()
         notes = [SIMULATED] * self._dataset.simulated + folder.notes
-        if self._dataset.unlabelled_is_null:
+        if self._dataset.unlabelled_is_null and self._store.came_with_labels():
             notes.append(
-                "In the recordings that came with labels, unlabelled time is trained as the class "
-                "null. In the others, it is left out."
+                "In the recordings that came with labels, unlabelled time is the class null."
             )
         if unnamed := [row["name"] for row in self._store.classes() if not row["trained"]]:
             notes.append(f"These classes are not trained on until renamed: {listing(unnamed)}.")

@@ -22,7 +22,7 @@ class Background:
         self.advisor: Any = None
         self.labels_are_read = threading.Event()
         self._stop = threading.Event()
-        self._problem = ""
+        self._problem, self._new_names = "", dict[str, str]()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -58,9 +58,12 @@ class Background:
                 store.on_change = self.advisor.labels_changed
 
     def status(self) -> Status:
-        """The model's classes join the user's as soon as the advisor knows them."""
+        """The model's classes join the user's, and the advisor learns of those that are renamed."""
         if not self.advisor:
             return Status(activity="idle", problem=self._problem) if self._problem else Status()
+        if (names := self._store.new_names()) != self._new_names:
+            self._new_names = names
+            self.advisor.classes_renamed(names)
         status = self.advisor.status()
         self._store.offer_classes(status.classes)
         return status

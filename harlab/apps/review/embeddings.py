@@ -1,17 +1,18 @@
 """Every second of a data set as a point, such that like work lies close. It reads no labels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 import numpy as np
 
 from harlab.data.cache import Entry, Facts
 from harlab.dsp.faults import within
+from harlab.errors import listing
 from harlab.recording import Dataset, Interval
 
 SIZE = 96
-_VERSION = 1
+_VERSION = 2
 """Part of the cache's key. Raise it with any change to the features."""
 
 
@@ -31,6 +32,15 @@ class Embeddings:
     """By recording, as `subjects` and `unworn` are."""
     unworn: Sequence[Sequence[Interval]]
     streams: Sequence[str]
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why a recording cannot be read."""
+
+    def readable_part_of(self, dataset: Dataset) -> Dataset:
+        recordings = (r for r in dataset.recordings if str(r) not in self.left_out)
+        return replace(dataset, recordings=tuple(recordings))
+
+    def why_left_out(self) -> str:
+        return f"Left out: {listing(self.left_out, 3)}. {next(iter(self.left_out.values()))}"
 
     def of(self, recording: int) -> slice:
         return slice(*self.firsts[recording : recording + 2])
@@ -88,4 +98,5 @@ def embed(
         covered,
         unworn,
         facts["streams"],
+        facts["left_out"],
     )

@@ -42,6 +42,8 @@ class Record(BaseModel):
     """In the order of the number keys."""
     renaming: list[str] = []
     """The entries of `rename` that are being applied to the tables."""
+    renamed: dict[str, str] = {}
+    """By `label_key`, what a class is called now. A model may still give the earlier name."""
     offered: list[str] = []
     """The classes that a model or `dataset.yaml` has added, so that a removed one stays away."""
 

@@ -72,8 +72,11 @@ def moments_to_label(
     """
     if not 0 < seconds <= MOST_SECONDS:
         raise HarlabError(f"--list takes a number of seconds above 0, and at most {MOST_SECONDS}.")
-    timelines = predictions_of(model, dataset, streams, trust).timelines if model else {}
     embeddings = embed(dataset, streams)
+    if embeddings.left_out:
+        log.warning("%s", embeddings.why_left_out())
+        dataset = embeddings.readable_part_of(dataset)
+    timelines = predictions_of(model, dataset, streams, trust).timelines if model else {}
     spans: Mapping[str, Sequence[Span]]
     spans = {str(recording): spans_of(recording) for recording in dataset.recordings}
     picker, has_span = Picker(embeddings, seed), has_a_span(embeddings, spans)

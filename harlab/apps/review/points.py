@@ -1,6 +1,7 @@
 """Computes the embeddings of a data set. It is the one part of them that needs torch."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -47,11 +48,34 @@ def _corrected(dataset: Dataset, streams: Sequence[str]) -> tuple[Spec, list[Tra
     return spec, aligned(recordings, tracks, spec, paced=False)
 
 
+def _unreadable(dataset: Dataset, streams: Sequence[str]) -> dict[str, str]:
+    reasons = {}
+    for recording in dataset.recordings:
+        named = [name for name in streams if name.casefold() in recording.streams]
+        try:
+            if named or not streams:
+                alone = replace(dataset, recordings=(recording,))
+                read_unlabelled(alone, named, RATE, VideoSettings(), _moves_with_the_body)
+        except HarlabError as error:
+            reasons[str(recording)] = str(error)
+    return reasons
+
+
 def write_points(
     file: BinaryIO, dataset: Dataset, streams: Sequence[str], report: Callable[[float], None]
 ) -> Facts:
     """A row is a window's start, and its point."""
-    spec, tracks = _corrected(dataset, streams)
+    try:
+        left_out, (spec, tracks) = {}, _corrected(dataset, streams)
+    except HarlabError:
+        left_out = _unreadable(dataset, streams)
+        if len(left_out) in (0, len(dataset.recordings)):
+            raise
+        recordings = (
+            replace(r, streams={}) if str(r) in left_out else r for r in dataset.recordings
+        )
+        dataset = replace(dataset, recordings=tuple(recordings))
+        spec, tracks = _corrected(dataset, streams)
     covered = list(map(covered_by, tracks))
     parts = [part for part in corpus.whole_parts(tracks) if covered[part.recording]]
     if not parts:
@@ -76,8 +100,8 @@ def write_points(
             write_rows(file, np.column_stack([outputs.steps, points]))
             windows[piece.recording] += len(points)
         report(float(ends[group[-1]] / ends[-1]))
-    unworn = list(map(unworn_in, tracks))
-    return {"windows": windows, "covered": covered, "unworn": unworn, "streams": spec.streams}
+    by_recording = {"windows": windows, "covered": covered, "unworn": [*map(unworn_in, tracks)]}
+    return {**by_recording, "streams": spec.streams, "left_out": left_out}
 
 
 def _pieces(part: Part, covered: Sequence[Interval]) -> list[Part]:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from harlab.errors import HarlabError, listing
 from harlab.files import write_text
-from harlab.io.description import FILE_NAME
 from harlab.settings import read_yaml
 
 FOLDER = "models"
 """In the label folder. It holds a numbered run folder for each retraining."""
 _START = "started-from.txt"
+_LEAST_SCORED_SECONDS = 120
 
 
 def _runs(labels: Path) -> list[Path]:
@@ -33,30 +33,41 @@ def latest_run(labels: Path, start: str) -> Path | None:
 
 
 def score_of(run: Path) -> str:
-    """As a sentence, with whom it holds for."""
+    """As sentences, with whom it holds for and how far."""
     metrics = json.loads((run / "metrics.json").read_bytes())
     record = read_yaml(run / "config.yaml")["run"]
-    score = f"Macro F1 {metrics['macro_f1']:.2f} on {metrics['seconds']:.0f} s of your labels"
+    if metrics["split"] == "training":
+        return "There is no score: no labels were left that are new to the model."
+    people = "the same people" if record["blocks"] else listing(record["split"]["val"])
+    classes = len(metrics["per_class"])
+    score = (
+        f"Macro F1 {metrics['macro_f1']:.2f} on {metrics['seconds']:.0f} s of {people}, held out, "
+        f"with {classes} class{'es' * (classes != 1)}."
+    )
+    if metrics["seconds"] < _LEAST_SCORED_SECONDS:
+        score += " That is too little to rely on."
     if record["blocks"]:
-        score += ", held out from the same people. A score for a new person needs labels of three."
-    else:
-        score += f" for {listing(record['split']['val'])}, whom the model was not trained on."
+        score += " With labels of three people, a new person is scored."
     if any("model-labelled" in note for note in metrics["notes"]):
-        score += " Some of those labels are a model's, so the score may be too high."
+        score += " Accepted suggestions may flatter it."
     return score
 
 
+def command_for(
+    model: str | None, data: Path, labels: Path, streams: Sequence[str], trust: bool
+) -> list[str]:
+    """What follows `harlab`: `finetune` from `model` or, without one, `fit`."""
+    words = ["finetune", model] if model else ["fit"]
+    words += [str(data), "--dataset", str(labels), "--streams", *streams]
+    return words + ["--data.train_on_all", "true"] + ["--trust"] * trust
+
+
 class Retraining:
-    def __init__(
-        self, command: Sequence[str], data: Path, labels: Path, options: Sequence[str]
-    ) -> None:
-        """`command` is `fit`, or `finetune` and its model."""
+    def __init__(self, command: Sequence[str], labels: Path) -> None:
         number = max((int(run.name) for run in _runs(labels)), default=0) + 1
         self.folder, self._is_stopped = labels / FOLDER / str(number), False
-        paths = [data.absolute(), "--dataset", labels.absolute() / FILE_NAME]
-        words = [*command, *paths, "--out", self.folder.absolute(), *options]
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "harlab", *map(str, words)],
+            [sys.executable, "-m", "harlab", *command, "--out", str(self.folder)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

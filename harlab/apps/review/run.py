@@ -81,7 +81,10 @@ def list_moments(
     """With `out`, its labels count as done. Nothing is written to it."""
     from harlab.apps.review.listing import moments_to_label
 
-    labelled = open_dataset(data, out if out and folder.has_labels(Path(out)) else dataset)
+    if out and not folder.has_labels(Path(out)):
+        log.warning("%s holds no labels yet.", out)
+        out = None
+    labelled = open_dataset(data, out or dataset)
     return moments_to_label(
         labelled, seconds, model=str(model) if model else None, streams=streams, trust=trust
     )

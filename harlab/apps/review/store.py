@@ -12,7 +12,7 @@ from typing import Any
 from harlab.apps.review.folder import LabelFolder
 from harlab.apps.review.spans import check_edit, class_name
 from harlab.apps.review.tables import LabelTables, Rename, dropped_keys, key_of
-from harlab.data.truth import class_order
+from harlab.data.truth import class_order, spans_of
 from harlab.datasets.assembly import renamed
 from harlab.errors import HarlabError, unknown
 from harlab.recording import MARKS, Interval, Recording, Span, label_key, merge_intervals
@@ -110,6 +110,14 @@ class LabelStore:
         """The labels that have been read so far, brought up to date."""
         with self.lock:
             return {name: self._current(self.folder.recordings[name]) for name in [*self._loaded]}
+
+    def came_with_labels(self) -> bool:
+        """Whether any recording that has been read has labels in the data itself."""
+        return any(
+            spans_of(self.folder.recordings[name])
+            for name, labels in self.loaded().items()
+            if labels.spans and not labels.error
+        )
 
     def labels(self, recording: Recording) -> Labels:
         if (labels := self.load(recording)).error:
@@ -227,6 +235,12 @@ class LabelStore:
                 self.folder.save_record()
                 self.version += 1
 
+    def new_names(self) -> dict[str, str]:
+        """By the key of each name that no class has any more."""
+        with self.lock:
+            in_use = set(map(label_key, self.folder.record.classes))
+            return {k: name for k, name in self.folder.record.renamed.items() if k not in in_use}
+
     def _known_key(self, name: object) -> str:
         if (key := label_key(name := class_name(name))) not in (names := self._class_names()):
             raise unknown("class", name, names.values())
@@ -261,6 +275,10 @@ class LabelStore:
                 if key not in unnamed and {key, label_key(target or "")} & {old_key, new_key}:
                     self._tables.write_out(key)
             self._tables.set_rename(names[old_key], new, moves_description=True)
+            record = self.folder.record
+            earlier = [key for key, name in record.renamed.items() if label_key(name) == old_key]
+            record.renamed |= dict.fromkeys([*earlier, old_key], new)
+            self.folder.save_record()
             self.loaded()
             self._class_names()
             self._tables.write_out(old_key)

@@ -4,6 +4,8 @@ A model's timeline is the starting point, or without a model `unknown` throughou
 regression on the embeddings learns where the labels differ from it, and carries that to like work.
 """
 
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -14,6 +16,8 @@ from scipy.linalg import solve
 from harlab.apps.review.advice import Disagreement, Suggestion
 from harlab.apps.review.embeddings import Embeddings
 from harlab.apps.review.picking import likeness
+from harlab.decoding.timeline import TimelineRow, joined
+from harlab.dsp.faults import without
 from harlab.dsp.viterbi import viterbi
 from harlab.recording import NOT_WORN, UNKNOWN, Span, label_key
 
@@ -24,7 +28,9 @@ _UNKNOWN_WEIGHT = 0.25
 _MOST_FITTED = 2500
 _WINDOWS_AT_ONCE = 2048
 _FOLDS, _WINDOWS_A_SPAN, _MOST_JUDGED = 5, 10, 40_000
-_LEAST_MARGIN = 0.1
+_LEAST_SPANS = 4
+"""Of a class, for the others to show what it is like."""
+_LEAST_MARGIN = 0.3
 """By which another class must lead the user's, to count as a disagreement."""
 
 Timelines = Mapping[str, Sequence[Suggestion]]
@@ -137,6 +143,8 @@ class Suggester:
     def reason(self, windows: range) -> str:
         """Why a moment is worth a look."""
         scores = self._scores(np.array(windows)).mean(0)
+        if scores.argmax() == 0 and self._timelines:
+            return "The model does not know this work"
         if scores.argmax() == 0:
             return "Unlike anything labelled so far" if len(scores) > 1 else "A typical moment"
         return f"Perhaps {self._names[scores.argmax()]} ({min(scores.max(), 1):.0%})"
@@ -144,21 +152,23 @@ class Suggester:
     def timeline(self, recording: int) -> list[Suggestion]:
         embeddings = self._embeddings
         rows = self._timelines.get(embeddings.recordings[recording], ())
-        overlap = any(a.end > b.start + 1e-6 for a, b in pairwise(rows))
         windows = np.arange(len(self._given))[embeddings.of(recording)]
-        if not self.is_labelled.any() or overlap or not len(windows):
+        if not self.is_labelled.any() or not len(windows):
             return list(rows)
-        scores, follows = self._scores(windows), embeddings.follows()[windows]
-        is_free = ~follows | (np.diff(self._given[windows], prepend=-1) != 0)
+        scores, given = self._scores(windows), self._given[windows]
+        is_break = ~embeddings.follows()[windows]
+        is_free = is_break | (np.diff(given, prepend=-1) != 0)
         path = viterbi(scores, np.where(is_free, 0, _SWITCH_COST)[:, None])
         confidence = scores[np.arange(len(path)), path].clip(0, 1)
-        starts = np.flatnonzero(~follows | (np.diff(path, prepend=-1) != 0))
-        suggestions = [Suggestion(*time, NOT_WORN, 1.0) for time in embeddings.unworn[recording]]
-        for first, stop in zip(starts, [*starts[1:], len(path)], strict=True):
-            _, time = embeddings.time_of(windows[first], windows[stop - 1] + 1)
-            sureness = round(float(confidence[first:stop].mean()), 4)
-            suggestions.append(Suggestion(*time, self._names[path[first]], sureness))
-        return sorted(suggestions)
+        changes = np.where((path != given) | (not rows), path, -1)
+        starts, changed = np.flatnonzero(is_break | (np.diff(changes, prepend=-2) != 0)), []
+        for first, stop in pairwise([*starts, len(path)]):
+            if changes[first] >= 0:
+                _, time = embeddings.time_of(windows[first], windows[stop - 1] + 1)
+                sureness = round(float(confidence[first:stop].mean()), 4)
+                changed.append(Suggestion(*time, self._names[path[first]], sureness))
+        unworn = [Suggestion(*time, NOT_WORN, 1.0) for time in embeddings.unworn[recording]]
+        return _joined([*changed, *_outside(rows or unworn, changed)])
 
     def disagreements(self, trained_on: Sequence[str]) -> list[Disagreement]:
         """Each span is judged by a regression that was fitted without it, the worst first.
@@ -180,13 +190,29 @@ class Suggester:
             judged = labelled[(folds == fold) & is_judged]
             np.add.at(totals, self._span_at[judged], self._corrected(judged, regression))
         counts = np.bincount(numbers[is_judged], minlength=len(totals)).clip(min=1)
-        ranked = []
+        sizes, ranked = Counter(labelled.label for labelled in self._spans), []
         for (recording, span, label, _), scores in zip(
             self._spans, totals / counts[:, None], strict=True
         ):
             other = int(scores.argmax())
-            if other and (margin := scores[other] - scores[label]) >= _LEAST_MARGIN:
+            can_judge = (is_new[recording] and self._timelines) or sizes[label] >= _LEAST_SPANS
+            if can_judge and other and (margin := scores[other] - scores[label]) >= _LEAST_MARGIN:
                 place = embeddings.recordings[recording], span.start, span.end
                 said = self._names[other], round(min(float(scores[other]), 1), 4)
                 ranked.append((-margin, Disagreement(*place, span.values["label"], *said)))
         return [disagreement for _, disagreement in sorted(ranked)]
+
+
+def _outside(rows: Sequence[Suggestion], holes: Sequence[Suggestion]) -> list[Suggestion]:
+    """`holes` are in order, and do not overlap."""
+    starts, ends, kept = [hole.start for hole in holes], [hole.end for hole in holes], []
+    for row in rows:
+        near = holes[bisect_right(ends, row.start) : bisect_left(starts, row.end)]
+        pieces = without([row[:2]], [hole[:2] for hole in near])
+        kept += [row._replace(start=start, end=end) for start, end in pieces]
+    return kept
+
+
+def _joined(rows: Sequence[Suggestion]) -> list[Suggestion]:
+    by_label = joined(sorted(map(TimelineRow._make, rows), key=lambda row: (row.name, row.start)))
+    return sorted(map(Suggestion._make, by_label))

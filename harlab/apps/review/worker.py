@@ -79,6 +79,9 @@ class AdvisorProcess:
     def labels_changed(self, recording: str, spans: Sequence[Span]) -> None:
         self._submit("labels_changed", recording, spans)
 
+    def classes_renamed(self, names: Mapping[str, str]) -> None:
+        self._submit("classes_renamed", names)
+
     def timeline(self, recording: str) -> list[Suggestion]:
         return self._rows("timeline", recording)
 

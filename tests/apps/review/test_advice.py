@@ -105,6 +105,15 @@ def test_a_correction_changes_the_models_timeline_for_like_work_alone():
     assert corrected.timeline(1)[0].confidence == pytest.approx(0.8, abs=0.05)
 
 
+def test_overlapping_rows_of_a_model_follow_a_correction_too():
+    embeddings, _ = embeddings_of(SHIFT, SHIFT)
+    rows = [Suggestion(0, 310, "idle", 0.9), Suggestion(20, 30, "talk", 0.6)]
+    timelines = dict.fromkeys(embeddings.recordings, rows)
+    corrected = Suggester(embeddings, {"p0/day": spans((210, 220, "saw"))}, timelines)
+    expected = [(0, 210, "idle"), (20, 30, "talk"), (210, 220, "saw"), (220, 310, "idle")]
+    assert rows_of(corrected.timeline(1)) == expected
+
+
 def test_a_mislabelled_span_is_the_one_disagreement():
     embeddings, _ = embeddings_of(SHIFT, SHIFT, SHIFT)
     right = [(0, 20, "idle"), (100, 110, "lift"), (210, 220, "saw"), (300, 310, "lift")]

@@ -9,7 +9,6 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
-import yaml
 
 import harlab
 from harlab.apps.review.advisor import Advisor
@@ -128,18 +127,38 @@ def test_with_a_model_the_timeline_is_that_of_predict(run, unlabelled, tmp_path)
 def test_a_model_that_does_not_fit_is_a_problem_and_the_rest_goes_on(run, full_workshop, tmp_path):
     data = full_workshop / "p01/monday/room.wav"
     with closing(Advisor(harlab.open_dataset(data), data, tmp_path, {}, str(run))) as advisor:
-        while not advisor.moments(1):
-            settled(advisor)
-        assert "The model reads" in advisor.status().problem
+        assert "The model reads" in settled(advisor).problem and advisor.moments(1)
+
+
+def test_a_broken_recording_is_named_and_the_others_get_advice(run, unlabelled, tmp_path):
+    data = shutil.copytree(unlabelled, tmp_path / "data")
+    (data / "p02/monday/wrist.csv").write_text("")
+    with closing(Advisor(harlab.open_dataset(data), data, tmp_path, {}, str(run))) as advisor:
+        assert "Left out: p02/monday" in settled(advisor).problem
+        assert advisor.timeline("p05/monday") and not advisor.timeline("p02/monday")
+        assert "p02/monday" not in {moment.recording for moment in advisor.moments(50)}
+
+
+def test_a_models_rows_take_the_new_name_of_a_class(run, unlabelled, tmp_path):
+    data = unlabelled / "p05"
+    with closing(Advisor(harlab.open_dataset(data), data, tmp_path, {}, str(run))) as advisor:
+        version = settled(advisor).version
+        before = [row.label for row in advisor.timeline("p05/monday")]
+        advisor.classes_renamed({"sand": "Smoothing"})
+        while advisor.status().version == version:
+            time.sleep(0.05)
+        after = [row.label for row in advisor.timeline("p05/monday")]
+    assert "sand" in before and after == [name.replace("sand", "Smoothing") for name in before]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("labelled", "command"), [("p05", "finetuned"), ("p01", "default")])
-def test_retraining_tunes_a_model_unless_the_labels_are_on_its_own_recordings(
-    run, workshop, unlabelled, tmp_path, labelled, command
+@pytest.mark.parametrize(("labelled", "score"), [("p05", "the same people"), ("p01", "no score")])
+def test_retraining_keeps_a_models_classes_and_scores_nothing_that_it_was_trained_on(
+    run, workshop, unlabelled, tmp_path, labelled, score
 ):
     name, data = f"{labelled}/monday", unlabelled / labelled
-    spans, dataset = {name: truth_of(workshop)[name]}, harlab.open_dataset(data)
+    corrections = [span for span in truth_of(workshop)[name] if span.values["label"] != "sand"]
+    spans, dataset = {name: corrections}, harlab.open_dataset(data)
     label_folder.write(tmp_path, dataset, spans)
     with closing(Advisor(dataset, data, tmp_path, spans, str(run))) as advisor:
         settled(advisor)
@@ -148,9 +167,8 @@ def test_retraining_tunes_a_model_unless_the_labels_are_on_its_own_recordings(
         assert not settled(advisor).score and not list(tmp_path.glob("models/*"))
         advisor.retrain()
         status = settled(advisor)
-    assert not status.problem and "held out from the same people" in status.score
-    config = yaml.safe_load((tmp_path / "models/1/config.yaml").read_text())
-    assert config["run"]["name"].endswith(command)
+    assert not status.problem and score in status.score
+    assert harlab.load(status.model).spec.classes == harlab.load(run).spec.classes
     with closing(Advisor(dataset, data, tmp_path, spans, str(run))) as restarted:
         assert settled(restarted).score == status.score
 

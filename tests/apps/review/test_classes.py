@@ -119,3 +119,12 @@ def test_a_kill_at_any_write_of_a_rename_leaves_it_done_or_not_begun(
         assert labels_as_fit_reads(data, copy) == reading and not [*copy.glob(".*")]
         if reading == after:
             assert "saw" in (copy / "p3/r0/labels.csv").read_text()
+
+
+def test_the_advisor_learns_what_a_models_classes_are_called_now(data, out):
+    with review_of(data, out) as client:
+        client.rename("a", "c"), client.rename("c", "d")
+    with review_of(data, out) as client:
+        assert client.advisor.new_names == {"a": "d", "c": "d"}
+        client.post("api/classes", json={"name": "a"}), client.json("status")
+        assert client.advisor.new_names == {"c": "d"}

@@ -65,14 +65,14 @@ export async function stopRetraining() {
 }
 
 export async function copyFitCommand() {
-  await navigator.clipboard.writeText(state.project.fit_command).catch(() => {
+  await navigator.clipboard.writeText(byId("fit-command").textContent).catch(() => {
     throw new Refusal("The browser does not allow copying here. Select the command and copy it yourself.");
   });
   say("The command is copied.");
 }
 
 function showStatus() {
-  const { activity, progress, source, score, model, problem } = state.status;
+  const { activity, progress, source, score, model, command, problem } = state.status;
   const [start, stop] = [byId("retrain"), byId("stop-retraining")];
   const hadFocus = [start, stop].includes(document.activeElement);
   [start.hidden, stop.hidden] = [activity === "retraining", activity !== "retraining"];
@@ -85,6 +85,7 @@ function showStatus() {
   );
   if (progress === null) byId("progress").removeAttribute("value");
   else byId("progress").value = progress;
+  setText(byId("fit-command"), command || state.project.fit_command);
   showText(byId("source"), source);
   showText(byId("score"), score);
   showText(byId("problem"), problem);
@@ -116,7 +117,6 @@ function showDisagreements() {
 }
 
 export function startModel() {
-  byId("fit-command").textContent = state.project.fit_command;
   watch(["status"], showStatus);
   watch(["disagreements"], showDisagreements);
   watch(["recording"], () => loadTimeline().catch(ignoreFailure));

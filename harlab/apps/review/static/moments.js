@@ -48,7 +48,7 @@ async function nextVaried() {
   throw new Refusal(
     state.status?.activity === "preparing"
       ? "The recordings are still being prepared, so there are no moments yet. You can label by hand meanwhile."
-      : "No unlabelled moment is left to suggest.",
+      : state.status?.problem || "No unlabelled moment is left to suggest.",
   );
 }
 

@@ -46,6 +46,7 @@ function layOut() {
     ...videos.map(({ stream, node, still, cover }) => tile(stream, node, still, cover)),
     ...skeletons.map(({ stream, canvas }) => tile(stream, canvas)),
   );
+  byId("stage").classList.toggle("large", !state.recording.streams.some(({ kind }) => kind === "sensor"));
   byId("stage").hidden = !videos.length && !skeletons.length;
 
   scrolledIntoView.disconnect();
