@@ -61,7 +61,7 @@ class FixedFeatures(Recogniser):
 
     def _blocks(self, inputs: Streams, present: Streams) -> dict[tuple[str, str], Tensor]:
         """By stream and kind, `[batch, window, feature]`."""
-        blocks = {}
+        blocks: dict[tuple[str, str], Tensor] = {}
         banks: Any = self.banks
         for stream, stage, bank in zip(self.spec.inputs, self.stages, banks, strict=True):
             mask = present[stream.name]
