@@ -31,6 +31,12 @@ def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def local(name: str) -> Path | None:
+    """`HARLAB_WEIGHTS` names a folder in which weights that have moved are found by name."""
+    moved = [Path(folder) / Path(name).name] if (folder := os.environ.get("HARLAB_WEIGHTS")) else []
+    return next((path for path in [*moved, Path(name)] if path.exists()), None)
+
+
 def is_scratch(path: Path) -> bool:
     """Whether `replacing` made the file, which a killed process leaves behind."""
     return bool(re.fullmatch(r"\.[0-9a-f]{32}(\.\w+)?", path.name)) and path.is_file()

@@ -122,6 +122,8 @@ class Stream:
     files: tuple[Path, ...] = ()
     as_written: "Stream | None" = None
     """The table with its counters, and with nothing converted. Models of 0.2.0 learnt on that."""
+    video: "Stream | None" = None
+    """What a computed stream, such as `chest.pose`, is computed from."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ class Recording:
     subject: str
     name: str
     streams: Mapping[str, Stream]
+    """A video's computed streams answer to their names, but are not listed."""
     spans: Callable[[], list[Span]]
     spans_key: str | None
     origin: Callable[[], int | None]
@@ -175,6 +178,10 @@ class Dataset:
     @property
     def streams(self) -> list[str]:
         return sorted({name for recording in self.recordings for name in recording.streams})
+
+    def has_stream(self, name: str) -> bool:
+        """Also true of a computed stream, which `streams` does not list."""
+        return any(name in recording.streams for recording in self.recordings)
 
     def has_null_time(self, recording: Recording) -> bool:
         """Whether the time between the recording's spans is the class null."""

@@ -17,6 +17,7 @@ from harlab.simulation import write_workshop
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests share the cores among themselves
 torch.set_num_threads(1)
+_POSE_WEIGHTS = Path(os.environ.get("HARLAB_WEIGHTS", ""), "pose_landmarker_full.task").absolute()
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -54,6 +55,15 @@ def private_cache(tmp_path_factory):
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
+
+
+@pytest.fixture(scope="session")
+def pose_weights(private_cache):
+    """Puts BlazePose into the tests' HARLAB_WEIGHTS, from the one that pytest was started with."""
+    pytest.importorskip("ai_edge_litert")
+    if not _POSE_WEIGHTS.is_file():
+        pytest.skip(f"HARLAB_WEIGHTS has no {_POSE_WEIGHTS.name}")
+    return Path(shutil.copy(_POSE_WEIGHTS, os.environ["HARLAB_WEIGHTS"]))
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harlab.datasets import computed
 from harlab.datasets.clock import Clock, Extent
 from harlab.datasets.footage import Footage
 from harlab.dsp.timing import measured_rate, tidy
@@ -34,19 +35,37 @@ MAX_RATE = 100_000
 
 
 class _Streams(Mapping[str, Stream]):
-    """A video is probed for sound only when its audio stream is asked for, or all are listed."""
+    """A video is probed for sound only when its audio stream is asked for, or all are listed.
+
+    The `unlisted` streams are made when they are asked for by name.
+    """
 
     def __init__(
-        self, streams: dict[str, Stream], exists: Callable[[str], bool], aliases: Mapping[str, str]
+        self,
+        streams: dict[str, Stream],
+        unlisted: Mapping[str, Callable[[], Stream]],
+        exists: Callable[[str], bool],
+        aliases: Mapping[str, str],
     ) -> None:
-        self._streams, self._exists, self._aliases = streams, cache(exists), aliases
+        self._streams, self._unlisted = streams, unlisted
+        self._exists, self._aliases = cache(exists), aliases
+
+    def _key(self, name: str) -> str:
+        if name in self._streams:
+            return name
+        ending = next(filter(name.endswith, (SOUND_TRACK, *computed.MODULES)), "")
+        base = name.removesuffix(ending)
+        return self._aliases.get(name) or self._aliases.get(base, base) + ending
+
+    def __contains__(self, name: object) -> bool:
+        key = self._key(str(name))
+        return (key in self._streams or key in self._unlisted) and self._exists(key)
 
     def __getitem__(self, name: str) -> Stream:
-        base = name.removesuffix(SOUND_TRACK)
-        key = name if name in self._streams else self._aliases.get(base, base) + name[len(base) :]
-        if not self._exists(key):
+        if name not in self:
             raise KeyError(name)
-        stream = self._streams[key]
+        key = self._key(name)
+        stream = self._streams.get(key) or self._unlisted[key]()
         as_written = stream.as_written and replace(stream.as_written, name=name)
         return replace(stream, name=name, as_written=as_written)
 
@@ -239,12 +258,24 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         media_key = _fingerprint([*footage.paths], footage.medium, clocks.get(name))
         load_footage = partial(load_media, name, footage)
         streams[name] = Stream(name, media_key, load_footage, footage.medium, files=footage.paths)
+    unlisted = {
+        name + ending: partial(
+            computed.computed_stream,
+            stream,
+            ending,
+            description.of_stream(name + ending, name),
+            clocks.get(name, ClockDescription()),
+        )
+        for name, stream in streams.items()
+        for ending in computed.MODULES
+        if stream.medium == "video"
+    }
     label_paths = list(sources.labels.paths if sources.labels else ())
     keys = [stream.key for stream in streams.values()]
     return Recording(
         sources.subject,
         sources.name,
-        _Streams(streams, exists, sources.aliases),
+        _Streams(streams, unlisted, exists, sources.aliases),
         spans,
         key and _fingerprint(label_paths, keys, description.of_labels(), description.rename),
         lambda: clock.origin,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from harlab.errors import HarlabError, unknown
 from harlab.io import descriptions
@@ -57,6 +57,8 @@ class StreamDescription(TimeDescription):
     """Metres per unit of a skeleton's coordinates."""
     files: str | None = None
     """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
+    person: PositiveInt | None = None
+    """Whom to follow in a video, by the number that `harlab pose` shows."""
 
 
 class AsWritten(StreamDescription):

@@ -1,7 +1,6 @@
 """Pretrained networks. Their weights come from the hub or a local path, and are never random."""
 
 import hashlib
-import os
 from collections.abc import Hashable
 from functools import lru_cache
 from itertools import chain
@@ -13,13 +12,8 @@ import torch
 from torch import nn
 
 from harlab.errors import HarlabError
+from harlab.files import local
 from harlab.nn.hardware import current_device
-
-
-def local(name: str) -> Path | None:
-    """`HARLAB_WEIGHTS` names a folder in which weights that have moved are found by name."""
-    moved = [Path(folder) / Path(name).name] if (folder := os.environ.get("HARLAB_WEIGHTS")) else []
-    return next((path for path in [*moved, Path(name)] if path.exists()), None)
 
 
 def lasting_name(name: str) -> str:

@@ -1,0 +1,1 @@
+"""What networks see in a video: people, and the streams that are computed from it."""

@@ -1,0 +1,122 @@
+"""Everybody in a video, in every frame."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from harlab.data.cache import Facts
+from harlab.errors import HarlabError, listing
+from harlab.vision.blazepose import BlazePose
+from harlab.vision.chunks import Frames, computed_in_chunks
+from harlab.vision.identities import identify
+from harlab.vision.sightings import EARS, FACE, SHOULDERS, SIGHTING, joints_named, trunk_size
+from harlab.vision.tracking import track_chunk
+from harlab.vision.weights import pose_weights
+
+REVISION = 1
+"""Raise this with any change to the sightings."""
+_LEAST_SECONDS = 0.4
+"""Whoever is seen for less, in a longer video, may be a coat on a hook, and gets no number."""
+
+
+@dataclass(frozen=True)
+class People:
+    """Places in the picture are shares of the upright frame's width and height, from top left."""
+
+    source: Path
+    sightings: np.ndarray
+    """Rows of `SIGHTING` in order of time, memory-mapped."""
+    size: tuple[int, int]
+    """The width and height of the picture that their `pixels` refer to."""
+    frames: int
+
+    @cached_property
+    def persons(self) -> np.ndarray:
+        """For each sighting. 1 is the person most in view, and 0 someone who was only glimpsed."""
+        identities = identify(self.sightings)
+        if not len(identities):
+            return identities
+        views = [
+            trunk_size(block["pixels"]) * block["visibility"].mean(1)
+            for block in np.split(self.sightings, range(4096, len(identities), 4096))
+        ]
+        times, frames = self.sightings["time"][[0, -1]], self.sightings["frame"][[0, -1]]
+        seconds = np.bincount(identities) * np.ptp(times) / max(1, np.ptp(frames))
+        is_counted = (seconds >= _LEAST_SECONDS) | (np.bincount(identities) > self.frames / 2)
+        in_view = np.bincount(identities, np.concatenate(views)) * is_counted
+        ranks = np.argsort(np.argsort(-in_view, kind="stable")) + 1
+        return (ranks * is_counted)[identities]
+
+    @property
+    def numbers(self) -> range:
+        return range(1, int(self.persons.max(initial=0)) + 1)
+
+    def rows_of(self, person: int | None) -> np.ndarray:
+        """The indices of a person's sightings; by default, of the one most in view."""
+        if not self.numbers:
+            raise NobodyInView(
+                f"Nobody was found in {self.source}. Film from a few metres away, with the head "
+                "and the trunk in the picture."
+            )
+        if person and person not in self.numbers:
+            raise HarlabError(
+                f"{self.source} shows no person {person}, only {listing(self.numbers)}. "
+                "`harlab pose` shows who has which number."
+            )
+        return np.flatnonzero(self.persons == (person or 1))
+
+    def heads(self, start: float, end: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of everybody from `start` to before `end`: times, boxes and confidences from 0 to 1.
+
+        A box is left, top, right and bottom, and may reach beyond the picture.
+        """
+        times = self.sightings["time"]
+        sightings = self.sightings[bisect_left(times, start) : bisect_left(times, end)]
+        pixels = sightings["pixels"][..., :2]
+        centres = (pixels[:, EARS].sum(1) + pixels[:, 0]) / 3
+        face = np.linalg.norm(pixels[:, FACE] - centres[:, None], axis=2).max(1)
+        neck = np.linalg.norm(pixels[:, SHOULDERS].mean(1) - centres, axis=1)
+        radii = np.max([1.5 * face, 0.6 * neck, 0.27 * trunk_size(pixels)], 0)[:, None]
+        boxes = np.hstack([(centres - radii) / self.size, (centres + radii) / self.size])
+        return (
+            sightings["time"],
+            boxes,
+            sightings["score"] * sightings["visibility"][:, FACE].max(1),
+        )
+
+    def hands(self, person: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Times, and the places `[time, left or right, 2]` of the palms. NaN where not seen."""
+        rows, joints = self.rows_of(person), joints_named("wrist", "index", "pinky")
+        places = self.sightings["pixels"][rows[:, None], joints, :2].reshape(-1, 3, 2, 2).mean(1)
+        places[self.sightings["visibility"][rows[:, None], joints[:2]] < 0.5] = np.nan
+        return self.sightings["time"][rows], places / self.size
+
+
+class NobodyInView(HarlabError):
+    pass
+
+
+def version() -> tuple:
+    """What the sightings of any video depend on."""
+    return REVISION, pose_weights().sha256
+
+
+def people_in(paths: Sequence[Path]) -> People:
+    """Through the cache. `paths` are a video's chapters, and times are the files' own."""
+    network = cache(partial(BlazePose, pose_weights()))
+
+    def write(frames: Frames, file: BinaryIO, before: Facts) -> Facts:
+        return track_chunk(network(), frames, file, before)
+
+    entry = computed_in_chunks(paths, version(), "people", write)
+    sightings = (
+        entry.rows(1).ravel().view(SIGHTING) if entry.facts["bytes"] else np.empty(0, SIGHTING)
+    )
+    return People(
+        paths[0], np.asarray(sightings), tuple(entry.facts["size"]), entry.facts["frames"]
+    )
