@@ -52,6 +52,7 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HARLAB_WEIGHTS", str(tmp_path_factory.mktemp("weights")))
+        patch.setattr("harlab.vision.weights.ADDRESS", "nowhere")  # no test asks the publisher
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield

@@ -1,6 +1,8 @@
 """BlazePose's two networks (Bazarevsky et al., 2020): one finds people, one places their joints."""
 
 import math
+import struct
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ _ANCHORS = np.concatenate(
         for cells, count in ((28, 2), (14, 2), (7, 6))
     ]
 )
-_OTHER_SIDE = [BLAZEPOSE.index(other_side(name)) for name in BLAZEPOSE]
+OTHER_SIDE = [BLAZEPOSE.index(other_side(name)) for name in BLAZEPOSE]
 
 
 class Crop(NamedTuple):
@@ -79,6 +81,7 @@ class Detection(NamedTuple):
     face: np.ndarray
     """Its centre, in pixels."""
     crop: Crop
+    score: float
 
 
 class Pose(NamedTuple):
@@ -104,8 +107,9 @@ class _Network:
             raise HarlabError(
                 "Pose from video needs the extra `pose`: pip install ai-edge-litert"
             ) from None
-        self._interpreter = Interpreter(model_content=content, num_threads=1)
+        self._interpreter = Interpreter(model_content=_pruned(content, sizes), num_threads=1)
         self._interpreter.allocate_tensors()
+        self._in_use = threading.Lock()
         [image] = self._interpreter.get_input_details()
         outputs = {out["shape"].prod(): out for out in self._interpreter.get_output_details()}
         if image["shape"].tolist() != [1, side, side, 3] or not outputs.keys() >= {*sizes}:
@@ -113,9 +117,28 @@ class _Network:
         self._input, self._outputs = image["index"], [outputs[size]["index"] for size in sizes]
 
     def __call__(self, image: np.ndarray) -> list[np.ndarray]:
-        self._interpreter.set_tensor(self._input, image[None])
-        self._interpreter.invoke()
-        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+        with self._in_use:  # tables, and so poses, are read in several threads
+            self._interpreter.set_tensor(self._input, image[None])
+            self._interpreter.invoke()
+            return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+
+def _pruned(content: bytes, sizes: tuple[int, ...]) -> bytes:
+    """Without the layers that serve only other outputs. The person's mask takes 40% of the time."""
+    from ai_edge_litert.schema_py_generated import ModelT
+    from flatbuffers import Builder
+
+    model = ModelT.InitFromPackedBuf(content, 0)
+    graph = model.subgraphs[0]
+    graph.outputs = [index for index in graph.outputs if graph.tensors[index].shape.prod() in sizes]
+    needed, layers = set(graph.outputs), []
+    for layer in reversed(graph.operators):
+        if needed.intersection(layer.outputs):
+            needed.update(layer.inputs)
+            layers.append(layer)
+    graph.operators, builder = layers[::-1], Builder(len(content))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 class BlazePose:
@@ -125,7 +148,7 @@ class BlazePose:
             anchors = len(_ANCHORS)
             self._detector = _Network(weights.detector, _DETECTOR_SIDE, (12 * anchors, anchors))
             self._landmarks = _Network(weights.landmarks, _LANDMARK_SIDE, sizes)
-        except (ValueError, RuntimeError):
+        except (ValueError, RuntimeError, TypeError, struct.error):
             raise unusable(f"{weights.path} holds other networks than BlazePose's") from None
 
     def detect(self, frame: Frame, region: Crop, least_score: float) -> list[Detection]:
@@ -140,7 +163,7 @@ class BlazePose:
         while len(points):
             is_same = np.linalg.norm(points[:, 0] - points[0, 0], axis=1) <= abs(widths[0]) / 2
             face, hips, top = np.average(points[is_same], 0, scores[is_same])
-            detections.append(Detection(face, Crop.around(hips, top)))
+            detections.append(Detection(face, Crop.around(hips, top), float(scores[0])))
             points, scores, widths = points[~is_same], scores[~is_same], widths[~is_same]
         return detections
 
@@ -151,7 +174,7 @@ class BlazePose:
         points, score, heat, metres = self._landmarks(image / np.float32(255))
         points, metres = points.reshape(_POINTS, 5), metres.reshape(_POINTS, 3)
         places = _refined(points[:, :2] / _LANDMARK_SIDE, heat)
-        joints = _OTHER_SIDE if mirrored else list(range(JOINTS))
+        joints = OTHER_SIDE if mirrored else list(range(JOINTS))
         if mirrored:
             places[:, 0], metres[:, 0] = 1 - places[:, 0], -metres[:, 0]
         pixels = np.column_stack(

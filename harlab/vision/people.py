@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,9 +16,9 @@ from harlab.vision.chunks import Frames, computed_in_chunks
 from harlab.vision.identities import identify
 from harlab.vision.sightings import EARS, FACE, SHOULDERS, SIGHTING, joints_named, trunk_size
 from harlab.vision.tracking import track_chunk
-from harlab.vision.weights import pose_weights
+from harlab.vision.weights import Weights, pose_weights
 
-REVISION = 1
+REVISION = 2
 """Raise this with any change to the sightings."""
 _LEAST_SECONDS = 0.4
 """Whoever is seen for less, in a longer video, may be a coat on a hook, and gets no number."""
@@ -106,9 +106,18 @@ def version() -> tuple:
     return REVISION, pose_weights().sha256
 
 
+def network() -> BlazePose:
+    """It is built once in a process. A missing extra or missing weights are refused here."""
+    return _built(pose_weights())
+
+
+@lru_cache(maxsize=1)
+def _built(weights: Weights) -> BlazePose:
+    return BlazePose(weights)
+
+
 def people_in(paths: Sequence[Path]) -> People:
     """Through the cache. `paths` are a video's chapters, and times are the files' own."""
-    network = cache(partial(BlazePose, pose_weights()))
 
     def write(frames: Frames, file: BinaryIO, before: Facts) -> Facts:
         return track_chunk(network(), frames, file, before)

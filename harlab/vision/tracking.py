@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from harlab.data.cache import Facts
-from harlab.vision.blazepose import BlazePose, Crop, Frame, Pose
+from harlab.vision.blazepose import OTHER_SIDE, BlazePose, Crop, Detection, Frame, Pose
 from harlab.vision.chunks import Frames
 from harlab.vision.sightings import FACE, HIPS, SHOULDERS, sighting, trunk_size
 
@@ -19,7 +19,11 @@ _SEARCH_EVERY = 6
 """Frames between two looks for newcomers, each at one region of the picture."""
 _LOOK_BACK = 40
 """A newcomer is followed backwards through this many frames, to where they came in."""
-_LEAST_DETECTION, _LEAST_SCORE, _LEAST_FIRST_SCORE = 0.4, 0.5, 0.9
+_LEAST_DETECTION, _LEAST_SCORE, _LEAST_FIRST_SCORE = 0.2, 0.5, 0.8
+_MOST_CANDIDATES = 4
+"""For newcomers, in one look at one region."""
+_MOST_DISAGREEMENT = 0.13
+"""In trunk lengths, between a newcomer's joints and those found in the mirror image."""
 _SAME_BODY = 0.25
 """In trunk lengths: two poses whose heads and trunks are this close are of one person."""
 
@@ -74,27 +78,44 @@ class _Tracker:
                 yield self._recent.popleft()
         yield from self._recent
 
-    def _follow(self, moment: _Moment, track: int, crop: Crop, least: float = _LEAST_SCORE) -> bool:
-        """Adds the pose in `crop`, unless there is none or another track has it."""
+    def _follow(self, moment: _Moment, track: int, crop: Crop) -> bool:
+        """Adds the pose in `crop`, unless there is none or another track has it.
+
+        Every other frame is mirrored, so that smoothing averages two kinds of error for free.
+        """
         pose = self._network.pose(moment.frame, crop, mirrored=moment.number % 2 == 1)
-        is_new = not any(_is_same_body(pose, other) for other in moment.poses.values())
-        if is_kept := pose.score >= least and is_new and pose.visibility.max() > 0.5:
+        if is_kept := _is_somebody_else(pose, moment):
             moment.poses[track] = pose
         return is_kept
 
     def _search(self, moment: _Moment, regions: list[Crop]) -> None:
         for region in regions:
-            for face, crop in self._network.detect(moment.frame, region, _LEAST_DETECTION):
-                is_known = any(_has_face_at(pose, face) for pose in moment.poses.values())
-                if is_known or len(moment.poses) >= MOST_PEOPLE:
-                    continue
-                # The detector's crop is rough, so a first pose only serves to place a better one.
-                rough = self._network.pose(moment.frame, crop)
-                if rough.score >= _LEAST_SCORE and self._follow(
-                    moment, self._tracks, rough.next_crop, _LEAST_FIRST_SCORE
-                ):
+            detections = self._network.detect(moment.frame, region, _LEAST_DETECTION)
+            for detection in detections[: len(moment.poses) + _MOST_CANDIDATES]:
+                is_known = any(_explains(pose, detection) for pose in moment.poses.values())
+                has_room = len(moment.poses) < MOST_PEOPLE
+                if has_room and not is_known and (pose := self._confirmed(moment, detection)):
+                    moment.poses[self._tracks] = pose
                     self._follow_backwards(self._tracks, moment)
                     self._tracks += 1
+
+    def _confirmed(self, moment: _Moment, detection: Detection) -> Pose | None:
+        """The network finds a pose in a pair of legs too, but another in their mirror image."""
+        # The detector's crop is rough, so a first pose only serves to place a better one.
+        rough = self._network.pose(moment.frame, detection.crop, moment.number % 2 == 0)
+        if not _is_somebody_else(rough, moment):
+            return None
+        poses = [self._network.pose(moment.frame, rough.next_crop, flip) for flip in (False, True)]
+        plain, mirrored = (pose.pixels[:, :2] for pose in poses)
+        is_seen = poses[0].visibility >= np.median(poses[0].visibility)
+        disagreement = min(
+            np.linalg.norm(plain - other, axis=1)[is_seen].mean()
+            for other in (mirrored, mirrored[OTHER_SIDE])
+        )
+        is_sure = min(pose.score for pose in poses) >= _LEAST_FIRST_SCORE
+        pose = poses[moment.number % 2]
+        agrees = disagreement < _MOST_DISAGREEMENT * trunk_size(plain)
+        return pose if is_sure and agrees and _is_somebody_else(pose, moment) else None
 
     def _follow_backwards(self, track: int, later: _Moment) -> None:
         for moment in reversed(self._recent):
@@ -129,6 +150,13 @@ def _is_same_body(pose: Pose, other: Pose) -> bool:
     return bool(np.median(np.linalg.norm([head, shoulders, hips], axis=1)) < _SAME_BODY * size)
 
 
-def _has_face_at(pose: Pose, face: np.ndarray) -> bool:
-    distance = np.linalg.norm(pose.pixels[FACE, :2].mean(0) - face)
+def _is_somebody_else(pose: Pose, moment: _Moment) -> bool:
+    is_new = not any(_is_same_body(pose, other) for other in moment.poses.values())
+    return is_new and pose.score >= _LEAST_SCORE and pose.visibility.max() > 0.5
+
+
+def _explains(pose: Pose, detection: Detection) -> bool:
+    """Whether the detection is this person's face, or a weak one anywhere on their body."""
+    distances = np.linalg.norm(pose.pixels[:, :2] - detection.face, axis=1)
+    distance = distances[FACE].mean() if detection.score > 0.5 else distances.min() / 2
     return bool(distance < _SAME_BODY * trunk_size(pose.pixels))
