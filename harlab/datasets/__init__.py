@@ -92,6 +92,12 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
     )
 
 
+def layout_of(path: Path, description: Description) -> Layout:
+    """The files of each recording under an absolute path, with none of them read yet."""
+    is_described = bool(description.layout) and not named_files.root_of(path)
+    return _layout(path, lambda root: description, is_described)
+
+
 def _layout(path: Path, describe: Callable[[Path], Description], is_described: bool) -> Layout:
     """A stated `layout` comes first, then the public data sets, then harlab's own layout."""
     root = path if is_described else named_files.root_of(path)

@@ -17,6 +17,7 @@ from harlab.models.checkpoint import FORMAT
 from harlab.models.task import Task
 from harlab.nn.context import Bidirectional
 from harlab.nn.encoders.deepconvlstm import DeepConvLstm
+from harlab.nn.onnx_runtime import import_onnxruntime
 
 TOLERANCE = 1e-4
 
@@ -93,7 +94,7 @@ def export_onnx(model: Task, out: Path, with_distances: bool = False) -> float:
             "This model keeps no training windows to measure distances from. A classifier does "
             "that was trained with validation data, and with model.unknown left on."
         )
-    from onnxruntime import InferenceSession
+    InferenceSession = import_onnxruntime().InferenceSession
 
     unbatched, inputs = _Unbatched(model.cpu(), with_distances).eval(), _example_inputs(model, 7)
     traced = copy.deepcopy(unbatched)

@@ -11,6 +11,7 @@ from harlab.data.cache import Entry, Facts
 from harlab.errors import HarlabError
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.language import Transformer
+from harlab.nn.backbones.silero import load_silero
 from harlab.progress import with_progress
 from harlab.recording import Audio, Interval, Stream
 
@@ -59,15 +60,8 @@ class Whisper(Transformer):
 
 def speech_detector() -> Callable[[np.ndarray], list[Interval]]:
     """A function from sound to the seconds in which someone speaks."""
-    threads = torch.get_num_threads()
-    try:
-        from silero_vad import get_speech_timestamps, load_silero_vad
-    except ImportError:
-        raise HarlabError(
-            "transcribe must tell speech from noise, which needs: pip install silero-vad"
-        ) from None
-    torch.set_num_threads(threads)  # the import sets it to 1
-    model = load_silero_vad()
+    model = load_silero()
+    from silero_vad import get_speech_timestamps
 
     def speech_in(sound: np.ndarray) -> list[Interval]:
         stretches = get_speech_timestamps(

@@ -61,22 +61,39 @@ def _opened(path: Path, version: object) -> tuple[ExitStack, Any, Any]:
     return stack, *stack.enter_context(open_track(path, "audio"))
 
 
-def _blocks(container: Any, stream: Any, start: float, rate: float) -> Iterator[np.ndarray]:
+def channels(path: Path, start: float) -> Iterator[np.ndarray]:
+    """Blocks `[channel, sample]` at the file's own rate and precision, placed as in `sound`."""
+    with open_track(path, "audio") as (container, stream):
+        yield from _placed(container, stream, start, "dbl")
+
+
+def _placed(container: Any, stream: Any, start: float, sample_format: str) -> Iterator[np.ndarray]:
     file_rate = stream.codec_context.rate
-    as_floats = av.AudioResampler("fltp", rate=file_rate)
-    resampler = soxr.ResampleStream(file_rate, rate, 1)
+    as_floats = av.AudioResampler(sample_format, rate=file_rate)
     written = 0
     for decoded in container.decode(stream):
-        blocks = [frame.to_ndarray().mean(0) for frame in as_floats.resample(decoded)]
-        block = np.nan_to_num(np.concatenate(blocks or [np.empty(0, np.float32)]))
+        count = decoded.layout.nb_channels
+        blocks = [
+            frame.to_ndarray()
+            if frame.format.is_planar
+            else frame.to_ndarray().reshape(-1, count).T
+            for frame in as_floats.resample(decoded)
+        ]
+        block = np.nan_to_num(np.hstack(blocks or [np.empty((count, 0), np.float32)]))
         gap = 0  # in samples; negative where the block starts too early
         if decoded.time is not None:
             gap = round((decoded.time - start) * file_rate) - written
         if written and abs(gap) <= _MAX_JITTER * file_rate:
             gap = 0
         for filled in range(0, gap, file_rate):
-            yield resampler.resample_chunk(np.zeros(min(file_rate, gap - filled), np.float32))
-        block = block[max(0, -gap) :]
-        written += max(0, gap) + len(block)
-        yield resampler.resample_chunk(block)
+            yield np.zeros((count, min(file_rate, gap - filled)), block.dtype)
+        block = block[:, max(0, -gap) :]
+        written += max(0, gap) + block.shape[1]
+        yield block
+
+
+def _blocks(container: Any, stream: Any, start: float, rate: float) -> Iterator[np.ndarray]:
+    resampler = soxr.ResampleStream(stream.codec_context.rate, rate, 1)
+    for block in _placed(container, stream, start, "fltp"):
+        yield resampler.resample_chunk(block.mean(0))
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)

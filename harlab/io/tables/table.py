@@ -176,7 +176,7 @@ def read_table(
     separator = ""
     try:
         if archives.suffix_of(path) == ".parquet":
-            cells = _read_parquet(path)
+            cells = read_parquet(path)
             header = [str(name) for name in cells.columns]
             if not is_header([split_header(cell)[0] for cell in header]):
                 raise _no_header(path, expected, header)
@@ -206,7 +206,7 @@ def _parquet(path: Path) -> pyarrow.parquet.ParquetFile:
         raise HarlabError(f"{path} cannot be read as a table: {error}") from None
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def read_parquet(path: Path) -> pd.DataFrame:
     file = _parquet(path)
     rows, columns = file.metadata.num_rows, file.metadata.num_columns
     if rows * columns > MAX_PARQUET_CELLS or columns > MAX_COLUMNS:

@@ -1,0 +1,152 @@
+"""The rows of a table without their private columns, titles and texts, in any file format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from harlab.apps.anonymise import private
+from harlab.apps.anonymise.private import Untreatable
+from harlab.errors import listing
+from harlab.io.tables.text import NO_VALUE, is_value
+
+Row = list[Any]
+"""Cells as the file has them: text with its quotes, or a workbook's values."""
+
+_FIX_IN_A_ROW = re.compile(
+    r"(?i)\W*(lat|lon|lng|latitude|longitude|(type_)?(gps|gnss|location)\w*|\$g[pnl][a-z]{3})\W*"
+)
+SCRUBBED_TEXT = "paths, addresses or coordinates in its text"
+
+
+def text_of(cell: object) -> str:
+    return str(cell).strip().strip('"').strip()
+
+
+def is_word(cell: object) -> bool:
+    text = text_of(cell)
+    return isinstance(cell, str) and text not in NO_VALUE and not is_value(text)
+
+
+def header_among(rows: Sequence[Row]) -> int | None:
+    """The first of the rows with the most words. A header has more words than numbers."""
+    counts = [
+        words if (words := sum(map(is_word, row))) > sum(is_value(text_of(c)) for c in row) else 0
+        for row in rows
+    ]
+    return counts.index(max(counts)) if any(counts) else None
+
+
+def check_is_signal(rows: Sequence[Row]) -> None:
+    """Notes in prose can pass for a table, if one of their lines has the word `time`."""
+    filled = [row for row in rows if any(map(text_of, row))]
+    with_numbers = sum(
+        any(text_of(cell).lstrip("-+.")[:1].isdigit() for cell in row) for row in filled
+    )
+    if with_numbers <= len(filled) / 2:
+        raise Untreatable("it is text, and no table of numbers")
+
+
+def looks_like_coordinates(rows: Sequence[Row]) -> bool:
+    """Whether two neighbouring columns are degrees that change as slowly as a place does."""
+    width = min(map(len, rows), default=0)
+    is_degrees = []
+    for column in range(width):
+        cells = [text_of(row[column]).replace(",", ".") for row in rows]
+        if all(re.fullmatch(r"[-+]?\d{1,3}\.\d{3,}", cell) for cell in cells):
+            values = np.array(cells, float)
+            steps = np.abs(np.diff(values, prepend=values[0]))
+            is_degrees.append(0.05 < abs(values).max() <= 180 and np.median(steps) < 5e-4)
+        else:
+            is_degrees.append(False)
+    return any(map(all, pairwise(is_degrees)))
+
+
+@lru_cache(maxsize=4096)
+def _scrubbed_cell(cell: str) -> str:
+    return private.scrubbed(cell) if is_word(cell) else cell
+
+
+@dataclass
+class Scrubber:
+    """For one table. `removed` gathers what the user is told."""
+
+    names: Sequence[str]
+    has_header: bool = True
+    """Without one, private columns keep their place and hold 0, as their names are elsewhere."""
+    is_labels: bool = False
+    removed: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.columns = private.private_among(self.names)
+        if not self.has_header:  # nothing says what a skipped column holds
+            self.columns |= {column for column, name in enumerate(self.names) if name == "_"}
+        if self.columns:
+            kept = [name for i, name in enumerate(self.names) if name and i not in self.columns]
+            if all(map(private.is_time, kept)):
+                raise Untreatable("it holds locations")
+            names = [*dict.fromkeys(self.names[column] for column in sorted(self.columns))]
+            self._note(f"column{'s' * (len(names) > 1)} {listing(names, 30)}")
+
+    def _note(self, what: str) -> None:
+        if what not in self.removed:
+            self.removed.append(what)
+
+    def text(self, cell: Any) -> Any:
+        if isinstance(cell, str) and (clean := _scrubbed_cell(cell)) != cell:
+            self._note(SCRUBBED_TEXT)
+            return clean
+        return cell
+
+    def titles(self, rows: Sequence[Row]) -> Iterator[Row]:
+        """A private title is emptied, and so is the line of values below a line of keys."""
+        for row in [row for row in rows if any(map(text_of, row))][-1:]:
+            names = list(map(text_of, row))
+            is_names = len(row) == len(self.names) and not re.search(r"[:=]", "".join(names))
+            places = {i for i, name in enumerate(names) if private.mentions_place(name)}
+            if is_names and not any(map(is_value, names)) and places - self.columns:
+                raise Untreatable("the line above its column names has a location, too")
+        is_value_next = False
+        for row in rows:
+            row, line = list(map(self.text, row)), " ".join(map(text_of, row))
+            filled = [cell for cell in row if text_of(cell)]
+            is_private = private.is_private_title(line)
+            if filled and (is_private or is_value_next):
+                self._note("title lines with a place or a name")
+                row = ["#" if line.startswith("#") else ""]
+            keys = [cell for cell in filled if is_word(cell) and private.is_private(text_of(cell))]
+            is_keys = len(keys) > 1 or len(keys) == len(filled) == 1
+            is_value_next = is_private and is_keys and not re.search(r"[\d:=]", line)
+            yield row
+
+    def row(self, row: Row) -> Row:
+        if self.columns:
+            if any(map(text_of, row[len(self.names) :])):
+                raise Untreatable(
+                    "a row has more cells than there are columns, so a place may stay"
+                )
+            if self.has_header:
+                row = [cell for column, cell in enumerate(row) if column not in self.columns]
+            elif any(map(text_of, row)):
+                row = ["0" if column in self.columns else cell for column, cell in enumerate(row)]
+        return row
+
+    def check(self, row: Row) -> None:
+        """Refuses a table whose rows name what they hold, or which has a second header."""
+        words = [text_of(cell) for cell in row if is_word(cell)]
+        fixes = [word for word in words if _FIX_IN_A_ROW.fullmatch(word)]
+        fixes = [word for word in fixes if private.is_private(word) or word.startswith("$")]
+        if len(words) == sum(map(bool, map(text_of, row))) > 1:  # a header, by its lack of numbers
+            fixes = [w for w in words if private.mentions_place(w) and private.is_private(w)]
+        if len(fixes) > self.is_labels:  # one may be a label
+            raise Untreatable(
+                f"its rows hold locations ({fixes[0][:30]}), and not in a named column"
+            )
+
+    def body(self, row: Row) -> Row:
+        self.check(row := self.row(row))
+        return list(map(self.text, row))

@@ -1,0 +1,257 @@
+"""Copies of delimited text, workbooks and Parquet. Cells that stay are not touched."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from harlab.apps.anonymise import private
+from harlab.apps.anonymise.private import Untreatable
+from harlab.apps.anonymise.rows import (
+    Row,
+    Scrubber,
+    check_is_signal,
+    header_among,
+    looks_like_coordinates,
+    text_of,
+)
+from harlab.io import archives, formats, mocap
+from harlab.io.annotations import tools
+from harlab.io.description import StreamDescription
+from harlab.io.devices import Device, describe_device
+from harlab.io.tables import headerless, table, workbooks
+from harlab.io.tables.text import MAX_TITLE_LINES, SEPARATORS, first_row, rows_in, top_of
+
+_TOP = MAX_TITLE_LINES + 1
+_MAY_BE_TEXT = re.compile(r"[^-+\d.,;:|\t eE\n]")
+
+
+def _cells(record: str, separator: str) -> Row:
+    """With their quotes and spaces, so that joining them gives the record again."""
+    if separator == " ":
+        return record.split()
+    if '"' not in record:
+        return record.split(separator)
+    mark = re.escape(separator)
+    return re.findall(rf'{mark}( *"(?:[^"]|"")*"[^{mark}]*|[^{mark}]*)', separator + record)
+
+
+def _records(lines: Iterator[str], separator: str) -> Iterator[str]:
+    """A quoted cell may hold line breaks."""
+    for record in lines:
+        while '"' in record and re.fullmatch(r' *"(?:[^"]|"")*', _cells(record, separator)[-1]):
+            if (line := next(lines, None)) is None or len(record) > 2**16:
+                raise Untreatable("a quotation mark is never closed, so its columns are in doubt")
+            record += "\n" + line
+        yield record
+
+
+def _separator_of(line: str) -> str:
+    separator = max(SEPARATORS, key=line.count)
+    return separator if separator in line else " "
+
+
+def _structure(
+    path: Path, top: list[str], names: Sequence[str] | None, is_labels: bool
+) -> tuple[int, str, Sequence[str] | None]:
+    """How many title lines there are, the separator, and the names unless a header has them."""
+    if names:
+        row = first_row(path, top, len(names))
+        return row.line, row.separator, names
+    head = "\n".join(top)
+    is_headerless_labels = tools.detect_tool(path, head) in (
+        tools.audacity.AUDACITY,
+        tools.elan_tabs.HEADERLESS,
+    )
+    if is_headerless_labels:
+        return 0, "\t", ()
+    if not is_labels and (bare := headerless.row_without_header(head)):
+        rows = [_cells(line, bare.separator) for line in top[bare.line : -1] if line.strip()]
+        if looks_like_coordinates(rows):
+            raise Untreatable("it has no header, and two of its columns look like coordinates")
+        return bare.line, bare.separator, ()
+    # The header has the separator of the last rows; a title may be prose.
+    filled = [line for line in top if line.strip()]
+    last_row = next(rows_in(filled[-1:]), None)
+    separators = [_separator_of(line) for line in top]
+    if last_row and last_row.separator == " " and not {*filled[-1]} & {*SEPARATORS}:
+        rows = [line.lstrip("#").split() for line in top]
+        rows = [row * (len(row) == len(last_row.cells)) for row in rows]
+        separators = [" "] * len(top)
+    else:
+        rows = [
+            _cells(line, mark) if mark != " " and any(mark in row for row in filled[-2:]) else []
+            for line, mark in zip(top, separators, strict=True)
+        ]
+        widths = [len(row) for row in rows[-3:] if row]
+        rows = [row * (len(row) >= min(widths, default=0) - 1) for row in rows]
+    if (header := header_among(rows[:_TOP])) is None:
+        if any(map(private.mentions_place, top)):
+            raise Untreatable("it mentions a location, and its header does not fit its rows")
+        return 0, _separator_of(filled[-1]) if filled else ",", ()
+    return header, separators[header], None
+
+
+def _title(line: str) -> tuple[Row, str]:
+    separator = max(SEPARATORS, key=line.count)
+    return _cells(line, separator), separator
+
+
+def _device(path: Path, text: str) -> Device:
+    return describe_device(path, text[: 2**14])
+
+
+def copy_text(
+    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
+) -> list[str]:
+    """Returns what was removed. A table that loses nothing is copied byte for byte."""
+    text = table.read_text(path, encoding=settings.encoding)
+    if re.search(r"[\x00-\x08\x0e-\x19]", text):
+        raise Untreatable("it holds bytes that are not text")
+    device, top = _device(path, text), top_of(text[: 2**24])
+    title_count, separator, names = _structure(
+        path, top, settings.names or device.header, is_labels
+    )
+    lines = (line.removesuffix("\n") for line in io.StringIO(text))
+    titles = [_title(line) for line in islice(lines, title_count)]
+    records = _records(lines, separator)
+    header = None
+    if names is None:
+        header = next(records)
+        names = [text_of(cell) for cell in _cells(header.lstrip("#"), separator)]
+    scrubber = Scrubber(names, header is not None, is_labels)
+    if not is_labels and archives.stem_of(path) != "metadata":
+        check_is_signal([_cells(line, separator) for line in top[title_count + 1 :]])
+
+    def cleaned() -> Iterator[str]:
+        rows = scrubber.titles([cells for cells, _ in titles])
+        yield from (mark.join(row) for row, (_, mark) in zip(rows, titles, strict=True))
+        if header is not None:
+            marks = header[: len(header) - len(header.lstrip("#"))]
+            yield marks + separator.join(scrubber.row(_cells(header.lstrip("#"), separator)))
+        for record in records:
+            if _MAY_BE_TEXT.search(record):
+                row = scrubber.body(cells := _cells(record, separator))
+                yield record if row == cells else separator.join(row)
+            elif scrubber.columns:
+                yield separator.join(scrubber.row(_cells(record, separator)))
+            else:
+                yield record
+
+    clean = "\n".join(chain(cleaned(), [""]))
+    if not scrubber.removed:
+        copy.writelines(archives.blocks(path))
+        return []
+    if replace(_device(path, clean), adapt=None) != replace(device, adapt=None):
+        raise Untreatable(
+            "a title line that harlab needs also has a place or a name; remove that from the line"
+        )
+    copy.write(clean.encode(settings.encoding or "utf-8"))
+    return scrubber.removed
+
+
+def _sheet_rows(
+    path: Path, sheet: str, settings: StreamDescription, is_labels: bool
+) -> tuple[Iterator[Row], Scrubber]:
+    rows = workbooks.rows_of(path, sheet)
+    top = list(islice(rows, _TOP))
+    lines = ["\t".join(map(workbooks.as_text, row)) for row in top]
+    header = None
+    if settings.names:
+        titles, scrubber = (
+            first_row(path, lines, len(settings.names)).line,
+            Scrubber(settings.names, False),
+        )
+    elif sheet.casefold() == "general information":  # MVN's keys and values
+        titles, scrubber = len(top), Scrubber(())
+    elif (header := header_among(top)) is None:
+        if looks_like_coordinates(top):
+            raise Untreatable("it has no header, and two of its columns look like coordinates")
+        titles, scrubber = 0, Scrubber(())
+    else:
+        titles, scrubber = header, Scrubber(list(map(text_of, top[header])), True, is_labels)
+    names = [] if header is None else [scrubber.row(top[header])]
+    body = map(scrubber.body, chain(top[titles + len(names) :], rows))
+    return chain(scrubber.titles(top[:titles]), names, body), scrubber
+
+
+def _is_data_sheet(path: Path, sheet: str) -> bool:
+    preview = formats.Preview(workbooks.sheet_path(path, sheet))
+    if sheet.casefold().startswith("metadata"):
+        return "platform" in preview.head.casefold()  # Sensor Logger's signs depend on it
+    file_format = formats.recognise(preview)
+    return not isinstance(file_format, str) and (
+        file_format.role == "labels" or formats.has_time_column(preview)
+    )
+
+
+def copy_workbook(
+    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
+) -> list[str]:
+    """A new workbook of the values alone: no pictures, comments, formulas or properties.
+
+    A sheet that is left out stays as an empty one, as the number of sheets names the streams.
+    """
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    def exact(value: Any) -> Any:
+        if value == "" or isinstance(value, bool) or not isinstance(value, str | int | float):
+            return None if value == "" else value
+        # openpyxl would round a number to 16 digits, and take `=...` for a formula.
+        cell = WriteOnlyCell(sheet, str(value))
+        cell.data_type = "s" if isinstance(value, str) else "n"
+        return cell
+
+    names, is_capture = workbooks.sheet_names(path), mocap.is_capture(path)
+    is_data = [is_capture or len(names) == 1 or _is_data_sheet(path, name) for name in names]
+    sheets, removed, reason = {}, [], "it has no sheet of signals or labels"
+    for name, has_data in zip(names, is_data, strict=True):
+        try:
+            if not has_data:
+                raise Untreatable(reason)
+            if private.mentions_place(name):
+                raise Untreatable("it holds locations")
+            rows, scrubber = _sheet_rows(path, name, settings, is_labels)
+            sheets[name] = list(rows)
+            removed += scrubber.removed
+        except Untreatable as refusal:
+            reason = str(refusal) if has_data else reason
+            removed += [f"sheet {name}"] * any(True for _ in workbooks.rows_of(path, name))
+    if not sheets:
+        raise Untreatable(reason)
+    book = Workbook(write_only=True)
+    for name in names:
+        sheet = book.create_sheet(name)
+        for row in sheets.get(name, ()):
+            sheet.append(list(map(exact, row)))
+    book.save(copy)
+    return removed
+
+
+def copy_parquet(path: Path, copy: BinaryIO, is_labels: bool) -> list[str]:
+    """Without the file's metadata, and without columns of bytes, lists or records."""
+    cells = table.read_parquet(path)
+    cells.attrs = {}
+    scrubber = Scrubber(list(map(str, cells.columns)), is_labels=is_labels)
+    cells = cells.drop(columns=cells.columns[sorted(scrubber.columns)])
+    for name in list(cells.columns):
+        column = cells[name]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = cells[name] = column.astype(column.cat.categories.dtype)
+        kind = pd.api.types.infer_dtype(column)
+        if kind == "string":
+            texts = column.dropna().unique()
+            for text in texts:
+                scrubber.check([text])
+            cells[name] = column.map({text: scrubber.text(text) for text in texts})
+        elif kind in ("bytes", "mixed", "mixed-integer", "unknown-array"):
+            scrubber.removed.append(f"column {name}, which is neither numbers nor text")
+            del cells[name]
+    cells.to_parquet(copy, index=False)
+    return scrubber.removed
