@@ -9,8 +9,9 @@ from typing import ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from harlab.errors import HarlabError, unknown
+from harlab.object_search import SettledSearch
 
-Kind = Literal["sensor", "skeleton", "video", "audio"]
+Kind = Literal["sensor", "skeleton", "objects", "video", "audio"]
 Medium = Literal["table", "video", "audio"]
 Attribute = str | float | bool
 Interval = tuple[float, float]
@@ -84,6 +85,12 @@ class Picture(Protocol):
     def square(self, size: int, colour: bool) -> np.ndarray:
         """The whole frame, upright, as bytes `[size, size, 3]` or grey `[size, size]`."""
 
+    def upright_size(self, longest: int) -> tuple[int, int]:
+        """The width and height as shown, scaled down to at most `longest` pixels."""
+
+    def upright(self, width: int, height: int) -> np.ndarray:
+        """Bytes `[height, width, 3]`."""
+
 
 @dataclass(frozen=True)
 class Media:
@@ -124,6 +131,10 @@ class Stream:
     """The table with its counters, and with nothing converted. Models of 0.2.0 learnt on that."""
     video: "Stream | None" = None
     """What a computed stream, such as `chest.pose`, is computed from."""
+    search: Callable[[], SettledSearch | None] | None = None
+    """Of `chest.objects`: what `dataset.yaml` says to look for."""
+    searching: "Callable[[SettledSearch], Stream] | None" = None
+    """Of `chest.objects`: the stream that a model's own search gives."""
 
 
 @dataclass(frozen=True)

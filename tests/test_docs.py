@@ -169,12 +169,13 @@ def test_links_and_paths_lead_somewhere():
     [
         ("data.md", Description),
         ("devices.md", Description),
+        ("objects.md", Description),
         ("sync.md", Description),
         ("training.md", Study),
     ],
 )
 def test_the_yaml_examples_are_valid(page, schema):
-    for block in blocks(page, "yaml")[: 2 if page == "data.md" else 1]:
+    for block in blocks(page, "yaml")[: 2 if page in ("data.md", "objects.md") else 1]:
         assert schema.parse(yaml.safe_load(block), page).model_fields_set
 
 

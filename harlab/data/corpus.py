@@ -27,11 +27,13 @@ def read_tracks(
 ) -> list[Tracks]:
     """Tables are read in joblib's threads, or on the back end that `parallel_config` names.
 
-    Video and sound follow one by one, since a backbone takes every core by itself.
+    Video, sound and computed streams follow one by one, since a network takes every core by itself.
     """
     streams = [_streams_in(recording, preparations) for recording in recordings]
     jobs = (
-        delayed(_tracks)([s for s in by_name.values() if s.medium == "table"], preparations)
+        delayed(_tracks)(
+            [s for s in by_name.values() if s.medium == "table" and not s.video], preparations
+        )
         for by_name in streams
     )
     workers = (

@@ -7,7 +7,8 @@ from harlab.data.settings import DataSettings
 from harlab.data.spec import DataRequirements, InputSpec, Preparation, Start
 from harlab.data.streams import default_streams, preparation_for
 from harlab.errors import HarlabError
-from harlab.recording import Dataset
+from harlab.object_search import SettledSearch
+from harlab.recording import Dataset, Recording
 
 
 def preparations_of(
@@ -36,6 +37,8 @@ def preparations_of(
         else:
             filters = settings.filters if medium == "table" else None
             chosen: dict[str, Any] = {"causal": causal, "filters": filters}
+            if search := _search(name, recordings, earlier):
+                chosen |= {"objects": search, "filters": None}
             if earlier and earlier.name == name:
                 chosen["vocabulary"] = earlier.vocabulary
             preparations[name] = preparation_for(
@@ -44,6 +47,26 @@ def preparations_of(
     if causal and not preparations:
         raise HarlabError(f"A causal model reads sensors alone, and {dataset.name} has none.")
     return preparations
+
+
+def _search(
+    name: str, recordings: Sequence[Recording], earlier: InputSpec | None
+) -> SettledSearch | None:
+    """For `VIDEO.objects`, what the data folders name, or else what the pretrained model does."""
+    streams = (recording.streams[name] for recording in recordings if name in recording.streams)
+    if not (stated := {stream.search() for stream in streams if stream.search}):
+        return None
+    if len(searches := stated - {None}) > 1:
+        raise HarlabError(
+            f"The data folders differ in `objects` for {name}. Write the same in each "
+            "dataset.yaml, or in only one."
+        )
+    if search := searches.pop() if searches else earlier and earlier.objects:
+        return search
+    raise HarlabError(
+        f"Nothing says which objects {name} tracks. Name them in dataset.yaml, as in "
+        "`objects: [screwdriver, box]`."
+    )
 
 
 def _earlier(name: str, medium: str, names: Sequence[str], start: Start) -> InputSpec | None:

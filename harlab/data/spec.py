@@ -9,6 +9,7 @@ from harlab.dsp.channels import VOCABULARY
 from harlab.dsp.filters import Filters
 from harlab.dsp.motion_density import MotionDensity
 from harlab.dsp.timing import sample_position
+from harlab.object_search import SettledSearch
 from harlab.recording import Kind, Medium, Stream
 from harlab.settings import Settings
 
@@ -26,9 +27,13 @@ class Preparation(Settings):
     filters: Filters | None = None
     vocabulary: int = VOCABULARY
     """Which channel names count as vectors. Vocabulary 1 marks a model of release 0.2.0."""
+    objects: SettledSearch | None = None
+    """What the model looks for in a video, whatever the new data's `dataset.yaml` names."""
 
     def reading(self, stream: Stream) -> Stream:
         """`stream` as the model learnt it: those of 0.2.0 read tables with nothing converted."""
+        if self.objects and stream.searching:
+            return stream.searching(self.objects)
         return (stream.as_written or stream) if self.vocabulary == 1 else stream
 
 
@@ -153,7 +158,8 @@ class Spec(Settings):
 
     def layout(self) -> tuple:
         """What weights depend on. Frozen networks count by their hash, wherever they lie."""
-        inputs = [stream.model_dump(exclude={"backbone"}) for stream in self.inputs]
+        places: Any = {"backbone": True, "objects": {"detector"}}
+        inputs = [stream.model_dump(exclude=places) for stream in self.inputs]
         return inputs, self.window, self.hop, self.classes, self.concurrent
 
     def also_trained_on(self, people: Mapping[str, tuple[str, ...]]) -> "Spec":

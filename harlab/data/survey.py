@@ -47,6 +47,8 @@ _in_memory: WeakKeyDictionary[Callable, Survey] = WeakKeyDictionary()
 
 def survey_of(stream: Stream, loaded: Signal | Video | Audio | None = None) -> Survey:
     """Through the cache. `loaded` saves a second read of the file."""
+    if stream.searching and stream.video:  # its values depend on the names, and may well be plain
+        return survey_of(stream.video)
     if stream.key:
         entry = Entry(("survey", stream.key), lambda _: _facts(loaded or stream.load()))
         return _parsed(entry.facts)

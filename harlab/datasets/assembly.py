@@ -263,7 +263,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             computed.computed_stream,
             stream,
             ending,
-            description.of_stream(name + ending, name),
+            description.of_video(name, ending),
             clocks.get(name, ClockDescription()),
         )
         for name, stream in streams.items()

@@ -5,13 +5,15 @@ They are costly, so a recording answers to their names but does not list them.
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 from harlab.io.description import ClockDescription, StreamDescription
+from harlab.object_search import SettledSearch
 from harlab.recording import Signal, Stream
 
-POSE = ".pose"
-MODULES = {POSE: "harlab.vision.pose"}
+POSE, OBJECTS = ".pose", ".objects"
+MODULES = {POSE: "harlab.vision.pose", OBJECTS: "harlab.vision.objects"}
 """By the ending of the stream's name. Reading needs no network, so each is imported on first use.
 
 A module has `compute(paths, settings)`, which returns a `Signal` in the files' own time, and
@@ -31,4 +33,13 @@ def computed_stream(
         return replace(signal, times=footage.start + elapsed * (1 + clock.drift_ppm * 1e-6))
 
     key = hashlib.sha256(repr((video.key, ending, module.version(settings))).encode()).hexdigest()
-    return Stream(video.name + ending, key, load, files=video.files, video=video)
+    stream = Stream(video.name + ending, key, load, files=video.files, video=video)
+    if ending != OBJECTS:
+        return stream
+
+    def searching(search: SettledSearch) -> Stream:
+        return computed_stream(
+            video, ending, settings.model_copy(update={"objects": search}), clock
+        )
+
+    return replace(stream, search=partial(module.settled, settings), searching=searching)

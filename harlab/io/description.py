@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_va
 
 from harlab.errors import HarlabError, unknown
 from harlab.io import descriptions
+from harlab.object_search import ObjectSearch
 from harlab.recording import Attribute
 from harlab.settings import Settings, read_yaml
 
@@ -59,6 +60,8 @@ class StreamDescription(TimeDescription):
     """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
     person: PositiveInt | None = None
     """Whom to follow in a video, by the number that `harlab pose` shows."""
+    objects: ObjectSearch | None = None
+    """What to find in this video, in place of the folder's `objects`."""
 
 
 class AsWritten(StreamDescription):
@@ -100,6 +103,7 @@ class Description(Settings):
     label_folder: str | None = None
     rename: dict[str, str | None] = {}
     classes: dict[str, str] = {}
+    objects: ObjectSearch | None = None
     same_person: tuple[tuple[str, ...], ...] = ()
     subjects: dict[str, dict[str, Attribute]] = {}
     recordings: dict[str, RecordingDescription] = {}
@@ -116,6 +120,12 @@ class Description(Settings):
         """The settings of the first of `names` that has any, with the folder's encoding."""
         stream = next(filter(None, map(self.streams.get, names)), StreamDescription())
         return self._with_encoding(stream)
+
+    def of_video(self, name: str, ending: str) -> StreamDescription:
+        """The settings of the stream computed from a video, with the folder's `objects`."""
+        stream = self.of_stream(name + ending, name)
+        objects = stream.objects or self.of_stream(name).objects or self.objects
+        return stream.model_copy(update={"objects": objects})
 
     def of_labels(self) -> TimeDescription:
         return self._with_encoding(self.labels)

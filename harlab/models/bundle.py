@@ -7,6 +7,7 @@ from pathlib import Path
 from harlab.data.spec import Spec
 from harlab.errors import HarlabError
 from harlab.nn.backbones import backbone, frozen
+from harlab.nn.backbones.detection import Detector
 from harlab.nn.backbones.language import CausalModel, SentenceEncoder
 
 _FOLDER = "weights"
@@ -24,6 +25,8 @@ def write(checkpoint: Path, spec: Spec, out: Path) -> None:
         for stream in spec.inputs
         if stream.backbone and stream.backbone != "log-mel"
     ]
+    for search in filter(None, (stream.objects for stream in spec.inputs)):
+        networks.append(frozen.load(Detector, search.detector, search.sha256))
     for kind, weights in ((SentenceEncoder, spec.text_encoder), (CausalModel, spec.language_model)):
         if weights:
             networks.append(frozen.load(kind, weights.name, weights.sha256))
@@ -41,6 +44,7 @@ def located(spec: Spec, folder: Path) -> Spec:
     """The spec with its frozen networks' paths in `folder`, where that is a bundle."""
     values = spec.plain()
     networks = [(stream, "backbone") for stream in values["inputs"]]
+    networks += [(stream["objects"], "detector") for stream in values["inputs"]]
     networks += [(values[role], "name") for role in ("text_encoder", "language_model")]
     for entry, key in networks:
         if entry and entry["sha256"] and (place := _place(folder, entry["sha256"])).is_dir():

@@ -10,12 +10,15 @@ from harlab.report.figures import Trace
 
 
 def _channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """A sensor's first three channels, a skeleton's three most varied, or a mean of features."""
+    """A sensor's first channels, a skeleton's most varied, presence, or a mean of features."""
     if track.kind == "sensor":
         return list(track.channels[:3]), rows[:, :3]
     if track.kind == "skeleton":
         most_varied = np.argsort(np.nan_to_num(rows[:: len(rows) // 1000 + 1].std(0)))[-3:]
         return [track.channels[i] for i in most_varied], rows[:, most_varied]
+    if track.kind == "objects":
+        present = [i for i, name in enumerate(track.channels) if name.endswith("_present")][:3]
+        return [track.channels[i] for i in present], rows[:, present]
     is_motion = [name.startswith("motion") for name in track.channels]
     if any(is_motion):
         return ["motion"], rows[:, is_motion.index(True) :].mean(1, keepdims=True)

@@ -16,7 +16,7 @@ from harlab.recording import label_key
 class Prompt(NamedTuple):
     instruction: str
     cue: str
-    """What the answer is called, such as `Class`."""
+    """What the answer is called, such as `Class`. For a caption of frames, its first words."""
     choices: tuple[str, ...] = ()
     """The only answers allowed; none for free text."""
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from harlab.apps.labelling import contact, speech, translation
+from harlab.apps.labelling import contact, speech, translation, watching
 from harlab.apps.labelling.assistant import Model
-from harlab.apps.labelling.local import LocalModel
+from harlab.apps.labelling.local import LocalModel, LocalViewer
 from harlab.apps.labelling.server import ServerModel
 from harlab.apps.labelling.spans import filled, sticky
 from harlab.data.captions import Sentences, read_sentences
@@ -27,13 +27,14 @@ from harlab.io.annotations import tools as annotations
 from harlab.io.annotations.labels import read_labels
 from harlab.io.description import read_description
 from harlab.io.tables.times import NS
-from harlab.recording import MODEL_LABELLED, Dataset, Span, label_key
+from harlab.recording import MODEL_LABELLED, Dataset, Medium, Span, label_key
 from harlab.training import label_folder
 
 log = logging.getLogger(__name__)
 
 LANGUAGE_MODEL = "google/flan-t5-base"
 SPEECH_MODEL = "openai/whisper-small"
+VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 class Labeller:
@@ -108,14 +109,7 @@ class Labeller:
         if self.dataset is None or self._server:
             raise HarlabError("transcribe runs a local Whisper model on recordings with sound.")
         recordings, name = self.dataset.recordings, self._name or SPEECH_MODEL
-        audible = {s.name for r in recordings for s in r.streams.values() if s.medium == "audio"}
-        wanted = set(named_streams(self.dataset, [stream])) & audible if stream else audible
-        if len(wanted) != 1:
-            raise HarlabError(
-                f"Name the stream with the narration in --stream; those with sound are "
-                f"{listing(sorted(audible))}."
-            )
-        [stream] = wanted
+        stream = _one_stream(self.dataset, stream, "audio")
         for recording in recordings:
             if stream not in recording.streams:
                 continue
@@ -128,6 +122,43 @@ class Labeller:
             ]
         return self._write_spans()
 
+    def watch(
+        self,
+        stream: str | None = None,
+        classes: Sentences | None = None,
+        pick: bool = False,
+        column: str | None = None,
+        seconds: float = watching.STRETCH_SECONDS,
+        frames: int = watching.FRAMES,
+    ) -> Path:
+        if self.dataset is None:
+            raise HarlabError(f"watch needs recordings with video; {self._data} is a label table.")
+        stream = _one_stream(self.dataset, stream, "video")
+        described = self._classes(classes) if pick or classes else {}
+        column = column or ("label" if described else "text")
+        clips = watching.clips_to_label(self.dataset, self.spans, stream, column, seconds, frames)
+        name = self._name or VISION_MODEL
+        viewer = ServerModel(name, self._server) if self._server else LocalViewer(name)
+        answers = watching.watch(viewer, clips, described)
+        if not any(answers):
+            wanted = "any of the classes" if described else "a caption"
+            raise HarlabError(
+                f"{viewer.name} did not answer with {wanted} for any of {len(clips)} spans. Try "
+                "another --model."
+            )
+        if unanswered := answers.count(""):
+            log.warning("%d of %d spans got no %s.", unanswered, len(clips), column)
+        for clip, answer in zip(clips, answers, strict=True):
+            spans, labelled = (
+                self.spans[clip.recording],
+                filled(clip.span, column, answer, viewer.name),
+            )
+            if clip.row is not None:
+                spans[clip.row] = labelled
+            elif answer:
+                spans.append(labelled)
+        return self._write_spans()
+
     def describe(self, column: str = "text") -> Path:
         annotation = translation.annotation_of
         rows = self._unfilled(column, lambda span: annotation(span.values), "a verb or label")
@@ -137,16 +168,17 @@ class Labeller:
         return self._fill(column, lambda values: (sentences.get(annotation(values) or ""), None))
 
     def classify(self, classes: Sentences | None = None, column: str = "label") -> Path:
-        names = self._classes(classes)
+        names = list(self._classes(classes))
         rows = self._unfilled(column, lambda span: "text" in span.values, "a text")
         class_of = translation.classify(self.model, (span.values["text"] for span in rows), names)
         for recording, spans in self.spans.items():
             self.spans[recording] = sticky(spans, column, class_of, self.model.name)
         return self._write_spans()
 
-    def _classes(self, classes: Sentences | None) -> list[str]:
+    def _classes(self, classes: Sentences | None) -> dict[str, str]:
+        """Each with its description, or else with its name again."""
         if listed := classes or (self.dataset and self.dataset.descriptions):
-            return list(read_sentences(listed))
+            return read_sentences(listed)
         raise HarlabError(
             "Name the classes with --classes; `harlab labels discover` proposes some."
         )
@@ -191,7 +223,7 @@ class Labeller:
                 f"--classes is for the round trip of sentences; {self._data} has none."
             )
         known = sorted({label_key(values.get("verb") or values["label"]) for values in annotated})
-        names = known if known and not classes else self._classes(classes)
+        names = known if known and not classes else list(self._classes(classes))
         scores: dict[str, Any] = {"model": self.model.name}
         if annotated:
             scores["macro_f1"] = translation.class_round_trip(self.model, annotated)
@@ -224,3 +256,18 @@ class Labeller:
             else:
                 label_folder.write(staging, self.dataset, self.spans)
         return folder
+
+
+def _one_stream(dataset: Dataset, name: str | None, medium: Medium) -> str:
+    streams = (stream for recording in dataset.recordings for stream in recording.streams.values())
+    offered = {stream.name for stream in streams if stream.medium == medium}
+    wanted = set(named_streams(dataset, [name])) & offered if name else offered
+    if len(wanted) != 1:
+        what, content = (
+            ("with the narration", "sound") if medium == "audio" else ("to watch", "video")
+        )
+        raise HarlabError(
+            f"Name the stream {what} in --stream; those with {content} are "
+            f"{listing(sorted(offered))}."
+        )
+    return wanted.pop()

@@ -11,9 +11,11 @@ from time import sleep, time
 from typing import Any
 
 import httpx
+import numpy as np
 
 from harlab.apps.labelling.assistant import Prompt
 from harlab.errors import HarlabError
+from harlab.report.pictures import data_url
 
 KEY = "HARLAB_API_KEY"
 TIMEOUT = 120
@@ -32,14 +34,19 @@ class ServerModel:
         if not (self._key.isascii() and self._key.isprintable()):
             raise HarlabError(f"{KEY} should be one line of ASCII text.")
         self.name, self.identity = name, f"{self._url} {name}"
+        self.address = str(self._url.copy_with(query=None))  # a query may hold a key
         self._authorities = ssl.create_default_context()  # the system's, with a company's own
         self._unsupported: set[str] = set()
 
     def answer(self, prompt: Prompt, questions: Sequence[str]) -> list[str]:
         return [self._answer(prompt, question) for question in questions]
 
-    def _answer(self, prompt: Prompt, question: str) -> str:
-        messages = [
+    def look(self, prompt: Prompt, frames: Sequence[np.ndarray]) -> str:
+        images = [{"type": "image_url", "image_url": {"url": data_url(frame)}} for frame in frames]
+        return self._answer(prompt, images)
+
+    def _answer(self, prompt: Prompt, question: str | list[dict[str, Any]]) -> str:
+        messages: list[dict[str, Any]] = [
             {"role": "system", "content": f"{prompt.instruction} Reply with the answer alone."},
             {"role": "user", "content": question},
         ]
@@ -53,7 +60,7 @@ class ServerModel:
             answer = self._chat(messages, prompt.choices)
         return answer
 
-    def _chat(self, messages: list[dict[str, str]], choices: Sequence[str]) -> str:
+    def _chat(self, messages: list[dict[str, Any]], choices: Sequence[str]) -> str:
         optional: dict[str, Any] = {"response_format": _schema(choices)} if choices else {}
         optional["temperature"] = 0
         optional = {key: optional[key] for key in optional if key not in self._unsupported}
@@ -106,8 +113,8 @@ class ServerModel:
         problem = problem.replace(self._key, KEY) if self._key else problem
         problem = "".join(filter(str.isprintable, " ".join(problem.split())))[:400].rstrip(".")
         return HarlabError(
-            f"The language model at {self._url.copy_with(query=None)} {problem}.{hint} The answers "
-            "so far are kept, and the same command goes on from there."
+            f"The language model at {self.address} {problem}.{hint} The answers so far are kept, "
+            "and the same command goes on from there."
         )
 
 

@@ -51,26 +51,33 @@ def _ask_about(model: Model, prompt: Prompt, heading: str, texts: Iterable[str])
 
 def describe(model: Model, annotations: Iterable[str]) -> dict[str, str]:
     """A sentence for each annotation, or an empty string where the model gives none."""
-    sentences = {}
-    for annotation, answer in _ask_about(model, _DESCRIBE, "Annotation", annotations).items():
-        text = " ".join(answer.strip('"').split())
-        if text and text[-1] not in ".!?":
-            text += "."
-        sentences[annotation] = text[:1].upper() + text[1:]
-    return sentences
+    answers = _ask_about(model, _DESCRIBE, "Annotation", annotations)
+    return {annotation: as_sentence(answer) for annotation, answer in answers.items()}
+
+
+def as_sentence(answer: str) -> str:
+    text = " ".join(answer.strip('"').split())
+    if text and text[-1] not in ".!?":
+        text += "."
+    return text[:1].upper() + text[1:]
+
+
+def spoken(name: str) -> str:
+    """A class as a model is asked about it: `Swipe_left` is `swipe left`."""
+    return label_key(re.sub("[-_]", " ", name))
 
 
 def classify(model: Model, sentences: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
     """Each sentence's class, or an empty string where it names none."""
-    spoken = {label_key(re.sub("[-_]", " ", name)): name for name in classes}
-    choices = tuple(dict.fromkeys([*spoken, OTHER]))
+    names = {spoken(name): name for name in classes}
+    choices = tuple(dict.fromkeys([*names, OTHER]))
     prompt = Prompt(
         f"Which activity does the sentence describe? Choose from: {', '.join(choices)}.",
         "Activity",
         choices,
     )
     answers = _ask_about(model, prompt, "Sentence", sentences)
-    return {sentence: spoken.get(answer, "") for sentence, answer in answers.items()}
+    return {sentence: names.get(answer, "") for sentence, answer in answers.items()}
 
 
 def _activities(answer: str) -> list[str]:

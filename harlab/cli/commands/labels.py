@@ -1,8 +1,8 @@
-"""Make labels from narration, with a language model."""
+"""Make labels from narration or video, with a language model."""
 
 from typing import Any
 
-from harlab.cli.options import DATA, DATASET, OVERWRITE, ChoicesOrFile, Option
+from harlab.cli.options import DATA, DATASET, OVERWRITE, ChoicesOrFile, Option, count, positive
 
 _OUTPUT = [Option("--out DIR", "default: a new folder in checkpoints/"), OVERWRITE, DATASET]
 _SPEECH = [
@@ -22,8 +22,21 @@ _CLASSES = Option(
     "--classes CLASS...", "or one file (default: from dataset.yaml)", action=ChoicesOrFile
 )
 _COLUMN = Option("--column COLUMN", "the column to fill")
+_VIDEO = [
+    DATA,
+    Option("--stream VIDEO", "the one to watch"),
+    Option("--model MODEL", "a vision-language model's name or folder, or the server's name"),
+    Option("--server URL", "an OpenAI-compatible address; frames are sent to it"),
+    Option("--pick", "choose among the classes of dataset.yaml, in place of a caption"),
+    _CLASSES.but(help="choose among these, or those in one file"),
+    _COLUMN.but(help="the column to fill (default: text, or label for classes)"),
+    Option("--seconds S", "of a stretch, where there are no spans (default: 5)", type=positive),
+    Option("--frames N", "shown of each span (default: 3)", type=count),
+    *_OUTPUT,
+]
 STEPS = {
     "transcribe": ("Narration audio to timed text.", _SPEECH),
+    "watch": ("Video to a caption or class for each span.", _VIDEO),
     "describe": ("Verb, tool and object to a sentence.", [*_TEXT, _COLUMN]),
     "discover": ("Propose a class list from the sentences.", _TEXT),
     "classify": ("Sentences to classes that hold until the next.", [*_TEXT, _CLASSES, _COLUMN]),

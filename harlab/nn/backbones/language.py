@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from harlab.errors import HarlabError
 from harlab.nn.backbones.frozen import Frozen, local, unavailable
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
@@ -33,6 +34,8 @@ def folder_of(name: str) -> Path:
 class Transformer(Frozen):
     """A transformers model with its tokenizer. No code from its folder is run."""
 
+    HAS_TOKENIZER = True
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         import transformers
@@ -47,12 +50,15 @@ class Transformer(Frozen):
             )
             if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
                 raise ValueError(f"its files lack {missing[0]}")
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
-                self.folder, trust_remote_code=False
-            )
-            if self.tokenizer.pad_token is None:
-                self.tokenizer.pad_token = self.tokenizer.eos_token
+            if self.HAS_TOKENIZER:
+                self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                    self.folder, trust_remote_code=False
+                )
+                if self.tokenizer.pad_token is None:
+                    self.tokenizer.pad_token = self.tokenizer.eos_token
             self._complete()
+        except HarlabError:
+            raise
         except Exception as error:  # the hub, transformers and safetensors raise different errors
             raise unavailable(name, error, _REMEDY) from None
 

@@ -1,0 +1,1 @@
+"""`harlab objects`: the tracks of named objects as a table and a page."""
