@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors and type checkers
     from harlab.apps.clustering.run import cluster as cluster
     from harlab.apps.inspect.run import inspect as inspect
+    from harlab.apps.pose.run import write_pose as write_pose
     from harlab.apps.review.run import review as review
     from harlab.apps.search import Index as Index
     from harlab.apps.segment import segment as segment
@@ -70,6 +71,7 @@ _MODULES = {
     "load": "harlab.inference.predictor",
     "load_generator": "harlab.training.synthetic.generators",
     "open_dataset": "harlab.datasets",
+    "write_pose": "harlab.apps.pose.run",
     "pretrain": "harlab.training.pretrain",
     "resume": "harlab.training.fit",
     "resume_pretraining": "harlab.training.pretrain",

@@ -160,6 +160,12 @@ class Recording:
     def __str__(self) -> str:
         return f"{self.subject}/{self.name}"
 
+    def stream_names(self, named: Iterable[str | None]) -> list[str]:
+        """The listed streams, after those computed ones that are `named`."""
+        streams = self.streams
+        computed = [name for name in named if name and name in streams and streams[name].video]
+        return list(dict.fromkeys([*computed, *streams]))
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -348,7 +348,7 @@ class Fold:
     def _inputs_of(self, spec: Spec) -> dict[str, Preparation]:
         for name in set(self._streams) - set(spec.streams):
             raise unknown("stream of this model", name, spec.streams)
-        if not set(spec.streams) & set(self._streams or self.dataset.streams):
+        if not self._streams and not any(map(self.dataset.has_stream, spec.streams)):
             raise HarlabError(
                 f"The model reads {listing(spec.streams)}, but the data has only "
                 f"{listing(self.dataset.streams)}."

@@ -80,8 +80,9 @@ def imus_of(
 
 def check_names(recordings: Sequence[Recording], wanted: Sequence[str]) -> None:
     """Refuses what is neither a stream nor an IMU."""
-    streams = {name for recording in recordings for name in recording.streams}
-    for name in {name.casefold() for name in wanted} - streams:
+    wanted = [name.casefold() for name in wanted]
+    streams = {name for recording in recordings for name in recording.stream_names(wanted)}
+    for name in set(wanted) - streams:
         if name not in (imus := imus_of(recordings)):
             raise unknown("stream", name, sorted({*streams, *imus}))
 

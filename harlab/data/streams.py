@@ -36,7 +36,7 @@ class AudioSettings(Settings):
 def named_streams(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
     """Stream names are in lower case, however the files spell them."""
     for name in wanted:
-        if not any(name.casefold() in recording.streams for recording in dataset.recordings):
+        if not dataset.has_stream(name.casefold()):
             raise unknown("stream", name, dataset.streams)
     return list(dict.fromkeys(name.casefold() for name in wanted))
 

@@ -264,7 +264,6 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             stream,
             ending,
             description.of_video(name, ending),
-            clocks.get(name, ClockDescription()),
         )
         for name, stream in streams.items()
         for ending in computed.MODULES

@@ -4,13 +4,17 @@ They are costly, so a recording answers to their names but does not list them.
 """
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
-from harlab.io.description import ClockDescription, StreamDescription
+import numpy as np
+
+from harlab.datasets.footage import Footage
+from harlab.io.description import FILE_NAME, Description, StreamDescription
 from harlab.object_search import SettledSearch
-from harlab.recording import Signal, Stream
+from harlab.recording import Dataset, Signal, Stream, Video
 
 POSE, OBJECTS = ".pose", ".objects"
 MODULES = {POSE: "harlab.vision.pose", OBJECTS: "harlab.vision.objects"}
@@ -21,16 +25,24 @@ A module has `compute(paths, settings)`, which returns a `Signal` in the files' 
 """
 
 
-def computed_stream(
-    video: Stream, ending: str, settings: StreamDescription, clock: ClockDescription
-) -> Stream:
+def settings_of(dataset: Dataset, video: str, ending: str) -> StreamDescription:
+    return Description.parse(dataset.description, FILE_NAME).of_video(video, ending)
+
+
+def on_clock_of(video: Stream) -> Callable[[np.ndarray], np.ndarray]:
+    """From the files' own time to the recording's, with the video's offset and drift."""
+    in_files, corrected = Footage(video.files, "video"), video.load()
+    assert isinstance(corrected, Video)
+    stretch = (corrected.end - corrected.start) / (in_files.end - in_files.start)
+    return lambda times: corrected.start + (times - in_files.start) * stretch
+
+
+def computed_stream(video: Stream, ending: str, settings: StreamDescription) -> Stream:
     module = import_module(MODULES[ending])
 
     def load() -> Signal:
-        signal, footage = module.compute(video.files, settings), video.load()
-        assert not isinstance(footage, Signal)
-        elapsed = signal.times - (footage.start - clock.offset)
-        return replace(signal, times=footage.start + elapsed * (1 + clock.drift_ppm * 1e-6))
+        signal = module.compute(video.files, settings)
+        return replace(signal, times=on_clock_of(video)(signal.times))
 
     key = hashlib.sha256(repr((video.key, ending, module.version(settings))).encode()).hexdigest()
     stream = Stream(video.name + ending, key, load, files=video.files, video=video)
@@ -38,8 +50,6 @@ def computed_stream(
         return stream
 
     def searching(search: SettledSearch) -> Stream:
-        return computed_stream(
-            video, ending, settings.model_copy(update={"objects": search}), clock
-        )
+        return computed_stream(video, ending, settings.model_copy(update={"objects": search}))
 
     return replace(stream, search=partial(module.settled, settings), searching=searching)

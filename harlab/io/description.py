@@ -62,6 +62,8 @@ class StreamDescription(TimeDescription):
     """Whom to follow in a video, by the number that `harlab pose` shows."""
     objects: ObjectSearch | None = None
     """What to find in this video, in place of the folder's `objects`."""
+    tilt: float | None = Field(default=None, ge=-60, le=60)
+    """The degrees by which a camera looks down, where the body does not tell."""
 
 
 class AsWritten(StreamDescription):
@@ -135,11 +137,21 @@ class Description(Settings):
             return settings
         return settings.model_copy(update={"encoding": self.encoding})
 
-    def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
-        """Misspelt names, whose settings would otherwise be ignored silently."""
+    def unknown_names(
+        self, streams_of: Mapping[str, list[str]], computed: tuple[str, ...] = ()
+    ) -> list[HarlabError]:
+        """Misspelt names, whose settings would otherwise be ignored silently.
+
+        `computed` are the endings of the streams that are computed from another.
+        """
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
         streams += [name for name, stream in self.streams.items() if stream.devices]
+        streams += [
+            name
+            for name in self.streams
+            if name.endswith(computed) and name.rpartition(".")[0] in streams
+        ]
         checks = [
             ("stream", list(self.streams), streams),
             ("recording", list(self.recordings), list(streams_of)),

@@ -23,6 +23,8 @@ _TRUNK = (0.25, 0.8)
 _RIGGED_TRUNK = (0.15, 1.0)
 """A wider range for when the unit is stated. Some rigs put the neck well below the shoulders."""
 _MIN_SEGMENTS = 4
+_LEG = 0.9
+"""Metres."""
 
 
 def quaternions(channels: Sequence[str]) -> dict[str, list[int]]:
@@ -112,10 +114,21 @@ class Skeleton:
 
     def heading(self) -> np.ndarray:
         """`[frame, axis, 3]`: forwards, left and up, level with the floor."""
-        left = next(axis for axis in map(self.across, ("hip", "shoulder")) if axis is not None)
+        axes = [axis for axis in map(self.across, ("hip", "shoulder")) if axis is not None]
+        left = np.where(np.isnan(axes[0]), axes[-1], axes[0])  # a bench may hide the hips
         left = unit(left * np.array([1, 1, 0], np.float32))
         up = np.broadcast_to(np.array([0, 0, 1], np.float32), left.shape)
         return np.stack([np.cross(left, up), left, up], 1)
+
+    def floor(self) -> np.ndarray:
+        """Its height in each frame: that of the lowest joint, or a leg's length below the hips."""
+        heights = {name: self.joints[name][:, 2] for bone in bones(self.joints) for name in bone}
+        hips = self.joints.get("pelvis", self.middle("hip"))
+        assert hips is not None
+        has_feet = np.zeros(len(hips), bool)
+        for name in heights.keys() & {"left_ankle", "right_ankle"}:
+            has_feet |= np.isfinite(heights[name])
+        return np.where(has_feet, np.fmin.reduce(list(heights.values())), hips[:, 2] - _LEG)
 
     def centre_of_mass(self) -> np.ndarray:
         names = sorted({name for bone in bones(self.joints) for name in bone})

@@ -4,8 +4,9 @@ const WORKER = "#1d4f91", REFERENCE = "#228833";
 const state = { time: 0, camera: FRONT_VIEW, playing: false, from: 0, to: 1 };
 let recording;
 
+const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+
 function unpacked(clip) {
-  const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   clip.xyz ??= new Int16Array(bytes(clip.points).buffer);
   clip.level ??= bytes(clip.levels);
   return clip;
@@ -74,6 +75,21 @@ function drawTrack(span) {
     + (reference ? `; reference ${withUnit(valueAt(reference, name, warp(state.time), span.flip))}` : "");
 }
 
+// Keeps the video at the replay's time, with a frame around the person who is followed.
+function showVideo() {
+  if (!recording.video) return;
+  const film = recording.video, video = el("video"), time = Math.max(0, (state.time - film.start) * film.speed);
+  const runs = state.playing && time < video.duration;
+  if (!(runs && video.seeking) && Math.abs(video.currentTime - time) > (runs ? 0.25 : 0.001)) video.currentTime = time;
+  if (runs && video.paused && !video.ended) video.play().catch(() => {}); // a pause may come before it starts
+  if (!runs) video.pause();
+  film.box ??= bytes(film.boxes);
+  const step = Math.min(Math.round(time * film.rate), film.box.length / 4 - 1);
+  const [left, top, right, bottom] = [...film.box.slice(4 * step, 4 * step + 4)].map((level) => level / 2.55);
+  el("followed").hidden = !right;
+  el("followed").style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+}
+
 function seek(time) {
   const clip = recording.clip, view = state.to - state.from;
   state.time = Math.max(clip.start, Math.min(endOf(clip), time));
@@ -83,13 +99,16 @@ function seek(time) {
   }
   const span = recording.spans.findLast(({ start, end }) => start <= state.time && state.time <= end);
   const [reference, warp] = referenceOf(span), [context, width, height] = clearedCanvas(el("bodies"));
-  drawBody(context, width * 0.28, height, clip, state.time, false, WORKER, recording.name);
+  const compares = recording.spans.length > 0;
+  drawBody(context, width * (compares ? 0.28 : 0.5), height, clip, state.time, false, WORKER, recording.name);
   const title = reference ? `reference: ${reference.name}${span.flip ? ", mirrored" : ""}` : "no reference here";
-  drawBody(context, width * 0.72, height, reference, warp?.(state.time), span?.flip, REFERENCE, title);
+  if (compares) drawBody(context, width * 0.72, height, reference, warp?.(state.time), span?.flip, REFERENCE, title);
   drawTrack(span);
+  showVideo();
   el("scrubber").value = state.time;
   el("clock").textContent = `${state.time.toFixed(1)} s`;
   el("says").textContent = span ? `${span.label}${span.says ? `: ${span.says}` : ""}` : "Between activities";
+  el("says").hidden = !compares;
 }
 
 function open() {
@@ -97,6 +116,10 @@ function open() {
   const clip = unpacked(recording.clip), rangeOf = ([name, , low, high]) => (high - low) / (name.endsWith("rotation") ? 3 : 1);
   const chosen = state.curve ?? clip.curves.reduce((a, b) => (rangeOf(a) >= rangeOf(b) ? a : b))[0];
   el("bodies").style.display = clip.joints.length ? "" : "none";
+  el("film").hidden = !recording.video;
+  el("no-film").hidden = true;
+  el("video").pause();
+  if (recording.video) el("video").src = recording.video.address;
   el("curve").replaceChildren(...clip.curves.map(([name]) => new Option(name, name, false, name === chosen)));
   Object.assign(el("scrubber"), { min: clip.start, max: endOf(clip) });
   Object.assign(state, { from: clip.start, to: Math.min(endOf(clip), clip.start + 120) });
@@ -109,6 +132,7 @@ function play(on) {
   state.playing = on;
   el("play").textContent = on ? "Pause" : "Play";
   if (on && state.time >= endOf(recording.clip)) seek(recording.clip.start);
+  showVideo();
 }
 
 let lastTick = performance.now();
@@ -122,7 +146,8 @@ setInterval(() => {
 el("played").onchange = open;
 el("play").onclick = () => play(!state.playing);
 el("scrubber").oninput = () => seek(Number(el("scrubber").value));
-window.onresize = () => seek(state.time);
+el("video").onerror = () => ([el("film").hidden, el("no-film").hidden] = [true, false]);
+window.onresize = el("video").onloadedmetadata = () => seek(state.time);
 el("curve").onchange = () => {
   state.curve = el("curve").value;
   seek(state.time);

@@ -9,9 +9,8 @@ import numpy as np
 from PIL import Image
 from scipy.special import expit
 
-from harlab.errors import HarlabError
 from harlab.kinematics.names import BLAZEPOSE, other_side
-from harlab.vision.weights import Weights, unusable
+from harlab.vision.weights import Weights, require_runtime, unusable
 
 JOINTS = len(BLAZEPOSE)
 _DETECTOR_SIDE, _LANDMARK_SIDE, _HEAT_SIDE = 224, 256, 64
@@ -101,12 +100,8 @@ class Pose(NamedTuple):
 class _Network:
     def __init__(self, content: bytes, side: int, sizes: tuple[int, ...]) -> None:
         """`sizes` picks the outputs, by their number of values."""
-        try:
-            from ai_edge_litert.interpreter import Interpreter
-        except ImportError:
-            raise HarlabError(
-                "Pose from video needs the extra `pose`: pip install ai-edge-litert"
-            ) from None
+        from ai_edge_litert.interpreter import Interpreter
+
         self._interpreter = Interpreter(model_content=_pruned(content, sizes), num_threads=1)
         self._interpreter.allocate_tensors()
         self._in_use = threading.Lock()
@@ -143,6 +138,7 @@ def _pruned(content: bytes, sizes: tuple[int, ...]) -> bytes:
 
 class BlazePose:
     def __init__(self, weights: Weights) -> None:
+        require_runtime()
         sizes = (5 * _POINTS, 1, _HEAT_SIDE**2 * _POINTS, 3 * _POINTS)
         try:
             anchors = len(_ANCHORS)

@@ -98,8 +98,13 @@ def identify(sightings: np.ndarray) -> np.ndarray:
     return persons
 
 
+def _colour_jumps(before: np.ndarray, after: np.ndarray) -> bool:
+    changes = np.linalg.norm(after["colours"][:, 0] - before["colours"][:, 0], axis=1)
+    return len(after) > 1 and bool((changes > 2 * _OTHER_CLOTHES).any())
+
+
 def _moments(sightings: np.ndarray) -> Iterator[slice]:
-    """Short runs of frames, which also end wherever a track begins or ends."""
+    """Short runs of frames, which also end wherever a track begins, ends or changes colour."""
     times, frames, tracks = sightings["time"], sightings["frame"], sightings["track"]
     first, row, present = 0, 0, list[int]()
     while row < len(sightings):
@@ -107,7 +112,10 @@ def _moments(sightings: np.ndarray) -> Iterator[slice]:
         while stop < len(sightings) and frames[stop] == frames[row]:
             stop += 1
         now = tracks[row:stop].tolist()
-        if row and (now != present or times[row] - times[first] > _PIECE_SECONDS):
+        is_other = now != present or times[row] - times[first] > _PIECE_SECONDS
+        if row and (
+            is_other or _colour_jumps(sightings[row - len(now) : row], sightings[row:stop])
+        ):
             yield slice(first, row)
             first = row
         row, present = stop, now

@@ -61,7 +61,7 @@ class People:
         if not self.numbers:
             raise NobodyInView(
                 f"Nobody was found in {self.source}. Film from a few metres away, with the head "
-                "and the trunk in the picture."
+                "and the trunk in the picture, or leave this video out."
             )
         if person and person not in self.numbers:
             raise HarlabError(
@@ -88,6 +88,13 @@ class People:
             boxes,
             sightings["score"] * sightings["visibility"][:, FACE].max(1),
         )
+
+    def boxes(self, rows: np.ndarray) -> np.ndarray:
+        """Around the whole body, within the picture: left, top, right and bottom."""
+        pixels = self.sightings["pixels"][rows][..., :2]
+        margin = 0.25 * trunk_size(pixels)[:, None]
+        corners = np.hstack([pixels.min(1) - margin, pixels.max(1) + margin])
+        return (corners / np.tile(self.size, 2)).clip(0, 1)
 
     def hands(self, person: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Times, and the places `[time, left or right, 2]` of the palms. NaN where not seen."""

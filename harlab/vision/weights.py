@@ -5,6 +5,7 @@ import logging
 import zipfile
 import zlib
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,9 +40,15 @@ def unusable(cause: object) -> HarlabError:
     )
 
 
+def require_runtime() -> None:
+    if not find_spec("ai_edge_litert"):
+        raise HarlabError("Pose from video needs the extra `pose`: pip install ai-edge-litert")
+
+
 def pose_weights() -> Weights:
     path = local(FILE_NAME) or cache_folder() / "weights" / FILE_NAME
     if not path.exists():
+        require_runtime()  # a download would be of no use without it
         _download(path)
     return _read(path, path.stat().st_mtime_ns)
 

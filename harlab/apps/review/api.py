@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -71,11 +71,19 @@ def _route(method: str, address: str, answer: Callable[..., object]) -> Route:
 
 
 class Api:
-    def __init__(self, store: LabelStore, background: Background, conversions: Conversions) -> None:
+    def __init__(
+        self,
+        store: LabelStore,
+        background: Background,
+        conversions: Conversions,
+        streams: Sequence[str] = (),
+    ) -> None:
         self._store, self._background, self._conversions = store, background, conversions
         self._dataset = dataset = store.folder.dataset
         self._index = {str(recording): index for index, recording in enumerate(dataset.recordings)}
-        self._views = [RecordingView(r, dataset.default_streams) for r in dataset.recordings]
+        self._views = [
+            RecordingView(r, dataset.default_streams, streams) for r in dataset.recordings
+        ]
 
     def routes(self) -> list[Route]:
         recording = "recordings/{recording:int}"

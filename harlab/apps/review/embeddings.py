@@ -59,7 +59,11 @@ class Embeddings:
 
 def key_of(dataset: Dataset, streams: Sequence[str]) -> object:
     """Changes with any signal that `streams` may stand for."""
-    keys = [(str(r), name, s.key) for r in dataset.recordings for name, s in r.streams.items()]
+    keys = [
+        (str(r), name, r.streams[name].key)
+        for r in dataset.recordings
+        for name in r.stream_names(map(str.casefold, streams))
+    ]
     return keys, tuple(streams), dataset.default_streams
 
 

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harlab.apps.review import playable
 from harlab.apps.review.arrays import REVISION
 from harlab.data.cache import Entry, Facts
 from harlab.datasets.footage import Footage
@@ -18,6 +17,7 @@ from harlab.errors import HarlabError
 from harlab.io import archives, media
 from harlab.io.media.timing import Timing
 from harlab.recording import Stream
+from harlab.report import playable
 
 log = logging.getLogger(__name__)
 

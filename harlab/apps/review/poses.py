@@ -32,7 +32,7 @@ def prepared(signal: Signal, body: Mapping[str, Attribute]) -> tuple[Facts, Arra
         raise HarlabError("Its joints make no figure.")
     points = np.stack([skeleton.joints[name] for name in names], 1).astype(np.float32)
     points[..., :2] -= hips[:, None, :2]
-    points[..., 2] -= np.fmin.reduce(points[..., 2], 1)[:, None]
+    points[..., 2] -= skeleton.floor()[:, None]
     x, y, _ = np.nansum(skeleton.heading()[:, 0], 0)
     cos, sin = np.cos(angle := np.arctan2(y, x)), np.sin(angle)
     points[..., :2] = points[..., :2] @ np.array([[cos, -sin], [sin, cos]], np.float32)

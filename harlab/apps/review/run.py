@@ -64,7 +64,7 @@ def reviewing(
         with (
             closing(Background(store, advisor, **options)) as background,
             closing(Conversions()) as conversions,
-            server.serving(Api(store, background, conversions).routes(), port) as address,
+            server.serving(Api(store, background, conversions, streams).routes(), port) as address,
         ):
             yield address
 

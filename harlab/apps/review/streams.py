@@ -122,7 +122,11 @@ class StreamView:
 class RecordingView:
     """A stream that cannot be read is listed with the reason, and the others are shown."""
 
-    def __init__(self, recording: Recording, default_streams: Sequence[str]) -> None:
+    def __init__(
+        self, recording: Recording, default_streams: Sequence[str], named: Sequence[str] = ()
+    ) -> None:
+        """A computed stream is shown only where it is `named`."""
+        self._named = [name.casefold() for name in named]
         self._recording, self._default_streams = recording, default_streams
         self._views: dict[str, StreamView] = {}
         self._errors: dict[str, str] = {}
@@ -130,12 +134,14 @@ class RecordingView:
 
     def _is_default(self, name: str) -> bool:
         if self._default_streams:
-            return name in self._default_streams
+            return name in (*self._default_streams, *self._named)
         return not self._recording.streams[name].extra
 
     @cached_property
     def names(self) -> list[str]:
-        return sorted(self._recording.streams, key=lambda name: not self._is_default(name))
+        return sorted(
+            self._recording.stream_names(self._named), key=lambda name: not self._is_default(name)
+        )
 
     def _build(self, name: str) -> None:
         with self._building:

@@ -69,6 +69,8 @@ class Analysis:
     """Seconds at each RULA score; index 0 is the time when the body was not seen."""
     worst_moments: list[tuple[float, int, str]] = field(default_factory=list)
     """Time, RULA score and causes."""
+    angles: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By joint angle, its usual value and range over the recording, and the share of it seen."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -113,6 +115,7 @@ def analyse(
             {**rula_defaults, **stated}, f"The attributes of {recording}"
         )
         angles = {name: curve for (name, kind), curve in motion.curves.items() if kind == "angle"}
+        analysis.angles = {name: _spread(curve) for name, curve in angles.items()}
         if posture := rula.rula(motion.skeleton, angles, assumptions):
             scores = posture.scores
             analysis.rula_seconds = np.bincount(scores, minlength=8) / RATE
@@ -131,6 +134,12 @@ def analyse(
             analysis.notes.append("RULA needs a trunk and an arm with shoulder, elbow and wrist.")
     analysis.clip = Clip.of(motion, scores)
     return analysis
+
+
+def _spread(angle: np.ndarray) -> dict[str, float]:
+    low, median, high = np.nanpercentile(angle.astype(float), [5, 50, 95]).round(1).tolist()
+    seen = round(float(np.isfinite(angle).mean()), 3)
+    return {"median": median, "low": low, "high": high, "seen": seen}
 
 
 def _seconds_by_use(

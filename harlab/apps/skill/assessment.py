@@ -50,7 +50,7 @@ class Assessment:
         self.measures = pd.DataFrame([m.measures for m in self._measurements])
         features = features_table([(m.feature_names, m.features) for m in self._measurements])
         overall = pd.DataFrame([m.overall for m in self._measurements], columns=list(OVERALL))
-        reasons = pd.Series([m.reason for m in self._measurements])
+        reasons = pd.Series([m.reason for m in self._measurements], dtype="str")
         is_reference = spans.subject.isin(reference_workers)
         is_scored = ~is_reference | everyone
 
@@ -91,7 +91,7 @@ class Assessment:
         )
 
         self.notes = list(dict.fromkeys(note for analysis in analyses for note in analysis.notes))
-        if everyone:
+        if everyone and len(spans):
             self.notes.insert(
                 0, "No --reference was named, so each worker is held against all the others."
             )
@@ -210,6 +210,7 @@ class Assessment:
             "activities": {
                 label: self._activity(subject, rows) for label, rows in spans.groupby("label")
             },
+            "angles": {a.recording.name: a.angles for a in analyses if a.angles and not a.spans},
             "worst_moments": sorted(moments, key=lambda moment: -moment["rula"])[:3],
         }
 

@@ -56,7 +56,7 @@ class Clip:
         hips = skeleton.joints.get("pelvis", skeleton.middle("hip"))
         assert hips is not None
         points[..., :2] -= hips[::STEP, None, :2]
-        points[..., 2] -= np.fmin.reduce(points[..., 2], 1)[:, None]
+        points[..., 2] -= skeleton.floor()[::STEP, None]
         left = unit(uniform_filter1d(np.nan_to_num(skeleton.heading()[::STEP, 1]), 30, axis=0))
         x, y, left_x, left_y = points[..., 0], points[..., 1], left[:, :1], left[:, 1:2]
         points[..., 0], points[..., 1] = x * left_y - y * left_x, x * left_x + y * left_y

@@ -12,6 +12,7 @@ from harlab.apps.skill.analysis import Analysis
 from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.differences import in_words
 from harlab.apps.skill.measures import OVERALL
+from harlab.apps.skill.video import FOLDER, Filmed
 from harlab.errors import listing
 from harlab.report.figures import colours, duration
 from harlab.report.page import Choices, sections
@@ -40,6 +41,10 @@ _HINTS = {
     "Comparisons": "Differences within the same activities, with 95% intervals. An interval over "
     "repetitions holds for these recordings only.",
     "Time in each RULA band": SCREENING,
+    "Worst postures": "RULA runs from 1 to 7: up to 2 is acceptable, 3 and 4 call for a closer "
+    "look, 5 and 6 for a change soon, and 7 for one now.",
+    "Joint angles": "In degrees, and zero when standing with the arms hanging. The range holds 90% "
+    "of the time in which the joint was seen.",
     "Unusual movements": "Peaks far beyond the worker's own in that activity, and beyond every "
     "reference.",
 }
@@ -96,6 +101,11 @@ def _activity_row(name: str, label: str, activity: Mapping[str, Any]) -> list[ob
     ]
 
 
+def _angle_row(recording: str, angle: str, spread: Mapping[str, float]) -> list[object]:
+    median, low, high = (round(spread[name]) for name in ("median", "low", "high"))
+    return [recording, in_words(angle), f"{median}°", f"{low}° to {high}°", f"{spread['seen']:.0%}"]
+
+
 def skill_tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
     """By heading, each with its header. Tables without rows are left out."""
     workers = metrics["workers"]
@@ -117,7 +127,10 @@ def skill_tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
             ["worker", "activity", "score", "differences"],
             *starmap(_advice_row, advice),
         ],
-        "Time": [["worker", "recorded", *time_uses], *starmap(_time_row, summaries.items())],
+        "Time": [
+            ["worker", "recorded", *time_uses],
+            *starmap(_time_row, summaries.items() if activities else ()),
+        ],
         "Cycles": [
             ["worker", "cycles", "cycle time", "steps"],
             *starmap(_cycle_row, summaries.items() if has_cycles else ()),
@@ -129,6 +142,13 @@ def skill_tables(metrics: Mapping[str, Any]) -> dict[str, Cells]:
             for name, worker in workers.items()
             for moment in worker["worst_moments"]
         ],
+        "Joint angles": [["recording", "angle", "median", "range", "seen"]]
+        + [
+            _angle_row(f"{name}/{recording}", angle, spread)
+            for name, worker in workers.items()
+            for recording, angles in worker["angles"].items()
+            for angle, spread in angles.items()
+        ][:_MAX_ROWS],
         "Unusual movements": [["worker", "recording", "at", "activity", "finding"]]
         + [
             [row["subject"], row["recording"], f"{row['at']:.1f} s", row["label"], row["finding"]]
@@ -239,8 +259,13 @@ def _player(assessment: Assessment, unusual: Sequence[Mapping[str, Any]]) -> dic
 
 
 def render(
-    title: str, assessment: Assessment, metrics: Mapping[str, Any], tables: Mapping[str, Cells]
-) -> str:
+    title: str,
+    assessment: Assessment,
+    metrics: Mapping[str, Any],
+    tables: Mapping[str, Cells],
+    filmed: Mapping[str, Filmed],
+) -> tuple[str, dict[str, Filmed]]:
+    """The page, and the videos that it plays, by their place in the run folder."""
     parts: dict[str, Any] = {
         heading: tables.get(heading)
         for heading in ("What to work on", "Time", "Cycles", "Activities")
@@ -254,14 +279,19 @@ def render(
         parts["Time in each RULA band"] = figures.rula_bands(pd.DataFrame(bands).T)
     parts |= {
         heading: tables.get(heading)
-        for heading in ("Worst postures", "Unusual movements", CORRECTIONS)
+        for heading in ("Worst postures", "Joint angles", "Unusual movements", CORRECTIONS)
     }
     parts = {heading: part for heading, part in parts.items() if part}
     notes = [*metrics["notes"], SCREENING if bands else _NO_SKELETON]
     player = _player(assessment, metrics["unusual"])
-    facts = {"Reference workers": listing(metrics["references"])}
+    copies = {}
+    for number, recording in enumerate(player["recordings"], 1):
+        if footage := filmed.get(recording["name"]):
+            address = f"{FOLDER}/{number}.mp4"
+            copies[address], recording["video"] = footage, footage.for_replay(address)
+    facts = {"Reference workers": listing(metrics["references"])} if len(assessment.spans) else {}
     if metrics["cycle_step"]:
         facts["A cycle begins with"] = metrics["cycle_step"]
     if 0 < (count := len(player["recordings"])) < len(assessment.analyses):
         facts["Replay"] = f"the {count} recordings with each worker's lowest scores"
-    return sections(title, facts, notes, parts, _HINTS, "twin.html", player=player)
+    return sections(title, facts, notes, parts, _HINTS, "twin.html", player=player), copies

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from harlab.apps.skill import video
 from harlab.apps.skill.analysis import TimeUseLabels, analyse
 from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.page import CORRECTIONS, render, skill_tables
@@ -22,7 +23,11 @@ from harlab.recording import MODEL_LABELLED, Recording, Signal, Span, label_key
 from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 
-_FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME)
+_FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME, video.FOLDER)
+_NO_WORK = (
+    "No work is labelled, so there are postures but no scores. For those, add a labels.csv, or "
+    "give --model a checkpoint that finds the activities."
+)
 _MARKED = 'Time that is "unknown" or "not worn" is no step of work, and gets no score.'
 
 
@@ -62,7 +67,7 @@ def assess_skill(
     source.require_subjects(reference)
     streams = [name.casefold() for name in streams]
     for name in streams:
-        if name not in source.streams:
+        if not source.has_stream(name):
             raise unknown("stream", name, source.streams)
     saved, checkpoint = _references_and_checkpoint(
         [model] if isinstance(model, str | Path) else model
@@ -78,8 +83,17 @@ def assess_skill(
     time_uses = TimeUseLabels(idle, tool_care)
     spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
     analyses, label_keys, extents = [], set[str](), {}
+    finder, filmed = video.PoseFinder(), dict[str, video.Filmed]()
+    # Against references from IMUs alone, a skeleton would leave every span without a score.
+    wants_pose = not saved or saved.features.empty or "pelvis.place.x.mean" in saved.features
     for recording in with_progress(recordings, "Measuring"):
-        signals = _signals(recording, streams or source.default_streams)
+        signals = _signals(recording, chosen := streams or source.default_streams)
+        if wants_pose:
+            signals |= finder.pose_for(recording, signals, chosen)
+        skeleton = next((name for name in signals if signals[name].kind == "skeleton"), None)
+        if skeleton and (camera := recording.streams[skeleton].video):
+            filmed[str(recording)] = video.Filmed.of(source, camera, signals[skeleton])
+            notes += filmed[str(recording)].notes
         if edges := [signal.times[end] for signal in signals.values() for end in (0, -1)]:
             extents[str(recording)] = min(edges), max(edges)
         spans = [span for span in recording.spans() if span.end > span.start]
@@ -104,6 +118,7 @@ def assess_skill(
             )
         )
     check_labels(source, extents)
+    notes += finder.problems
     if not any(analysis.spans for analysis in analyses):
         if checkpoint:
             raise HarlabError(
@@ -115,10 +130,14 @@ def assess_skill(
                 f"The labels have no column {column}, but {listing(sorted(columns))}. Choose one "
                 "with --label-column."
             )
-        raise HarlabError(
-            f"{data} has no labelled work. Add a labels.csv to its recordings, or give --model a "
-            "checkpoint that finds the activities."
-        )
+        if not any(analysis.angles for analysis in analyses):
+            no_work = (
+                f"{data} has no labelled work. Add a labels.csv to its recordings, or give --model "
+                "a checkpoint that finds the activities."
+            )
+            # A bare video needs no labels, so only what keeps it from giving a skeleton matters.
+            raise HarlabError(" ".join(finder.problems + [no_work] * bool(extents)) or no_work)
+        notes.append(_NO_WORK)
     for label in filter(None, [cycle_step, *idle, *tool_care]):
         if label_key(label) not in label_keys:
             raise unknown("label", label, spellings.values())
@@ -130,7 +149,7 @@ def assess_skill(
     tables = skill_tables(metrics)
     if prediction and prediction.correction_table:
         tables[CORRECTIONS] = [[*row] for row in prediction.correction_table]
-    page = render(f"Skill: {source.name}", assessment, metrics, tables)
+    page, copies = render(f"Skill: {source.name}", assessment, metrics, tables, filmed)
     scores = assessment.spans[assessment.spans.scored][[*SPAN_COLUMNS, "score"]]
     scores = scores.reset_index(drop=True)
     all_spans = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"])
@@ -143,7 +162,12 @@ def assess_skill(
         write_text(staging / "scores.csv", as_csv(scores.round(6)))
         write_text(staging / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
         write_text(staging / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
+        for address, footage in copies.items():
+            footage.write_copy(staging / address)
         run_folder.finish(staging, page, metrics)
+    for copy in (folder / video.FOLDER).glob("*.mp4"):  # those of a run that this one replaces
+        if copy.stem.isdecimal() and f"{video.FOLDER}/{copy.name}" not in copies:
+            copy.unlink()
     return SkillRun(folder, metrics, scores, tables)
 
 
@@ -161,7 +185,11 @@ def _references_and_checkpoint(
 def _signals(recording: Recording, chosen: Sequence[str]) -> dict[str, Signal]:
     """The `chosen` table streams, or all by default, with the orientations of a motion capture."""
     streams = recording.streams
-    names = [name for name in streams if (name in chosen if chosen else not streams[name].extra)]
+    names = [
+        name
+        for name in recording.stream_names(chosen)
+        if (name in chosen if chosen else not streams[name].extra)
+    ]
     names += [
         name for name in streams if streams[name].extra and name.removesuffix(".quat") in names
     ]

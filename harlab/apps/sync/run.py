@@ -10,7 +10,7 @@ import numpy as np
 
 from harlab.apps.sync.figures import before_and_after
 from harlab.apps.sync.matching import Match, match
-from harlab.datasets import open_dataset
+from harlab.datasets import computed, open_dataset
 from harlab.dsp.motion_energy import MotionEnergy, motion_energy
 from harlab.errors import HarlabError, unknown
 from harlab.files import check_replaceable, write_text
@@ -26,9 +26,14 @@ _CLEAR = 5
 """The margin from which a match is good to 0.05 s. Below it, one limb may merely lead another."""
 
 
+def _device_of(stream: str) -> str:
+    ending = next(filter(stream.endswith, (SOUND_TRACK, *computed.MODULES)), "")
+    return stream.removesuffix(ending)
+
+
 @dataclass
 class Clocks:
-    """Of one recording. A video and its sound track are one device."""
+    """Of one recording. A video, its sound track and its pose are one device."""
 
     recording: Recording
     energies: dict[str, MotionEnergy] = field(default_factory=dict)
@@ -42,12 +47,10 @@ class Clocks:
 
     @property
     def devices(self) -> list[str]:
-        return list(dict.fromkeys(name.removesuffix(SOUND_TRACK) for name in self.energies))
+        return list(dict.fromkeys(_device_of(name) for name in self.energies))
 
     def energies_of(self, device: str) -> list[MotionEnergy]:
-        return [
-            self.energies[name] for name in (device, device + SOUND_TRACK) if name in self.energies
-        ]
+        return [self.energies[name] for name in sorted(self.energies) if _device_of(name) == device]
 
     def in_step(self, device: str, correction: Match) -> bool:
         ends = self.energies_of(device)[0].times[[0, -1]]
@@ -116,19 +119,23 @@ def sync(
     if wanted and reference:
         wanted.append(reference)
     for name in filter(None, [*wanted, reference]):
-        if name not in opened.streams:
+        if not opened.has_stream(name):
             raise unknown("stream", name, opened.streams)
     measured = []
     for recording in with_progress(opened.recordings, "Matching"):
         chosen = wanted or (opened.default_streams and [*opened.default_streams, reference])
-        names = [n for n, s in recording.streams.items() if n in chosen or not (chosen or s.extra)]
+        names = [
+            name
+            for name in recording.stream_names([*wanted, reference])
+            if name in chosen or not (chosen or recording.streams[name].extra)
+        ]
         clocks = Clocks(recording)
         for name in names if len(names) > 1 else ():
             loaded = recording.streams[name].load()
             clocks.energies[name] = motion_energy(name, loaded)
             if isinstance(loaded, Signal) and loaded.dated:
                 clocks.dated.add(name)
-        device = reference and reference.removesuffix(SOUND_TRACK)
+        device = reference and _device_of(reference)
         if len(clocks.devices) > 1 and (device is None or device in clocks.devices):
             _match_all(clocks, device, search)
             _write_lines(clocks, data, description)
@@ -207,7 +214,7 @@ def _page(name: str, measured: Sequence[Clocks]) -> str:
         matches = {
             stream: clocks.matches[device]
             for stream in clocks.energies
-            if (device := stream.removesuffix(SOUND_TRACK)) in clocks.matches
+            if (device := _device_of(stream)) in clocks.matches
         }
         figures[recording] = before_and_after(clocks.energies, matches, points)
     parts = {"Clocks": [["recording", "stream", "finding"], *rows], "Before and after": figures}

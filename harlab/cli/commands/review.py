@@ -28,7 +28,7 @@ OPTIONS = [
         type=positive,
         dest="seconds",
     ),
-    STREAMS.but(help="the model uses only these streams; the page shows all"),
+    STREAMS.but(help="the model uses only these; the page shows all, and VIDEO.pose if named"),
     DATASET,
     TRUST,
 ]

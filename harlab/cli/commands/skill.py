@@ -4,7 +4,15 @@ from typing import Any
 
 from harlab.cli.options import DATA, DATASET, LABEL_COLUMN, OUT, OVERWRITE, STREAMS, TRUST, Option
 
-OPTIONS = [DATA, STREAMS, LABEL_COLUMN, DATASET, OUT, OVERWRITE, TRUST] + [
+OPTIONS = [
+    DATA.but(help="a data folder, one subject or recording of it, or a video"),
+    STREAMS,
+    LABEL_COLUMN,
+    DATASET,
+    OUT,
+    OVERWRITE,
+    TRUST,
+] + [
     Option("--reference SUBJECT...", "the best workers (default: for each, all the others)"),
     Option(
         "--model MODEL",
@@ -27,6 +35,8 @@ def run(**options: Any) -> None:
 
     skill = assess_skill(**options)
     headings = [name for name in ("What to work on", "Time", "Cycles") if name in skill.tables]
+    if "Activities" not in skill.tables:
+        headings = [name for name in ("Worst postures", "Joint angles") if name in skill.tables]
     display.report(
         [skill.tables[name][:21] for name in headings], skill.metrics["notes"], skill.folder
     )

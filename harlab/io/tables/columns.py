@@ -19,6 +19,8 @@ from harlab.io.tables.times import UNIT_OF_WORD
 ANNOTATIONS = {*LABEL_COLUMNS, "rating"}
 SUBJECTS = ("subject", "subject_id", "participant", "participant_id", "user", "user_id", "worker")
 RECORDINGS = ("recording", "session", "trial")
+PERSON = "person"
+"""Numbers the people in a table of skeletons."""
 _COUNTERS = {
     *("index", "sample", "frame", "counter", "packet", "packetcounter", "packet_counter", "nseq"),
     *("id", "sampletimefine", "seq", "sequence", "sample_index", "sample_number", "frame_number"),

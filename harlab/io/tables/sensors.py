@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harlab.errors import HarlabError, unknown
+from harlab.errors import HarlabError, listing, unknown
 from harlab.io import archives, devices
 from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.description import AsWritten, StreamDescription
@@ -146,7 +146,7 @@ class SensorTable:
         self, stream: str, settings: StreamDescription, timezone: str | None
     ) -> tuple[Table, Instants]:
         """The rows that belong to this stream, with times that are safe to sort."""
-        sensor = self._of_device(settings)
+        sensor = self._of_device(settings)._of_person(stream, settings)
         clock, table = sensor._clock(stream, settings, timezone), sensor.table
         if not (len(table.cells) < 3 or _are_events(table, clock.reading.instants, clock.signals)):
             ns, template = clock.reading.instants.ns, yaml_template(stream)
@@ -203,6 +203,27 @@ class SensorTable:
     def _clock(self, stream: str, settings: StreamDescription, timezone: str | None) -> TableClock:
         signals = self._signals(settings)
         return TableClock(self.table, self.times, signals, self.device, stream, settings, timezone)
+
+    def _of_person(self, stream: str, settings: StreamDescription) -> "SensorTable":
+        """Of the skeletons that `harlab pose` writes, the stated one or else the first."""
+        cells = self.table.cells
+        has_people = {columns.PERSON, "pelvis_x", "neck_x"} <= {*cells}
+        if not has_people or isinstance(settings, AsWritten):
+            return self
+        numbers = self.table.numbers(columns.PERSON)
+        if numbers is None or numbers.isna().all():
+            return self
+        wanted = (numbers == (settings.person or numbers.min())).to_numpy(bool, na_value=False)
+        if not wanted.any():
+            raise HarlabError(
+                f"{self.table.path} has no person {settings.person}, only "
+                f"{listing(f'{number:g}' for number in sorted(numbers.dropna().unique()))}. "
+                f"Correct it in dataset.yaml: {yaml_template(stream).format('person: N')}."
+            )
+        others = {} if wanted.all() else {f"{(~wanted).sum()} rows": "they are another person's"}
+        kept = cells[wanted].drop(columns=columns.PERSON)
+        table = replace(self.table, cells=kept, left_out={**self.table.left_out, **others})
+        return replace(self, table=table)
 
     def _of_device(self, settings: StreamDescription) -> "SensorTable":
         if not (names := list(settings.devices.values())):

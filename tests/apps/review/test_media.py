@@ -10,9 +10,9 @@ from browser import chromium
 from review_client import review_of
 from samples import write, write_video
 
-from harlab.apps.review import playable, playback
+from harlab.apps.review import playback
 from harlab.datasets import open_dataset
-from harlab.report import server
+from harlab.report import playable, server
 
 EVEN = np.arange(20) / 10
 UNEVEN = np.cumsum([0, *[0.04, 0.04, 0.3, 0.1] * 4, 2.5, 0.04, 0.04])

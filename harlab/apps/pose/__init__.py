@@ -1,0 +1,1 @@
+"""`harlab pose`: the skeletons in a video as a table, and who is who."""

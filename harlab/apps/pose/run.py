@@ -1,0 +1,120 @@
+"""Writes the skeletons of the people in a video."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harlab.apps.pose import portraits
+from harlab.datasets import open_dataset
+from harlab.datasets.computed import POSE, on_clock_of, settings_of
+from harlab.errors import HarlabError, listing, unknown
+from harlab.files import check_replaceable, replacing
+from harlab.io.tables.columns import PERSON
+from harlab.recording import Dataset, Signal, Stream
+from harlab.vision.people import People, people_in
+from harlab.vision.pose import CHANNELS, skeleton_of
+
+_SECONDS_AT_ONCE = 60
+
+
+@dataclass(frozen=True)
+class PoseRun:
+    table: Path
+    people: pd.DataFrame
+    """A row for each: their number, and when and where they are in view."""
+    portraits: Path | None
+    """A picture of who has which number, where there are several."""
+
+
+def write_pose(
+    video: str | Path,
+    out: str | Path,
+    person: int | None = None,
+    stream: str | None = None,
+    dataset: str | Path | None = None,
+) -> PoseRun:
+    """`video` is a file, or a recording's folder. Without `person`, everybody is written."""
+    out = Path(out)
+    if out.suffix.casefold() != ".csv":
+        raise HarlabError(f"--out takes a file that ends in .csv, not {out}.")
+    picture = out.with_suffix(".people.jpg")
+    _check_replaceable(out)
+    check_replaceable(picture, b"\xff\xd8\xff", "a picture")
+    opened = open_dataset(video, dataset)
+    source = _video_in(opened, stream, video)
+    settings, everybody = settings_of(opened, source.name, POSE), people_in(source.files)
+    everybody.rows_of(person)  # refuses nobody, and a number that nobody has
+    numbers = [person] if person else everybody.numbers
+    skeletons = {number: skeleton_of(everybody, number, settings.tilt) for number in numbers}
+    _write_table(out, skeletons, source)
+    if has_several := len(everybody.numbers) > 1:
+        with replacing(picture) as scratch:
+            portraits.sheet(everybody, source.files).save(scratch, quality=88)
+    return PoseRun(out, _summary(everybody, source), picture if has_several else None)
+
+
+def _check_replaceable(out: Path) -> None:
+    """Only a table with exactly these columns, and so never a suit's skeleton."""
+    try:
+        check_replaceable(out, _header(True).encode(), "a table of poses")
+    except HarlabError:
+        check_replaceable(out, _header(False).encode(), "a table of poses")
+
+
+def _header(has_several: bool) -> str:
+    return ",".join(["time", *[PERSON] * has_several, *CHANNELS]) + "\n"
+
+
+def _video_in(opened: Dataset, name: str | None, path: str | Path) -> Stream:
+    if len(opened.recordings) > 1:
+        raise HarlabError(f"{path} holds several recordings. Name one video, or one recording.")
+    streams = opened.recordings[0].streams
+    videos = [stream.name for stream in streams.values() if stream.medium == "video"]
+    if not videos:
+        raise HarlabError(f"{path} is no video and holds none.")
+    if name is None and len(videos) > 1:
+        raise HarlabError(f"{path} has the videos {listing(videos)}. Choose one with --stream.")
+    if (name := (name or videos[0]).casefold().removesuffix(POSE)) not in videos:
+        raise unknown("video", name, videos)
+    return streams[name]
+
+
+def _write_table(out: Path, skeletons: Mapping[int, Signal], video: Stream) -> None:
+    """In order of time, and then of person."""
+    clock = on_clock_of(video)
+    first = min(signal.times[0] for signal in skeletons.values())
+    last = max(signal.times[-1] for signal in skeletons.values())
+    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.write(_header(len(skeletons) > 1))
+        for start in range(int(first) - 1, int(last) + 1, _SECONDS_AT_ONCE):
+            parts = []
+            for number, signal in skeletons.items():
+                rows = slice(*np.searchsorted(signal.times, [start, start + _SECONDS_AT_ONCE]))
+                part = pd.DataFrame(signal.values[rows].astype(float).round(4))
+                part.insert(0, "time", clock(signal.times[rows]).round(6))
+                if len(skeletons) > 1:
+                    part.insert(1, PERSON, number)
+                parts.append(part)
+            block = pd.concat(parts).sort_values("time", kind="stable")
+            block.to_csv(file, header=False, index=False, lineterminator="\n")
+
+
+def _summary(everybody: People, video: Stream) -> pd.DataFrame:
+    clock, summaries = on_clock_of(video), []
+    for number in everybody.numbers:
+        rows = everybody.rows_of(number)
+        first, last = clock(everybody.sightings["time"][rows[[0, -1]]])
+        across = np.median(everybody.boxes(rows[:: len(rows) // 200 + 1])[:, ::2].mean(1))
+        summaries.append(
+            {
+                PERSON: number,
+                "in view": f"{len(rows) / everybody.frames:.0%}",
+                "from": f"{first:.1f} s",
+                "to": f"{last:.1f} s",
+                "mostly at the": ("left", "middle", "right")[min(2, int(3 * across))],
+            }
+        )
+    return pd.DataFrame(summaries)

@@ -1,0 +1,117 @@
+"""`VIDEO.pose` in the commands. Closed-form sightings stand in for the network."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from browser import chromium, window
+from review_client import Client, StandInAdvisor
+from samples import recording_of, write, write_video, write_waves
+from sightings import BLUE, body, people_of, seen, show
+
+import harlab
+from harlab.apps.review.run import reviewing
+from harlab.kinematics.angles import joint_angles
+from harlab.kinematics.skeleton import Skeleton
+
+TIMES = np.arange(60) / 10
+REACH = np.array([body(110 * (2 <= time < 4), 30 * (2 <= time < 4)) for time in TIMES])
+
+
+def film(path, times=TIMES):
+    return write_video(path, times, (4 * np.arange(len(times))) % 256)
+
+
+@pytest.fixture
+def two_people(monkeypatch):
+    second = seen(TIMES[20:], body(50), x=650, size=120, track=1, colour=BLUE, rate=10)
+    return show(monkeypatch, people_of(seen(TIMES, REACH, rate=10), second))
+
+
+def test_the_stream_has_its_videos_clock_and_the_named_person(two_people, tmp_path):
+    film(tmp_path / "p1/r1/chest.mp4")
+    clock = "recordings: {p1/r1: {clocks: {chest: {offset: 7, drift_ppm: 1000}}}}"
+    recording = recording_of(tmp_path, {}, f"streams: {{chest.pose: {{person: 2}}}}\n{clock}")
+    assert list(recording.streams) == ["chest"] and not two_people
+    stream = recording.streams["chest.pose"]
+    np.testing.assert_allclose(stream.load().times, 7 + 1.001 * TIMES[20:])
+    assert stream.key != recording_of(tmp_path, {}, clock).streams["chest.pose"].key
+
+
+def test_the_table_reads_back_as_each_persons_skeleton(two_people, harlab_cli, tmp_path):
+    video, table = film(tmp_path / "phone.mp4"), tmp_path / "p1/r1/poses.csv"
+    status, output, _ = harlab_cli("pose", video, "--out", table)
+    assert status == 0 and "right" in output and table.with_suffix(".people.jpg").is_file()
+    assert pd.read_csv(table).person.value_counts().to_dict() == {1: 60, 2: 40}
+    for description, degrees in ((None, 0), ("streams: {poses: {person: 2}}", 50)):
+        signal = recording_of(tmp_path, {}, description).streams["poses"].load()
+        angle = joint_angles(Skeleton.of(signal))["left_shoulder_abduction"]
+        assert signal.kind == "skeleton" and angle[-1] == pytest.approx(degrees, abs=1)
+    with pytest.raises(harlab.HarlabError, match="no person 3, only 1, 2"):
+        recording_of(tmp_path, {}, "streams: {poses: {person: 3}}").streams["poses"].load()
+    (tmp_path / "dataset.yaml").unlink()
+    harlab.write_pose(video, table, person=2)
+    assert "person" not in pd.read_csv(table)
+    suit = write(tmp_path / "suit.csv", "time,pelvis_x\n0,1\n")
+    assert "is not a table of poses" in harlab_cli("pose", video, "--out", suit)[2]
+
+
+def test_review_shows_the_figure_only_where_it_is_named(two_people, tmp_path):
+    film(tmp_path / "data/p1/r1/chest.mp4")
+    harlab.inspect(tmp_path / "data")
+    for streams, kinds in (([], ["video"]), (["chest.pose"], ["skeleton", "video"])):
+        options = {"streams": streams, "advisor": StandInAdvisor}
+        with reviewing(tmp_path / "data", tmp_path / "labels", **options) as address:
+            shown = Client(address).json("recordings/0")["streams"]
+        assert [stream["kind"] for stream in shown] == kinds
+        assert bool(two_people) == bool(streams)
+
+
+def test_a_video_without_people_fails_alone_and_is_a_note_beside_sensors(monkeypatch, tmp_path):
+    show(monkeypatch, people_of(seen(TIMES[:0])))
+    video = film(write_waves(tmp_path / "data") / "p1/r/chest.mp4")
+    run = harlab.assess_skill(tmp_path / "data", out=tmp_path / "run")
+    assert any("Nobody was found" in note for note in run.metrics["notes"]) and len(run.scores)
+    with pytest.raises(harlab.HarlabError, match=r"Nobody was found in .*Film from"):
+        harlab.assess_skill(film(tmp_path / "a/b" / video.name), out=tmp_path / "other")
+
+
+@pytest.mark.slow
+def test_skill_replays_a_bare_video_beside_its_figure(two_people, tmp_path):
+    stale = write(tmp_path / "run/replay/2.mp4", "")
+    write(tmp_path / "run/metrics.json", '{"task": "skill", "notes": []}')
+    run = harlab.assess_skill(film(tmp_path / "phone.mp4"), out=tmp_path / "run", overwrite=True)
+    [worker] = run.metrics["workers"].values()
+    assert 2 <= worker["worst_moments"][0]["at"] < 4 and not stale.exists()
+    [angles] = worker["angles"].values()
+    assert angles["left_shoulder_abduction"]["high"] == pytest.approx(110, abs=10)
+    with chromium() as browser, window(browser) as (context, _):
+        tab = context.new_page()
+        tab.goto((run.folder / "report.html").as_uri())
+        tab.evaluate("seek(5)")
+        tab.wait_for_function("() => video.readyState >= 2 && video.currentTime == 5")
+        assert tab.locator("#followed").is_visible()
+        tab.locator("#moments button").first.click()
+        tab.wait_for_function("() => video.currentTime >= 2 && video.currentTime < 4")
+        tab.locator("#play").click()
+        tab.wait_for_function("() => video.currentTime > 5")
+
+
+@pytest.mark.slow
+def test_a_model_of_poses_predicts_from_a_raw_video(monkeypatch, tmp_path):
+    times = np.arange(300) / 10
+    show(monkeypatch, None)
+
+    def people_in(paths):
+        random = np.random.default_rng(list(paths[0].parts[-3].encode()))
+        bodies = np.array([body(100 * (time // 5 % 2)) for time in times])
+        return people_of(seen(times, bodies + random.normal(0, 0.01, bodies.shape), rate=10))
+
+    monkeypatch.setattr("harlab.vision.people.people_in", people_in)
+    starts = np.arange(0, 30, 5)
+    for subject in ("p1", "p2", "p3"):
+        folder = film(tmp_path / "data" / subject / "r/rgb.mp4", times).parent
+        write(folder / "labels.csv", {"start": starts, "end": starts + 5, "label": [*"ab"] * 3})
+    settings = {"data.streams": ["rgb.pose"], "trainer.max_epochs": 4, "data.epoch": 8}
+    harlab.fit(tmp_path / "data", "default", settings, out=tmp_path / "run")
+    timeline = harlab.load(tmp_path / "run").predict(film(tmp_path / "new/r/rgb.mp4", times))
+    assert list(timeline.label) == [*"ab"] * 3
