@@ -20,6 +20,8 @@ from harlab.vision.weights import Weights, pose_weights
 
 REVISION = 2
 """Raise this with any change to the sightings."""
+_latest: dict[Path, "People"] = {}
+"""The video that was last asked for, by its cache entry. Numbering its people takes time."""
 _LEAST_SECONDS = 0.4
 """Whoever is seen for less, in a longer video, may be a coat on a hook, and gets no number."""
 
@@ -130,9 +132,11 @@ def people_in(paths: Sequence[Path]) -> People:
         return track_chunk(network(), frames, file, before)
 
     entry = computed_in_chunks(paths, version(), "people", write)
+    if (latest := _latest.get(entry.path)) and latest.source == paths[0]:
+        return latest
     sightings = (
         entry.rows(1).ravel().view(SIGHTING) if entry.facts["bytes"] else np.empty(0, SIGHTING)
     )
-    return People(
-        paths[0], np.asarray(sightings), tuple(entry.facts["size"]), entry.facts["frames"]
-    )
+    size, frames = tuple(entry.facts["size"]), entry.facts["frames"]
+    _latest.clear()
+    return _latest.setdefault(entry.path, People(paths[0], np.asarray(sightings), size, frames))

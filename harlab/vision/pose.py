@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 from harlab.dsp.smoothing import smoothed
 from harlab.dsp.timing import covered
 from harlab.io.description import StreamDescription
+from harlab.kinematics.lost import without_unseen_joints
 from harlab.kinematics.names import BLAZEPOSE, SIDES
 from harlab.recording import Signal
 from harlab.vision import people, upright
@@ -44,7 +45,8 @@ def version(settings: StreamDescription) -> object:
 
 
 def compute(paths: Sequence[Path], settings: StreamDescription) -> Signal:
-    return skeleton_of(people.people_in(paths), settings.person, settings.tilt)
+    everybody = people.people_in(paths)
+    return without_unseen_joints(skeleton_of(everybody, settings.person, settings.tilt))
 
 
 def skeleton_of(everybody: people.People, person: int | None, tilt: float | None = None) -> Signal:
