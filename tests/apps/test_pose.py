@@ -15,6 +15,7 @@ from harlab.kinematics.skeleton import Skeleton
 
 TIMES = np.arange(60) / 10
 REACH = np.array([body(110 * (2 <= time < 4), 30 * (2 <= time < 4)) for time in TIMES])
+REACH += np.random.default_rng(0).normal(0, 0.003, REACH.shape)  # or it would count as frozen
 
 
 def film(path, times=TIMES):
