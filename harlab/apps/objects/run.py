@@ -11,10 +11,10 @@ from harlab.apps.objects import masks, page
 from harlab.apps.objects.tables import BOX, COLUMNS, VideoTracks, summary
 from harlab.data.streams import named_streams
 from harlab.datasets import open_dataset
-from harlab.datasets.computed import OBJECTS
+from harlab.datasets.computed import OBJECTS, settings_of
 from harlab.errors import HarlabError, listing
 from harlab.files import as_csv, begins_with, write_text
-from harlab.io.description import FILE_NAME, Description, StreamDescription
+from harlab.io.description import StreamDescription
 from harlab.nn.backbones import frozen
 from harlab.nn.backbones.detection import Segmenter
 from harlab.object_search import ObjectSearch
@@ -47,9 +47,8 @@ def find_objects(
         label_folder.check_apart(out, data)
         _check_replaceable(Path(out), overwrite)
     opened = open_dataset(data, dataset)
-    description = Description.parse(opened.description, FILE_NAME)
     jobs = [
-        (recording, video, _with_options(description.of_video(video.name, OBJECTS), video, search))
+        (recording, video, _with_options(settings_of(opened, video.name, OBJECTS), video, search))
         for recording, video in _videos_of(opened, stream)
     ]
     outliner = frozen.load(Segmenter, segmenter or SEGMENTER) if with_masks or segmenter else None

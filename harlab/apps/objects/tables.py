@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harlab.datasets.footage import Footage
+from harlab.datasets.computed import on_clock_of
 from harlab.recording import Interval, Recording, Stream, Video, merge_intervals
 from harlab.vision.objects import Objects
 
@@ -27,11 +27,9 @@ class VideoTracks:
 
     @classmethod
     def of(cls, recording: Recording, stream: Stream, objects: Objects) -> "VideoTracks":
-        video, footage, rows = stream.load(), Footage(stream.files, "video"), objects.rows
+        video, rows = stream.load(), objects.rows
         assert isinstance(video, Video)
-        edges = np.interp(
-            [*objects.times, footage.end], [footage.start, footage.end], [video.start, video.end]
-        )
+        edges = np.append(on_clock_of(stream)(objects.times), video.end)
         columns = {
             "subject": recording.subject,
             "recording": recording.name,
