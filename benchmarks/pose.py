@@ -1,6 +1,7 @@
 """Pose from video: against UTD-MHAD's Kinect, between four cameras, and as a stream to train on."""
 
 import time
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -146,25 +147,19 @@ def _hide_legs(video: Path, copy: Path, how: str) -> None:
 
 def actions(options: Options) -> None:
     """Accuracy per clip on the five actions that have video, with the default recipe."""
-    folder = options.out.absolute() / "five-actions"
-    for video in _videos(TUNING + TEST):
-        recording = folder / "data" / video.parent.relative_to(DATA / "utd-mhad")
-        recording.mkdir(parents=True, exist_ok=True)
-        for name in {"rgb.mp4", "labels.csv"} - {path.name for path in recording.iterdir()}:
-            (recording / name).symlink_to(video.with_name(name))
+    whole = open_dataset(DATA / "utd-mhad")
+    filmed = replace(whole, recordings=tuple(r for r in whole.recordings if "rgb" in r.streams))
+    truth = {(r.subject, r.name): r.spans()[0].values["label"] for r in filmed.recordings}
     for stream in ("rgb.pose", "rgb"):
         accuracies = []
         for seed in options.seeds:
             settings = {"data.streams": [stream], "data.test": TEST, "data.seed": seed}
-            out = folder / f"{stream}-{seed}"
-            harlab.fit(folder / "data", "default", settings, out=out, overwrite=True)
+            out = options.out / f"five-actions-{stream}-{seed}"
+            harlab.fit(filmed, "default", settings, out=out, overwrite=True)
             rows = pd.read_csv(out / "timeline.csv").eval("seconds = end - start")
             seconds = rows.groupby(["subject", "recording", "label"]).seconds.sum()
             answers = seconds.groupby(["subject", "recording"]).idxmax()
-            is_right = [
-                label == pd.read_csv(folder / "data" / subject / name / "labels.csv").label[0]
-                for subject, name, label in answers
-            ]
+            is_right = [label == truth[subject, name] for subject, name, label in answers]
             accuracies.append(sum(is_right) / len(_videos(TEST)))
         report(stream, accuracies)
 
