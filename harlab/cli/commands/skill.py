@@ -34,9 +34,11 @@ def run(**options: Any) -> None:
     from harlab.cli import display
 
     skill = assess_skill(**options)
-    headings = [name for name in ("What to work on", "Time", "Cycles") if name in skill.tables]
-    if "Activities" not in skill.tables:
-        headings = [name for name in ("Worst postures", "Joint angles") if name in skill.tables]
+    has_work = "Activities" in skill.tables
+    wanted = (
+        ["What to work on", "Time", "Cycles"] if has_work else ["Worst postures", "Joint angles"]
+    )
+    headings = [name for name in wanted if name in skill.tables]
     display.report(
         [skill.tables[name][:21] for name in headings], skill.metrics["notes"], skill.folder
     )
