@@ -9,8 +9,9 @@ from typing import ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from harlab.errors import HarlabError, unknown
+from harlab.object_search import SettledSearch
 
-Kind = Literal["sensor", "skeleton", "video", "audio"]
+Kind = Literal["sensor", "skeleton", "objects", "video", "audio"]
 Medium = Literal["table", "video", "audio"]
 Attribute = str | float | bool
 Interval = tuple[float, float]
@@ -84,6 +85,12 @@ class Picture(Protocol):
     def square(self, size: int, colour: bool) -> np.ndarray:
         """The whole frame, upright, as bytes `[size, size, 3]` or grey `[size, size]`."""
 
+    def upright_size(self, longest: int) -> tuple[int, int]:
+        """The width and height as shown, scaled down to at most `longest` pixels."""
+
+    def upright(self, width: int, height: int) -> np.ndarray:
+        """Bytes `[height, width, 3]`."""
+
 
 @dataclass(frozen=True)
 class Media:
@@ -122,6 +129,12 @@ class Stream:
     files: tuple[Path, ...] = ()
     as_written: "Stream | None" = None
     """The table with its counters, and with nothing converted. Models of 0.2.0 learnt on that."""
+    video: "Stream | None" = None
+    """What a computed stream, such as `chest.pose`, is computed from."""
+    search: Callable[[], SettledSearch | None] | None = None
+    """Of `chest.objects`: what `dataset.yaml` says to look for."""
+    searching: "Callable[[SettledSearch], Stream] | None" = None
+    """Of `chest.objects`: the stream that a model's own search gives."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +142,7 @@ class Recording:
     subject: str
     name: str
     streams: Mapping[str, Stream]
+    """A video's computed streams answer to their names, but are not listed."""
     spans: Callable[[], list[Span]]
     spans_key: str | None
     origin: Callable[[], int | None]
@@ -145,6 +159,12 @@ class Recording:
 
     def __str__(self) -> str:
         return f"{self.subject}/{self.name}"
+
+    def stream_names(self, named: Iterable[str | None]) -> list[str]:
+        """The listed streams, after those computed ones that are `named`."""
+        streams = self.streams
+        computed = [name for name in named if name and name in streams and streams[name].video]
+        return list(dict.fromkeys([*computed, *streams]))
 
 
 @dataclass(frozen=True)
@@ -175,6 +195,10 @@ class Dataset:
     @property
     def streams(self) -> list[str]:
         return sorted({name for recording in self.recordings for name in recording.streams})
+
+    def has_stream(self, name: str) -> bool:
+        """Also true of a computed stream, which `streams` does not list."""
+        return any(name in recording.streams for recording in self.recordings)
 
     def has_null_time(self, recording: Recording) -> bool:
         """Whether the time between the recording's spans is the class null."""

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from harlab.datasets import folder, hapt, named_files, openmarcie, openpack
+from harlab.datasets import computed, folder, hapt, named_files, openmarcie, openpack
 from harlab.datasets.assembly import assemble
 from harlab.datasets.joining import join
 from harlab.errors import HarlabError
@@ -63,7 +63,7 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
             f"{sources.subject}/{sources.name}": [*sources.streams, *sources.sound_tracks]
             for sources in layout.recordings
         }
-        for problem in description.unknown_names(streams_of):
+        for problem in description.unknown_names(streams_of, tuple(computed.MODULES)):
             if dataset is None:
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
             if not isinstance(dataset, Description):
@@ -90,6 +90,12 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
         description=description.model_dump(mode="json", exclude_defaults=True)
         | ({"unlabelled": description.unlabelled} if is_stated else {}),
     )
+
+
+def layout_of(path: Path, description: Description) -> Layout:
+    """The files of each recording under an absolute path, with none of them read yet."""
+    is_described = bool(description.layout) and not named_files.root_of(path)
+    return _layout(path, lambda root: description, is_described)
 
 
 def _layout(path: Path, describe: Callable[[Path], Description], is_described: bool) -> Layout:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from harlab.errors import HarlabError, unknown
 from harlab.io import descriptions
+from harlab.object_search import ObjectSearch
 from harlab.recording import Attribute
 from harlab.settings import Settings, read_yaml
 
@@ -57,6 +58,12 @@ class StreamDescription(TimeDescription):
     """Metres per unit of a skeleton's coordinates."""
     files: str | None = None
     """A pattern such as `chest_*.mp4`. Several files are joined in the order of their names."""
+    person: PositiveInt | None = None
+    """Whom to follow in a video, by the number that `harlab pose` shows."""
+    objects: ObjectSearch | None = None
+    """What to find in this video, in place of the folder's `objects`."""
+    tilt: float | None = Field(default=None, ge=-60, le=60)
+    """The degrees by which a camera looks down, where the body does not tell."""
 
 
 class AsWritten(StreamDescription):
@@ -98,6 +105,7 @@ class Description(Settings):
     label_folder: str | None = None
     rename: dict[str, str | None] = {}
     classes: dict[str, str] = {}
+    objects: ObjectSearch | None = None
     same_person: tuple[tuple[str, ...], ...] = ()
     subjects: dict[str, dict[str, Attribute]] = {}
     recordings: dict[str, RecordingDescription] = {}
@@ -115,6 +123,12 @@ class Description(Settings):
         stream = next(filter(None, map(self.streams.get, names)), StreamDescription())
         return self._with_encoding(stream)
 
+    def of_video(self, name: str, ending: str) -> StreamDescription:
+        """The settings of the stream computed from a video, with the folder's `objects`."""
+        stream = self.of_stream(name + ending, name)
+        objects = stream.objects or self.of_stream(name).objects or self.objects
+        return stream.model_copy(update={"objects": objects})
+
     def of_labels(self) -> TimeDescription:
         return self._with_encoding(self.labels)
 
@@ -123,11 +137,21 @@ class Description(Settings):
             return settings
         return settings.model_copy(update={"encoding": self.encoding})
 
-    def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
-        """Misspelt names, whose settings would otherwise be ignored silently."""
+    def unknown_names(
+        self, streams_of: Mapping[str, list[str]], computed: tuple[str, ...] = ()
+    ) -> list[HarlabError]:
+        """Misspelt names, whose settings would otherwise be ignored silently.
+
+        `computed` are the endings of the streams that are computed from another.
+        """
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
         streams += [name for name, stream in self.streams.items() if stream.devices]
+        streams += [
+            name
+            for name in self.streams
+            if name.endswith(computed) and name.rpartition(".")[0] in streams
+        ]
         checks = [
             ("stream", list(self.streams), streams),
             ("recording", list(self.recordings), list(streams_of)),

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from functools import lru_cache
 
-from harlab.apps.review.playable import upright_size
 from harlab.datasets.footage import Footage
 from harlab.errors import HarlabError
 from harlab.io.media.video import DecodedPicture
+from harlab.report.playable import upright_size
 
 _LONGEST_READ_ON = 2.0
 """Seconds. To a later frame than this, seeking is quicker than decoding on."""
