@@ -52,7 +52,7 @@ def _predicted(model: str | Path, dataset: Dataset, streams: Sequence[str], trus
 
     predictor = load(model, trust)
     spec, is_classifier = predictor.spec, isinstance(predictor.model, Classifier)
-    named = [] if spec.reads_any_imu else [s for s in spec.streams if s in dataset.streams]
+    named = [] if spec.reads_any_imu else [s for s in spec.streams if dataset.has_stream(s)]
     if not spec.reads_any_imu:
         streams = [name for name in streams if name.casefold() in named] or streams
     rows = predictor.predict(dataset, streams).to_numpy().tolist()
