@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soxr
-from common import DATA, Options, main, named
+from common import DATA, Options, in_scratch, main
 from PIL import Image, ImageDraw
 from scipy.io import wavfile
 from scipy.signal import fftconvolve
@@ -28,7 +28,10 @@ from harlab.nn.backbones import frozen
 
 COVERED = 0.98
 """The share of a head's ellipse that must be the cover's grey."""
-TRIALS = os.environ.get("TRIALS", "*")
+CLIPS = os.environ.get("CLIPS", "*")
+"""A pattern for the recordings of UTD-MHAD."""
+EVERY = int(os.environ.get("EVERY", 1))
+"""Whisper hears every so many clips."""
 SHEETS = os.environ.get("SHEETS")
 """A folder for each video's worst frame, before and after, with the witness's heads drawn in."""
 
@@ -90,7 +93,7 @@ def utd(folder: Path, options: Options) -> None:
     The colour camera's centre is 4 pixels lower, as the uncovered frames show.
     """
     copier, covered, areas = FootageCopier(), {}, []
-    for video in sorted(DATA.glob(f"utd-mhad/*/*_t{TRIALS}/rgb.mp4")):
+    for video in sorted(DATA.glob(f"utd-mhad/*/{CLIPS}/rgb.mp4")):
         skeleton = pd.read_csv(video.with_name("skeleton.csv"))
         times = [seconds for seconds, _ in media.pictures(video, 0)]
         x, y, z = (np.interp(times, skeleton.time, skeleton[f"head_{axis}"]) for axis in "xyz")
@@ -125,12 +128,22 @@ def _followed(video: Path, first_heads: list[tuple[int, int, int, int]]) -> np.n
     return np.array(track)
 
 
+def _by_cap(video: Path, first_heads: list[tuple[int, int, int, int]]) -> np.ndarray:
+    """For the view in which the patch slips onto an arm: the head moves as its turquoise cap."""
+    centres = []
+    for _, pixels in _frames(video, (270, 480)):
+        red, green, blue = pixels[:200].astype(int).transpose(2, 0, 1)
+        rows, columns = np.nonzero((green > red + 45) & (abs(green - blue) < 25))
+        centres.append([np.median(columns), np.median(rows), 0, 0])
+    return np.array(first_heads) + (np.array(centres) - centres[0])[:, None]
+
+
 def scenes(folder: Path, options: Options) -> None:
     """The witness follows patches of the original, bystanders included."""
     copier = FootageCopier()
     for name, first_heads in FIRST_HEADS.items():
         video, started = DATA / f"people-on-video/{name}.mp4", time.process_time()
-        heads = _followed(video, first_heads)
+        heads = (_by_cap if name == "one/cam04" else _followed)(video, first_heads)
         is_covered, area = _measured(video, heads, (270, 480), copier, folder)
         print(
             f"{name}: each head in {is_covered.sum(0)} of {len(heads)} frames, {area:.1%} of the "
@@ -147,15 +160,29 @@ def _words(text: str) -> Counter[str]:
     return Counter(re.findall("[a-z]+", text.casefold()))
 
 
-def speech(folder: Path, options: Options) -> None:
-    """A sentence in each clip, with the clip's own RMS level. Whisper hears five clips at once."""
-    copier, random = FootageCopier(), np.random.default_rng(0)
-    kept, mixes, copies, sentences, silent = {}, [], [], [], []
-    for number, clip in enumerate(sorted(DATA.glob("kitchen/*/*/sound.ogg"))):
+def _clips() -> list[Path]:
+    return sorted(DATA.glob("kitchen/*/*/sound.ogg"))
+
+
+def noise(folder: Path, options: Options) -> None:
+    copier, kept = FootageCopier(), {False: [], True: []}
+    for clip in _clips():
         copier.copy(clip, folder / "copy.ogg", (), treated := Treated("", ""))
-        is_new = clip.parts[-3] not in TUNED_ON
-        kept.setdefault(is_new, []).append(1 - treated.silenced_seconds / treated.sound_seconds)
-        if not is_new:
+        share = 1 - treated.silenced_seconds / treated.sound_seconds
+        kept[clip.parts[-3] not in TUNED_ON].append(share)
+    print(
+        f"{np.mean(kept[True] + kept[False]):.1%} of the time is kept, and "
+        f"{np.mean(kept[True]):.1%} in the {len(kept[True])} clips of the other homes"
+    )
+
+
+def speech(folder: Path, options: Options) -> None:
+    """A sentence in each clip of the homes not tuned on, at the clip's own RMS level."""
+    copier, random = FootageCopier(), np.random.default_rng(0)
+    whisper, silent, words = frozen.load(Whisper, "openai/whisper-tiny"), [], Counter()
+    whisper.model.generation_config.max_length = 48  # on noise, it can repeat itself for long
+    for number, clip in enumerate(_clips()):
+        if clip.parts[-3] in TUNED_ON:
             continue
         sentence, voice = SENTENCES[number % len(SENTENCES)], VOICES[number % len(VOICES)]
         subprocess.run(["espeak-ng", "-v", voice, "-s", "150", "-w", folder / "said.wav", sentence])
@@ -166,25 +193,16 @@ def speech(folder: Path, options: Options) -> None:
         mix[at : at + len(said)] += said * mix.std() / said.std()
         wavfile.write(folder / "mix.wav", RATE, mix)
         copier.copy(folder / "mix.wav", folder / "copy.wav", (), Treated("", ""))
-        mixes.append(mix)
-        copies.append(_sound(folder / "copy.wav"))
-        sentences.append(sentence)
-        silent.append(np.mean(copies[-1][at : at + len(said)] == 0))
-    print(
-        f"Without speech: {np.mean(kept[True] + kept[False]):.1%} of the time is kept, and "
-        f"{np.mean(kept[True]):.1%} in the {len(kept[True])} clips of the other homes. With it: "
-        f"{np.mean(silent):.1%} of the speech is zeros, and in the worst clip {min(silent):.1%}",
-        flush=True,
-    )
-    whisper = frozen.load(Whisper, "openai/whisper-tiny")
-    for name, clips in (("copies", copies), ("originals", mixes)):
-        recovered = 0
-        for first in range(0, len(clips), 5):
-            heard = whisper.hear(np.concatenate(clips[first : first + 5]), "en")
-            said_words = _words(" ".join(sentences[first : first + 5]))
-            recovered += (_words(" ".join(text for *_, text in heard)) & said_words).total()
-        print(f"{name}: {recovered} of {_words(' '.join(sentences)).total()} words", flush=True)
+        copy = _sound(folder / "copy.wav")
+        silent.append(np.mean(copy[at : at + len(said)] == 0))
+        if number % EVERY == 0:
+            words.update(clips=1, said=_words(sentence).total())
+            for name, sound in (("in the copies", copy), ("in the originals", mix)):
+                heard = " ".join(text for *_, text in whisper.hear(sound, "en"))
+                words[name] += (_words(heard) & _words(sentence)).total()
+    print(f"{np.mean(silent):.1%} of the speech is zeros, and in the worst clip {min(silent):.1%}")
+    print(f"Words: {dict(words)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(__doc__, named(scenes, speech, utd))
+    main(__doc__, {part.__name__: in_scratch(part) for part in (utd, scenes, noise, speech)})
