@@ -17,7 +17,7 @@ from harlab.io.media.video import DecodedPicture
 from harlab.nn.onnx_runtime import import_onnxruntime
 from harlab.vision.chunks import Frames, computed_in_chunks
 
-REVISION = 2
+REVISION = 1
 """Raise this with any change to the faces that are found."""
 FACE = np.dtype([("time", "f8"), ("box", "f4", 4), ("score", "f4")])
 """`box` is left, top, right and bottom, as shares of the upright frame."""

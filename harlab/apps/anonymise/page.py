@@ -1,14 +1,11 @@
 """The page for a person to check. Its frames are decoded from the copy, never from an original."""
 
-import base64
-import io
 from pathlib import Path
-
-from PIL import Image
 
 from harlab.apps.anonymise.result import Anonymised
 from harlab.io import media
 from harlab.report.page import sections
+from harlab.report.pictures import data_url
 
 MAX_FRAMES = 120
 _LONGEST_SIDE = 720
@@ -17,9 +14,7 @@ _LONGEST_SIDE = 720
 def _picture(video: Path, seconds: float) -> str:
     frames = media.pictures(video, seconds)
     picture = next(picture for time, picture in frames if time >= seconds - 0.002)
-    pixels = picture.upright(*picture.upright_size(_LONGEST_SIDE))
-    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    return data_url(picture.upright(*picture.upright_size(_LONGEST_SIDE)))
 
 
 def check_page(result: Anonymised) -> str:
