@@ -16,6 +16,7 @@ from harlab.nn.backbones import frozen
 from harlab.simulation import write_workshop
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests share the cores among themselves
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime themselves
 torch.set_num_threads(1)
 _POSE_WEIGHTS = Path(os.environ.get("HARLAB_WEIGHTS", ""), "pose_landmarker_full.task").absolute()
 settings.register_profile(
