@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import zipfile
 import zlib
 from functools import lru_cache
@@ -34,9 +35,11 @@ class Weights(NamedTuple):
 
 
 def unusable(cause: object) -> HarlabError:
+    given = os.environ.get("HARLAB_WEIGHTS")
     return HarlabError(
         f"The weights of the pose network cannot be had ({cause}). Download {ADDRESS} into a "
         "folder, and set HARLAB_WEIGHTS to that folder."
+        + f" It is {given} now." * bool(given)
     )
 
 

@@ -151,10 +151,10 @@ def rula(
         lower = np.where((elbow < 60) | (elbow > 100), 2, 1) + ((outwards < 0) | (outwards > 0.45))
         wrist = 1 + np.digitize(np.abs(angle(f"{side}_wrist_flexion")), [NEUTRAL, 15], True)
         wrist += np.abs(angle(f"{side}_wrist_abduction")) > TWISTED
-        parts |= {f"{side} upper arm": upper, f"{side} wrist": wrist}
         arm = (upper - assumptions.arms_supported, lower, wrist, wrist_twist)
         arm_extra = with_load(_muscle_use([shoulder, elbow], skeleton.rate, upper > 1))
         visible = np.isfinite(angles["trunk_flexion"] + angles[f"{side}_elbow_flexion"])
+        parts |= {f"{side} upper arm": upper * visible, f"{side} wrist": wrist * visible}
         scores.append(np.where(visible, grand_score(arm, body, arm_extra, body_extra), 0))
     parts = {name: score.astype(np.int8) for name, score in parts.items()}
     return Rula(np.max(scores, 0).astype(np.int8), parts, list(missing))

@@ -26,7 +26,7 @@ def library(module: str, path: Path) -> ModuleType:
     except ImportError as error:
         raise HarlabError(
             f"{path} needs the extra `actigraphy` ({error}). Install it with "
-            "`pip install 'harlab[actigraphy]'`, or export the file as CSV."
+            "`pip install '.[actigraphy]'` in harlab's checkout, or export the file as CSV."
         ) from None
 
 

@@ -53,6 +53,20 @@ def test_rula_follows_the_worksheet(pose, assumptions, expected):
     )
 
 
+def test_an_arm_that_is_not_seen_is_no_cause_of_a_worst_posture():
+    orientations = exports.posed(30, **REACHING)
+    skeleton = Skeleton(range(30), 30, exports.RIG.positions(orientations), orientations)
+    angles = dict(joint_angles(skeleton))
+
+    def causes():
+        posture = rula.rula(skeleton, angles, rula.Assumptions(load=5))
+        return rula.worst_moments(posture, 30)[0][2]
+
+    assert "right upper arm" in causes()
+    angles["right_elbow_flexion"] = np.full(30, np.nan)
+    assert "right" not in causes()
+
+
 def job(text):
     return [(name, 2.0 * n, 2.0 * n + 2) for n, name in enumerate(text)]
 
