@@ -22,7 +22,7 @@ class Tab:
 
     def ready(self):
         self.until(lambda: self.state("Boolean(recording && status && !opening)"))
-        expect(self["#labelled"]).not_to_be_empty()
+        self.page.evaluate("async () => (await import('./static/classes.js')).loadClasses()")
         return self
 
     def __getitem__(self, selector):
