@@ -68,7 +68,17 @@ def looks_like_coordinates(rows: Sequence[Row]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _scrubbed_cell(cell: str) -> str:
-    return private.scrubbed(cell) if is_word(cell) else cell
+    """Only what is inside a cell's quotes is scrubbed, so that they stay a pair."""
+    if not is_word(cell):
+        return cell
+    quoted = re.fullmatch(r'( *)"((?:[^"]|"")*)"(.*)', cell, re.DOTALL)
+    text = quoted[2].replace('""', '"') + quoted[3] if quoted else cell
+    if (clean := private.scrubbed(text)) == text:
+        return cell
+    clean = clean or private.REMOVED  # between spaces, an empty cell would be none
+    if quoted or clean.lstrip().startswith('"'):
+        return '"' + clean.replace('"', '""') + '"'
+    return clean
 
 
 @dataclass

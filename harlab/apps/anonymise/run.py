@@ -23,7 +23,7 @@ from harlab.recording import Interval
 from harlab.report.page import HTML_PREFIX
 from harlab.vision import people
 
-REVISION = 1
+REVISION = 2
 """Raise this with any change to what is written, so that older copies are made again."""
 
 

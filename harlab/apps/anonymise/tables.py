@@ -1,5 +1,6 @@
 """Copies of delimited text, workbooks and Parquet. Cells that stay are not touched."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -49,6 +50,16 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[str]:
                 raise Untreatable("a quotation mark is never closed, so its columns are in doubt")
             record += "\n" + line
         yield record
+
+
+def _row_count(text: str, title_count: int, separator: str) -> int:
+    """By a reader that shares no code with the one that made the copy."""
+    text = re.sub(r"[\w+/]{256,}", "x", text)  # an embedded file is too long a cell for `csv`
+    lines = islice(io.StringIO(text), title_count, None)
+    try:
+        return sum(1 for _ in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise Untreatable(f"its rows cannot be counted ({error})") from None
 
 
 def _separator_of(line: str) -> str:
@@ -147,6 +158,9 @@ def copy_text(
     if not scrubber.removed:
         copy.writelines(archives.blocks(path))
         return []
+    before, after = (_row_count(rows, title_count, separator) for rows in (text, clean))
+    if before != after:
+        raise Untreatable(f"it has {before} rows, but its copy would have {after}")
     if replace(_device(path, clean), adapt=None) != replace(device, adapt=None):
         raise Untreatable(
             "a title line that harlab needs also has a place or a name; remove that from the line"

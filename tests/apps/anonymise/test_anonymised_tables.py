@@ -1,5 +1,6 @@
 """Places, authors and paths go from every kind of table, and all else reads as before."""
 
+import csv
 import gzip
 import io
 import json
@@ -15,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import recording_of, write
 
-from harlab.apps.anonymise import private, tables
+from harlab.apps.anonymise import private, rows, tables
 from harlab.apps.anonymise.run import anonymise
 from harlab.datasets import open_dataset
 
@@ -258,3 +259,22 @@ def test_a_label_folder_outside_the_data_comes_along(tmp_path):
     description = yaml.safe_dump({"label_folder": str(tmp_path / "jdoe")})
     _, copy, _ = copied(tmp_path, {"wrist.csv": PLAIN}, description)
     assert [span.values["label"] for span in copy.spans()] == ["saw"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["$GPGGA,123519,4851.400,N", "$GPGGA lost, retry", '{"lat": 52.52, "a": 1}', "/home/jdoe, x"],
+)
+def test_a_scrubbed_cell_keeps_its_quotes_and_the_table_its_rows(tmp_path, text):
+    cell = '"' + text.replace('"', '""') + '"'
+    table = lines([["time", "raw", "acc"], *([n, cell, n] for n in range(40))])
+    *_, result = copied(tmp_path, {"a.csv": table}, secrets=("4851", "52.52", "jdoe"))
+    _, *copy = csv.reader(io.StringIO((result.out / "p1/r1/a.csv").read_text()), strict=True)
+    assert [(row[0], row[2]) for row in copy] == [(str(n), str(n)) for n in range(40)]
+
+
+def test_a_table_whose_copy_would_lose_rows_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "_scrubbed_cell", lambda cell: cell.replace('x"', "x"))
+    table = lines([["time", "acc", "raw"], *([n, n, '"x"'] for n in range(40))])
+    *_, result = copied(tmp_path, {"a.csv": table, "b.csv": PLAIN})
+    assert result.left_out == {"p1/r1/a.csv": "it has 41 rows, but its copy would have 21"}
