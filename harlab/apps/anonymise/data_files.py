@@ -63,7 +63,7 @@ def _copy_plain(path: Path, copy: BinaryIO, originals: Originals) -> list[str]:
     if suffix == ".xlsx":
         return tables.copy_workbook(path, copy, settings, is_labels)
     if suffix == ".parquet":
-        return tables.copy_parquet(path, copy, is_labels)
+        return tables.copy_parquet(path, copy, settings, is_labels)
     return tables.copy_text(path, copy, settings, is_labels)
 
 

@@ -8,7 +8,8 @@ from functools import lru_cache
 REMOVED = "removed"
 
 _PLACE_WORD = re.compile(
-    r"latitud(?!inal)|longitud(?!inal)|gps|gnss|nmea|geohash|geopoint|geolocat|\bgeo\b|wgs ?84|"
+    r"latt?itud(?!inal)|longt?itud(?!inal)|standort|"
+    r"gps|gnss|nmea|geohash|geopoint|geolocat|\bgeo\b|wgs ?84|"
     r"\blat ?(lon|long|lng)\b|\blocations?\b|\blocation(?!s)\w|easting|northing|\butm\b|\becef\b|"
     r"\bmgrs\b|\bb?ssid\b|\bip\b|post(al)? ?code|zip ?code|(street|home|site) address|"
     r"global ?position|breitengrad|l(ä|ae)ngengrad|geogr|[bl](reedte|engte)graad|koordinaten|"
@@ -17,6 +18,11 @@ _PLACE_WORD = re.compile(
 _ABBREVIATION = re.compile(
     r"\b(lat|lon|lng)(deg|dd)?\b|^((start|end|pos|position|deg) )?long( (deg|dd))?$"
 )
+_ADDRESS = re.compile(
+    r"((postal|work|gps|geo) )?(address|adresse|anschrift|street|city|town|coordinates|coords)"
+    r"( (name|line))?( \d)?|wi ?fi( (name|network))?"
+)
+"""Whole names only: `temporal_coordinates` and `wifi_csi_1` are no places."""
 _LATERAL = re.compile(
     r"\b(acc|accel|acceleration|gyr|gyro|emg|vastus|gastroc\w*|knee|ankle|elbow|trunk|neck|"
     r"flex\w*|bend\w*|force|left|right|[lr]|[xyz])\b"
@@ -46,6 +52,11 @@ _PATH = re.compile(
     re.IGNORECASE,
 )
 _HOME = re.compile(r"""(?:[a-z]:)?[\\/]+(?:home|users)[\\/]+[^\\/"\t\n]+(?="|$)""", re.IGNORECASE)
+_MAP_LINK = re.compile(
+    r"""(?:https?://|\bwww\.|\b(?=maps\.\w+\.))[^\s"]{0,80}?(?:\b|street)maps?\b[^\s"]*""",
+    re.IGNORECASE,
+)
+_LINK_WITH_QUERY = re.compile(r"""(https?://[^\s"?#]*)[?#][^\s"]*""", re.IGNORECASE)
 _URL_QUERY = re.compile(r"""(?<=\.\w{3})\?\w[\w-]*=[^\s"]*""")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.IGNORECASE)
 _EMBEDDED_FILE = re.compile(r"data:\w+/[\w.+-]+;base64,[\w+/=]*|[A-Za-z0-9+/]{256,}=*")
@@ -53,10 +64,15 @@ _COORDINATES = re.compile(
     r"""\b(?:lat|latitude|lon|lng|longitude)\b[\s"':=]{1,6}[-+]?\d+[.,]\d+|"""
     r"""\d+ ?° ?\d[\d.,]* ?['\u2032][\d.," \u2033]{0,12}[NSEW]\b|"""
     r"\d+[.,]\d{3,} ?° ?[NSEW]\b|"
+    r"\d+[.,]\d{2,} ?°? ?[NS][,;/ ]+\d+[.,]\d{2,} ?°? ?[EWO]\b|"
+    r"\b[NS] ?\d+[.,]\d{3,}[°,;/ ]+[EWO] ?\d+[.,]\d{3,}|"
     r"[-+]\d\d\.\d{3,}[-+]\d{3}\.\d{3,}|\$G[PNL][A-Z]{3}\b.*|\b(?:geo:|POINT ?\()[-+\d., ]+",
     re.IGNORECASE,
 )
-_NUMBER_PAIR = re.compile(r"(?<![-+\d.\[])[-+]?\d\d?\.\d{4,}[,;/ ] ?[-+]?\d{1,3}\.\d{4,}")
+_NUMBER_PAIR = re.compile(
+    r"(?<![-+\d.\[])[-+]?\d\d?(?:\.\d{4,}(?:[,;/ ]|%2[Cc])(?: |%20)?[-+]?\d{1,3}\.|"
+    r",\d{4,}(?:[;/ ] ?|, )[-+]?\d{1,3},)\d{4,}"
+)
 """Not in square brackets, where VIA has a segment's start and end."""
 
 
@@ -66,47 +82,56 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", parted).casefold()))
 
 
-def _without_unit(name: str) -> str:
+def without_unit(name: str) -> str:
     return _words(re.split(r"[(\[]", name, maxsplit=1)[0])
 
 
 def mentions_place(text: str) -> bool:
     words = _words(text)
-    is_abbreviated = _ABBREVIATION.search(words) or _ABBREVIATION.search(_without_unit(text))
+    is_abbreviated = _ABBREVIATION.search(words) or _ABBREVIATION.search(without_unit(text))
     return bool(_PLACE_WORD.search(words) or (is_abbreviated and not _LATERAL.search(words)))
 
 
+def is_of_a_body(words: str) -> bool:
+    """An axis alone, as in `lat_y`, does not say so."""
+    return bool(_LATERAL.search(re.sub(r"\b[xyz]\b", "", words)))
+
+
 def is_time(name: str) -> bool:
-    return bool(_TIME_WORD.search(_words(name))) or _without_unit(name) == "t"
+    return bool(_TIME_WORD.search(_words(name))) or without_unit(name) == "t"
 
 
 @lru_cache(maxsize=4096)
 def is_private(name: str) -> bool:
     """Of a column, key or attribute. The time of a fix, such as `gps_time`, tells no place."""
     is_clock = is_time(name) and not re.search("lat|lon|lng", name.casefold())
-    return (mentions_place(name) and not is_clock) or bool(_AUTHOR.search(_words(name)))
+    is_place = (mentions_place(name) and not is_clock) or _ADDRESS.fullmatch(without_unit(name))
+    return bool(is_place or _AUTHOR.search(_words(name)))
+
+
+def parts_of_a_fix(names: Sequence[str]) -> set[int]:
+    return {i for i, name in enumerate(names) if _PART_OF_A_FIX.fullmatch(without_unit(name))}
 
 
 def private_among(names: Sequence[str]) -> set[int]:
     """The positions of the columns to remove."""
     private = {column for column, name in enumerate(names) if is_private(name)}
     if any(re.search(r"\b(lat|latitude?|breitengrad)\b", _words(names[i])) for i in private):
-        for column, words in enumerate(map(_without_unit, names)):
-            if _PART_OF_A_FIX.fullmatch(words) or "long" in words.split():
-                private.add(column)
+        private |= parts_of_a_fix(names)
+        private |= {i for i, name in enumerate(names) if "long" in without_unit(name).split()}
     return private
 
 
 def is_private_title(text: str) -> bool:
     words = _words(text)
-    return mentions_place(text) or bool(
-        _AUTHOR.search(words) or _PERSON_IN_A_TITLE.search(words) or _NUMBER_PAIR.search(text)
-    )
+    has_place = mentions_place(text) or _NUMBER_PAIR.search(text) or _COORDINATES.search(text)
+    return bool(has_place or _AUTHOR.search(words) or _PERSON_IN_A_TITLE.search(words))
 
 
 def scrubbed(text: str) -> str:
     """Paths are cut to the file's name. Coordinates, e-mail addresses and embedded files go."""
-    text = _EMBEDDED_FILE.sub(REMOVED, text)
+    text = _MAP_LINK.sub(REMOVED, _EMBEDDED_FILE.sub(REMOVED, text))
+    text = _LINK_WITH_QUERY.sub(r"\1", text)
     text = _URL_QUERY.sub("", _PATH.sub("", _HOME.sub(REMOVED, text)))
     for pattern in (_EMAIL, _COORDINATES, _NUMBER_PAIR):
         text = pattern.sub(REMOVED, text)

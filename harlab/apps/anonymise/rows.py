@@ -1,7 +1,7 @@
 """The rows of a table without their private columns, titles and texts, in any file format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from harlab.apps.anonymise import private
+from harlab.apps.anonymise.columns import ValuesOf, private_columns
 from harlab.apps.anonymise.private import Untreatable
 from harlab.errors import listing
+from harlab.io.description import StreamDescription
 from harlab.io.tables.text import NO_VALUE, is_value
 
 Row = list[Any]
@@ -33,12 +35,29 @@ def is_word(cell: object) -> bool:
 
 
 def header_among(rows: Sequence[Row]) -> int | None:
-    """The first of the rows with the most words. A header has more words than numbers."""
+    """Of the rows with the most words, the first that names a time, or else the first.
+
+    A header has more words than numbers. Above a narrow table, a title can have as many.
+    """
     counts = [
         words if (words := sum(map(is_word, row))) > sum(is_value(text_of(c)) for c in row) else 0
         for row in rows
     ]
-    return counts.index(max(counts)) if any(counts) else None
+    if not any(counts):
+        return None
+    first = counts.index(max(counts))
+    for number, row in enumerate(rows[first:], first):
+        names = list(map(text_of, row))
+        if counts[number] == counts[first]:
+            if any(private.is_time(name) and not re.search(r"[:=] ", name) for name in names):
+                return number
+        elif not counts[number] and len(row) > 1 and is_value(names[0]):
+            break
+    return first
+
+
+def column_of(rows: Iterable[Row], column: int) -> Iterator[str]:
+    return (text_of(row[column]) for row in rows if column < len(row))
 
 
 def check_is_signal(rows: Sequence[Row]) -> None:
@@ -89,10 +108,19 @@ class Scrubber:
     has_header: bool = True
     """Without one, private columns keep their place and hold 0, as their names are elsewhere."""
     is_labels: bool = False
+    values_of: ValuesOf = field(default=lambda _: ())
+    settings: StreamDescription = field(default_factory=StreamDescription)
     removed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.columns = private.private_among(self.names)
+        self.columns = private_columns(self.names, self.values_of)
+        by_value = {self.names[i] for i in self.columns - private.private_among(self.names)}
+        stated = by_value & {*(self.settings.columns or ()), *self.settings.units}
+        if stated and self.has_header:
+            raise Untreatable(
+                f"{listing(sorted(stated))} must go; take that out of the stream's `columns` and "
+                "`units` in dataset.yaml"
+            )
         if not self.has_header:  # nothing says what a skipped column holds
             self.columns |= {column for column, name in enumerate(self.names) if name == "_"}
         if self.columns:

@@ -17,6 +17,7 @@ from harlab.apps.anonymise.rows import (
     Row,
     Scrubber,
     check_is_signal,
+    column_of,
     header_among,
     looks_like_coordinates,
     text_of,
@@ -135,7 +136,13 @@ def copy_text(
     if names is None:
         header = next(records)
         names = [text_of(cell) for cell in _cells(header.lstrip("#"), separator)]
-    scrubber = Scrubber(names, header is not None, is_labels)
+
+    def values_of(column: int) -> Iterator[str]:
+        lines = (line[0] for line in re.finditer(r"(?m)^.*$", text))
+        body = islice(_records(islice(lines, title_count, None), separator), bool(header), None)
+        return column_of((_cells(record, separator) for record in body), column)
+
+    scrubber = Scrubber(names, header is not None, is_labels, values_of, settings)
     if not is_labels and archives.stem_of(path) != "metadata":
         check_is_signal([_cells(line, separator) for line in top[title_count + 1 :]])
 
@@ -176,11 +183,14 @@ def _sheet_rows(
     top = list(islice(rows, _TOP))
     lines = ["\t".join(map(workbooks.as_text, row)) for row in top]
     header = None
+
+    def values_of(column: int) -> Iterator[str]:
+        body = islice(workbooks.rows_of(path, sheet), titles + (header is not None), None)
+        return column_of(body, column)
+
     if settings.names:
-        titles, scrubber = (
-            first_row(path, lines, len(settings.names)).line,
-            Scrubber(settings.names, False),
-        )
+        titles = first_row(path, lines, len(settings.names)).line
+        scrubber = Scrubber(settings.names, False, False, values_of, settings)
     elif sheet.casefold() == "general information":  # MVN's keys and values
         titles, scrubber = len(top), Scrubber(())
     elif (header := header_among(top)) is None:
@@ -188,7 +198,8 @@ def _sheet_rows(
             raise Untreatable("it has no header, and two of its columns look like coordinates")
         titles, scrubber = 0, Scrubber(())
     else:
-        titles, scrubber = header, Scrubber(list(map(text_of, top[header])), True, is_labels)
+        titles = header
+        scrubber = Scrubber(list(map(text_of, top[header])), True, is_labels, values_of, settings)
     names = [] if header is None else [scrubber.row(top[header])]
     body = map(scrubber.body, chain(top[titles + len(names) :], rows))
     return chain(scrubber.titles(top[:titles]), names, body), scrubber
@@ -248,11 +259,17 @@ def copy_workbook(
     return removed
 
 
-def copy_parquet(path: Path, copy: BinaryIO, is_labels: bool) -> list[str]:
+def copy_parquet(
+    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
+) -> list[str]:
     """Without the file's metadata, and without columns of bytes, lists or records."""
     cells = table.read_parquet(path)
     cells.attrs = {}
-    scrubber = Scrubber(list(map(str, cells.columns)), is_labels=is_labels)
+
+    def values_of(column: int) -> Iterator[str]:
+        return map(text_of, cells.iloc[:, column].dropna())
+
+    scrubber = Scrubber(list(map(str, cells.columns)), True, is_labels, values_of, settings)
     cells = cells.drop(columns=cells.columns[sorted(scrubber.columns)])
     for name in list(cells.columns):
         column = cells[name]

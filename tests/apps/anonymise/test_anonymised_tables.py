@@ -142,7 +142,7 @@ LEFT_OUT = {
     "ragged.csv": TABLE + f"1,1,1,1,{LATITUDE},{LONGITUDE}\n",
     "second.csv": f"{PLAIN}\ntime,lat,lon\n0,{LATITUDE},{LONGITUDE}\n",
     "above.csv": lines([["time", "lat", "", "lon", ""], ["s", "deg", "g", "deg", "g"], *ROWS]),
-    "below.csv": lines([["Made", "on", "day", "one", "here"], HEADER, *ROWS]),
+    "below.csv": lines([["Made", "at", "a", "time", "here"], HEADER, *ROWS]),
     "interview.txt": "At that time, jdoe said, it hurt\nand then, later, it did not\n",
     "photo.jpg": "jdoe",
     "track.gpx": f'<trkpt lat="{LATITUDE}"/>',
@@ -278,3 +278,79 @@ def test_a_table_whose_copy_would_lose_rows_is_left_out(tmp_path, monkeypatch):
     table = lines([["time", "acc", "raw"], *([n, n, '"x"'] for n in range(40))])
     *_, result = copied(tmp_path, {"a.csv": table, "b.csv": PLAIN})
     assert result.left_out == {"p1/r1/a.csv": "it has 41 rows, but its copy would have 21"}
+
+
+WALK = [(f"{LATITUDE + n / 1e5:.6f}", f"{LONGITUDE + n / 1e5:.6f}") for n in range(40)]
+
+
+def kept_columns(tmp_path, names, cells, suffix=".csv", description=None):
+    """Those of `names` that the copy has."""
+    table = [["time", "acc", *names], *([n, n % 3, *row] for n, row in enumerate(cells))]
+    write_as = {
+        ".csv": lambda: lines(table, ";"),
+        ".xlsx": lambda: workbook({"a": table}),
+        ".parquet": lambda: pd.DataFrame(table[1:], columns=table[0]).to_parquet(),
+    }
+    write(tmp_path / f"data/p1/r1/a{suffix}", write_as[suffix]())
+    if description:
+        write(tmp_path / "data/dataset.yaml", description)
+    copy = anonymise(tmp_path / "data", tmp_path / "out").out / f"p1/r1/a{suffix}"
+    read = {".xlsx": pd.read_excel, ".parquet": pd.read_parquet}
+    return list(read.get(suffix, lambda path: pd.read_csv(path, sep=";"))(copy).columns[2:])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Lattitude,Longtitude",
+        "lat_y,lon_x",
+        "poslat,poslon",
+        "Breite,Länge",
+        "coord_x,coord_y",
+        "Lat,Longi",
+        "x,y",
+        "address,city",
+    ],
+)
+def test_a_pair_of_coordinates_goes_though_the_fix_comes_late(tmp_path, names):
+    assert kept_columns(tmp_path, names.split(","), [("0", "0")] * 200 + WALK) == []
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_values_are_a_witness_in_every_format(tmp_path, suffix):
+    cells = [tuple(map(float, pair)) for pair in WALK]
+    assert kept_columns(tmp_path, ["coord_x", "coord_y"], cells, suffix) == []
+
+
+@pytest.mark.parametrize("name", ["position", "coordinates", "Standort"])
+@pytest.mark.parametrize("text", ["[52.52008, 13.40495]", "(52.520, 13.404)", "52,52008 13,40495"])
+def test_a_column_of_pairs_goes(tmp_path, name, text):
+    assert kept_columns(tmp_path, [name], [[text]] * 9) == []
+
+
+@pytest.mark.parametrize(
+    "names", ["roll,pitch", "acc_lat,acc_long", "hip_x,hip_y", "temperature,humidity", "x,y,z"]
+)
+def test_sensors_at_rest_stay(tmp_path, names):
+    names = names.split(",")
+    assert kept_columns(tmp_path, names, [(*pair, 1)[: len(names)] for pair in WALK]) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://maps.google.com/?q=52.5200%2C13.4049",
+        "https://www.google.com/maps/@52.520,13.404,15z",
+        "https://example.org/?at=52.52",
+        "at 52.52008 N, 13.40495 E",
+        "bei 52,52008 13,40495",
+    ],
+)
+def test_coordinates_go_from_text(text):
+    assert "52" not in private.scrubbed(text)
+
+
+def test_a_title_as_wide_as_the_table_is_no_header(tmp_path):
+    table = lines([["time", "acc"], *([n, n] for n in range(9))])
+    _, copy, _ = copied(tmp_path, {"a.csv": f"# Site: 52.52008 N, 13.40495 E\n{table}"})
+    assert copy.streams["a"].load().channels == ("acc",)
