@@ -22,6 +22,7 @@ _VAGUE = re.compile(
 """Names that say neither that a column is a place nor what else it measures."""
 _DEGREES = r"[-+]?\d{1,3}[.,]\d{3,}"
 _PAIR = re.compile(rf"({_DEGREES})[ °NSEW]*[,;/ ]\s*[NSEW]? ?({_DEGREES})")
+_FULL_NAME = re.compile(r"[^\W\d_]+(,? [^\W\d_][\w.'-]*){1,3}")
 _STEP_OF_A_ROUTE, _STEP_OF_A_WALK = 1e-2, 5e-4
 """The most degrees between rows, where the names hint at a place and where they do not."""
 
@@ -78,8 +79,16 @@ def _coordinates(names: Sequence[str], values_of: ValuesOf) -> set[int]:
     return columns
 
 
-def private_columns(names: Sequence[str], values_of: ValuesOf) -> set[int]:
+def _holds_full_names(cells: Iterable[str]) -> bool:
+    return any(_FULL_NAME.fullmatch(cell) and cell.istitle() for cell in _filled(cells))
+
+
+def private_columns(names: Sequence[str], values_of: ValuesOf, is_labels: bool) -> set[int]:
     columns = private.private_among(names)
     if coordinates := _coordinates(names, values_of):
         columns |= coordinates | private.parts_of_a_fix(names)
+    for column, name in enumerate(map(private.without_unit, names)):
+        is_of_people = name in ("operator", "employee") or (name == "name" and not is_labels)
+        if is_of_people and _holds_full_names(values_of(column)):
+            columns.add(column)
     return columns

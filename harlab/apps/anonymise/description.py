@@ -23,7 +23,13 @@ Values = dict[str, Any]
 _SAME_TIME = 1e-6
 
 
-def _without_private_facts(values: Values) -> None:
+def _public(facts: Values, removed: dict[str, None]) -> Values:
+    removed |= dict.fromkeys(filter(private.is_private_fact, facts))
+    kept = {key: fact for key, fact in facts.items() if not private.is_private_fact(key)}
+    return dict(scrubbed_values(kept, removed))
+
+
+def _without_private_facts(values: Values, removed: dict[str, None]) -> None:
     for stream in values.get("streams", {}).values():
         if names := stream.get("names"):
             zeroed = private.private_among(names)
@@ -35,10 +41,10 @@ def _without_private_facts(values: Values) -> None:
         for position in private.private_among(units):
             del stream["units"][units[position]]
     subjects = values.get("subjects", {})
-    subjects |= {subject: scrubbed_values(facts, {}) for subject, facts in subjects.items()}
+    subjects |= {subject: _public(facts, removed) for subject, facts in subjects.items()}
     for recording in values.get("recordings", {}).values():
         if "attributes" in recording:
-            recording["attributes"] = scrubbed_values(recording["attributes"], {})
+            recording["attributes"] = _public(recording["attributes"], removed)
 
 
 def _keep_to(values: Values, recordings: Collection[RecordingSources]) -> None:
@@ -99,10 +105,10 @@ def _parsed(values: Values, out: Path) -> Description:
     return Description.model_validate(values | folder)
 
 
-def description_of_copy(originals: Originals, out: Path) -> str | None:
-    """None where the copy needs none. Comments are not kept."""
+def description_of_copy(originals: Originals, out: Path, removed: dict[str, None]) -> str | None:
+    """None where the copy needs none. Comments are not kept. `removed` gets what else goes."""
     values = originals.description.model_dump(mode="json", exclude_unset=True)
-    _without_private_facts(values)
+    _without_private_facts(values, removed)
     values.pop("label_folder", None)
     if (
         originals.label_folder

@@ -39,8 +39,14 @@ _AUTHOR = re.compile(
     r"\b(author|annotator|observer|coder|rater|reviewer|creator|investigator|e ?mail|"
     r"(created|updated|completed|modified|recorded|exported|annotated) "
     r"(by(?! acti graph)|username)|"
-    r"(first|last|full|given|family) ?name|surname|date of birth|birth ?(date|day))s?\b"
+    r"(first|last|full|given|family|worker|operator|participant|subject|patient|person|employee)"
+    r" ?name|surname|(vor|nach)name|dob|date of birth|birth ?(date|day)|geburtsdatum)s?\b"
 )
+_PERSON_OR_SITE = re.compile(
+    r"name|initials|worker|operator|employee|patient|supervisor|experimenter|contact|mail|"
+    r"(tele)?phone number|telephone|(site|place|plant|factory|company|employer)( name)?"
+)
+"""As a column, one of these may hold a label or an id. As the key of a single fact, it names."""
 _PERSON_IN_A_TITLE = re.compile(r"\b(user ?name|user|operator|owner|computer|host ?name)\b")
 
 _FOLDER = r"""[^\\/"<>|\t\n]*[\\/]+"""
@@ -120,6 +126,11 @@ def private_among(names: Sequence[str]) -> set[int]:
         private |= parts_of_a_fix(names)
         private |= {i for i, name in enumerate(names) if "long" in without_unit(name).split()}
     return private
+
+
+def is_private_fact(key: str) -> bool:
+    """Of an attribute in `dataset.yaml`, or of the key in a title line."""
+    return is_private(key) or bool(_PERSON_OR_SITE.fullmatch(_words(key)))
 
 
 def is_private_title(text: str) -> bool:

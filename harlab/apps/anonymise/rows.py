@@ -56,6 +56,12 @@ def header_among(rows: Sequence[Row]) -> int | None:
     return first
 
 
+def _is_private_title(row: Row) -> bool:
+    cells = list(map(text_of, row))
+    keys = (re.split(r"[:=]", cell)[0] for cell in cells)
+    return private.is_private_title(" ".join(cells)) or any(map(private.is_private_fact, keys))
+
+
 def column_of(rows: Iterable[Row], column: int) -> Iterator[str]:
     return (text_of(row[column]) for row in rows if column < len(row))
 
@@ -113,7 +119,7 @@ class Scrubber:
     removed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.columns = private_columns(self.names, self.values_of)
+        self.columns = private_columns(self.names, self.values_of, self.is_labels)
         by_value = {self.names[i] for i in self.columns - private.private_among(self.names)}
         stated = by_value & {*(self.settings.columns or ()), *self.settings.units}
         if stated and self.has_header:
@@ -150,13 +156,15 @@ class Scrubber:
                 raise Untreatable("the line above its column names has a location, too")
         is_value_next = False
         for row in rows:
-            row, line = list(map(self.text, row)), " ".join(map(text_of, row))
+            is_private, line = _is_private_title(row), " ".join(map(text_of, row))
+            row = list(map(self.text, row))
             filled = [cell for cell in row if text_of(cell)]
-            is_private = private.is_private_title(line)
             if filled and (is_private or is_value_next):
                 self._note("title lines with a place or a name")
                 row = ["#" if line.startswith("#") else ""]
-            keys = [cell for cell in filled if is_word(cell) and private.is_private(text_of(cell))]
+            keys = [
+                cell for cell in filled if is_word(cell) and private.is_private_fact(text_of(cell))
+            ]
             is_keys = len(keys) > 1 or len(keys) == len(filled) == 1
             is_value_next = is_private and is_keys and not re.search(r"[\d:=]", line)
             yield row
@@ -186,5 +194,9 @@ class Scrubber:
             )
 
     def body(self, row: Row) -> Row:
+        is_comment = bool(row) and text_of(row[0]).startswith("#") and not self.is_labels
+        if is_comment and _is_private_title(row):
+            self._note("comment lines with a place or a name")
+            return ["#"]
         self.check(row := self.row(row))
         return list(map(self.text, row))

@@ -104,8 +104,9 @@ class _Run:
 
     def describe(self) -> None:
         self.copy.remove(FILE_NAME)
-        if (text := description_of_copy(self.originals, self.copy.folder)) is not None:
-            with self.copy.writing(Treated(FILE_NAME, digest_of(text))) as scratch:
+        removed: dict[str, None] = {}
+        if (text := description_of_copy(self.originals, self.copy.folder, removed)) is not None:
+            with self.copy.writing(Treated(FILE_NAME, digest_of(text), list(removed))) as scratch:
                 scratch.write_text(text, "utf-8")
 
 

@@ -354,3 +354,30 @@ def test_a_title_as_wide_as_the_table_is_no_header(tmp_path):
     table = lines([["time", "acc"], *([n, n] for n in range(9))])
     _, copy, _ = copied(tmp_path, {"a.csv": f"# Site: 52.52008 N, 13.40495 E\n{table}"})
     assert copy.streams["a"].load().channels == ("acc",)
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["Name,J Doe,,", "Name,J Doe", "# Operator: Doe, J", "Operator,Doe\nSite,Doe", "Name\nDoe"],
+)
+@pytest.mark.parametrize("channels", ["a", "abc"])
+def test_a_name_goes_from_the_titles_of_wide_and_narrow_tables(tmp_path, title, channels):
+    table = lines([["time", *channels], *([n] * (1 + len(channels)) for n in range(9))])
+    _, copy, _ = copied(tmp_path, {"a.csv": f"{title}\n{table}"}, secrets=["Doe"])
+    assert copy.streams["a"].load().channels == tuple(channels)
+
+
+def test_columns_of_names_and_birth_dates_go(tmp_path):
+    cells = [["1980-02-03", "Jo Doe", "Jo Doe", "doe", "Pick Up"]] * 9
+    names = ["dob", "operator", "name", "worker_name", "label"]
+    assert kept_columns(tmp_path, names, cells) == ["label"]
+
+
+def test_attributes_that_name_a_person_or_a_site_go(tmp_path):
+    facts = "name: jdoe, worker: jdoe, site: jdoe, address: jdoe, dob: jdoe, task_name: saw"
+    description = (
+        f"subjects: {{p1: {{{facts}}}}}\nrecordings: {{p1/r1: {{attributes: {{{facts}}}}}}}"
+    )
+    _, copy, result = copied(tmp_path, {"a.csv": PLAIN}, description)
+    assert copy.attributes == {"task_name": "saw"}
+    assert "Removed from dataset.yaml: " in result.summary()
