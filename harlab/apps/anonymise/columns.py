@@ -1,7 +1,7 @@
 """The private columns of a table, where a name leaves doubt and the values decide."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import islice, pairwise
 
 import numpy as np
@@ -23,6 +23,13 @@ _VAGUE = re.compile(
 _DEGREES = r"[-+]?\d{1,3}[.,]\d{3,}"
 _PAIR = re.compile(rf"({_DEGREES})[ °NSEW]*[,;/ ]\s*[NSEW]? ?({_DEGREES})")
 _FULL_NAME = re.compile(r"[^\W\d_]+(,? [^\W\d_][\w.'-]*){1,3}")
+_ON_THE_BODY = re.compile(
+    r"((left|right|[lr]|upper|lower|front|rear|mid|non|dominant|trousers?|pants|shirt|jacket|\d|"
+    r"wrist|ankle|hip|waist|chest|torso|trunk|sternum|back|lumbar|sacrum|pelvis|spine|neck|head|"
+    r"forehead|ear|shoulder|arm|forearm|elbow|hand|finger|thigh|knee|shank|shin|calf|leg|foot|"
+    r"heel|toe|shoe|belt|pocket|bag|backpack|helmet|glove|tool) ?)+"
+)
+_HARDWARE_ADDRESS = re.compile(r"([\da-f]{2}[:-]){5}[\da-f]{2}|0x[\da-f]+", re.IGNORECASE)
 _STEP_OF_A_ROUTE, _STEP_OF_A_WALK = 1e-2, 5e-4
 """The most degrees between rows, where the names hint at a place and where they do not."""
 
@@ -83,7 +90,26 @@ def _holds_full_names(cells: Iterable[str]) -> bool:
     return any(_FULL_NAME.fullmatch(cell) and cell.istitle() for cell in _filled(cells))
 
 
-def private_columns(names: Sequence[str], values_of: ValuesOf, is_labels: bool) -> set[int]:
+def _tells_sensors_apart(cells: Iterable[str], devices: Collection[str]) -> bool:
+    """Every value counts, since a single one could be a site."""
+    values = {*cells} - {*NO_VALUE}
+    return bool(values & {*devices}) or (
+        bool(values)
+        and all(
+            _HARDWARE_ADDRESS.fullmatch(value)
+            or (
+                len(value) < 40
+                and re.search(r"[^\W\d]{3}", value)
+                and _ON_THE_BODY.fullmatch(private.without_unit(value.replace("(", " ")))
+            )
+            for value in values
+        )
+    )
+
+
+def private_columns(
+    names: Sequence[str], values_of: ValuesOf, is_labels: bool, devices: Collection[str]
+) -> set[int]:
     columns = private.private_among(names)
     if coordinates := _coordinates(names, values_of):
         columns |= coordinates | private.parts_of_a_fix(names)
@@ -91,4 +117,9 @@ def private_columns(names: Sequence[str], values_of: ValuesOf, is_labels: bool) 
         is_of_people = name in ("operator", "employee") or (name == "name" and not is_labels)
         if is_of_people and _holds_full_names(values_of(column)):
             columns.add(column)
-    return columns
+    return columns - {
+        column
+        for column in columns
+        if private.may_name_a_sensor(names[column])
+        and _tells_sensors_apart(values_of(column), devices)
+    }

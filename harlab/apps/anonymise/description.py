@@ -32,7 +32,9 @@ def _public(facts: Values, removed: dict[str, None]) -> Values:
 def _without_private_facts(values: Values, removed: dict[str, None]) -> None:
     for stream in values.get("streams", {}).values():
         if names := stream.get("names"):
-            zeroed = private.private_among(names)
+            zeroed = {
+                i for i in private.private_among(names) if not private.may_name_a_sensor(names[i])
+            }
             stream["names"] = ["_" if i in zeroed else name for i, name in enumerate(names)]
         if columns := stream.get("columns"):
             gone = private.private_among(columns)

@@ -115,6 +115,11 @@ def is_private(name: str) -> bool:
     return bool(is_place or _AUTHOR.search(_words(name)))
 
 
+def may_name_a_sensor(name: str) -> bool:
+    """Such a column can say where on the body, or on which device, a row was measured."""
+    return bool(re.search(r"\b(locations?|standort|address|name)( id)?$", without_unit(name)))
+
+
 def parts_of_a_fix(names: Sequence[str]) -> set[int]:
     return {i for i, name in enumerate(names) if _PART_OF_A_FIX.fullmatch(without_unit(name))}
 

@@ -119,7 +119,8 @@ class Scrubber:
     removed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.columns = private_columns(self.names, self.values_of, self.is_labels)
+        devices = self.settings.devices.values()
+        self.columns = private_columns(self.names, self.values_of, self.is_labels, devices)
         by_value = {self.names[i] for i in self.columns - private.private_among(self.names)}
         stated = by_value & {*(self.settings.columns or ()), *self.settings.units}
         if stated and self.has_header:
@@ -178,8 +179,12 @@ class Scrubber:
             if self.has_header:
                 row = [cell for column, cell in enumerate(row) if column not in self.columns]
             elif any(map(text_of, row)):
-                row = ["0" if column in self.columns else cell for column, cell in enumerate(row)]
+                row = [self._filler(i) if i in self.columns else cell for i, cell in enumerate(row)]
         return row
+
+    def _filler(self, column: int) -> str:
+        """Text where `names` keeps the column's name, so that it does not become a channel."""
+        return private.REMOVED if private.may_name_a_sensor(self.names[column]) else "0"
 
     def check(self, row: Row) -> None:
         """Refuses a table whose rows name what they hold, or which has a second header."""

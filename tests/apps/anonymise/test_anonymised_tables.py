@@ -381,3 +381,25 @@ def test_attributes_that_name_a_person_or_a_site_go(tmp_path):
     _, copy, result = copied(tmp_path, {"a.csv": PLAIN}, description)
     assert copy.attributes == {"task_name": "saw"}
     assert "Removed from dataset.yaml: " in result.summary()
+
+
+@pytest.mark.parametrize(
+    ("places", "kept"),
+    [
+        (["wrist", "Left_Ankle"], ["location"]),
+        (["wrist"] * 3000 + ["Hall 3"], []),
+        (["75007"], []),
+    ],
+)
+def test_a_location_stays_only_if_it_is_on_the_body(tmp_path, places, kept):
+    assert kept_columns(tmp_path, ["location"], [[place] for place in places * 2]) == kept
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_column_that_devices_needs_stays(tmp_path, has_header):
+    cells = [[n // 2, ("one", "two")[n % 2], n % 2, 5] for n in range(40)]
+    table = lines([["time", "location", "acc_x", "acc_y"]] * has_header + cells)
+    names = "" if has_header else ", names: [time, location, acc_x, acc_y]"
+    description = f"streams: {{imu: {{devices: {{wrist: one, ankle: two}}{names}}}}}"
+    _, copy, _ = copied(tmp_path, {"imu.csv": table}, description)
+    assert copy.streams["imu.ankle"].load().values.tolist() == [[1, 5]] * 20
