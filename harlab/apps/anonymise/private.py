@@ -49,9 +49,12 @@ _PERSON_OR_SITE = re.compile(
 """As a column, one of these may hold a label or an id. As the key of a single fact, it names."""
 _PERSON_IN_A_TITLE = re.compile(r"\b(user ?name|user|operator|owner|computer|host ?name)\b")
 
-_FOLDER = r"""[^\\/"<>|\t\n]*[\\/]+"""
+_FOLDER = r"""(?:(?!\.[a-z]\w{1,3}[,;.)]? )[^\\/"<>|\t\n])*[\\/]+"""
+"""It may have spaces, but a file's suffix before one ends the path."""
 _PATH = re.compile(
     r"(?<![\w/\\.:)\]^])(?:"
+    r"""https?://+(?:[^\s/"<>|]*/+){1,40}|"""
+    r"(?!http)"
     rf"(?:[a-z][a-z0-9]{{1,8}}://+|[a-z]:[\\/]|\\\\(?=\w)|~/|\.\.[\\/]|/(?=(?:home|users)/))"
     rf"(?:{_FOLDER}){{1,40}}"
     rf"""|/(?=\w)(?:{_FOLDER}){{1,40}}(?=[^\\/"\t\n]{{1,255}}\.[a-z]\w{{1,4}}\b))""",

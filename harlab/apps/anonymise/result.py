@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harlab.apps.anonymise.folder import Treated
+from harlab.apps.anonymise.rows import SCRUBBED_TEXT
 from harlab.errors import listing
 
 NOT_ANONYMISED = (
@@ -59,7 +60,9 @@ class Anonymised:
             if file.removed:
                 names_by_removal["; ".join(file.removed)].append(file.name)
         lines += [
-            f"Removed from {listing(names, 3)}: {what}" for what, names in names_by_removal.items()
+            # A changed text may have been a harmless one, so each of those files is named.
+            f"Removed from {listing(names, len(names) if SCRUBBED_TEXT in what else 3)}: {what}"
+            for what, names in names_by_removal.items()
         ]
         lines += [f"Left out {name}: {reason}" for name, reason in self.left_out.items()]
         check = (

@@ -403,3 +403,17 @@ def test_the_column_that_devices_needs_stays(tmp_path, has_header):
     description = f"streams: {{imu: {{devices: {{wrist: one, ankle: two}}{names}}}}}"
     _, copy, _ = copied(tmp_path, {"imu.csv": table}, description)
     assert copy.streams["imu.ankle"].load().values.tolist() == [[1, 5]] * 20
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [("https://wiki.example.org/a", "a"), ("/home/jdoe/My films/a.mp4", "a.mp4")],
+)
+def test_the_words_after_a_path_stay(path, name):
+    assert private.scrubbed(f"see {path}, then M6/M8 bolts") == f"see {name}, then M6/M8 bolts"
+
+
+def test_the_summary_names_every_file_whose_text_changed(tmp_path):
+    table = lines([["time", "acc", "note"], *([n, n, "at 12.5000 13.2500"] for n in range(9))])
+    *_, result = copied(tmp_path, {f"{name}.csv": table for name in "abcde"})
+    assert all(f"p1/r1/{name}.csv" in result.summary() for name in "abcde")
