@@ -37,6 +37,8 @@ class Treated:
     removed: list[str] = field(default_factory=list)
     frames: int = 0
     frames_with_heads: int = 0
+    blanked_frames: int = 0
+    blanks: list[tuple[float, float]] = field(default_factory=list)
     doubts: list[tuple[float, float, str]] = field(default_factory=list)
     """The least certain frames: doubt from 0 to 1, time and reason."""
     sound_seconds: float = 0.0
@@ -49,6 +51,7 @@ class Copy:
     def __init__(self, folder: Path, root: Path) -> None:
         self.folder, self._state = folder, folder / STATE_FOLDER
         self._ledger, self._source = self._state / "ledger.jsonl", digest_of(str(root))
+        self.removals_file = self._state / "removals.json"
         self.files: dict[str, Treated] = {}
 
     def _names_on_disk(self) -> list[str]:
@@ -107,6 +110,10 @@ class Copy:
             self._tidy()
             yield
             self._tidy()
+
+    def save_removals(self, text: str) -> None:
+        with replacing(self.removals_file, self._state / "scratch" / "removals") as scratch:
+            write_text(scratch, text)
 
     def remove(self, name: str) -> None:
         if self.files.pop(name, None):

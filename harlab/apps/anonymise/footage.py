@@ -112,16 +112,29 @@ class FootageCopier:
             # The witnesses begin at zero, so they have not seen an earlier frame.
             cover = _WHOLE_FRAME if is_blank or time < 0 else covers.at(time)
             treated.frames += 1
-            treated.frames_with_heads += bool(len(cover.boxes))
+            treated.blanked_frames += cover is _WHOLE_FRAME
+            treated.frames_with_heads += cover is not _WHOLE_FRAME and bool(len(cover.boxes))
             _keep_if_doubtful(treated.doubts, time, cover)
             yield time, picture, cover
 
-    def copy(self, path: Path, copy: Path, blanks: Sequence[Interval], treated: Treated) -> None:
+    def copy(
+        self,
+        path: Path,
+        copy: Path,
+        blanks: Sequence[Interval],
+        treated: Treated,
+        mute: bool = False,
+    ) -> None:
         """Fills `treated` in. `blanks` are covered whole, and silenced."""
         encoding, (timings, treated.removed) = ENCODINGS[path.suffix.casefold()], tracks_of(path)
+        treated.blanks = list(blanks)
         silences: list[Interval] = []
         if timing := timings.get("audio"):
-            speech = voices.speech_in(self._silero, path, int(timing.rate))
+            speech = (
+                [(-math.inf, math.inf)]
+                if mute
+                else voices.speech_in(self._silero, path, int(timing.rate))
+            )
             silences = merge_intervals([*speech, *blanks])
             treated.sound_seconds = timing.end - timing.start
             lengths = (min(end, timing.end) - max(start, timing.start) for start, end in silences)

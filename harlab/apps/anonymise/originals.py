@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from harlab.apps.anonymise.private import Untreatable
+from harlab.apps.anonymise.removals import Removals
 from harlab.datasets import layout_of, named_files
 from harlab.errors import HarlabError
 from harlab.io import archives
@@ -51,7 +52,7 @@ class Originals:
     def __init__(self, data: Path, dataset: str | Path | None, unwanted: Sequence[str]) -> None:
         if not data.exists():
             raise HarlabError(f"{data}: no such file or folder.")
-        self.data, self._unwanted = data.resolve(), unwanted
+        self.data, self._given, self._unwanted = data.resolve(), unwanted, list(unwanted)
         self.root = _root_of(self.data)
         self.description = read_description(self.root, dataset)
         self.is_described = dataset is not None or (self.root / FILE_NAME).is_file()
@@ -118,14 +119,24 @@ class Originals:
     def is_unwanted(self, name: str) -> bool:
         return any(_matches(name, pattern) for pattern in self._unwanted)
 
-    def check_patterns(self, copied: Iterable[str]) -> None:
-        """A misspelt pattern would let a file through that was meant to stay behind."""
+    def recall_patterns(self, removals: Removals, copied: Iterable[str]) -> None:
+        """Those of earlier runs hold too."""
+        if removals.hidden_patterns:
+            self._unwanted = [*self._given, *removals.patterns_for(self._names(copied))]
+
+    def _names(self, copied: Iterable[str]) -> list[str]:
         names = [*self.files, *copied]
         for path in self.files.values():
-            if self._unwanted and path.suffix.casefold() == ".zip" and path.is_file():
+            if path.suffix.casefold() == ".zip" and path.is_file():
                 with suppress(HarlabError):
                     names += map(self.name_of, archives.members(path))
-        for pattern in self._unwanted:
+        return names
+
+    def check_patterns(self, removals: Removals, copied: Iterable[str]) -> None:
+        """A misspelt pattern would let a file through that was meant to stay behind."""
+        new = [pattern for pattern in self._given if not removals.has_pattern(pattern)]
+        names = self._names(copied) if new else []
+        for pattern in new:
             if not any(_matches(name, pattern) for name in names):
                 raise HarlabError(
                     f"--leave-out {pattern} matches no file. Paths count from {self.root}."

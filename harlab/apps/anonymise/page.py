@@ -30,10 +30,12 @@ def check_page(result: Anonymised) -> str:
     ]
     tables: dict[str, list] = {
         "Left out": [["File", "Reason"], *map(list, result.left_out.items())],
-        "Video and sound": [["File", "Frames", "With a cover", "Sound (s)", "Silenced (s)"]]
+        "Video and sound": [
+            ["File", "Frames", "With a head covered", "Blanked", "Sound (s)", "Silenced (s)"]
+        ]
         + [
             [
-                *(file.name, file.frames, file.frames_with_heads),
+                *(file.name, file.frames, file.frames_with_heads, file.blanked_frames),
                 *(f"{seconds:.1f}" for seconds in (file.sound_seconds, file.silenced_seconds)),
             ]
             for file in result.files

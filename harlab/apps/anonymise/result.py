@@ -24,6 +24,9 @@ class Anonymised:
     unchanged: int = 0
     """How many files an earlier run had written already."""
     without_original: list[str] = field(default_factory=list)
+    not_blanked: list[str] = field(default_factory=list)
+    """Files of an earlier run that `--blank` or `--mute` could not change."""
+    has_earlier_removals: bool = False
 
     def facts(self) -> dict[str, str]:
         earlier = f", {self.unchanged} of them from an earlier run" * bool(self.unchanged)
@@ -32,6 +35,8 @@ class Anonymised:
         if frames := sum(file.frames for file in self.files):
             covered = sum(file.frames_with_heads for file in self.files)
             facts["Video"] = f"heads are covered in {covered:,} of {frames:,} frames"
+            if blanked := sum(file.blanked_frames for file in self.files):
+                facts["Video"] += f", and {blanked:,} more are blanked"
         if seconds := sum(file.sound_seconds for file in self.files):
             silenced = sum(file.silenced_seconds for file in self.files)
             facts["Sound"] = f"{silenced:,.1f} of {seconds:,.1f} s are silenced"
@@ -40,16 +45,29 @@ class Anonymised:
     def notes(self) -> list[str]:
         notes = [NOT_ANONYMISED]
         if empty := [
-            file.name for file in self.files if file.frames and not file.frames_with_heads
+            file.name
+            for file in self.files
+            if file.frames > file.blanked_frames and not file.frames_with_heads
         ]:
             notes.append(
-                f"Nobody was found in {listing(empty)}, so nothing is covered there. Watch these, "
+                f"Nobody was found in {listing(empty)}, so no head is covered there. Watch these, "
                 "and use --blank or --leave-out if someone shows."
             )
         if self.without_original:
             notes.append(
                 f"The originals of {listing(self.without_original)} are gone. Their copies stay "
                 "until you delete them."
+            )
+        if self.not_blanked:
+            notes.append(
+                f"Not blanked or muted: {listing(self.not_blanked, len(self.not_blanked))}. The "
+                "original is gone or outside DATA, so the copy is as it was. Remove it with "
+                "--leave-out."
+            )
+        if self.has_earlier_removals:
+            notes.append(
+                "What earlier runs left out, blanked or muted stays so. Delete the copy to start "
+                "afresh."
             )
         return notes
 

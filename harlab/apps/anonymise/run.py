@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harlab.apps.anonymise import faces
-from harlab.apps.anonymise.blanks import read_blanks
+from harlab.apps.anonymise.blanks import check_blanks, read_blanks
 from harlab.apps.anonymise.data_files import copy_data_file
 from harlab.apps.anonymise.description import description_of_copy
 from harlab.apps.anonymise.folder import Copy, Treated, digest_of
@@ -12,6 +12,7 @@ from harlab.apps.anonymise.footage import FootageCopier, require_packages
 from harlab.apps.anonymise.originals import Originals
 from harlab.apps.anonymise.page import check_page
 from harlab.apps.anonymise.private import Untreatable
+from harlab.apps.anonymise.removals import Removals
 from harlab.apps.anonymise.result import Anonymised
 from harlab.apps.anonymise.writers import ENCODINGS
 from harlab.errors import HarlabError
@@ -19,7 +20,6 @@ from harlab.files import check_replaceable, write_text
 from harlab.io import archives, media
 from harlab.io.description import FILE_NAME
 from harlab.progress import with_progress
-from harlab.recording import Interval
 from harlab.report.page import HTML_PREFIX
 from harlab.vision import people
 
@@ -53,9 +53,9 @@ class _Run:
         originals: Originals,
         copy: Copy,
         result: Anonymised,
-        blanks: dict[str, list[Interval]],
+        removals: Removals,
     ) -> None:
-        self.originals, self.copy, self.result, self.blanks = originals, copy, result, blanks
+        self.originals, self.copy, self.result, self.removals = originals, copy, result, removals
         self.footage = FootageCopier()
 
     def leave_out(self, path: Path, reason: str) -> None:
@@ -66,7 +66,8 @@ class _Run:
         suffix, version = path.suffix.casefold(), archives.version_of(path)
         if suffix in ENCODINGS:
             networks = suffix in media.VIDEO_SUFFIXES and (faces.REVISION, people.version())
-            return digest_of(REVISION, version, networks, self.blanks.get(name))
+            removed = self.removals.blanks_of(name), self.removals.is_muted
+            return digest_of(REVISION, version, networks, removed)
         settings = [self.originals.settings_of(path, is_labels) for is_labels in (False, True)]
         return digest_of(REVISION, version, settings, self.originals.is_read(path))
 
@@ -82,7 +83,8 @@ class _Run:
             return
         with self.copy.writing(treated) as scratch:
             if path.suffix.casefold() in ENCODINGS:
-                self.footage.copy(path, scratch, self.blanks.get(name, ()), treated)
+                blanks = self.removals.blanks_of(name)
+                self.footage.copy(path, scratch, blanks, treated, self.removals.is_muted)
             else:
                 with scratch.open("w+b") as file:
                     treated.removed = copy_data_file(path, file, self.originals, self.leave_out)
@@ -102,6 +104,18 @@ class _Run:
         if name in self.result.left_out:
             self.copy.remove(name)
 
+    def review_earlier(self, name: str) -> None:
+        """A file of the copy for which DATA has no original."""
+        if self.originals.is_unwanted(name):
+            self.copy.remove(name)
+            return
+        if not (self.originals.root / name).exists():
+            self.result.without_original.append(name)
+        file = self.copy.files[name]
+        lacks_blanks = {*self.removals.blanks_of(name)} - {(a, b) for a, b in file.blanks}
+        if lacks_blanks or (self.removals.is_muted and file.silenced_seconds < file.sound_seconds):
+            self.result.not_blanked.append(name)
+
     def describe(self) -> None:
         self.copy.remove(FILE_NAME)
         removed: dict[str, None] = {}
@@ -116,6 +130,7 @@ def anonymise(
     *,
     leave_out: Sequence[str] = (),
     blank: str | Path | None = None,
+    mute: bool = False,
     page: str | Path | None = None,
     dataset: str | Path | None = None,
 ) -> Anonymised:
@@ -123,22 +138,33 @@ def anonymise(
     page = Path(page).resolve() if page else out.with_name(f"{out.name}.check.html")
     _check_places(originals, out, page)
     suffixes = {name: path.suffix.casefold() for name, path in originals.files.items()}
-    footage = [name for name, suffix in suffixes.items() if suffix in ENCODINGS]
-    blanks = read_blanks(Path(blank), footage) if blank else {}
+    blanks = read_blanks(Path(blank)) if blank else {}
     result, copy = Anonymised(out, page), Copy(out, originals.root)
-    run = _Run(originals, copy, result, blanks)
+    originals.recall_patterns(Removals.read(copy.removals_file), ())
     wanted = {suffix for name, suffix in suffixes.items() if not originals.is_unwanted(name)}
-    run.footage.check_ready(wanted)
+    FootageCopier().check_ready(wanted)
     require_packages(*["openpyxl"] * bool(wanted & {".xlsx", ".zip"}))
     with copy.opened():
-        originals.check_patterns(copy.files)
+        removals = Removals.read(copy.removals_file)  # again, now that no other run can add to it
+        result.has_earlier_removals = removals != Removals()
+        originals.recall_patterns(removals, copy.files)
+        originals.check_patterns(removals, copy.files)
+        if blank:
+            files = {name: out / name for name in copy.files} | originals.files
+            footage = {n: path for n, path in files.items() if path.suffix.casefold() in ENCODINGS}
+            new = {
+                name: intervals
+                for name, intervals in blanks.items()
+                if {*intervals} - {*removals.blanks_of(name)} and not originals.is_unwanted(name)
+            }
+            check_blanks(Path(blank), new, footage)
+        removals.add(leave_out, blanks, mute)
+        copy.save_removals(removals.as_text())
+        run = _Run(originals, copy, result, removals)
         for name in with_progress(originals.in_order(), "Anonymising"):
             run.treat(name)
-        for name in copy.files.keys() - originals.files.keys() - {FILE_NAME}:
-            if originals.is_unwanted(name):
-                copy.remove(name)
-            elif not (originals.root / name).exists():
-                result.without_original.append(name)
+        for name in sorted(copy.files.keys() - originals.files.keys() - {FILE_NAME}):
+            run.review_earlier(name)
         run.describe()
         result.files = sorted(copy.files.values(), key=lambda file: file.name)
         write_text(page, check_page(result))

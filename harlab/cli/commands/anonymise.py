@@ -14,6 +14,7 @@ OPTIONS = [
         "with the columns file, start, end: seconds to cover and silence whole",
         type=Path,
     ),
+    Option("--mute", "silence all sound, and not only speech"),
     Option("--page FILE", "the page to check (default: DIR.check.html, beside DIR)", type=Path),
     DATASET,
 ]

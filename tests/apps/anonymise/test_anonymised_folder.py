@@ -1,5 +1,6 @@
 """The originals stay, a stranger's files are safe, and a run goes on where one stopped."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -128,3 +129,15 @@ def test_a_killed_run_leaves_whole_files_and_goes_on(data, tmp_path):
     assert (out / ".anonymise/scratch/file").stat().st_size == 100
     assert (anonymise(data, out).unchanged, files_in(out)) == (2, files_in(data))
     assert not (out / ".anonymise/scratch/file").exists()
+
+
+@pytest.mark.parametrize("pattern", ["JDoe", "jd*/r[01]", "?doe/"])
+def test_what_was_left_out_stays_out_and_unnamed(data, tmp_path, pattern):
+    (data / "p2").rename(data / "jdoe")
+    anonymise(data, out := tmp_path / "out", leave_out=[pattern])
+    write(data / "jdoe/r1/clock.csv", (data / "p1/r0/clock.csv").read_text())
+    assert len(anonymise(data, out).left_out) == 3
+    assert not (out / "jdoe").exists()
+    assert not any(b"doe" in path.read_bytes().lower() for path in out.glob(".anonymise/*.json*"))
+    shutil.rmtree(out)
+    assert anonymise(data, out).left_out == {}

@@ -231,3 +231,57 @@ def test_real_faces_are_found_large_small_turned_and_at_the_edge(real_data):
         picture = media.video.DecodedPicture(av.VideoFrame.from_image(image), {})
         boxes = faces.faces_in_frame(network, picture, closely=True)
         assert ((boxes[:, :2] < centre) & (centre < boxes[:, 2:4])).all(1).any(), name
+
+
+def blank_table(tmp_path, *rows):
+    return write(tmp_path / "blank.csv", "\n".join(["file,start,end", *rows, ""]))
+
+
+def test_blanks_add_up_over_runs_and_are_not_counted_as_heads(witnesses, tmp_path):
+    original = write_tagged(tmp_path / "data/a.mp4", "libx264", "aac")
+    anonymise(original, out := tmp_path / "out", blank=blank_table(tmp_path, "a.mp4,0,1"))
+    anonymise(original, out, blank=blank_table(tmp_path, "a.mp4,1,9"))
+    (out / "a.mp4").unlink()
+    result = anonymise(original, out)
+    assert "heads are covered in 0 of 8 frames, and 8 more are blanked" in result.summary()
+    pixels = np.array([picture.square(8, False) for _, picture in media.pictures(out / "a.mp4", 0)])
+    assert pixels == pytest.approx(GREY, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("a.wav,60,70", "outside a.wav"), ("a.wav,-2,-1", "outside"), ("b.wav,0,1", "is gone.$")],
+)
+def test_a_blank_that_would_hide_nothing_is_refused(witnesses, tmp_path, row, message):
+    original = write_tagged(tmp_path / "data/a.wav", None, "pcm_s16le")
+    with pytest.raises(HarlabError, match=message):
+        anonymise(original, tmp_path / "out", blank=blank_table(tmp_path, row))
+    assert not anonymise(original, tmp_path / "out").has_earlier_removals
+
+
+def test_a_blank_for_a_file_whose_original_is_gone_is_named_and_blocks_nothing(witnesses, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    _, *gone = (write_tagged(data / f"{name}.wav", None, "pcm_s16le") for name in "abc")
+    anonymise(data, out, blank=blank_table(tmp_path, "b.wav,0,1"))
+    for path in gone:
+        path.unlink()
+    blank = blank_table(tmp_path, "b.wav,0,1", "c.wav,0,1")
+    summary = anonymise(data, out, blank=blank).summary()
+    assert "Not blanked or muted: c.wav. The original is gone" in summary
+    for _ in range(2):
+        result = anonymise(data, out, blank=blank, leave_out=["c.wav"])
+        assert ([file.name for file in result.files], result.not_blanked) == (
+            ["a.wav", "b.wav"],
+            [],
+        )
+
+
+def test_mute_silences_everything_on_later_runs_too(witnesses, harlab_cli, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    write_tagged(data / "a.mp4", "libx264", "aac")
+    anonymise(data, out)
+    assert harlab_cli("anonymise", data, "--out", out, "--mute")[0] == 0
+    write_tagged(data / "b.wav", None, "pcm_s16le")
+    files = anonymise(data, out).files
+    assert [np.hstack(list(channels(out / file.name, 0))).any() for file in files] == [False] * 2
+    assert files[0].blanked_frames == 0
