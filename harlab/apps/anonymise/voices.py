@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 import torch
 from scipy.ndimage import label, uniform_filter1d
+from scipy.signal import istft, stft
 
 from harlab.io.media.audio import channels
 from harlab.recording import Interval, merge_intervals
@@ -16,6 +17,8 @@ RATE, STEP = 16_000, 512
 """Silero gives a chance of speech for each `STEP` samples."""
 SPEECH, STILL_SPEECH = 0.35, 0.15
 """Speech is a stretch above the second chance that reaches the first."""
+SPEECH_UNDER_A_HUM = 0.7
+"""The first chance, once the steady noise is taken out. What that leaves can sound like a voice."""
 MARGIN = 0.4
 """Seconds that are silenced before and after it."""
 _PIECE, _OVERLAP = 400 * STEP, 64 * STEP
@@ -60,13 +63,23 @@ def _chances(silero: Any, sound: np.ndarray) -> np.ndarray:
     return ((plain + levelled + reversed_[:, ::-1]) / 3).max(0)
 
 
+def _without_steady_noise(sound: np.ndarray) -> np.ndarray:
+    """Each frequency loses twice its median power, which a hum or a hiss sets and speech does not."""
+    window, overlap = 2 * STEP, 3 * STEP // 2
+    *_, spectra = stft(np.pad(sound, ((0, 0), (0, 2 * window))), nperseg=window, noverlap=overlap)
+    power = np.abs(spectra) ** 2
+    gains = np.sqrt((1 - 2 * np.median(power, -1, keepdims=True) / (power + 1e-20)).clip(0))
+    return istft(spectra * gains, nperseg=window, noverlap=overlap)[1][:, : sound.shape[1]]
+
+
 def speech_in(silero: Any, path: Path, file_rate: int) -> list[Interval]:
     """In the file's own seconds, with `MARGIN`."""
     speech = []
     for start, sound in _pieces(path, file_rate):
-        chances = np.nan_to_num(_chances(silero, sound), nan=1)
-        stretches, _ = label(chances >= STILL_SPEECH)
-        for stretch in np.unique(stretches[chances >= SPEECH]):
-            first, last = (np.flatnonzero(stretches == stretch)[[0, -1]] * STEP / RATE).tolist()
-            speech.append((start + first - MARGIN, start + last + STEP / RATE + MARGIN))
+        for heard, least in ((sound, SPEECH), (_without_steady_noise(sound), SPEECH_UNDER_A_HUM)):
+            chances = np.nan_to_num(_chances(silero, heard), nan=1)
+            stretches, _ = label(chances >= STILL_SPEECH)
+            for stretch in np.unique(stretches[chances >= least]):
+                first, last = (np.flatnonzero(stretches == stretch)[[0, -1]] * STEP / RATE).tolist()
+                speech.append((start + first - MARGIN, start + last + STEP / RATE + MARGIN))
     return merge_intervals(speech)

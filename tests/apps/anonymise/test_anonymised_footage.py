@@ -285,3 +285,19 @@ def test_mute_silences_everything_on_later_runs_too(witnesses, harlab_cli, tmp_p
     files = anonymise(data, out).files
     assert [np.hstack(list(channels(out / file.name, 0))).any() for file in files] == [False] * 2
     assert files[0].blanked_frames == 0
+
+
+def test_speech_under_a_louder_hum_is_silenced_and_the_hum_is_kept(tmp_path):
+    pytest.importorskip("silero_vad")
+    voice = shutil.which("espeak-ng") or pytest.skip("espeak-ng is not installed")
+    subprocess.run([voice, "-w", tmp_path / "said.wav", "My name is on the door"], check=True)
+    rate, said = wavfile.read(tmp_path / "said.wav")
+    said, times = np.trim_zeros(said), np.arange(6 * rate) / rate
+    hum = sum(np.sin(2 * np.pi * 100 * n * times + n * n) / n**0.5 for n in range(1, 40))
+    sound = (0.1 * hum / hum.std()).astype("f4")
+    spoken = slice(3 * rate, 3 * rate + len(said))
+    sound[spoken] += 0.025 * said / said.std()  # 12 dB below the hum
+    wavfile.write(original := tmp_path / "room.wav", rate, sound)
+    _, copy = wavfile.read(anonymise(original, tmp_path / "out").out / "room.wav")
+    assert not copy[spoken].any()
+    assert np.array_equal(copy[: 2 * rate], sound[: 2 * rate])
