@@ -36,8 +36,10 @@ _LEEWAY_OF_LOSSY_SOUND = 0.2
 
 def require_packages(*modules: str) -> None:
     if missing := [name for name in modules if not find_spec(name)]:
-        packages = " ".join(missing).replace("_", "-")
-        raise HarlabError(f"This data needs the extra `anonymise`: pip install {packages}")
+        packages = ", ".join(missing).replace("_", "-")
+        raise HarlabError(
+            f"This data needs {packages}. In harlab's checkout, run: pip install '.[anonymise]'"
+        )
 
 
 def tracks_of(path: Path) -> tuple[dict[media.TrackType, Timing], list[str]]:

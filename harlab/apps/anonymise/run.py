@@ -25,6 +25,20 @@ from harlab.vision import people
 
 REVISION = 2
 """Raise this with any change to what is written, so that older copies are made again."""
+_DATA_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".parquet",
+    ".json",
+    ".eaf",
+    ".mvnx",
+    ".bvh",
+    ".trc",
+    ".zip",
+    ".gz",
+)
 
 
 def _check_places(originals: Originals, out: Path, page: Path) -> None:
@@ -42,6 +56,11 @@ def _check_places(originals: Originals, out: Path, page: Path) -> None:
         raise HarlabError(f"{out} is inside {originals.root}, which harlab only reads.")
     if out.is_file():
         raise HarlabError(f"{out} is a file; --out takes a folder.")
+    if not out.exists() and out.suffix.casefold() in (*ENCODINGS, *_DATA_SUFFIXES):
+        raise HarlabError(
+            f"--out takes a folder, and {out.name} is a file's name. Use --out {out.with_suffix('')}: "
+            "the files keep their own names in it."
+        )
     if page.is_relative_to(out):
         raise HarlabError(f"{page} would be shared with the copy. Put --page outside {out}.")
     check_replaceable(page, HTML_PREFIX, "a page of harlab")

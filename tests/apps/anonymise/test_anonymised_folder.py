@@ -72,6 +72,8 @@ def test_links_are_not_followed(data, tmp_path):
         ("--out .", "holds the originals"),
         ("--out mine", "did not write: notes.txt"),
         ("--out mine/notes.txt", "is a file"),
+        ("--out safe.MP4", "is a file's name"),
+        ("--out safe.csv", "is a file's name"),
         ("--out out --page out/check.html", "would be shared"),
         ("--out out --page mine/notes.txt", "is not a page"),
     ],

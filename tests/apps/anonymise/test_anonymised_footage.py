@@ -188,7 +188,7 @@ def test_the_page_shows_the_copy_and_its_ticks_make_the_table_that_mends_it(witn
 def test_nothing_is_written_without_a_witness(monkeypatch, tmp_path):
     write_video(video := tmp_path / "data/a.mp4", [0, 0.1], [9, 9])
     monkeypatch.setattr(footage, "find_spec", lambda name: name != "deface")
-    with pytest.raises(HarlabError, match=r"extra `anonymise`: pip install deface$"):
+    with pytest.raises(HarlabError, match=r"needs deface\. .* pip install '\.\[anonymise\]'$"):
         anonymise(video, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
