@@ -153,7 +153,8 @@ class Scrubber:
             names = list(map(text_of, row))
             is_names = len(row) == len(self.names) and not re.search(r"[:=]", "".join(names))
             places = {i for i, name in enumerate(names) if private.mentions_place(name)}
-            if is_names and not any(map(is_value, names)) and places - self.columns:
+            places -= private.private_among(self.names)
+            if is_names and not any(map(is_value, names)) and places:
                 raise Untreatable("the line above its column names has a location, too")
         is_value_next = False
         for row in rows:

@@ -58,8 +58,8 @@ def _check_places(originals: Originals, out: Path, page: Path) -> None:
         raise HarlabError(f"{out} is a file; --out takes a folder.")
     if not out.exists() and out.suffix.casefold() in (*ENCODINGS, *_DATA_SUFFIXES):
         raise HarlabError(
-            f"--out takes a folder, and {out.name} is a file's name. Use --out {out.with_suffix('')}: "
-            "the files keep their own names in it."
+            f"--out takes a folder, and {out.name} is a file's name. "
+            f"Use --out {out.with_suffix('')}: the files keep their own names in it."
         )
     if page.is_relative_to(out):
         raise HarlabError(f"{page} would be shared with the copy. Put --page outside {out}.")

@@ -64,7 +64,7 @@ def _chances(silero: Any, sound: np.ndarray) -> np.ndarray:
 
 
 def _without_steady_noise(sound: np.ndarray) -> np.ndarray:
-    """Each frequency loses twice its median power, which a hum or a hiss sets and speech does not."""
+    """Each frequency loses twice its median power, which a hum sets and speech does not."""
     window, overlap = 2 * STEP, 3 * STEP // 2
     *_, spectra = stft(np.pad(sound, ((0, 0), (0, 2 * window))), nperseg=window, noverlap=overlap)
     power = np.abs(spectra) ** 2
