@@ -79,10 +79,12 @@ _COORDINATES = re.compile(
     re.IGNORECASE,
 )
 _NUMBER_PAIR = re.compile(
-    r"(?<![-+\d.\[])[-+]?\d\d?(?:\.\d{4,}(?:[,;/ ]|%2[Cc])(?: |%20)?[-+]?\d{1,3}\.|"
+    r"(?<![-+\d.\[])(?![-+]?0[.,]\d+[,;/ ]+[-+]?0[.,])"
+    r"[-+]?\d\d?(?:\.\d{4,}(?:[,;/ ]|%2[Cc])(?: |%20)?[-+]?\d{1,3}\.|"
     r",\d{4,}(?:[;/ ] ?|, )[-+]?\d{1,3},)\d{4,}"
 )
-"""Not in square brackets, where VIA has a segment's start and end."""
+"""Not in square brackets, where VIA has a segment's start and end, nor both below 1, as in a
+quaternion."""
 
 
 def _words(name: str) -> str:

@@ -31,6 +31,7 @@ from harlab.io.tables.text import MAX_TITLE_LINES, SEPARATORS, first_row, rows_i
 
 _TOP = MAX_TITLE_LINES + 1
 _MAY_BE_TEXT = re.compile(r"[^-+\d.,;:|\t eE\n]")
+_PAIR_IN_A_CELL = re.compile(r"[,; ](?<=\d{4}.) ?[-+]?\d{1,3}[.,]\d{4}")
 
 
 def _cells(record: str, separator: str) -> Row:
@@ -82,7 +83,10 @@ def _structure(
     )
     if is_headerless_labels:
         return 0, "\t", ()
-    if not is_labels and (bare := headerless.row_without_header(head)):
+    bare = None if is_labels else headerless.row_without_header(head)
+    if bare and bare.separator == " " and '"' in top[bare.line]:
+        bare = None  # the spaces are within a quoted cell, such as a quaternion
+    if bare:
         rows = [_cells(line, bare.separator) for line in top[bare.line : -1] if line.strip()]
         if looks_like_coordinates(rows):
             raise Untreatable("it has no header, and two of its columns look like coordinates")
@@ -153,7 +157,9 @@ def copy_text(
             marks = header[: len(header) - len(header.lstrip("#"))]
             yield marks + separator.join(scrubber.row(_cells(header.lstrip("#"), separator)))
         for record in records:
-            if _MAY_BE_TEXT.search(record):
+            if _MAY_BE_TEXT.search(record) or _PAIR_IN_A_CELL.search(
+                record.replace(separator, "\n")
+            ):
                 row = scrubber.body(cells := _cells(record, separator))
                 yield record if row == cells else separator.join(row)
             elif scrubber.columns:

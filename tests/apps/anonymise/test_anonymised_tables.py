@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import zipfile
+from functools import partial
 
 import exports
 import numpy as np
@@ -295,7 +296,7 @@ def kept_columns(tmp_path, names, cells, suffix=".csv", description=None):
     if description:
         write(tmp_path / "data/dataset.yaml", description)
     copy = anonymise(tmp_path / "data", tmp_path / "out").out / f"p1/r1/a{suffix}"
-    read = {".xlsx": pd.read_excel, ".parquet": pd.read_parquet}
+    read = {".xlsx": partial(pd.read_excel, engine="openpyxl"), ".parquet": pd.read_parquet}
     return list(read.get(suffix, lambda path: pd.read_csv(path, sep=";"))(copy).columns[2:])
 
 
@@ -417,3 +418,19 @@ def test_the_summary_names_every_file_whose_text_changed(tmp_path):
     table = lines([["time", "acc", "note"], *([n, n, "at 12.5000 13.2500"] for n in range(9))])
     *_, result = copied(tmp_path, {f"{name}.csv": table for name in "abcde"})
     assert all(f"p1/r1/{name}.csv" in result.summary() for name in "abcde")
+
+
+def test_a_quoted_quaternion_stays_and_does_not_hide_the_header(tmp_path):
+    quaternion = '"0.7071 0.7071 0.0000 0.0000"'
+    table = lines(
+        [["time", "lat", "acc", "quat"], *([n, LATITUDE, n, quaternion] for n in range(9))]
+    )
+    *_, result = copied(tmp_path, {"a.csv": table})
+    assert (result.out / "p1/r1/a.csv").read_text().startswith(f"time,acc,quat\n0,0,{quaternion}")
+
+
+@pytest.mark.parametrize("pair", ["52,52008 13,40495", "52.52008,13.40495"])
+def test_a_pair_goes_from_a_row_that_has_no_letters(tmp_path, pair):
+    table = lines([["time", "acc", "wo"], *([n, n, pair] for n in range(9))], ";")
+    *_, result = copied(tmp_path, {"a.csv": table})
+    assert (result.out / "p1/r1/a.csv").read_text().endswith("8;8;removed\n")
