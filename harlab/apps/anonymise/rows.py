@@ -1,7 +1,7 @@
 """The rows of a table without their private columns, titles and texts, in any file format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from harlab.apps.anonymise import private
+from harlab.apps.anonymise.columns import ValuesOf, private_columns
 from harlab.apps.anonymise.private import Untreatable
 from harlab.errors import listing
+from harlab.io.description import StreamDescription
 from harlab.io.tables.text import NO_VALUE, is_value
 
 Row = list[Any]
@@ -33,12 +35,35 @@ def is_word(cell: object) -> bool:
 
 
 def header_among(rows: Sequence[Row]) -> int | None:
-    """The first of the rows with the most words. A header has more words than numbers."""
+    """Of the rows with the most words, the first that names a time, or else the first.
+
+    A header has more words than numbers. Above a narrow table, a title can have as many.
+    """
     counts = [
         words if (words := sum(map(is_word, row))) > sum(is_value(text_of(c)) for c in row) else 0
         for row in rows
     ]
-    return counts.index(max(counts)) if any(counts) else None
+    if not any(counts):
+        return None
+    first = counts.index(max(counts))
+    for number, row in enumerate(rows[first:], first):
+        names = list(map(text_of, row))
+        if counts[number] == counts[first]:
+            if any(private.is_time(name) and not re.search(r"[:=] ", name) for name in names):
+                return number
+        elif not counts[number] and len(row) > 1 and is_value(names[0]):
+            break
+    return first
+
+
+def _is_private_title(row: Row) -> bool:
+    cells = list(map(text_of, row))
+    keys = (re.split(r"[:=]", cell)[0] for cell in cells)
+    return private.is_private_title(" ".join(cells)) or any(map(private.is_private_fact, keys))
+
+
+def column_of(rows: Iterable[Row], column: int) -> Iterator[str]:
+    return (text_of(row[column]) for row in rows if column < len(row))
 
 
 def check_is_signal(rows: Sequence[Row]) -> None:
@@ -68,7 +93,17 @@ def looks_like_coordinates(rows: Sequence[Row]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _scrubbed_cell(cell: str) -> str:
-    return private.scrubbed(cell) if is_word(cell) else cell
+    """Only what is inside a cell's quotes is scrubbed, so that they stay a pair."""
+    if not is_word(cell):
+        return cell
+    quoted = re.fullmatch(r'( *)"((?:[^"]|"")*)"(.*)', cell, re.DOTALL)
+    text = quoted[2].replace('""', '"') + quoted[3] if quoted else cell
+    if (clean := private.scrubbed(text)) == text:
+        return cell
+    clean = clean or private.REMOVED  # between spaces, an empty cell would be none
+    if quoted or clean.lstrip().startswith('"'):
+        return '"' + clean.replace('"', '""') + '"'
+    return clean
 
 
 @dataclass
@@ -79,10 +114,20 @@ class Scrubber:
     has_header: bool = True
     """Without one, private columns keep their place and hold 0, as their names are elsewhere."""
     is_labels: bool = False
+    values_of: ValuesOf = field(default=lambda _: ())
+    settings: StreamDescription = field(default_factory=StreamDescription)
     removed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.columns = private.private_among(self.names)
+        devices = self.settings.devices.values()
+        self.columns = private_columns(self.names, self.values_of, self.is_labels, devices)
+        by_value = {self.names[i] for i in self.columns - private.private_among(self.names)}
+        stated = by_value & {*(self.settings.columns or ()), *self.settings.units}
+        if stated and self.has_header:
+            raise Untreatable(
+                f"{listing(sorted(stated))} must go; take that out of the stream's `columns` and "
+                "`units` in dataset.yaml"
+            )
         if not self.has_header:  # nothing says what a skipped column holds
             self.columns |= {column for column, name in enumerate(self.names) if name == "_"}
         if self.columns:
@@ -108,17 +153,20 @@ class Scrubber:
             names = list(map(text_of, row))
             is_names = len(row) == len(self.names) and not re.search(r"[:=]", "".join(names))
             places = {i for i, name in enumerate(names) if private.mentions_place(name)}
-            if is_names and not any(map(is_value, names)) and places - self.columns:
+            places -= private.private_among(self.names)
+            if is_names and not any(map(is_value, names)) and places:
                 raise Untreatable("the line above its column names has a location, too")
         is_value_next = False
         for row in rows:
-            row, line = list(map(self.text, row)), " ".join(map(text_of, row))
+            is_private, line = _is_private_title(row), " ".join(map(text_of, row))
+            row = list(map(self.text, row))
             filled = [cell for cell in row if text_of(cell)]
-            is_private = private.is_private_title(line)
             if filled and (is_private or is_value_next):
                 self._note("title lines with a place or a name")
                 row = ["#" if line.startswith("#") else ""]
-            keys = [cell for cell in filled if is_word(cell) and private.is_private(text_of(cell))]
+            keys = [
+                cell for cell in filled if is_word(cell) and private.is_private_fact(text_of(cell))
+            ]
             is_keys = len(keys) > 1 or len(keys) == len(filled) == 1
             is_value_next = is_private and is_keys and not re.search(r"[\d:=]", line)
             yield row
@@ -132,8 +180,12 @@ class Scrubber:
             if self.has_header:
                 row = [cell for column, cell in enumerate(row) if column not in self.columns]
             elif any(map(text_of, row)):
-                row = ["0" if column in self.columns else cell for column, cell in enumerate(row)]
+                row = [self._filler(i) if i in self.columns else cell for i, cell in enumerate(row)]
         return row
+
+    def _filler(self, column: int) -> str:
+        """Text where `names` keeps the column's name, so that it does not become a channel."""
+        return private.REMOVED if private.may_name_a_sensor(self.names[column]) else "0"
 
     def check(self, row: Row) -> None:
         """Refuses a table whose rows name what they hold, or which has a second header."""
@@ -148,5 +200,9 @@ class Scrubber:
             )
 
     def body(self, row: Row) -> Row:
+        is_comment = bool(row) and text_of(row[0]).startswith("#") and not self.is_labels
+        if is_comment and _is_private_title(row):
+            self._note("comment lines with a place or a name")
+            return ["#"]
         self.check(row := self.row(row))
         return list(map(self.text, row))

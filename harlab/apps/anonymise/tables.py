@@ -1,5 +1,6 @@
 """Copies of delimited text, workbooks and Parquet. Cells that stay are not touched."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from harlab.apps.anonymise.rows import (
     Row,
     Scrubber,
     check_is_signal,
+    column_of,
     header_among,
     looks_like_coordinates,
     text_of,
@@ -29,6 +31,7 @@ from harlab.io.tables.text import MAX_TITLE_LINES, SEPARATORS, first_row, rows_i
 
 _TOP = MAX_TITLE_LINES + 1
 _MAY_BE_TEXT = re.compile(r"[^-+\d.,;:|\t eE\n]")
+_PAIR_IN_A_CELL = re.compile(r"[,; ](?<=\d{4}.) ?[-+]?\d{1,3}[.,]\d{4}")
 
 
 def _cells(record: str, separator: str) -> Row:
@@ -51,6 +54,16 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[str]:
         yield record
 
 
+def _row_count(text: str, title_count: int, separator: str) -> int:
+    """By a reader that shares no code with the one that made the copy."""
+    text = re.sub(r"[\w+/]{256,}", "x", text)  # an embedded file is too long a cell for `csv`
+    lines = islice(io.StringIO(text), title_count, None)
+    try:
+        return sum(1 for _ in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise Untreatable(f"its rows cannot be counted ({error})") from None
+
+
 def _separator_of(line: str) -> str:
     separator = max(SEPARATORS, key=line.count)
     return separator if separator in line else " "
@@ -70,7 +83,10 @@ def _structure(
     )
     if is_headerless_labels:
         return 0, "\t", ()
-    if not is_labels and (bare := headerless.row_without_header(head)):
+    bare = None if is_labels else headerless.row_without_header(head)
+    if bare and bare.separator == " " and '"' in top[bare.line]:
+        bare = None  # the spaces are within a quoted cell, such as a quaternion
+    if bare:
         rows = [_cells(line, bare.separator) for line in top[bare.line : -1] if line.strip()]
         if looks_like_coordinates(rows):
             raise Untreatable("it has no header, and two of its columns look like coordinates")
@@ -124,7 +140,13 @@ def copy_text(
     if names is None:
         header = next(records)
         names = [text_of(cell) for cell in _cells(header.lstrip("#"), separator)]
-    scrubber = Scrubber(names, header is not None, is_labels)
+
+    def values_of(column: int) -> Iterator[str]:
+        lines = (line[0] for line in re.finditer(r"(?m)^.*$", text))
+        body = islice(_records(islice(lines, title_count, None), separator), bool(header), None)
+        return column_of((_cells(record, separator) for record in body), column)
+
+    scrubber = Scrubber(names, header is not None, is_labels, values_of, settings)
     if not is_labels and archives.stem_of(path) != "metadata":
         check_is_signal([_cells(line, separator) for line in top[title_count + 1 :]])
 
@@ -135,7 +157,9 @@ def copy_text(
             marks = header[: len(header) - len(header.lstrip("#"))]
             yield marks + separator.join(scrubber.row(_cells(header.lstrip("#"), separator)))
         for record in records:
-            if _MAY_BE_TEXT.search(record):
+            if _MAY_BE_TEXT.search(record) or _PAIR_IN_A_CELL.search(
+                record.replace(separator, "\n")
+            ):
                 row = scrubber.body(cells := _cells(record, separator))
                 yield record if row == cells else separator.join(row)
             elif scrubber.columns:
@@ -147,6 +171,9 @@ def copy_text(
     if not scrubber.removed:
         copy.writelines(archives.blocks(path))
         return []
+    before, after = (_row_count(rows, title_count, separator) for rows in (text, clean))
+    if before != after:
+        raise Untreatable(f"it has {before} rows, but its copy would have {after}")
     if replace(_device(path, clean), adapt=None) != replace(device, adapt=None):
         raise Untreatable(
             "a title line that harlab needs also has a place or a name; remove that from the line"
@@ -162,11 +189,14 @@ def _sheet_rows(
     top = list(islice(rows, _TOP))
     lines = ["\t".join(map(workbooks.as_text, row)) for row in top]
     header = None
+
+    def values_of(column: int) -> Iterator[str]:
+        body = islice(workbooks.rows_of(path, sheet), titles + (header is not None), None)
+        return column_of(body, column)
+
     if settings.names:
-        titles, scrubber = (
-            first_row(path, lines, len(settings.names)).line,
-            Scrubber(settings.names, False),
-        )
+        titles = first_row(path, lines, len(settings.names)).line
+        scrubber = Scrubber(settings.names, False, False, values_of, settings)
     elif sheet.casefold() == "general information":  # MVN's keys and values
         titles, scrubber = len(top), Scrubber(())
     elif (header := header_among(top)) is None:
@@ -174,7 +204,8 @@ def _sheet_rows(
             raise Untreatable("it has no header, and two of its columns look like coordinates")
         titles, scrubber = 0, Scrubber(())
     else:
-        titles, scrubber = header, Scrubber(list(map(text_of, top[header])), True, is_labels)
+        titles = header
+        scrubber = Scrubber(list(map(text_of, top[header])), True, is_labels, values_of, settings)
     names = [] if header is None else [scrubber.row(top[header])]
     body = map(scrubber.body, chain(top[titles + len(names) :], rows))
     return chain(scrubber.titles(top[:titles]), names, body), scrubber
@@ -234,11 +265,17 @@ def copy_workbook(
     return removed
 
 
-def copy_parquet(path: Path, copy: BinaryIO, is_labels: bool) -> list[str]:
+def copy_parquet(
+    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
+) -> list[str]:
     """Without the file's metadata, and without columns of bytes, lists or records."""
     cells = table.read_parquet(path)
     cells.attrs = {}
-    scrubber = Scrubber(list(map(str, cells.columns)), is_labels=is_labels)
+
+    def values_of(column: int) -> Iterator[str]:
+        return map(text_of, cells.iloc[:, column].dropna())
+
+    scrubber = Scrubber(list(map(str, cells.columns)), True, is_labels, values_of, settings)
     cells = cells.drop(columns=cells.columns[sorted(scrubber.columns)])
     for name in list(cells.columns):
         column = cells[name]

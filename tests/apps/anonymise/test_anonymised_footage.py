@@ -188,7 +188,7 @@ def test_the_page_shows_the_copy_and_its_ticks_make_the_table_that_mends_it(witn
 def test_nothing_is_written_without_a_witness(monkeypatch, tmp_path):
     write_video(video := tmp_path / "data/a.mp4", [0, 0.1], [9, 9])
     monkeypatch.setattr(footage, "find_spec", lambda name: name != "deface")
-    with pytest.raises(HarlabError, match=r"extra `anonymise`: pip install deface$"):
+    with pytest.raises(HarlabError, match=r"needs deface\. .* pip install '\.\[anonymise\]'$"):
         anonymise(video, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -231,3 +231,73 @@ def test_real_faces_are_found_large_small_turned_and_at_the_edge(real_data):
         picture = media.video.DecodedPicture(av.VideoFrame.from_image(image), {})
         boxes = faces.faces_in_frame(network, picture, closely=True)
         assert ((boxes[:, :2] < centre) & (centre < boxes[:, 2:4])).all(1).any(), name
+
+
+def blank_table(tmp_path, *rows):
+    return write(tmp_path / "blank.csv", "\n".join(["file,start,end", *rows, ""]))
+
+
+def test_blanks_add_up_over_runs_and_are_not_counted_as_heads(witnesses, tmp_path):
+    original = write_tagged(tmp_path / "data/a.mp4", "libx264", "aac")
+    anonymise(original, out := tmp_path / "out", blank=blank_table(tmp_path, "a.mp4,0,1"))
+    anonymise(original, out, blank=blank_table(tmp_path, "a.mp4,1,9"))
+    (out / "a.mp4").unlink()
+    result = anonymise(original, out)
+    assert "heads are covered in 0 of 8 frames, and 8 more are blanked" in result.summary()
+    pixels = np.array([picture.square(8, False) for _, picture in media.pictures(out / "a.mp4", 0)])
+    assert pixels == pytest.approx(GREY, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("a.wav,60,70", "outside a.wav"), ("a.wav,-2,-1", "outside"), ("b.wav,0,1", "is gone.$")],
+)
+def test_a_blank_that_would_hide_nothing_is_refused(witnesses, tmp_path, row, message):
+    original = write_tagged(tmp_path / "data/a.wav", None, "pcm_s16le")
+    with pytest.raises(HarlabError, match=message):
+        anonymise(original, tmp_path / "out", blank=blank_table(tmp_path, row))
+    assert not anonymise(original, tmp_path / "out").has_earlier_removals
+
+
+def test_a_blank_for_a_file_whose_original_is_gone_is_named_and_blocks_nothing(witnesses, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    _, *gone = (write_tagged(data / f"{name}.wav", None, "pcm_s16le") for name in "abc")
+    anonymise(data, out, blank=blank_table(tmp_path, "b.wav,0,1"))
+    for path in gone:
+        path.unlink()
+    blank = blank_table(tmp_path, "b.wav,0,1", "c.wav,0,1")
+    summary = anonymise(data, out, blank=blank).summary()
+    assert "Not blanked or muted: c.wav. The original is gone" in summary
+    for _ in range(2):
+        result = anonymise(data, out, blank=blank, leave_out=["c.wav"])
+        assert ([file.name for file in result.files], result.not_blanked) == (
+            ["a.wav", "b.wav"],
+            [],
+        )
+
+
+def test_mute_silences_everything_on_later_runs_too(witnesses, harlab_cli, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    write_tagged(data / "a.mp4", "libx264", "aac")
+    anonymise(data, out)
+    assert harlab_cli("anonymise", data, "--out", out, "--mute")[0] == 0
+    write_tagged(data / "b.wav", None, "pcm_s16le")
+    files = anonymise(data, out).files
+    assert [np.hstack(list(channels(out / file.name, 0))).any() for file in files] == [False] * 2
+    assert files[0].blanked_frames == 0
+
+
+def test_speech_under_a_louder_hum_is_silenced_and_the_hum_is_kept(tmp_path):
+    pytest.importorskip("silero_vad")
+    voice = shutil.which("espeak-ng") or pytest.skip("espeak-ng is not installed")
+    subprocess.run([voice, "-w", tmp_path / "said.wav", "My name is on the door"], check=True)
+    rate, said = wavfile.read(tmp_path / "said.wav")
+    said, times = np.trim_zeros(said), np.arange(6 * rate) / rate
+    hum = sum(np.sin(2 * np.pi * 100 * n * times + n * n) / n**0.5 for n in range(1, 40))
+    sound = (0.1 * hum / hum.std()).astype("f4")
+    spoken = slice(3 * rate, 3 * rate + len(said))
+    sound[spoken] += 0.025 * said / said.std()  # 12 dB below the hum
+    wavfile.write(original := tmp_path / "room.wav", rate, sound)
+    _, copy = wavfile.read(anonymise(original, tmp_path / "out").out / "room.wav")
+    assert not copy[spoken].any()
+    assert np.array_equal(copy[: 2 * rate], sound[: 2 * rate])

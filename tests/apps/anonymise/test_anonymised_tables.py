@@ -1,9 +1,11 @@
 """Places, authors and paths go from every kind of table, and all else reads as before."""
 
+import csv
 import gzip
 import io
 import json
 import zipfile
+from functools import partial
 
 import exports
 import numpy as np
@@ -15,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import recording_of, write
 
-from harlab.apps.anonymise import private, tables
+from harlab.apps.anonymise import private, rows, tables
 from harlab.apps.anonymise.run import anonymise
 from harlab.datasets import open_dataset
 
@@ -141,7 +143,7 @@ LEFT_OUT = {
     "ragged.csv": TABLE + f"1,1,1,1,{LATITUDE},{LONGITUDE}\n",
     "second.csv": f"{PLAIN}\ntime,lat,lon\n0,{LATITUDE},{LONGITUDE}\n",
     "above.csv": lines([["time", "lat", "", "lon", ""], ["s", "deg", "g", "deg", "g"], *ROWS]),
-    "below.csv": lines([["Made", "on", "day", "one", "here"], HEADER, *ROWS]),
+    "below.csv": lines([["Made", "at", "a", "time", "here"], HEADER, *ROWS]),
     "interview.txt": "At that time, jdoe said, it hurt\nand then, later, it did not\n",
     "photo.jpg": "jdoe",
     "track.gpx": f'<trkpt lat="{LATITUDE}"/>',
@@ -258,3 +260,177 @@ def test_a_label_folder_outside_the_data_comes_along(tmp_path):
     description = yaml.safe_dump({"label_folder": str(tmp_path / "jdoe")})
     _, copy, _ = copied(tmp_path, {"wrist.csv": PLAIN}, description)
     assert [span.values["label"] for span in copy.spans()] == ["saw"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["$GPGGA,123519,4851.400,N", "$GPGGA lost, retry", '{"lat": 52.52, "a": 1}', "/home/jdoe, x"],
+)
+def test_a_scrubbed_cell_keeps_its_quotes_and_the_table_its_rows(tmp_path, text):
+    cell = '"' + text.replace('"', '""') + '"'
+    table = lines([["time", "raw", "acc"], *([n, cell, n] for n in range(40))])
+    *_, result = copied(tmp_path, {"a.csv": table}, secrets=("4851", "52.52", "jdoe"))
+    _, *copy = csv.reader(io.StringIO((result.out / "p1/r1/a.csv").read_text()), strict=True)
+    assert [(row[0], row[2]) for row in copy] == [(str(n), str(n)) for n in range(40)]
+
+
+def test_a_table_whose_copy_would_lose_rows_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "_scrubbed_cell", lambda cell: cell.replace('x"', "x"))
+    table = lines([["time", "acc", "raw"], *([n, n, '"x"'] for n in range(40))])
+    *_, result = copied(tmp_path, {"a.csv": table, "b.csv": PLAIN})
+    assert result.left_out == {"p1/r1/a.csv": "it has 41 rows, but its copy would have 21"}
+
+
+WALK = [(f"{LATITUDE + n / 1e5:.6f}", f"{LONGITUDE + n / 1e5:.6f}") for n in range(40)]
+
+
+def kept_columns(tmp_path, names, cells, suffix=".csv", description=None):
+    """Those of `names` that the copy has."""
+    table = [["time", "acc", *names], *([n, n % 3, *row] for n, row in enumerate(cells))]
+    write_as = {
+        ".csv": lambda: lines(table, ";"),
+        ".xlsx": lambda: workbook({"a": table}),
+        ".parquet": lambda: pd.DataFrame(table[1:], columns=table[0]).to_parquet(),
+    }
+    write(tmp_path / f"data/p1/r1/a{suffix}", write_as[suffix]())
+    if description:
+        write(tmp_path / "data/dataset.yaml", description)
+    copy = anonymise(tmp_path / "data", tmp_path / "out").out / f"p1/r1/a{suffix}"
+    read = {".xlsx": partial(pd.read_excel, engine="openpyxl"), ".parquet": pd.read_parquet}
+    return list(read.get(suffix, lambda path: pd.read_csv(path, sep=";"))(copy).columns[2:])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Lattitude,Longtitude",
+        "lat_y,lon_x",
+        "poslat,poslon",
+        "Breite,Länge",
+        "coord_x,coord_y",
+        "Lat,Longi",
+        "x,y",
+        "address,city",
+    ],
+)
+def test_a_pair_of_coordinates_goes_though_the_fix_comes_late(tmp_path, names):
+    assert kept_columns(tmp_path, names.split(","), [("0", "0")] * 200 + WALK) == []
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_values_are_a_witness_in_every_format(tmp_path, suffix):
+    cells = [tuple(map(float, pair)) for pair in WALK]
+    assert kept_columns(tmp_path, ["coord_x", "coord_y"], cells, suffix) == []
+
+
+@pytest.mark.parametrize("name", ["position", "coordinates", "Standort"])
+@pytest.mark.parametrize("text", ["[52.52008, 13.40495]", "(52.520, 13.404)", "52,52008 13,40495"])
+def test_a_column_of_pairs_goes(tmp_path, name, text):
+    assert kept_columns(tmp_path, [name], [[text]] * 9) == []
+
+
+@pytest.mark.parametrize(
+    "names", ["roll,pitch", "acc_lat,acc_long", "hip_x,hip_y", "temperature,humidity", "x,y,z"]
+)
+def test_sensors_at_rest_stay(tmp_path, names):
+    names = names.split(",")
+    assert kept_columns(tmp_path, names, [(*pair, 1)[: len(names)] for pair in WALK]) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://maps.google.com/?q=52.5200%2C13.4049",
+        "https://www.google.com/maps/@52.520,13.404,15z",
+        "https://example.org/?at=52.52",
+        "at 52.52008 N, 13.40495 E",
+        "bei 52,52008 13,40495",
+    ],
+)
+def test_coordinates_go_from_text(text):
+    assert "52" not in private.scrubbed(text)
+
+
+def test_a_title_as_wide_as_the_table_is_no_header(tmp_path):
+    table = lines([["time", "acc"], *([n, n] for n in range(9))])
+    _, copy, _ = copied(tmp_path, {"a.csv": f"# Site: 52.52008 N, 13.40495 E\n{table}"})
+    assert copy.streams["a"].load().channels == ("acc",)
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["Name,J Doe,,", "Name,J Doe", "# Operator: Doe, J", "Operator,Doe\nSite,Doe", "Name\nDoe"],
+)
+@pytest.mark.parametrize("channels", ["a", "abc"])
+def test_a_name_goes_from_the_titles_of_wide_and_narrow_tables(tmp_path, title, channels):
+    table = lines([["time", *channels], *([n] * (1 + len(channels)) for n in range(9))])
+    _, copy, _ = copied(tmp_path, {"a.csv": f"{title}\n{table}"}, secrets=["Doe"])
+    assert copy.streams["a"].load().channels == tuple(channels)
+
+
+def test_columns_of_names_and_birth_dates_go(tmp_path):
+    cells = [["1980-02-03", "Jo Doe", "Jo Doe", "doe", "Pick Up"]] * 9
+    names = ["dob", "operator", "name", "worker_name", "label"]
+    assert kept_columns(tmp_path, names, cells) == ["label"]
+
+
+def test_attributes_that_name_a_person_or_a_site_go(tmp_path):
+    facts = "name: jdoe, worker: jdoe, site: jdoe, address: jdoe, dob: jdoe, task_name: saw"
+    description = (
+        f"subjects: {{p1: {{{facts}}}}}\nrecordings: {{p1/r1: {{attributes: {{{facts}}}}}}}"
+    )
+    _, copy, result = copied(tmp_path, {"a.csv": PLAIN}, description)
+    assert copy.attributes == {"task_name": "saw"}
+    assert "Removed from dataset.yaml: " in result.summary()
+
+
+@pytest.mark.parametrize(
+    ("places", "kept"),
+    [
+        (["wrist", "Left_Ankle"], ["location"]),
+        (["wrist"] * 3000 + ["Hall 3"], []),
+        (["75007"], []),
+    ],
+)
+def test_a_location_stays_only_if_it_is_on_the_body(tmp_path, places, kept):
+    assert kept_columns(tmp_path, ["location"], [[place] for place in places * 2]) == kept
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_column_that_devices_needs_stays(tmp_path, has_header):
+    cells = [[n // 2, ("one", "two")[n % 2], n % 2, 5] for n in range(40)]
+    table = lines([["time", "location", "acc_x", "acc_y"]] * has_header + cells)
+    names = "" if has_header else ", names: [time, location, acc_x, acc_y]"
+    description = f"streams: {{imu: {{devices: {{wrist: one, ankle: two}}{names}}}}}"
+    _, copy, _ = copied(tmp_path, {"imu.csv": table}, description)
+    assert copy.streams["imu.ankle"].load().values.tolist() == [[1, 5]] * 20
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [("https://wiki.example.org/a", "a"), ("/home/jdoe/My films/a.mp4", "a.mp4")],
+)
+def test_the_words_after_a_path_stay(path, name):
+    assert private.scrubbed(f"see {path}, then M6/M8 bolts") == f"see {name}, then M6/M8 bolts"
+
+
+def test_the_summary_names_every_file_whose_text_changed(tmp_path):
+    table = lines([["time", "acc", "note"], *([n, n, "at 12.5000 13.2500"] for n in range(9))])
+    *_, result = copied(tmp_path, {f"{name}.csv": table for name in "abcde"})
+    assert all(f"p1/r1/{name}.csv" in result.summary() for name in "abcde")
+
+
+def test_a_quoted_quaternion_stays_and_does_not_hide_the_header(tmp_path):
+    quaternion = '"0.7071 0.7071 0.0000 0.0000"'
+    table = lines(
+        [["time", "lat", "acc", "quat"], *([n, LATITUDE, n, quaternion] for n in range(9))]
+    )
+    *_, result = copied(tmp_path, {"a.csv": table})
+    assert (result.out / "p1/r1/a.csv").read_text().startswith(f"time,acc,quat\n0,0,{quaternion}")
+
+
+@pytest.mark.parametrize("pair", ["52,52008 13,40495", "52.52008,13.40495"])
+def test_a_pair_goes_from_a_row_that_has_no_letters(tmp_path, pair):
+    table = lines([["time", "acc", "wo"], *([n, n, pair] for n in range(9))], ";")
+    *_, result = copied(tmp_path, {"a.csv": table})
+    assert (result.out / "p1/r1/a.csv").read_text().endswith("8;8;removed\n")
