@@ -105,6 +105,7 @@ def test_edits_made_while_the_server_is_gone_are_saved_after_its_restart(browser
     with window(browser) as (context, errors):
         with review_of(plant, tmp_path) as client:
             tab = Tab(context, errors, str(client.base_url), tmp_path).open()
+        expect(tab["#trouble"]).to_contain_text("does not answer")  # which moves the timeline
         tab.drag(2, 6)
         tab.press("1")
         port = urlsplit(tab.address).port
