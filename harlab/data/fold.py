@@ -44,6 +44,8 @@ class Fold:
     signals: Signals
     inheritance: Inheritance | None = None
     """Where the model is fine-tuned from another."""
+    known_before: Sequence[str] = ()
+    """The subjects whom that model was trained on."""
 
     def __init__(self, dataset: Dataset, chosen: Mapping[str, Any]) -> None:
         """`chosen` has the `data` keys that the user set. The model chooses the others."""
@@ -322,11 +324,11 @@ class Fold:
             share = (
                 SHARE_WITH_REFIT if settings.refit and settings.test else self._request.val_share
             )
-        earlier = set(
-            map(label_key, requirements.start.spec.trained_on if requirements.start else ())
-        )
-        known = {name for name in self.dataset.subjects if label_key(name) in earlier}
-        request = replace(self._request, val_share=share, known=[*known - {*settings.new_people}])
+        if requirements.start:
+            earlier = set(map(label_key, requirements.start.spec.trained_on))
+            subjects = (name for name in self.dataset.subjects if name not in settings.new_people)
+            self.known_before = [name for name in subjects if label_key(name) in earlier]
+        request = replace(self._request, val_share=share, known=self.known_before)
         usable = self.truth
         if requirements.targets != "classes":
             # A caption may be said by one person only, so the split need not keep each in training.

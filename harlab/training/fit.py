@@ -163,6 +163,7 @@ def _resume(
         raise HarlabError(f"{config} does not say where the data is; name it.")
     seed_everything(recipe.data.seed, verbose=False)
     module = WindowDataModule(data, dataset or record.dataset, **recipe.data.plain())
+    module.known_before = record.known_before
     with hardware.using(hardware.device_for(recipe.trainer.accelerator)):
         model = load_network(folder / "last.ckpt", trust, **parts)
         add_synthetic(module, recipe, model.requirements)

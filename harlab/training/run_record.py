@@ -27,6 +27,8 @@ class RunRecord(Settings):
     blocks: dict[str, list[str]] = {}
     """The held-out stretches of time, where the split is not by person."""
     transfer: list[str] = []
+    known_before: list[str] = []
+    """The subjects whom the model that is fine-tuned was trained on. They do not validate."""
     notes: list[str] = []
 
     @classmethod
@@ -61,6 +63,7 @@ class RunRecord(Settings):
             if parts and by_time
         }
         facts = {"seed": module.settings.seed, "split": people_by_role(module), "blocks": blocks}
+        facts["known_before"] = list(module.known_before)
         return self.model_copy(update={**facts, "transfer": transfer, "notes": notes})
 
 

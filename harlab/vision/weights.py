@@ -38,8 +38,7 @@ def unusable(cause: object) -> HarlabError:
     given = os.environ.get("HARLAB_WEIGHTS")
     return HarlabError(
         f"The weights of the pose network cannot be had ({cause}). Download {ADDRESS} into a "
-        "folder, and set HARLAB_WEIGHTS to that folder."
-        + f" It is {given} now." * bool(given)
+        "folder, and set HARLAB_WEIGHTS to that folder." + f" It is {given} now." * bool(given)
     )
 
 

@@ -48,9 +48,12 @@ def run(**options: Any) -> None:
 
     if "seconds" in options:
         return print(as_csv(list_moments(**options)), end="")
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell's background job starts with SIGINT ignored.
+    stops = (signal.SIGINT, signal.SIGTERM)
+    previous = [signal.signal(stop, signal.default_int_handler) for stop in stops]
     with suppress(KeyboardInterrupt):
         try:
             review(**options)
         finally:
-            signal.signal(signal.SIGTERM, previous)
+            for stop, handler in zip(stops, previous, strict=True):
+                signal.signal(stop, handler)
