@@ -11,12 +11,12 @@ import pandas as pd
 from common import DATA, Options, in_scratch, main, named, report
 
 import harlab
-from harlab.apps.skill import rula
 from harlab.datasets import open_dataset
 from harlab.kinematics.angles import joint_angles
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import SIDES
 from harlab.kinematics.skeleton import Skeleton
+from harlab.movement import rula
 from harlab.vision.people import people_in
 
 TUNING, TEST = ["s1", "s3", "s5", "s7"], ["s2", "s4", "s6", "s8"]

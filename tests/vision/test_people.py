@@ -6,9 +6,9 @@ from scipy.spatial.transform import Rotation
 from sightings import BLUE, LEGS, RED, body, people_of, seen
 
 from harlab import HarlabError
-from harlab.apps.skill.rula import Assumptions, rula
 from harlab.kinematics.angles import joint_angles
 from harlab.kinematics.skeleton import Skeleton
+from harlab.movement.rula import Assumptions, rula
 from harlab.vision.pose import skeleton_of
 
 TIMES = np.arange(120) / 30

@@ -1,55 +1,30 @@
 """The analysis of one recording. It is small enough to keep in memory for every recording."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from harlab.apps.skill import rula
 from harlab.apps.skill.clips import Clip
-from harlab.apps.skill.cycles import Step
-from harlab.apps.skill.measures import MIN_COVERAGE, Measurement, measure
-from harlab.apps.skill.motion import RATE, motion_of
 from harlab.data.truth import segments_of
 from harlab.datasets.clock import check_start_times
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.skeleton import Skeleton
+from harlab.movement import rula
+from harlab.movement.cycles import Step
+from harlab.movement.measures import MIN_COVERAGE, Measurement, measure
+from harlab.movement.motion import RATE, motion_of
+from harlab.movement.time_use import TIME_USES, TimeUseLabels
 from harlab.recording import (
     MARKS,
-    NULL,
     Attribute,
     Interval,
     Recording,
     Signal,
     Span,
-    label_key,
     merge_intervals,
 )
-
-TimeUse = Literal["active", "idle", "tool care", "unlabelled"]
-TIME_USES: tuple[TimeUse, ...] = get_args(TimeUse)
-_IDLE = re.compile(rf"{NULL}|idle(ness)?|wait(ing)?|rest(ing)?|break|pause")
-_TOOL_CARE = re.compile(r"(steel|hone|honing)(ing)?|sharpen.*|tool (care|change)|maintenance")
-
-
-class TimeUseLabels(NamedTuple):
-    """The labels that count as idle time and as tool care. Where empty, common words are used."""
-
-    idle: Collection[str] = ()
-    tool_care: Collection[str] = ()
-
-    def use_of(self, label: str) -> TimeUse:
-        key = label_key(label)
-
-        def matches(labels: Collection[str], default: re.Pattern[str]) -> bool:
-            return key in map(label_key, labels) if labels else bool(default.fullmatch(key))
-
-        if matches(self.tool_care, _TOOL_CARE):
-            return "tool care"
-        return "idle" if key == NULL or matches(self.idle, _IDLE) else "active"
 
 
 @dataclass

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harlab.apps.skill import cycles, rula
-from harlab.apps.skill.analysis import TIME_USES, Analysis
+from harlab.apps.skill.analysis import Analysis
 from harlab.apps.skill.contrasts import MAX_LEVELS, contrasts
-from harlab.apps.skill.differences import unusual_peaks
-from harlab.apps.skill.measures import OVERALL
-from harlab.apps.skill.references import SPAN_COLUMNS, References, features_table, rating_of
-from harlab.apps.skill.scoring import score_spans
 from harlab.errors import listing
 from harlab.kinematics.forward import PROPORTIONS
+from harlab.movement import cycles, rula
+from harlab.movement.differences import unusual_peaks
+from harlab.movement.measures import OVERALL
+from harlab.movement.references import SPAN_COLUMNS, References, features_table, rating_of
+from harlab.movement.scoring import score_spans
+from harlab.movement.time_use import TIME_USES
 from harlab.recording import MARKS, Dataset, label_key
 
 _MAX_CLIP_FRAMES = 200

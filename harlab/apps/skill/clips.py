@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from harlab.apps.skill.differences import in_words
-from harlab.apps.skill.motion import RATE, UNITS, Motion
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import bones
+from harlab.movement.differences import in_words
+from harlab.movement.motion import RATE, UNITS, Motion
 
 STEP = 3
 """A clip keeps every third frame of the motion."""

@@ -10,10 +10,10 @@ import pandas as pd
 from harlab.apps.skill import figures
 from harlab.apps.skill.analysis import Analysis
 from harlab.apps.skill.assessment import Assessment
-from harlab.apps.skill.differences import in_words
-from harlab.apps.skill.measures import OVERALL
 from harlab.apps.skill.video import FOLDER, Filmed
 from harlab.errors import listing
+from harlab.movement.differences import in_words
+from harlab.movement.measures import OVERALL
 from harlab.report.figures import colours, duration
 from harlab.report.page import Choices, sections
 

@@ -8,16 +8,17 @@ from typing import Any
 import pandas as pd
 
 from harlab.apps.skill import video
-from harlab.apps.skill.analysis import TimeUseLabels, analyse
+from harlab.apps.skill.analysis import analyse
 from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.page import CORRECTIONS, render, skill_tables
-from harlab.apps.skill.references import FILE_NAME, SPAN_COLUMNS, References
-from harlab.apps.skill.rula import Assumptions
 from harlab.data.label_checks import check_labels
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.files import as_csv, write_text
 from harlab.io.tables.table import split_header
+from harlab.movement.references import FILE_NAME, SPAN_COLUMNS, References
+from harlab.movement.rula import Assumptions
+from harlab.movement.time_use import TimeUseLabels
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Recording, Signal, Span, label_key
 from harlab.training import run_folder

@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from harlab.apps.skill import smoothness
-from harlab.apps.skill.motion import RATE, Motion
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import bones, other_side
 from harlab.kinematics.skeleton import Skeleton
+from harlab.movement import smoothness
+from harlab.movement.motion import RATE, Motion
 
 MIN_SECONDS = 0.5
 MIN_COVERAGE = 0.8

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from harlab.apps.skill.measures import mirror
+from harlab.movement.measures import mirror
 
 MIN_SPANS = 3
 NEIGHBOURS = 5

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harlab.apps.skill.measures import OVERALL
-from harlab.apps.skill.proficiency import MIN_SPANS
 from harlab.errors import HarlabError
 from harlab.files import replacing
 from harlab.io import archives
+from harlab.movement.measures import OVERALL
+from harlab.movement.proficiency import MIN_SPANS
 from harlab.recording import label_key
 
 FILE_NAME = "references.npz"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harlab.apps.skill.measures import is_lateral, mirror
-from harlab.apps.skill.motion import UNITS
+from harlab.movement.measures import is_lateral, mirror
+from harlab.movement.motion import UNITS
 
 MAX_DIFFERENCES = 3
 _MIN_Z = 1.5

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harlab.apps.skill.differences import Norms, mirror_rows
-from harlab.apps.skill.proficiency import MIN_SPANS, Proficiency
-from harlab.apps.skill.references import References
+from harlab.movement.differences import Norms, mirror_rows
+from harlab.movement.proficiency import MIN_SPANS, Proficiency
+from harlab.movement.references import References
 from harlab.recording import label_key
 
 _MIN_SHARED = 0.5

@@ -1,11 +1,11 @@
 """RULA (McAtamney and Corlett, 1993) for every frame. It is a screening aid, not a diagnosis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 from scipy.signal import find_peaks
 
 from harlab.kinematics.forward import unit
@@ -30,9 +30,21 @@ TABLE_B = _table(
 """By neck, trunk and legs."""
 TABLE_C = _table("1233455 2234455 3334456 3334566 4445677 4456677 5566777 5567777", 8, 7)
 BANDS = {"acceptable": (1, 2), "investigate": (3, 4), "change soon": (5, 6), "change now": (7, 7)}
+MEANINGS = {
+    "acceptable": "acceptable, unless it is held or repeated for long",
+    "investigate": "look closer; a change may be needed",
+    "change soon": "look closer, and change it soon",
+    "change now": "look closer, and change it now",
+}
+"""What the method advises for each band."""
 
 # Thresholds in degrees, where the worksheet gives only a word.
 NEUTRAL, TWISTED, ABDUCTED = 5, 15, 45
+_SWING, _SWING_IN_A_REPETITION = 20, 10
+REPEATS_A_MINUTE = 4
+_STEADY_SECONDS = 0.5
+"""A score is the median over this long, so that noise at a threshold does not make it flicker."""
+_HELD_SECONDS = 0.3
 
 
 class Assumptions(Settings):
@@ -63,6 +75,12 @@ class Rula(NamedTuple):
     """The score of each body part, by frame."""
     missing: list[str]
     """The angles that the skeleton lacks, which count as neutral."""
+    muscle_use: dict[str, np.ndarray]
+    """For each arm and for the `body`, the frames in which its work is repeated or static."""
+
+
+def band_of(score: int) -> str:
+    return next(band for band, (low, high) in BANDS.items() if low <= score <= high)
 
 
 def _look_up(table: np.ndarray, scores: tuple) -> np.ndarray:
@@ -86,11 +104,29 @@ def _muscle_use(angles: list[np.ndarray], rate: float, awkward: np.ndarray) -> n
     minute, frames = round(60 * rate), np.arange(len(awkward))
     repeated, static = np.zeros(len(frames), bool), np.full(len(frames), len(frames) >= minute)
     for angle in map(np.nan_to_num, angles):
-        peaks = find_peaks(angle, prominence=20, wlen=minute)[0]
+        peaks = find_peaks(angle, prominence=_SWING, wlen=minute)[0]
         first, stop = np.searchsorted(peaks, [frames - minute // 2, frames + minute // 2])
-        repeated |= stop - first >= 4
+        repeated |= stop - first >= REPEATS_A_MINUTE
         static &= maximum_filter1d(angle, minute) - minimum_filter1d(angle, minute) < 10
     return repeated | (maximum_filter1d(static, minute) & awkward)
+
+
+def _moving_in(repetitions: Sequence[slice], angles: list[np.ndarray]) -> np.ndarray:
+    """The frames of those `repetitions` in which one of the `angles` moves."""
+    curves = np.stack(angles)
+    moving = np.zeros(curves.shape[1], bool)
+    for frames in repetitions:
+        swings = np.fmax.reduce(curves[:, frames], 1) - np.fmin.reduce(curves[:, frames], 1)
+        moving[frames] = (swings >= _SWING_IN_A_REPETITION).any()
+    return moving
+
+
+def _upper_arm(flexion: np.ndarray, abduction: np.ndarray) -> np.ndarray:
+    """By its elevation in any plane. Swung backwards, it scores 2 at most."""
+    elevation = np.hypot(flexion, abduction)
+    score = 1 + np.digitize(elevation, [20, 45, 90], True)
+    is_extended = (flexion < -np.abs(abduction)) & (elevation <= 90)
+    return np.where(is_extended, score.clip(max=2), score) + (abduction > ABDUCTED)
 
 
 def _load_score(assumptions: Assumptions, muscle_use: np.ndarray) -> np.ndarray:
@@ -99,9 +135,15 @@ def _load_score(assumptions: Assumptions, muscle_use: np.ndarray) -> np.ndarray:
 
 
 def rula(
-    skeleton: Skeleton, angles: Mapping[str, np.ndarray], assumptions: Assumptions
+    skeleton: Skeleton,
+    angles: Mapping[str, np.ndarray],
+    assumptions: Assumptions,
+    repetitions: Sequence[slice] = (),
 ) -> Rula | None:
-    """None without a trunk and an arm. Other joints that are missing count as neutral."""
+    """None without a trunk and an arm. Other joints that are missing count as neutral.
+
+    `repetitions` has the frames of each counted one that is frequent enough to be muscle use.
+    """
     joints, trunk = skeleton.joints, skeleton.trunk()
     arms = [
         side
@@ -121,8 +163,17 @@ def rula(
         twist, bend = angle(f"{part}_rotation"), angle(f"{part}_side_bend")
         return np.sum(np.abs([twist, bend]) > TWISTED, 0)
 
-    def with_load(muscle_use: np.ndarray) -> np.ndarray:
-        return muscle_use + _load_score(assumptions, muscle_use)
+    muscle_use = {}
+
+    def with_load(part: str, is_used: np.ndarray, joints: tuple[str, ...]) -> np.ndarray:
+        """The muscle plus the load score."""
+        moved = [curve for name, curve in angles.items() if name.startswith(joints)]
+        muscle_use[part] = is_used | _moving_in(repetitions, moved)
+        return muscle_use[part] + _load_score(assumptions, muscle_use[part])
+
+    def steady(score: np.ndarray) -> np.ndarray:
+        frames = round(_STEADY_SECONDS * skeleton.rate) // 2 * 2 + 1
+        return median_filter(score.astype(np.int8), frames, mode="mirror")
 
     neck_flexion, trunk_flexion = angle("neck_flexion"), angle("trunk_flexion")
     neck = np.where(neck_flexion < -NEUTRAL, 4, 1 + np.digitize(neck_flexion, [10, 20], True))
@@ -134,7 +185,11 @@ def rula(
     parts["legs"] = 1 + (np.abs(zero if feet is None else feet[:, 2]) > 0.1)
     body = tuple(parts.values())
     awkward = (parts["neck"] > 1) | (parts["trunk"] > 2)
-    body_extra = with_load(_muscle_use([neck_flexion, trunk_flexion], skeleton.rate, awkward))
+    body_extra = with_load(
+        "body",
+        _muscle_use([neck_flexion, trunk_flexion], skeleton.rate, awkward),
+        ("neck", "trunk", "left_knee", "right_knee"),
+    )
 
     hips, shoulders = joints.get("pelvis", skeleton.middle("hip")), skeleton.across("shoulder")
     left = unit(skeleton.heading()[:, 1] if shoulders is None else shoulders)
@@ -143,8 +198,7 @@ def rula(
     for side in arms:
         shoulder, elbow = angle(f"{side}_shoulder_flexion"), angle(f"{side}_elbow_flexion")
         height = ((joints[f"{side}_shoulder"] - hips) * unit(trunk)).sum(1)
-        upper = np.where(shoulder < -20, 2, 1 + np.digitize(shoulder, [20, 45, 90], True))
-        upper += angle(f"{side}_shoulder_abduction") > ABDUCTED
+        upper = _upper_arm(shoulder, abduction := angle(f"{side}_shoulder_abduction"))
         upper += height > np.nanmedian(height) + 0.05  # a raised shoulder
         leftwards = ((joints[f"{side}_wrist"] - hips - trunk) * left).sum(1)
         outwards = leftwards if side == "left" else -leftwards
@@ -152,12 +206,17 @@ def rula(
         wrist = 1 + np.digitize(np.abs(angle(f"{side}_wrist_flexion")), [NEUTRAL, 15], True)
         wrist += np.abs(angle(f"{side}_wrist_abduction")) > TWISTED
         arm = (upper - assumptions.arms_supported, lower, wrist, wrist_twist)
-        arm_extra = with_load(_muscle_use([shoulder, elbow], skeleton.rate, upper > 1))
+        arm_extra = with_load(
+            f"{side} arm",
+            _muscle_use([shoulder, abduction, elbow], skeleton.rate, upper > 1),
+            tuple(f"{side}_{joint}" for joint in ("shoulder", "elbow", "wrist")),
+        )
         visible = np.isfinite(angles["trunk_flexion"] + angles[f"{side}_elbow_flexion"])
-        parts |= {f"{side} upper arm": upper * visible, f"{side} wrist": wrist * visible}
+        for part, score in {"upper arm": upper, "lower arm": lower, "wrist": wrist}.items():
+            parts[f"{side} {part}"] = score * visible
         scores.append(np.where(visible, grand_score(arm, body, arm_extra, body_extra), 0))
-    parts = {name: score.astype(np.int8) for name, score in parts.items()}
-    return Rula(np.max(scores, 0).astype(np.int8), parts, list(missing))
+    parts = {name: steady(score) for name, score in parts.items()}
+    return Rula(steady(np.max(scores, 0)), parts, list(missing), muscle_use)
 
 
 def band_shares(seconds: np.ndarray) -> dict[str, float] | None:
@@ -168,8 +227,10 @@ def band_shares(seconds: np.ndarray) -> dict[str, float] | None:
 
 
 def worst_moments(posture: Rula, rate: float, count: int = 3) -> list[tuple[int, int, str]]:
-    """Frame, score and causes of the worst postures that last half a second, at least 5 s apart."""
-    lasting = minimum_filter1d(posture.scores, max(1, round(rate / 2)))
+    """Frame, score and causes of the worst postures that keep their score a while, 5 s apart."""
+    frames = round(_HELD_SECONDS * rate) // 2 * 2 + 1
+    lowest, highest = (f(posture.scores, frames) for f in (minimum_filter1d, maximum_filter1d))
+    lasting = np.where(lowest == highest, posture.scores, 0)
     severity = lasting + np.sum(list(posture.parts.values()), 0) / 100  # the parts break ties
     moments: list[tuple[int, int, str]] = []
     while len(moments) < count and severity.max() >= BANDS["investigate"][0]:
