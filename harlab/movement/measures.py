@@ -11,6 +11,7 @@ from harlab.kinematics.names import bones, other_side
 from harlab.kinematics.skeleton import Skeleton
 from harlab.movement import smoothness
 from harlab.movement.motion import RATE, Motion
+from harlab.movement.repetitions import Repetitions, repetitions_in
 
 MIN_SECONDS = 0.5
 MIN_COVERAGE = 0.8
@@ -43,6 +44,7 @@ class Measurement:
     features: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     reason: str = ""
     """Why the span has no features. Empty if it has them."""
+    repetitions: Repetitions | None = None
 
 
 @cache
@@ -171,4 +173,5 @@ def measure(motion: Motion | None, start: float, end: float) -> Measurement:
     names, features = _trajectory_features(names, values)
     weight = _TEMPO_WEIGHT * (1 if motion.skeleton else 3)
     features = np.append(features, weight * np.array(list(tempo.values()))).astype(np.float32)
-    return Measurement(measures, peak_times, overall, _interned((*names, *tempo)), features)
+    all_names, repetitions = _interned((*names, *tempo)), repetitions_in(motion, start, end)
+    return Measurement(measures, peak_times, overall, all_names, features, repetitions=repetitions)

@@ -17,6 +17,9 @@ RATE = 30.0
 """The same for all devices, since jerk depends on it. Movement above 10 Hz is filtered out."""
 UNITS = {"angle": "degrees", "speed": "m/s", "acceleration": "m/s²", "turning": "degrees/s"}
 _PARTS = ("wrist", "elbow", "shoulder", "ankle", "head", "pelvis")
+_TRACED = ("hand", "wrist", "elbow", "head", "knee", "ankle")
+_LEAST_MOVEMENT = {"place": 0.015, "acceleration": 0.15, "turning": 5.0}
+"""In metres and `UNITS`. Breathing and a tracker's noise stay below this."""
 
 
 @dataclass
@@ -28,6 +31,8 @@ class Motion:
     hands: list[str] = field(default_factory=list)
     """The wrists of a skeleton, or else all IMUs."""
     notes: list[str] = field(default_factory=list)
+    traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """`[frame, trace]`: joint positions and sensor axes, in units of the least real movement."""
 
     def frames(self, start: float, end: float) -> slice:
         steps = grid_range(start, end, RATE)
@@ -68,6 +73,14 @@ def _without_gravity(acceleration: np.ndarray) -> np.ndarray:
     return acceleration - sums / counts.clip(min=1e-6)
 
 
+def _places(skeleton: Skeleton) -> list[np.ndarray]:
+    """The limbs' joints as seen from the hips, and the height of the hips."""
+    hips, facing = skeleton.joints.get("pelvis", skeleton.middle("hip")), skeleton.heading()
+    assert hips is not None
+    limbs = (xyz for name, xyz in skeleton.joints.items() if name.endswith(_TRACED))
+    return [*(np.einsum("fij,fj->fi", facing, xyz - hips) for xyz in limbs), hips[:, 2:]]
+
+
 def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> Motion | None:
     """None where there is neither a skeleton nor an IMU."""
     skeleton = _skeleton(signals, body)
@@ -82,7 +95,9 @@ def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> M
     first = min((signal.times[0] for _, signal, _ in sensors), default=0.0)
     last = max((signal.times[-1] for _, signal, _ in sensors), default=0.0)
     motion = Motion(skeleton.grid if skeleton else grid_range(first, last + 1e-6, RATE), skeleton)
+    traces = []
     if skeleton:
+        traces += [place / _LEAST_MOVEMENT["place"] for place in _places(skeleton)]
         motion.curves |= {(name, "angle"): angle for name, angle in joint_angles(skeleton).items()}
         parts = {name: xyz for name, xyz in skeleton.joints.items() if name.endswith(_PARTS)}
         for name, xyz in (parts | {"centre_of_mass": skeleton.centre_of_mass()}).items():
@@ -107,9 +122,11 @@ def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> M
             continue
         triple = replace(signal, values=signal.values[:, vector.columns])
         rows = on_grid(triple, motion.grid, RATE, RATE / 3)
+        traces.append(rows * factor / _LEAST_MOVEMENT[kind])
         if kind == "acceleration":
             rows = _without_gravity(rows)
         motion.curves.setdefault((part, kind), (_length(rows) * factor).astype(np.float32))
         if not skeleton and part not in motion.hands:
             motion.hands.append(part)
+    motion.traces = np.hstack([np.empty((len(motion.grid), 0)), *traces], dtype=np.float32)
     return motion
