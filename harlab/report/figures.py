@@ -34,6 +34,8 @@ LAYOUT = {
     "margin": {"l": 60, "r": 36, "t": 30, "b": 44},
     "modebar": {"orientation": "v"},
 }
+OVER_TIME = {"meta": {"overTime": True}}
+"""In a layout, it gives the plot keys and buttons that zoom and move along its x axis."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,9 @@ def numbers(values: np.ndarray) -> list[float | None]:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.1f} s" if seconds else "0"
+    """In the unit that suits it: "2.6 s", "24 s", "4.5 min" or "7.2 h"."""
+    if seconds < 119.5:
+        return f"{round(seconds, 2 if seconds < 0.1 else 1 if seconds < 10 else 0):g} s"
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
@@ -96,6 +99,12 @@ def _lanes(
     return lanes, bars
 
 
+def _extent(view: View) -> list[float]:
+    times = [time for segment in (*view.predicted, *view.true) for time in segment[:2]]
+    times += [time for trace in view.traces for time in trace.times[[0, -1]].tolist()]
+    return [min(times, default=0), max(times, default=1)]
+
+
 def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> Figure:
     lanes, bars = _lanes(view, lane)
     data: list[dict[str, Any]] = [
@@ -121,12 +130,19 @@ def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> 
     height = lane_height + trace_height * len(view.traces)
     layout: dict[str, Any] = {
         **LAYOUT,
+        **OVER_TIME,
         "height": height + 130 + (18 * legend_lines if show_legend else 0),
         "barmode": "overlay",
         "bargap": 0.15,
         "showlegend": show_legend,
         "legend": LEGEND,
-        "xaxis": {"title": {"text": "seconds"}, "anchor": "free", "position": 0, "zeroline": False},
+        "xaxis": {
+            "title": {"text": "seconds"},
+            "range": _extent(view),
+            "anchor": "free",
+            "position": 0,
+            "zeroline": False,
+        },
         "yaxis": {
             "domain": [1 - lane_height / height, 1],
             "categoryarray": lanes,

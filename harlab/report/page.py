@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,6 +14,8 @@ from harlab.report import confidence, figures
 from harlab.report.figures import View
 
 MAX_BARS = 40
+_LONG_TEXT = 30
+"""Letters above which a cell is prose, whatever it begins with."""
 HTML_PREFIX = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">'
 
 
@@ -68,6 +71,17 @@ class Choices(dict[str, figures.Figure]):
     """Figures of which a menu shows one at a time."""
 
 
+@dataclass(frozen=True)
+class Link:
+    """A table cell that puts `state` into the page's address. In a terminal it is `text`."""
+
+    text: str
+    state: Mapping[str, object]
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def sections(
     title: str,
     facts: Mapping[str, str],
@@ -75,9 +89,13 @@ def sections(
     parts: Mapping[str, Any],
     hints: Mapping[str, str] | None = None,
     template: str = "sections.html",
+    meanings: Mapping[str, Mapping[str, str]] | None = None,
     **variables: Any,
 ) -> str:
-    """`parts` are by heading: a table as rows below a header, a figure, or `Choices`."""
+    """`parts` are by heading: a table as rows below a header, a figure, or `Choices`.
+
+    `hints` stand above a part, and `meanings`, which explain its terms, below it.
+    """
     plots, choices = {}, {}
     for number, part in enumerate(parts.values(), 1):
         if isinstance(part, Choices):
@@ -85,12 +103,13 @@ def sections(
         elif isinstance(part, dict):
             plots[f"part{number}"] = part
     variables |= {"parts": parts, "hints": hints or {}, "figures": plots, "choices": choices}
+    variables["meanings"] = meanings or {}
     return _template(template).render(title=title, facts=facts, notes=notes, **variables)
 
 
 def _text_columns(cells: Sequence[Sequence[object]]) -> set[int]:
-    texts = (enumerate(map(as_text, row)) for row in cells[1:])
-    return {column for row in texts for column, text in row if text[:1].isalpha() or len(text) > 30}
+    texts = (cell for row in cells[1:] for cell in enumerate(map(as_text, row)))
+    return {column for column, text in texts if text[:1].isalpha() or len(text) > _LONG_TEXT}
 
 
 def _template(name: str) -> Any:
@@ -98,7 +117,8 @@ def _template(name: str) -> Any:
         loader=PackageLoader("harlab.report", "."), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["score"] = as_text
-    environment.globals["text_columns"] = _text_columns
+    environment.tests["link"] = lambda cell: isinstance(cell, Link)
+    environment.globals |= {"text_columns": _text_columns, "long_text": _LONG_TEXT}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name, globals={"plotly": get_plotlyjs()})
 

@@ -1,4 +1,3 @@
-import html
 import json
 import shutil
 
@@ -50,7 +49,7 @@ def test_the_page_draws_streams_frames_and_labels(harlab_cli, troubled, tmp_path
     assert harlab_cli("inspect", troubled, "--out", tmp_path / "page.html")[0] == 0
     body = shown(tmp_path / "page.html")
     assert (body.count("<image"), "<i>" in body) == (10, False)
-    assert all(f">{name}</text>" in html.unescape(body) for name in ("wrist", "chest", "saw"))
+    assert all(f">{name}</" in body for name in ("wrist", "chest", "saw"))
     assert (
         "is not a report"
         in harlab_cli("inspect", troubled, "--out", troubled / "p1/r/labels.csv")[2]

@@ -26,7 +26,7 @@ AWKWARD = [
 @pytest.mark.slow
 def test_a_browser_draws_every_figure_of_a_runs_report(run):
     body = shown(run / "report.html")
-    assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
+    assert re.findall(r'id="(\w+)"[^>]* class="js-plotly-plot"', body) == [
         "timeline",
         "confusion",
         "reliability",
@@ -34,7 +34,9 @@ def test_a_browser_draws_every_figure_of_a_runs_report(run):
         "time",
         "curves",
     ]
-    assert {"true", "predicted", "wrist", "tighten"} <= set(re.findall(r">([^<]+)</text>", body))
+    assert {"true", "predicted", "wrist", "tighten"} <= set(
+        re.findall(r">([^<]+)</(?:text|button)>", body)
+    )
 
 
 @pytest.mark.slow
@@ -43,7 +45,9 @@ def test_labels_stay_text_in_the_page(tmp_path):
     page = tmp_path / "page.html"
     page.write_text(render(AWKWARD[0], {}, [], [View(AWKWARD[1], segments)]), encoding="utf-8")
     body = shown(page)
-    assert set(AWKWARD) <= {html.unescape(text) for text in re.findall(r">([^<]+)</text>", body)}
+    assert set(AWKWARD) <= {
+        html.unescape(text) for text in re.findall(r">([^<]+)</(?:text|button)>", body)
+    }
     assert "<img" not in re.sub(r'"[^"]*"', "", body)
 
 
@@ -75,5 +79,5 @@ def test_marked_time_counts_concurrent_rows_once():
     rows = [(0, 30, "a"), (10, 30, "b"), (30, 40, "unknown")]
     timeline = pd.DataFrame([("p", name, *row, 0.9) for name in "rs" for row in rows])
     assert marked_time(timeline) == (
-        'Of the timeline\'s 80.0 s, 20.0 s (25.0%) is "unknown" and none is "not worn".'
+        'Of the timeline\'s 80 s, 20 s (25.0%) is "unknown" and none is "not worn".'
     )

@@ -84,7 +84,7 @@ def test_unworn_time_is_missed_where_unlabelled_time_is_null(run, workshop, tmp_
 
 def test_predict_sums_up_the_marks_and_subtitles_them(marked, harlab_cli, run, workshop, tmp_path):
     _, _, messages = harlab_cli("predict", run, workshop / "p05", "--subtitles", tmp_path / "a.vtt")
-    assert '10.0 s (16.7%) is "unknown" and 20.0 s (33.3%) is "not worn"' in messages
+    assert '10 s (16.7%) is "unknown" and 20 s (33.3%) is "not worn"' in messages
     assert "00:00:30.000 --> 00:00:50.000\nnot worn" in (tmp_path / "a.vtt").read_text()
 
 
