@@ -24,7 +24,7 @@ class Work(NamedTuple):
     traces: np.ndarray
 
     def counted(self) -> int:
-        motion = Motion(range(len(self.traces)), traces=self.traces)
+        motion = Motion(range(len(self.traces)), traces={"all": self.traces})
         repetitions = repetitions_in(motion, 0, len(self.traces) / RATE)
         return repetitions.count if repetitions else 0
 
@@ -35,7 +35,7 @@ def spans_of(name: str, rating: str | None = None) -> Iterator[Work]:
             motion = motion_of({name: s.load() for name, s in recording.streams.items()}, {})
             for span in spans:
                 truth = float(span.values.get("repetitions") or 1)
-                traces = motion.traces[motion.frames(span.start, span.end)]
+                traces = np.hstack([*motion.traces.values()])[motion.frames(span.start, span.end)]
                 yield Work(recording.subject, span.values["label"], truth, traces)
 
 

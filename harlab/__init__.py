@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from harlab.apps.skill.run import assess_skill as assess_skill
     from harlab.apps.sync.run import sync as sync
     from harlab.apps.synthesis.run import synthesize as synthesize
+    from harlab.apps.twin.run import twin as twin
     from harlab.data.batches import Batch as Batch
     from harlab.data.module import WindowDataModule as WindowDataModule
     from harlab.data.pretraining import PretrainingDataModule as PretrainingDataModule
@@ -79,6 +80,7 @@ _MODULES = {
     "segment": "harlab.apps.segment",
     "sync": "harlab.apps.sync.run",
     "synthesize": "harlab.apps.synthesis.run",
+    "twin": "harlab.apps.twin.run",
 }
 __all__ = list(_MODULES)
 

@@ -75,6 +75,12 @@ def positive(word: str) -> float:
     return float(word)
 
 
+def port(word: str) -> int:
+    if not 0 <= int(word) < 2**16:
+        raise ArgumentTypeError("it should be a whole number up to 65535")
+    return int(word)
+
+
 DATA = Option("DATA", "a data folder, or one subject or recording of it")
 FOLDERS = Option(
     "DATA...", "data folders; an id that several use is one person", action=OneOrSeveral
@@ -104,6 +110,13 @@ SENTENCES = Option(
     "for a captioner or aligner to choose from; or one file, with a sentence a line or YAML of "
     "`class: description`",
     action=ChoicesOrFile,
+)
+PORT = Option("--port N", "default: a free one", type=port)
+CYCLE_STEP = Option("--cycle-step LABEL", "marks a cycle (default: the most regular)")
+IDLE = Option("--idle LABEL...", "default: idle, wait and the like")
+LOAD = Option("--load KG", "for RULA (default: 0)", type=float)
+WRIST_TWIST = Option(
+    "--wrist-twist", "for RULA (default: mid-range)", choices=["mid-range", "end-of-range"]
 )
 
 SPLIT_AND_LABELS = [

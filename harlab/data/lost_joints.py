@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import BinaryIO
@@ -79,12 +79,11 @@ def masked(track: Track, stream: InputSpec, learnt: StreamStatistics | None) -> 
     if in_file.keys() - joints.keys() and not optional.issuperset(lacking):
         return track  # the joints have other names
     masks = lost | {name: [_ALWAYS] for name in lacking}
-    unusable = _too_few_seen(masks, len(joints))
-    unusable += [stretch for name in masks.keys() - optional for stretch in masks[name]]
+    unusable = unusable_time(masks, len(joints), optional)
     if any(anchors(joints) and not anchors(in_file) for anchors in (hips_among, heading_pairs)):
         unusable = [_ALWAYS]
     gain, shift = 1.0, np.zeros(3)
-    if learnt and has_other_joints:
+    if learnt and has_other_joints and not stream.causal:  # whose scale is the trunk alone
         neutral = np.array(learnt.neutral)
         gain, shift = _to_frame_of({name: neutral[list(c)] for name, c in joints.items()}, pose)
     stand_ins = {} if learnt else {name: np.nan_to_num(pose[name]) for name in masks}
@@ -95,6 +94,14 @@ def masked(track: Track, stream: InputSpec, learnt: StreamStatistics | None) -> 
         as_read=track,
         notes=_notes(track, lost, lacking, unusable),
     )
+
+
+def unusable_time(
+    masks: Mapping[str, Sequence[Interval]], joints: int, optional: Collection[str]
+) -> list[Interval]:
+    """When a joint that the model needs is lost, or too many of its `joints` are."""
+    needed = [stretch for name in masks if name not in optional for stretch in masks[name]]
+    return _too_few_seen(masks, joints) + needed
 
 
 def _feet_among(joints: Iterable[str]) -> list[str]:

@@ -29,7 +29,9 @@ def preparations_of(
         earlier = _earlier(name, medium, names, start) if start else None
         if causal and medium != "table":
             if named:
-                raise HarlabError(f"A causal model reads sensors alone, and {name} is {medium}.")
+                raise HarlabError(
+                    f"A causal model reads sensors and skeletons, and {name} is {medium}."
+                )
         elif medium != "table" and earlier:
             preparations[name] = Preparation(
                 **earlier.model_dump(include={*Preparation.model_fields})
@@ -45,7 +47,9 @@ def preparations_of(
                 medium, settings.rate, settings.window, settings.video, settings.audio
             ).model_copy(update=chosen)
     if causal and not preparations:
-        raise HarlabError(f"A causal model reads sensors alone, and {dataset.name} has none.")
+        raise HarlabError(
+            f"A causal model reads sensors and skeletons, and {dataset.name} has none."
+        )
     return preparations
 
 

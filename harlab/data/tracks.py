@@ -21,6 +21,7 @@ from harlab.dsp.timing import covered, grid_range, sample_position
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.centred import body_centred
 from harlab.kinematics.lost import emptied_where_lost, empty_joints, without_unseen_joints
+from harlab.kinematics.online import OnlineCentring, lost_stretches
 from harlab.progress import with_progress
 from harlab.recording import (
     Audio,
@@ -166,11 +167,11 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
             survey_of(stream, loaded)
         if isinstance(loaded, Signal) and loaded.kind == "sensor":
             raw_seconds.entry_of(stream, loaded)
-        if isinstance(loaded, Signal) and preparation.causal:
-            return _write_causally(file, loaded, preparation, stream.name)
         if isinstance(loaded, Signal) and loaded.kind == "skeleton":
             just_loaded.append(loaded)
             return {"kind": "skeleton"}
+        if isinstance(loaded, Signal) and preparation.causal:
+            return _write_causally(file, loaded, preparation, stream.name)
         if isinstance(loaded, Signal):
             if preparation.filters and not loaded.events:
                 loaded = filtered(stream.name, loaded, preparation.filters, preparation.vocabulary)
@@ -180,7 +181,8 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
     def build_skeleton(file: BinaryIO) -> Facts:
         loaded = just_loaded.pop() if just_loaded else stream.load()
         assert isinstance(loaded, Signal)
-        return _write_skeleton(file, loaded, preparation, stream.name)
+        write = _write_causally if preparation.causal else _write_skeleton
+        return write(file, loaded, preparation, stream.name)
 
     entry = Entry(key, build) if stream.key else MemoryEntry(build)
     if entry.facts["kind"] == "skeleton":  # only the file tells, and it has a key of its own
@@ -252,11 +254,16 @@ def _pieces(grid: range, stretches: list[Interval], rate: float, margin: int = 0
 
 def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, name: str) -> Facts:
     model_rate, filters = preparation.rate, preparation.filters
-    if signal.kind != "sensor" or signal.events:
+    if signal.kind not in ("sensor", "skeleton") or signal.events:
         raise HarlabError(
-            f"A causal model reads sampled sensors alone. Leave {name} out of --streams."
+            f"A causal model reads sampled sensors and skeletons. Leave {name} out of --streams."
         )
-    times, values = causal.completed(signal.times, signal.values, signal.values[0])
+    before, lost = signal.values[0], {}
+    if signal.kind == "skeleton":
+        signal, model_rate = _centred_online(signal, name), min(model_rate, SKELETON_RATE)
+        before = np.zeros(len(signal.channels), np.float32)
+        lost = lost_stretches(signal.times, signal.values, signal.channels)
+    times, values = causal.completed(signal.times, signal.values, before)
     rate, stretches = model_rate * OVERSAMPLING, causal.covered(times, 1 / model_rate)
     # The rows go on until the filter has settled, as they would if more samples were to come.
     inner = grid_range(times[0], stretches[-1][1], rate)
@@ -273,7 +280,19 @@ def _write_causally(file: BinaryIO, signal: Signal, preparation: Preparation, na
             file,
             causal.resample(times, values, block, rate, model_rate / 2, filters, accelerations),
         )
-    return _facts(signal, model_rate, pieces, stretches)
+    return _facts(signal, model_rate, pieces, stretches) | {"lost": lost}
+
+
+def _centred_online(signal: Signal, name: str) -> Signal:
+    centring, size = OnlineCentring(name, signal.channels, signal.up), 2**14
+    blocks = [
+        centring.feed(signal.times[first : first + size], signal.values[first : first + size])
+        for first in range(0, len(signal.times), size)
+    ]
+    times, values = map(np.concatenate, zip(*blocks, strict=True))
+    if not len(times):
+        raise HarlabError(f"Stream {name}: no frame has both the hips and the shoulders.")
+    return Signal(times, values, centring.channels, (None,) * len(centring.channels), "skeleton")
 
 
 def _facts(

@@ -257,6 +257,10 @@ class Contents:
             sources = group[0].format.sources([file.preview for file in group], name)
             streams |= sources.streams
             embedded_labels += sources.labels
+        for name, source in streams.items():  # a skeleton's orientations, as in a capture's file
+            skeleton = streams.get(name.removesuffix(".quat"))
+            if isinstance(source, SensorSource) and isinstance(skeleton, SensorSource):
+                streams[name] = replace(source, extra=source.extra or skeleton is not source)
         people = {}
         if (path := self.folder / PROVENANCE_FILE).exists():
             people = SyntheticProvenance.parse(read_yaml(path), path).people

@@ -78,6 +78,14 @@ def joint_distances(points: np.ndarray) -> np.ndarray:
     return np.linalg.norm(sample[:, :, None] - sample[:, None], axis=-1)
 
 
+def is_measured(points: np.ndarray) -> bool:
+    """Whether `[frame, joint, 3]` has a tracker's noise, and so never stands perfectly still."""
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=2)
+    if not (is_fresh := (steps > 0).any(1)).any():
+        return False
+    return _has_noise(points[1:][is_fresh], _size(points), float(steps[steps > 0].min()))
+
+
 def _runs(flags: np.ndarray) -> np.ndarray:
     """`[run, 2]`: the first index of each run of True, and the one after its last."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,6 +57,25 @@ def on_grid(signal: Signal, grid: range, rate: float, bandwidth: float) -> np.nd
     return rows
 
 
+def metres_in_unit(trunk: float) -> float | None:
+    """That of the usual unit in which a trunk is this long."""
+    least, most = _TRUNK
+    return next((size for size in LENGTH_UNITS.values() if least < size * trunk < most), None)
+
+
+class Axes(NamedTuple):
+    """How a tracker's coordinates become metres, with z up and right-handed axes."""
+
+    order: tuple[int, ...]
+    factors: tuple[float, ...]
+
+    def upright(self, points: np.ndarray) -> np.ndarray:
+        return points[:, list(self.order)] * np.array(self.factors, np.float32)
+
+
+STANDARD_AXES = Axes((0, 1, 2), (1.0, 1.0, 1.0))
+
+
 @dataclass(frozen=True)
 class Skeleton:
     """Frame `i` is at `grid[i] / rate` seconds. What was not seen is NaN."""
@@ -66,6 +86,8 @@ class Skeleton:
     """`[frame, 3]` in metres, with z up, under the names of `kinematics.names`."""
     orientations: Mapping[str, np.ndarray] = field(default_factory=dict)
     """`[frame, 4]`, of the segment that each joint moves. A camera's skeleton has none."""
+    axes: Axes | None = None
+    """Of the positions that it was made from."""
 
     @classmethod
     def of(
@@ -74,8 +96,12 @@ class Skeleton:
         orientations: Signal | None = None,
         body: Mapping[str, Attribute] | None = None,
         rate: float = 30.0,
+        axes: Axes | None = None,
     ) -> "Skeleton":
-        """Without `positions`, the joints follow from `orientations` and the `body`'s sizes."""
+        """Without `positions`, the joints follow from `orientations` and the `body`'s sizes.
+
+        Without `axes`, the body tells them.
+        """
         first = positions or orientations
         assert first
         grid, rotations = grid_range(first.times[0], first.times[-1] + 1e-6, rate), {}
@@ -86,14 +112,16 @@ class Skeleton:
             rows = unit(on_grid(flat, grid, rate, rate / 3).reshape(len(grid), -1, 4))
             rotations = dict(zip(segments, rows.swapaxes(0, 1), strict=True))
         if positions is None:
-            return cls(grid, rate, _rig(body or {}).positions(rotations), rotations)
+            return cls(grid, rate, rig_of(body or {}).positions(rotations), rotations)
         positions = without_unseen_joints(emptied_where_lost(positions))
         if np.isnan(positions.values).all():
             raise HarlabError("No joint is seen in any frame.")
         columns, rows = triples(positions.channels), on_grid(positions, grid, rate, rate / 3)
         names = canonical(list(columns))
         joints = {name: rows[:, xyz] for name, xyz in zip(names, columns.values(), strict=True)}
-        skeleton = cls(grid, rate, joints)._upright(positions)
+        skeleton = cls(grid, rate, joints)
+        skeleton._require_a_trunk()
+        skeleton = skeleton._turned(axes or skeleton._axes(positions))
         return replace(skeleton, orientations=rotations if skeleton._agrees_with(rotations) else {})
 
     def middle(self, joint: str) -> np.ndarray | None:
@@ -143,8 +171,11 @@ class Skeleton:
             orientations={other_side(name): q * flip for name, q in self.orientations.items()},
         )
 
-    def _upright(self, signal: Signal) -> "Skeleton":
-        """In metres, with z up and right-handed axes."""
+    def _turned(self, axes: Axes) -> "Skeleton":
+        joints = {name: axes.upright(xyz) for name, xyz in self.joints.items()}
+        return replace(self, joints=joints, axes=axes)
+
+    def _require_a_trunk(self) -> None:
         trunk = self.trunk()
         if trunk is None or all(self.across(joint) is None for joint in ("hip", "shoulder")):
             raise HarlabError(
@@ -154,11 +185,14 @@ class Skeleton:
             )
         if np.isnan(trunk).any(1).all():
             raise HarlabError("No frame has both the hips and the shoulders.")
+
+    def _axes(self, signal: Signal) -> Axes:
+        trunk = self.trunk()
+        assert trunk is not None
         length, rise = np.nanmedian(np.linalg.norm(trunk, axis=1)), np.nanmedian(unit(trunk), 0)
         stated = signal.scale or (signal.units[0] and conversion(signal.units[0], "m"))
-        sizes = [stated] if stated else LENGTH_UNITS.values()
-        least, most = _RIGGED_TRUNK if stated else _TRUNK
-        if not (scale := next((size for size in sizes if least < size * length < most), 0)):
+        scale = stated or metres_in_unit(length)
+        if not scale or not _RIGGED_TRUNK[0] < scale * length < _RIGGED_TRUNK[1]:
             raise HarlabError(
                 f"Its trunk is {length:.3g} units long, which fits no stated or usual unit. State "
                 "the metres in one unit in dataset.yaml, as in `streams: {NAME: {scale: 0.0254}}`."
@@ -174,17 +208,14 @@ class Skeleton:
                 "`streams: {NAME: {up: y}}`."
             )
         sign = -1 if rise[axis] < -0.5 else 1
-        order = np.roll([0, 1, 2], -axis - 1)
-        factors = np.array([scale, sign * scale, sign * scale], np.float32)
-        joints = {name: xyz[:, order] * factors for name, xyz in self.joints.items()}
-        upright = replace(self, joints=joints)
+        order = tuple(np.roll([0, 1, 2], -axis - 1).tolist())
+        upright = self._turned(axes := Axes(order, (scale, sign * scale, sign * scale)))
         toes, ankles = upright.middle("toe"), upright.middle("ankle")
         if toes is not None and ankles is not None:
             ahead = (unit(toes - ankles) * upright.heading()[:, 0]).sum(1)
             if (ahead < -0.3).mean() > 0.8:  # left-handed axes, as in game engines
-                flip = np.array([1, -1, 1], np.float32)
-                return replace(self, joints={name: xyz * flip for name, xyz in joints.items()})
-        return upright
+                return Axes(order, (scale, -sign * scale, sign * scale))
+        return axes
 
     def _agrees_with(self, orientations: Mapping[str, np.ndarray]) -> bool:
         """Whether `orientations` are relative to a T-pose in these axes, as joint angles assume."""
@@ -199,7 +230,7 @@ class Skeleton:
         return True
 
 
-def _rig(body: Mapping[str, Attribute]) -> Rig:
+def rig_of(body: Mapping[str, Attribute]) -> Rig:
     sizes = {name: body[name] for name in ("height", *PROPORTIONS) if name in body}
     if "height" not in sizes:
         raise HarlabError(

@@ -10,7 +10,7 @@ from harlab.dsp.channels import conversion, vectors
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError
 from harlab.kinematics.angles import joint_angles
-from harlab.kinematics.skeleton import Skeleton, is_suit, on_grid
+from harlab.kinematics.skeleton import Axes, Skeleton, is_suit, on_grid
 from harlab.recording import Attribute, Signal
 
 RATE = 30.0
@@ -31,8 +31,8 @@ class Motion:
     hands: list[str] = field(default_factory=list)
     """The wrists of a skeleton, or else all IMUs."""
     notes: list[str] = field(default_factory=list)
-    traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    """`[frame, trace]`: joint positions and sensor axes, in units of the least real movement."""
+    traces: dict[str, np.ndarray] = field(default_factory=dict)
+    """Each `[frame, axis]`: joints and sensors, in units of the least movement that counts."""
 
     def frames(self, start: float, end: float) -> slice:
         steps = grid_range(start, end, RATE)
@@ -51,7 +51,9 @@ def _length(x: np.ndarray) -> np.ndarray:
     return np.linalg.norm(x, axis=1)
 
 
-def _skeleton(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> Skeleton | None:
+def _skeleton(
+    signals: Mapping[str, Signal], body: Mapping[str, Attribute], axes: Axes | None
+) -> Skeleton | None:
     """From the first stream of joint positions, or else the first of a suit's orientations."""
     if name := next((name for name in signals if signals[name].kind == "skeleton"), None):
         positions, orientations = signals[name], signals.get(f"{name}.quat")
@@ -60,7 +62,7 @@ def _skeleton(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> S
     else:
         return None
     try:
-        return Skeleton.of(positions, orientations, body, RATE)
+        return Skeleton.of(positions, orientations, body, RATE, axes)
     except HarlabError as error:
         message = str(error).replace("streams: {NAME:", f"streams: {{{name}:")
         raise HarlabError(f"stream {name}: {message}") from None
@@ -73,17 +75,22 @@ def _without_gravity(acceleration: np.ndarray) -> np.ndarray:
     return acceleration - sums / counts.clip(min=1e-6)
 
 
-def _places(skeleton: Skeleton) -> list[np.ndarray]:
+def _places(skeleton: Skeleton) -> dict[str, np.ndarray]:
     """The limbs' joints as seen from the hips, and the height of the hips."""
     hips, facing = skeleton.joints.get("pelvis", skeleton.middle("hip")), skeleton.heading()
     assert hips is not None
-    limbs = (xyz for name, xyz in skeleton.joints.items() if name.endswith(_TRACED))
-    return [*(np.einsum("fij,fj->fi", facing, xyz - hips) for xyz in limbs), hips[:, 2:]]
+    return {"height": hips[:, 2:]} | {
+        name: np.einsum("fij,fj->fi", facing, xyz - hips)
+        for name, xyz in skeleton.joints.items()
+        if name.endswith(_TRACED)
+    }
 
 
-def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> Motion | None:
+def motion_of(
+    signals: Mapping[str, Signal], body: Mapping[str, Attribute], axes: Axes | None = None
+) -> Motion | None:
     """None where there is neither a skeleton nor an IMU."""
-    skeleton = _skeleton(signals, body)
+    skeleton = _skeleton(signals, body, axes)
     sensors = [
         (name, signal, vector)
         for name, signal in signals.items()
@@ -95,9 +102,10 @@ def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> M
     first = min((signal.times[0] for _, signal, _ in sensors), default=0.0)
     last = max((signal.times[-1] for _, signal, _ in sensors), default=0.0)
     motion = Motion(skeleton.grid if skeleton else grid_range(first, last + 1e-6, RATE), skeleton)
-    traces = []
     if skeleton:
-        traces += [place / _LEAST_MOVEMENT["place"] for place in _places(skeleton)]
+        motion.traces = {
+            name: xyz / _LEAST_MOVEMENT["place"] for name, xyz in _places(skeleton).items()
+        }
         motion.curves |= {(name, "angle"): angle for name, angle in joint_angles(skeleton).items()}
         parts = {name: xyz for name, xyz in skeleton.joints.items() if name.endswith(_PARTS)}
         for name, xyz in (parts | {"centre_of_mass": skeleton.centre_of_mass()}).items():
@@ -122,11 +130,10 @@ def motion_of(signals: Mapping[str, Signal], body: Mapping[str, Attribute]) -> M
             continue
         triple = replace(signal, values=signal.values[:, vector.columns])
         rows = on_grid(triple, motion.grid, RATE, RATE / 3)
-        traces.append(rows * factor / _LEAST_MOVEMENT[kind])
+        motion.traces[f"{name} {vector.columns}"] = rows * factor / _LEAST_MOVEMENT[kind]
         if kind == "acceleration":
             rows = _without_gravity(rows)
         motion.curves.setdefault((part, kind), (_length(rows) * factor).astype(np.float32))
         if not skeleton and part not in motion.hands:
             motion.hands.append(part)
-    motion.traces = np.hstack([np.empty((len(motion.grid), 0)), *traces], dtype=np.float32)
     return motion

@@ -66,7 +66,8 @@ class Repetitions:
 def repetitions_in(motion: Motion, start: float, end: float) -> Repetitions | None:
     """None for work that does not repeat."""
     frames = motion.frames(start, end)
-    if (values := _main_directions(motion.traces[frames])) is None:
+    traces = [trace[frames] for trace in motion.traces.values()]
+    if not traces or (values := _main_directions(np.hstack(traces))) is None:
         return None
     bounds = np.vstack([np.empty((0, 2)), *(bout.bounds for bout in _bouts(values))])
     if len(bounds) < 2 or _time_at_work(bounds) < _LEAST_SHARE * len(values):
@@ -120,11 +121,16 @@ def _is_no_chance(cycles: Cycles, cuts: int) -> bool:
     return cycles.similarity >= 0.42 + 0.9 / len(cycles.bounds) + 1.2 * unevenness + 0.04 * cuts
 
 
+def _explained(bout: Cycles) -> float:
+    """No more than its own time, although a gentler movement beside it passes for rest."""
+    return min(bout.explained, bout.similarity * _time_at_work(bout.bounds))
+
+
 def _bouts(values: np.ndarray, cuts: int = 0) -> list[Cycles]:
     """The cycles of all `values`, or those before and after a change, if they fit better so."""
     cycles = cycles_in(values, SHORTEST * RATE, LONGEST * RATE)
     whole = [cycles] if cycles and _is_no_chance(cycles, cuts) else []
-    explained = sum(bout.explained for bout in whole)
+    explained = sum(map(_explained, whole))
     if (
         cuts == _MOST_CUTS
         or len(values) < 2 * _SHORTEST_BOUT
@@ -136,9 +142,9 @@ def _bouts(values: np.ndarray, cuts: int = 0) -> list[Cycles]:
     parts = [*before, *(bout._replace(bounds=bout.bounds + change) for bout in after)]
     parts = [bout for bout in parts if len(bout.bounds) > 2]
     if parts:
-        main = max(parts, key=lambda bout: bout.explained)
+        main = max(parts, key=_explained)
         parts = [b for b in parts if 1 / _OTHER_TEMPO < b.period / main.period < _OTHER_TEMPO]
-    return parts if sum(bout.explained for bout in parts) > _GAIN_OF_A_CUT * explained else whole
+    return parts if sum(map(_explained, parts)) > _GAIN_OF_A_CUT * explained else whole
 
 
 def _greatest_change(values: np.ndarray) -> int:

@@ -30,6 +30,8 @@ TABLE_B = _table(
 """By neck, trunk and legs."""
 TABLE_C = _table("1233455 2234455 3334456 3334566 4445677 4456677 5566777 5567777", 8, 7)
 BANDS = {"acceptable": (1, 2), "investigate": (3, 4), "change soon": (5, 6), "change now": (7, 7)}
+HIGHEST = {"upper arm": 6, "lower arm": 3, "wrist": 4, "neck": 6, "trunk": 6, "legs": 2}
+"""The top of each body part's scale."""
 MEANINGS = {
     "acceptable": "acceptable, unless it is held or repeated for long",
     "investigate": "look closer; a change may be needed",

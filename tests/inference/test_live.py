@@ -111,7 +111,7 @@ def test_a_decision_comes_after_the_stated_delay_and_memory_stays_bounded(live):
     for index, row in enumerate(rows):
         for decision in running.push(index / 50, row):
             assert 0 <= index / 50 - decision["end"] - running.delay < 0.021
-            buffered.append(len(running._buffers[0].raw))
+            buffered.append(len(running._buffers[0].rows))
     assert (running.delay < 0.7, len(buffered)) == (True, 59)
     assert max(buffered) <= buffered[10] + 1
 

@@ -43,7 +43,7 @@ def test_each_repetition_is_found_with_its_start_and_end(count, seconds, before)
     starts = len(lead) / RATE + seconds * np.arange(count)
     assert repetitions.count == count
     assert repetitions.intervals == pytest.approx(
-        np.column_stack([starts, starts + seconds]), abs=0.35 * seconds
+        np.column_stack([starts, starts + seconds]), abs=0.25 * seconds + 0.1
     )
     assert repetitions.per_minute == pytest.approx(60 / seconds, rel=0.06)
 

@@ -10,6 +10,6 @@ from importlib import import_module
 
 _NAMES = (
     "demo inspect fit finetune pretrain evaluate predict search compare synthesize sync segment "
-    "cluster pose objects skill export stream labels review anonymise"
+    "cluster pose objects skill twin export stream labels review anonymise"
 )
 COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}

@@ -3,25 +3,16 @@
 It prints the page's address. From another machine, use an SSH tunnel to that port.
 """
 
-import signal
-from argparse import ArgumentTypeError
-from contextlib import suppress
 from typing import Any
 
-from harlab.cli.options import DATA, DATASET, STREAMS, TRUST, Option, positive
-
-
-def port(word: str) -> int:
-    if not 0 <= int(word) < 2**16:
-        raise ArgumentTypeError("it should be a whole number up to 65535")
-    return int(word)
-
+from harlab.cli.options import DATA, DATASET, PORT, STREAMS, TRUST, Option, positive
+from harlab.cli.stopping import until_stopped
 
 OPTIONS = [
     DATA,
     Option("--out LABELS", "the label folder: a new one, or one to go on with"),
     Option("--model MODEL", "suggest with this checkpoint, run folder or `everyday`"),
-    Option("--port N", "default: a free one", type=port),
+    PORT,
     Option(
         "--list SECONDS",
         "print the moments most worth labelling, this long in all, and serve no page",
@@ -48,12 +39,5 @@ def run(**options: Any) -> None:
 
     if "seconds" in options:
         return print(as_csv(list_moments(**options)), end="")
-    # A shell's background job starts with SIGINT ignored.
-    stops = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(stop, signal.default_int_handler) for stop in stops]
-    with suppress(KeyboardInterrupt):
-        try:
-            review(**options)
-        finally:
-            for stop, handler in zip(stops, previous, strict=True):
-                signal.signal(stop, handler)
+    with until_stopped():
+        review(**options)

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from harlab.errors import HarlabError
-from harlab.io.description import StreamDescription
+from harlab.io.description import Description, StreamDescription
 from harlab.io.tables.clock import time_column
 from harlab.io.tables.table import (
     ACCOUNTING,
@@ -41,15 +41,28 @@ class IncomingRows:
             names = [split_header(cell)[0] for cell in self.columns]
             time = split_header(settings.time)[0] if settings.time else time_column(names)
             if time in names and len(names) > 1 and not any(name[:1].isdigit() for name in names):
-                self._time = names.index(time)
+                self.time_column = names.index(time)
                 self._read_unit_row()
                 return
         raise HarlabError(f"{_SOURCE} has no header with a time column, such as time,acc_x,acc_y.")
 
+    @classmethod
+    def described(
+        cls, lines: Iterable[str], description: Description, streams: Sequence[str]
+    ) -> "IncomingRows":
+        """All rows share one time column, which any of the `streams` may describe."""
+        timed = (
+            options
+            for name, options in description.streams.items()
+            if (not streams or name in streams)
+            and (options.time or options.time_unit or options.date_order)
+        )
+        return cls(lines, next(timed, StreamDescription()), description.timezone)
+
     def _read_unit_row(self) -> None:
         for line, text in islice(self._lines, 1):
             units = [cell.strip("[]() ") for cell in self._cells(text)]
-            if len(units) >= len(self.columns) and units[self._time] in UNIT_OF_WORD:
+            if len(units) >= len(self.columns) and units[self.time_column] in UNIT_OF_WORD:
                 pairs = zip(self.columns, units, strict=False)
                 self.columns = [f"{name} ({unit})" if unit else name for name, unit in pairs]
             else:
@@ -65,7 +78,7 @@ class IncomingRows:
 
     def _instant(self, cell: str, line: int) -> tuple[int, bool]:
         """Nanoseconds, by the rules for files, and whether they are elapsed time."""
-        name, unit = split_header(self.columns[self._time])
+        name, unit = split_header(self.columns[self.time_column])
         table = Table(
             _SOURCE, pd.DataFrame({name: [cell or None]}, [line], dtype="str"), {name: unit}
         )
@@ -93,11 +106,11 @@ class IncomingRows:
                         f"{_SOURCE}, line {line}: {cells[column][:60]!r} is not a number."
                     )
             # One row is parsed in full to learn the time's unit; later ones are only scaled.
-            cell, time = _normalised(cells[self._time]), values[self._time]
+            cell, time = _normalised(cells[self.time_column]), values[self.time_column]
             if scale and math.isfinite(time):
                 ns = round(Decimal(cell) * scale)
             else:
-                ns, elapsed = self._instant(cells[self._time], line)
+                ns, elapsed = self._instant(cells[self.time_column], line)
                 zero = (0 if elapsed else ns) if zero is None else zero
                 scale = round(ns / time) if math.isfinite(time) and abs(ns) > NS / 100 else None
             yield (ns - (zero or 0)) / NS, values
