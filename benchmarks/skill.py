@@ -26,7 +26,7 @@ def proficiency(options: Options) -> None:
     for recording in dataset.recordings:  # as `harlab skill` does, but once for all folds
         signals, spans = {"skeleton": recording.streams["skeleton"].load()}, recording.spans()
         ratings[str(recording)] = int(spans[0].values["rating"])
-        analyses.append(analyse(recording, signals, spans, TimeUseLabels(), False, {}))
+        analyses.append(analyse(recording, signals, spans, [], TimeUseLabels(), False, {}, {}))
     for name, best_only in (("correct references alone", True), ("both ratings", False)):
         folds = []
         for fold in range(5):

@@ -17,6 +17,8 @@ Attribute = str | float | bool
 Interval = tuple[float, float]
 LeftOut = Mapping[str, str]
 """What a reader did not use, with the reason: `{"column packet": "it counts the rows"}`."""
+WornOn = Mapping[str, str | Mapping[str, str]]
+"""By stream, its body part; or that of each of its sensors, by the start of their channels."""
 
 NULL = "null"
 """The class of time in which nothing of interest happens."""
@@ -187,6 +189,7 @@ class Dataset:
     """It is all that its own dataset.yaml describes, not one subject or recording of it."""
     folders: tuple["Dataset", ...] = ()
     """Where several data folders were joined, each of them."""
+    worn_on: WornOn = field(default_factory=dict)
 
     @property
     def subjects(self) -> list[str]:

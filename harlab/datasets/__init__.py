@@ -75,6 +75,7 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
     # Which labels a recording gets also depends on its name, and on the pattern that gave it.
     keys = (r.spans_key and f"{r.spans_key}/{r}/{description.layout}" for r in recordings)
     as_null = description.unlabelled == "as-null"
+    worn_on = {name: s.worn_on for name, s in description.streams.items() if s.worn_on}
     is_stated = "unlabelled" in description.model_fields_set
     return replace(
         layout.dataset,
@@ -87,6 +88,7 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
         descriptions=description.classes,
         whole=location == layout.root and dataset is None,
         simulated=description.simulated,
+        worn_on={**layout.dataset.worn_on, **worn_on},
         description=description.model_dump(mode="json", exclude_defaults=True)
         | ({"unlabelled": description.unlabelled} if is_stated else {}),
     )

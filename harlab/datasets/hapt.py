@@ -50,7 +50,8 @@ def find(path: Path) -> Layout | None:
                     match[3], match[1], {"imu": imu}, spans if labels.exists() else None
                 )
             )
-    return Layout(raw.parent, recordings, Dataset(raw.parent.name, ())) if recordings else None
+    dataset = Dataset(raw.parent.name, (), worn_on={"imu": "waist"})
+    return Layout(raw.parent, recordings, dataset) if recordings else None
 
 
 def _numbers(path: Path, columns: int) -> np.ndarray:

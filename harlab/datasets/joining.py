@@ -49,6 +49,7 @@ def join(datasets: Sequence[Dataset]) -> Dataset:
         else (),
         official_classes=official.pop() if len(official) == 1 else (),
         simulated=any(dataset.simulated for dataset in datasets),
+        worn_on={k: v for dataset in datasets for k, v in dataset.worn_on.items()},
         folders=tuple(datasets),
         passed_over={
             f"{dataset.name}/{file}": reason

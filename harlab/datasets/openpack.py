@@ -38,6 +38,12 @@ SAME_PERSON = (
     ("U0210", "U0103"),
 )
 SENSORS = ("atr01", "atr02", "atr03", "atr04")
+WORN_ON = {
+    **dict.fromkeys(("atr01", "e401"), "right wrist"),
+    **dict.fromkeys(("atr02", "e402"), "left wrist"),
+    "atr03": "right upper arm",
+    "atr04": "left upper arm",
+}
 _MOTION = {f"acc_{axis}": "g" for axis in "xyz"} | {f"gyro_{axis}": "deg/s" for axis in "xyz"}
 _QUATERNION = dict.fromkeys(f"quat_{axis}" for axis in "wxyz")
 _PREPROCESSED = "imu-with-operation-action-labels"
@@ -71,6 +77,7 @@ def find(path: Path) -> Layout | None:
         (),
         same_person=SAME_PERSON,
         default_streams=SENSORS,
+        worn_on=WORN_ON,
         official_classes=tuple(OPERATIONS.values()),
         passed_over={
             f"{user.name}/{folder.name}": "harlab reads OpenPack's atr, e4 and system alone"

@@ -64,6 +64,8 @@ class StreamDescription(TimeDescription):
     """What to find in this video, in place of the folder's `objects`."""
     tilt: float | None = Field(default=None, ge=-60, le=60)
     """The degrees by which a camera looks down, where the body does not tell."""
+    worn_on: str | dict[str, str] | None = Field(default=None, repr=False)  # no part of cache keys
+    """A body part; or one for each sensor, by its device or the start of its channels' names."""
 
 
 class AsWritten(StreamDescription):

@@ -1,21 +1,52 @@
 """The largest differences from the references, as sentences with units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from harlab.kinematics.names import SIDES
 from harlab.movement.measures import is_lateral, mirror
 from harlab.movement.motion import UNITS
 
 MAX_DIFFERENCES = 3
+DURATION = "span.time.duration"
 _MIN_Z = 1.5
 """A difference is reported from this many standard deviations of the references."""
-_VERBS = {"flexion": "flexes", "abduction": "abducts", "rotation": "rotates", "side_bend": "bends"}
+_MOTIONS = ("flexion", "abduction", "rotation", "side_bend")
+_MOVEMENTS = {
+    "shoulder_flexion": ("arm", "lifts forwards"),
+    "shoulder_abduction": ("arm", "lifts sideways"),
+    "shoulder_rotation": ("upper arm", "turns inwards"),
+    "elbow_flexion": ("elbow", "bends"),
+    "wrist_flexion": ("wrist", "bends"),
+    "wrist_abduction": ("wrist", "bends sideways"),
+    "hip_flexion": ("hip", "bends"),
+    "hip_abduction": ("leg", "moves sideways"),
+    "hip_rotation": ("thigh", "turns inwards"),
+    "knee_flexion": ("knee", "bends"),
+    "ankle_flexion": ("ankle", "bends"),
+    "trunk_flexion": ("trunk", "leans forwards"),
+    "trunk_side_bend": ("trunk", "leans sideways"),
+    "trunk_rotation": ("trunk", "twists"),
+    "neck_flexion": ("neck", "bends forwards"),
+    "neck_side_bend": ("head", "tilts sideways"),
+    "neck_rotation": ("head", "turns"),
+}
+"""By joint angle, what moves and how, as the angle grows."""
 
 
-def in_words(part: str) -> str:
-    return part.replace("_", " ")
+def in_words(part: str, sensors: Mapping[str, str] | None = None) -> str:
+    """`sensors` is what `body_parts.sensor_names` gives."""
+    return (sensors or {}).get(part) or part.replace("_", " ")
+
+
+def movement_of(angle: str) -> tuple[str, str]:
+    """`right_shoulder_flexion` gives `right arm` and `lifts forwards`."""
+    joint_angle = angle.removeprefix("left_").removeprefix("right_")
+    part, verb = _MOVEMENTS[joint_angle]
+    return in_words(angle.removesuffix(joint_angle) + part), verb
 
 
 def _unit_of(name: str) -> str:
@@ -25,38 +56,70 @@ def _unit_of(name: str) -> str:
 
 def _in_units(value: float, unit: str) -> str:
     digits = 0 if unit.startswith("degrees") else 2 if abs(value) < 1 else 1
-    return f"{value:.{digits}f} {unit}".strip()
+    return f"{value:.{digits}f} {unit}".replace(" degrees", "°")
 
 
-def _joint_and_motion(angle: str) -> tuple[str, str]:
-    motion = next((motion for motion in _VERBS if angle.endswith(motion)), "")
-    return angle.removesuffix(f"_{motion}"), motion
+def longer_by(seconds: float) -> str:
+    return f"{_in_units(abs(seconds), 's')} {'longer' if seconds >= 0 else 'less'}"
 
 
-def _sentence(name: str, value: float, reference: float) -> str:
-    part, kind, stat = name.rsplit(".", 2)
-    size, more = _in_units(abs(value - reference), _unit_of(name)), bool(value > reference)
-    how = "more" if more else "less"
-    if kind == "time":
-        return f"takes {size} {'longer' if more else 'less'} than the reference"
-    if stat == "sparc":
-        return f"{in_words(part)} moves {how} smoothly (SPARC {value:.2f} against {reference:.2f})"
-    if kind != "angle":
-        verb = {"speed": "moves", "turning": "turns", "acceleration": "accelerates"}[kind]
-        if kind != "acceleration":
-            how = "faster" if more else "slower"
-        return f"{in_words(part)} {verb} {size} {how} than the reference"
-    if stat == "range":
-        return f"{in_words(part)} ranges over {size} {how} than the reference"
-    if stat == "mean" and is_lateral(name):
-        how = f"further to the {'left' if more else 'right'}"
-    joint, motion = _joint_and_motion(part)
-    when = " at its peak" if stat == "peak" else ""
-    return f"{in_words(joint)} {_VERBS[motion]} {size} {how} than the reference{when}"
+def as_advice(sentences: Iterable[str]) -> str:
+    return " ".join(f"{sentence}." for sentence in sentences)
+
+
+class Difference(NamedTuple):
+    measure: str
+    value: float
+    reference: float
+
+    @property
+    def topic(self) -> str:
+        """The joint, or else the kind of measure."""
+        part, kind, stat = self.measure.rsplit(".", 2)
+        if kind == "angle":
+            return next(part.removesuffix(f"_{m}") for m in _MOTIONS if part.endswith(m))
+        return f"{kind} smoothness" if stat == "sparc" else kind
+
+    def sentence(self, sensors: Mapping[str, str] | None = None) -> str:
+        part, kind, stat = self.measure.rsplit(".", 2)
+        unit, is_more = _unit_of(self.measure), self.value > self.reference
+        how = "more" if is_more else "less"
+        if kind == "time":
+            return f"It takes {longer_by(self.value - self.reference)}"
+        if stat == "sparc":
+            return f"The {in_words(part, sensors)} moves {how} smoothly"
+        if kind != "angle":
+            verb = "turns" if kind == "turning" else "moves"
+            pace = "faster" if is_more else "more slowly"
+            how = f"{how} briskly" if kind == "acceleration" else pace
+            value, reference = (_in_units(number, unit) for number in (self.value, self.reference))
+            return f"The {in_words(part, sensors)} {verb} {how}: {value} against {reference}"
+        (limb, verb), size = movement_of(part), _in_units(abs(self.value - self.reference), unit)
+        if stat == "range":
+            return f"The {limb} {verb.removesuffix(' inwards')} {size} {how}"
+        if stat == "peak":
+            return f"The {limb} {verb} {size} {how} at its furthest"
+        if is_lateral(self.measure):
+            verb = verb.removesuffix(" sideways")
+            how = f"further to the {'left' if is_more else 'right'}"
+        return f"The {limb} {verb} {size} {how} on average"
 
 
 def _min_deviation(name: str, mean: float) -> float:
     return 4.0 if _unit_of(name) == "degrees" else 0.15 * abs(mean) + 0.02
+
+
+def without_overhead_swings(measures: pd.DataFrame) -> pd.DataFrame:
+    """Blanks a shoulder's flexion and abduction in the spans where either seems to pass 180°.
+
+    The arm then went straight up, where a small movement trades one angle for the other.
+    """
+    measures = measures.copy()
+    for side in SIDES:
+        swings = measures.filter(regex=f"^{side}_shoulder_(flexion|abduction)")
+        is_overhead = (swings.filter(like=".range") > 180).any(axis=1)
+        measures.loc[is_overhead, swings.columns] = np.nan
+    return measures
 
 
 def mirror_rows(measures: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
@@ -78,29 +141,29 @@ class Norms:
         self._deviation = np.hypot(measures[good].std().fillna(0), floors)
         self._poor_z = ((measures[~good].mean() - self.mean) / self._deviation).fillna(0).to_numpy()
 
-    def differences(self, measures: pd.Series) -> list[str]:
-        """At most one sentence for each joint, and one for each other kind of measure.
+    def largest(self, measures: pd.Series) -> list[Difference]:
+        """At most one difference for each topic.
 
         They are ranked by z-score, and a difference in the direction of the poor spans counts more.
         """
         values = measures.reindex(self.mean.index).to_numpy(float)
         z = np.nan_to_num((values - self.mean.to_numpy()) / self._deviation.to_numpy())
         weight = np.abs(z) * (1 + (np.sign(z) * self._poor_z).clip(0, 1))
-        sentences: dict[str, str] = {}
+        by_topic: dict[str, Difference] = {}
         for i in np.argsort(-weight):
-            if abs(z[i]) >= _MIN_Z and len(sentences) < MAX_DIFFERENCES:
-                name = self.mean.index[i]
-                part, kind, stat = name.rsplit(".", 2)
-                if kind == "angle":
-                    topic = _joint_and_motion(part)[0]
-                else:
-                    topic = f"{kind} smoothness" if stat == "sparc" else kind
-                sentences.setdefault(topic, _sentence(name, values[i], self.mean.iloc[i]))
-        return list(sentences.values())
+            if abs(z[i]) >= _MIN_Z and len(by_topic) < MAX_DIFFERENCES:
+                difference = Difference(self.mean.index[i], values[i], self.mean.iloc[i])
+                by_topic.setdefault(difference.topic, difference)
+        return list(by_topic.values())
+
+    def differences(
+        self, measures: pd.Series, sensors: Mapping[str, str] | None = None
+    ) -> list[str]:
+        return [difference.sentence(sensors) for difference in self.largest(measures)]
 
 
 def unusual_peaks(
-    measures: pd.DataFrame, reference_maxima: pd.DataFrame
+    measures: pd.DataFrame, reference_maxima: pd.DataFrame, sensors: Mapping[str, str]
 ) -> Iterator[tuple[int, str, float, str]]:
     """Peaks far above one worker's median in one activity, and above every good reference.
 
@@ -115,8 +178,11 @@ def unusual_peaks(
         limit = -np.inf
         if name in reference_maxima:
             limit = reference_maxima[name].reindex(peaks.index).fillna(-np.inf)
-        part = in_words(name.rsplit(".", 2)[0])
-        quantity = part if unit == "degrees" else f"{part} acceleration"
+        part = name.rsplit(".", 2)[0]
+        if unit == "degrees":
+            movement = "{} {} to".format(*movement_of(part))
+        else:
+            movement = f"{in_words(part, sensors)} jolts at"
         for row, peak in peaks[(peaks > median + 5 * deviation) & (peaks > limit)].items():
-            text = f"{quantity} reaches {_in_units(peak, unit)}; usually {_in_units(median, unit)}"
+            text = f"The {movement} {_in_units(peak, unit)}; usually {_in_units(median, unit)}"
             yield row, name, (peak - median) / deviation, text

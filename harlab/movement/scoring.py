@@ -1,12 +1,19 @@
 """Scores each span against the reference spans of its activity."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harlab.movement.differences import Norms, mirror_rows
+from harlab.movement.differences import (
+    Difference,
+    Norms,
+    as_advice,
+    mirror_rows,
+    without_overhead_swings,
+)
 from harlab.movement.proficiency import MIN_SPANS, Proficiency
 from harlab.movement.references import References
 from harlab.recording import label_key
@@ -21,8 +28,10 @@ class SpanScores:
     """A row for each span. `note` holds its differences in words, or why it has no `score`.
     `mirrored` marks a span done with the other side than most references, and `flip` one done with
     the other side than the reference clip."""
-    differences: dict[tuple[str, str], list[str]]
+    differences: dict[tuple[str, str], list[Difference]]
     """By worker and activity, how their mean span differs from the references."""
+    span_differences: dict[int, list[Difference]]
+    """By the row of each scored span."""
     reference_maxima: pd.DataFrame
     """For each span, every measure's largest value among the good references."""
     learnt_from_both_ratings: set[str]
@@ -34,11 +43,16 @@ def score_spans(
     references: References,
     same_person: Callable[[str], Collection[str]],
     best_only: bool,
+    sensors: Mapping[str, str] | None = None,
 ) -> SpanScores:
-    """`work` holds the spans to score. A worker's model is fitted without that person's spans."""
+    """`work` holds the spans to score. A worker's model is fitted without that person's spans.
+
+    `sensors` is what the advice calls each sensor, from `body_parts.sensor_names`.
+    """
     defaults = {"score": np.nan, "mirrored": False, "flip": False, "note": ""}
     table = pd.DataFrame(defaults, work.spans.index)
-    differences: dict[tuple[str, str], list[str]] = {}
+    differences: dict[tuple[str, str], list[Difference]] = {}
+    span_differences: dict[int, list[Difference]] = {}
     models: dict[tuple, tuple[Proficiency, list[Norms]]] = {}
     maxima, from_both_ratings = [], set()
     activities, reference_workers = work.spans.label.map(label_key), set(references.spans.subject)
@@ -56,7 +70,8 @@ def score_spans(
         features = work.features.loc[spans.index].reindex(columns=training.columns)
         # Spans that lack the same features share a model, fitted on the features that they have.
         masks = [mask.tobytes() for mask in features.notna().to_numpy()]
-        for _, rows in features.groupby(pd.Series(masks, features.index)):
+        groups = [rows for _, rows in features.groupby(pd.Series(masks, features.index))]
+        for rows in sorted(groups, key=len, reverse=True):  # the largest gives the worker's advice
             shared = rows.iloc[0].notna()
             if reason := _why_no_score(shared, variances):
                 table.loc[rows.index, "note"] = reason
@@ -67,23 +82,25 @@ def score_spans(
             model, norms = models[key]
             scores, mirrored = model.score(rows.loc[:, shared].to_numpy())
             span_norms = [norms[side] for side in mirrored.astype(int)]
-            measures = work.measures.loc[rows.index]
-            clip_mirrored = _clip_is_mirrored(references, activity, good, model)
+            measures = without_overhead_swings(work.measures.loc[rows.index])
+            clip_mirrored = _clip_is_mirrored(references, activity, excluded, good, model)
             table.loc[rows.index, "score"] = scores.round(4)
             table.loc[rows.index, "mirrored"] = mirrored
             table.loc[rows.index, "flip"] = mirrored != clip_mirrored
+            for norm, (row, span_measures) in zip(span_norms, measures.iterrows(), strict=True):
+                span_differences[row] = norm.largest(span_measures)
             table.loc[rows.index, "note"] = [
-                "; ".join(norm.differences(row))
-                for norm, (_, row) in zip(span_norms, measures.iterrows(), strict=True)
+                as_advice(difference.sentence(sensors) for difference in span_differences[row])
+                for row in rows.index
             ]
             main_side = int(mirrored.mean() > 0.5)
             mean_span = mirror_rows(measures, mirrored != main_side).mean()
-            differences.setdefault((subject, activity), norms[main_side].differences(mean_span))
+            differences.setdefault((subject, activity), norms[main_side].largest(mean_span))
             maxima.append(pd.DataFrame([norm.maxima for norm in span_norms], rows.index))
             if model.has_poor_spans:
                 from_both_ratings.add(label)
     reference_maxima = pd.concat(maxima) if maxima else pd.DataFrame()
-    return SpanScores(table, differences, reference_maxima, from_both_ratings)
+    return SpanScores(table, differences, span_differences, reference_maxima, from_both_ratings)
 
 
 def _why_no_score(shared: pd.Series, variances: pd.DataFrame) -> str:
@@ -95,10 +112,22 @@ def _why_no_score(shared: pd.Series, variances: pd.DataFrame) -> str:
     return ""
 
 
+def reference_clip(
+    references: References, activity: str, excluded: Collection[str]
+) -> dict[str, Any]:
+    """The clip to play beside a worker: if possible, not one of their `excluded` ids. Or empty."""
+    clip = references.clips.get(activity, {})
+    return clip.get("of_another", clip) if clip.get("name") in excluded else clip
+
+
 def _clip_is_mirrored(
-    references: References, activity: str, good: pd.Series, model: Proficiency
+    references: References,
+    activity: str,
+    excluded: Collection[str],
+    good: pd.Series,
+    model: Proficiency,
 ) -> bool:
-    clip_span = references.clips.get(activity, {}).get("span", [None] * 3)
+    clip_span = reference_clip(references, activity, excluded).get("span", [None] * 3)
     spans = references.spans.loc[good.index, ["subject", "recording", "start"]]
     return bool(model.mirrored[(spans == clip_span).all(axis=1).to_numpy()].any())
 
@@ -109,7 +138,7 @@ def _fit(
     """The model, and two norms: for spans done with the references' side and with the other."""
     workers, is_good = references.spans.subject[good.index].to_numpy(), good.to_numpy(bool)
     model = Proficiency(tuple(features), features.to_numpy(), is_good, workers)
-    measures = references.measures.loc[good.index]
+    measures = without_overhead_swings(references.measures.loc[good.index])
     return model, [
         Norms(mirror_rows(measures, model.mirrored != side), is_good) for side in (False, True)
     ]

@@ -88,13 +88,14 @@ def test_skill_replays_a_bare_video_beside_its_figure(two_people, tmp_path):
     with chromium() as browser, window(browser) as (context, _):
         tab = context.new_page()
         tab.goto((run.folder / "report.html").as_uri())
-        tab.evaluate("seek(5)")
+        tab.locator("#scrubber").fill("5")
         tab.wait_for_function("() => video.readyState >= 2 && video.currentTime == 5")
         assert tab.locator("#followed").is_visible()
-        tab.locator("#moments button").first.click()
-        tab.wait_for_function("() => video.currentTime >= 2 && video.currentTime < 4")
-        tab.locator("#play").click()
-        tab.wait_for_function("() => video.currentTime > 5")
+        tab.locator("#moments a").first.click()
+        tab.wait_for_function("() => !video.paused && video.currentTime > 5")
+        tab.wait_for_function(
+            "() => video.paused && video.currentTime >= 2 && video.currentTime < 4"
+        )
 
 
 @pytest.mark.slow

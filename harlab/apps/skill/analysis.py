@@ -12,6 +12,7 @@ from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.skeleton import Skeleton
 from harlab.movement import rula
+from harlab.movement.body_parts import Sensor, sensors_in
 from harlab.movement.cycles import Step
 from harlab.movement.measures import MIN_COVERAGE, Measurement, measure
 from harlab.movement.motion import RATE, motion_of
@@ -23,6 +24,7 @@ from harlab.recording import (
     Recording,
     Signal,
     Span,
+    WornOn,
     merge_intervals,
 )
 
@@ -40,6 +42,8 @@ class Analysis:
     seconds: dict[str, float]
     """By time use or mark. They add up to the time that has a signal or a label."""
     clip: Clip | None = None
+    sensors: list[Sensor] = field(default_factory=list)
+    """The IMUs that were measured."""
     rula_seconds: np.ndarray = field(default_factory=lambda: np.zeros(8))
     """Seconds at each RULA score; index 0 is the time when the body was not seen."""
     worst_moments: list[tuple[float, int, str]] = field(default_factory=list)
@@ -47,6 +51,14 @@ class Analysis:
     angles: dict[str, dict[str, float]] = field(default_factory=dict)
     """By joint angle, its usual value and range over the recording, and the share of it seen."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def can_play(self) -> bool:
+        return bool(self.clip and self.clip.curves)
+
+    def span_at(self, time: float) -> Span | None:
+        """Of overlapping spans, the one that began last."""
+        return next((span for span in reversed(self.spans) if span.start <= time < span.end), None)
 
 
 def analyse(
@@ -57,6 +69,7 @@ def analyse(
     labels: TimeUseLabels,
     unlabelled_is_idle: bool,
     rula_defaults: Mapping[str, Attribute],
+    worn_on: WornOn,
 ) -> Analysis:
     """The recording's attributes override `rula_defaults`, the fields of `rula.Assumptions`."""
     check_start_times(recording, {name: signal.times[0] for name, signal in signals.items()})
@@ -77,6 +90,9 @@ def analyse(
         return analysis
 
     analysis.notes += motion.notes
+    measured = {part for part, _ in motion.curves}
+    sensors = sensors_in(signals, worn_on, motion.skeleton.joints if motion.skeleton else ())
+    analysis.sensors = [sensor for sensor in sensors if sensor.name in measured]
     scores = None
     if motion.skeleton:
         if hidden := _hidden_joints(motion.skeleton):

@@ -1,6 +1,7 @@
 """Quantised joint positions and curves, for the report's replay."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +10,31 @@ from scipy.ndimage import uniform_filter1d
 
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import bones
-from harlab.movement.differences import in_words
+from harlab.movement.differences import in_words, movement_of
 from harlab.movement.motion import RATE, UNITS, Motion
 
 STEP = 3
 """A clip keeps every third frame of the motion."""
 _UNSEEN = -32768
+_MEANINGS = {
+    "speed": "How fast the {} moves through the room.",
+    "acceleration": "How briskly the {} speeds up and slows down, without gravity.",
+    "turning": "How fast the {} turns, about any axis.",
+}
+
+
+def curve_name(part: str, kind: str) -> str:
+    """Saved references have these names too, so the page shows a title in their place."""
+    return in_words(part) if kind == "angle" else f"{in_words(part)} {kind}"
+
+
+def title_and_meaning(curve: str, sensors: Mapping[str, str]) -> tuple[str, str]:
+    part, _, kind = curve.rpartition(" ")
+    if kind in _MEANINGS:
+        part = in_words(part.replace(" ", "_"), sensors)
+        return f"{part}: {kind}", _MEANINGS[kind].format(part)
+    movement = " ".join(movement_of(curve.replace(" ", "_")))
+    return movement, f"How far the {movement} ({curve}). It is 0° in upright standing."
 
 
 @dataclass(frozen=True)
@@ -30,16 +50,16 @@ class Clip:
     """Name, unit, and the values that the levels 0 and 254 stand for."""
     levels: np.ndarray
     """`[frame, curve]`, one byte each. 255 is a gap."""
+    rula: np.ndarray
+    """RULA's level in every frame of the motion, or 0. It is never thinned, so that the replay
+    and the tables agree on each moment."""
 
     @classmethod
     def of(cls, motion: Motion, rula: np.ndarray | None) -> "Clip":
         plotted = {}
         for (part, kind), curve in motion.curves.items():
             if (kind == "angle" or part in motion.hands) and np.isfinite(curve[::STEP]).any():
-                name = in_words(part) if kind == "angle" else f"{in_words(part)} {kind}"
-                plotted[name, UNITS[kind]] = curve[::STEP]
-        if rula is not None and rula[::STEP].any():
-            plotted["RULA", ""] = np.where(rula[::STEP] > 0, rula[::STEP], np.nan)
+                plotted[curve_name(part, kind), UNITS[kind]] = curve[::STEP]
         count = len(motion.grid[::STEP])
         curves, levels = [], np.zeros((count, len(plotted)), np.uint8)
         for column, (name_and_unit, curve) in enumerate(plotted.items()):
@@ -47,7 +67,8 @@ class Clip:
             curves.append((*name_and_unit, round(low, 3), round(high, 3)))
             levels[:, column] = np.nan_to_num(((curve - low) / (high - low) * 254).round(), nan=255)
         no_points = np.zeros((count, 0, 3), np.int16)
-        clip = cls(motion.seconds(0), RATE / STEP, [], [], no_points, curves, levels)
+        rula = np.array(() if rula is None else rula, np.uint8)
+        clip = cls(motion.seconds(0), RATE / STEP, [], [], no_points, curves, levels, rula)
         if not (skeleton := motion.skeleton):
             return clip
         links = bones(skeleton.joints)
@@ -65,21 +86,35 @@ class Clip:
         return replace(clip, joints=names, bones=pairs, points=packed)
 
     @property
+    def end(self) -> float:
+        return self.start + len(self.levels) / self.rate
+
+    @property
     def nbytes(self) -> int:
-        return self.points.nbytes + self.levels.nbytes + 2000
+        """With a guess at the names of its joints and curves."""
+        names = 20 * len(self.joints) + 40 * len(self.curves)
+        return self.points.nbytes + self.levels.nbytes + self.rula.nbytes + names
 
     def cut(self, start: float = -np.inf, end: float = np.inf, step: int = 1) -> "Clip":
         edges = (np.array([start, end]) - self.start) * self.rate
         first, stop = (
             np.clip(edges, 0, [len(self.levels) - 1, len(self.levels)]).round().astype(int)
         )
-        frames = slice(first, max(stop, first + 1), step)
-        times = {"start": self.start + first / self.rate, "rate": self.rate / step}
-        return replace(self, **times, points=self.points[frames], levels=self.levels[frames])
+        stop = max(stop, first + 1)
+        start, end = self.start + first / self.rate, self.start + stop / self.rate
+        rula = slice(*(round((time - self.start) * RATE) for time in (start, end)))
+        return replace(
+            self,
+            start=start,
+            rate=self.rate / step,
+            points=self.points[first:stop:step],
+            levels=self.levels[first:stop:step],
+            rula=self.rula[rula],
+        )
 
     def plain(self) -> dict[str, Any]:
         packed = {
             name: base64.b64encode(getattr(self, name).tobytes()).decode()
-            for name in ("points", "levels")
+            for name in ("points", "levels", "rula")
         }
         return {**vars(self), **packed, "frames": len(self.levels)}

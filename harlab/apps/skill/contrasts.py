@@ -21,7 +21,7 @@ class Contrast(NamedTuple):
     low: float
     high: float
     over: str
-    """The sampling unit. An interval over repetitions holds only for these recordings."""
+    """The sampling unit. An interval over spans holds only for these recordings."""
 
 
 def _stratified_difference(
@@ -52,7 +52,7 @@ def _compare(
     one: pd.DataFrame,
     other: pd.DataFrame,
     measures: Sequence[str],
-    over: str = "repetitions",
+    over: str = "spans",
 ) -> Iterator[Contrast]:
     """`names` are the first four fields of each `Contrast`."""
     if min(len(one), len(other)) < 2:
@@ -93,7 +93,7 @@ def _conditions(spans: pd.DataFrame, factor: str, measures: Sequence[str]) -> It
             a, b = workers[workers.condition == level], workers[workers.condition == baseline]
             yield from _compare(names, a, b, measures, "workers")
         else:
-            yield from _compare(names, one, other, measures, "repetitions of different workers")
+            yield from _compare(names, one, other, measures, "spans of different workers")
 
 
 def contrasts(

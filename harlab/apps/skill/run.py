@@ -10,7 +10,9 @@ import pandas as pd
 from harlab.apps.skill import video
 from harlab.apps.skill.analysis import analyse
 from harlab.apps.skill.assessment import Assessment
-from harlab.apps.skill.page import CORRECTIONS, render, skill_tables
+from harlab.apps.skill.metrics import metrics_of
+from harlab.apps.skill.page import CORRECTIONS, render
+from harlab.apps.skill.tables import skill_tables
 from harlab.data.label_checks import check_labels
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
@@ -116,6 +118,7 @@ def assess_skill(
                 time_uses,
                 source.has_null_time(recording),
                 rula_defaults,
+                source.worn_on,
             )
         )
     check_labels(source, extents)
@@ -145,12 +148,12 @@ def assess_skill(
 
     step = spellings[label_key(cycle_step)] if cycle_step else None
     assessment = Assessment(analyses, source, source.ids_of(reference), saved, best_only, step)
-    notes = list(dict.fromkeys(notes + assessment.notes))
-    metrics = {"task": "skill", **assessment.metrics(), "notes": notes}
+    notes = list(filter(None, dict.fromkeys([*notes, assessment.unplaced_sensors])))
+    metrics = {"task": "skill", **metrics_of(assessment), "notes": notes + assessment.notes}
     tables = skill_tables(metrics)
     if prediction and prediction.correction_table:
         tables[CORRECTIONS] = [[*row] for row in prediction.correction_table]
-    page, copies = render(f"Skill: {source.name}", assessment, metrics, tables, filmed)
+    page, copies = render(f"Skill: {source.name}", assessment, metrics, tables, filmed, notes)
     scores = assessment.spans[assessment.spans.scored][[*SPAN_COLUMNS, "score"]]
     scores = scores.reset_index(drop=True)
     all_spans = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"])

@@ -36,7 +36,9 @@ def run(**options: Any) -> None:
     skill = assess_skill(**options)
     has_work = "Activities" in skill.tables
     wanted = (
-        ["What to work on", "Time", "Cycles"] if has_work else ["Worst postures", "Joint angles"]
+        ["What to work on", "Time lost", "Time", "Cycles"]
+        if has_work
+        else ["Worst postures", "Joint angles"]
     )
     headings = [name for name in wanted if name in skill.tables]
     display.report(

@@ -12,6 +12,7 @@ streams:
       activity,
     ]
     rate: 50
+    worn_on: {ankle: left ankle, arm: right forearm}
     units:
       chest_acc: m/s^2
       ecg: mV

@@ -36,6 +36,10 @@ streams:
       activity, _, _, _, _, _, _,
     ]
     time_unit: ms
+    worn_on: {
+      rua: right upper arm, rla: right forearm, rwr: right wrist, rh: right hand, rkn: right knee,
+      lua: left upper arm, lla: left forearm, lwr: left wrist, lh: left hand,
+    }
     units: {
       rkn_top_acc: mg, hip_acc: mg, lua_top_acc: mg, rua_low_acc: mg, lh_acc: mg,
       back_tag_acc: mg, rkn_low_acc: mg, rwr_acc: mg, rua_top_acc: mg, lua_low_acc: mg,

@@ -5,4 +5,5 @@ streams:
     names: [user, activity, timestamp, acc_x, acc_y, acc_z]
     time_unit: ns
     uptime: true
+    worn_on: thigh
     units: {acc: m/s^2}

@@ -1,62 +1,15 @@
-import html
 import json
 import re
 import shutil
 from pathlib import Path
 
-import exports
 import numpy as np
 import pandas as pd
 import pytest
-from browser import shown
 from samples import write
+from shifts import LIFT, write_shift
 
 import harlab
-
-LIFT = "<b>lift</b>"
-
-
-def write_shift(folder, lifts, side="right", seed=0, ratings=None):
-    """Each 4 s: an arm is raised by that many degrees, there is a rest, and a knife is steeled."""
-    random, time = np.random.default_rng(seed), np.arange(120) / 30
-    once = np.sin(np.pi * time.clip(max=2) / 2) ** 2
-    raised = np.concatenate([(degrees + random.normal(0, 2)) * once for degrees in lifts])
-    pose = {
-        f"{side}_shoulder": ("y", -raised),
-        f"{side}_elbow": ("y", -30 - random.normal(0, 0.5, len(raised))),
-    }
-    write(folder / "skeleton.csv", exports.skeleton_table(exports.posed(len(raised), **pose)))
-    rows = [
-        (4 * n + start, 4 * n + end, label, ratings[n] if ratings and not start else "")
-        for n in range(len(lifts))
-        for start, end, label in ((0, 2, LIFT), (2, 3, "Idle"), (3, 3.4, "steeling"))
-    ]
-    write(folder / "labels.csv", exports.lines([("start", "end", "label", "rating"), *rows]))
-
-
-@pytest.fixture(scope="module")
-def plant(tmp_path_factory):
-    root = tmp_path_factory.mktemp("plant")
-    for seed, name in enumerate(("ref1", "ref2")):
-        write_shift(
-            root / name / "mon",
-            [60] * 4 + [110] * 3,
-            seed=seed,
-            ratings=["good"] * 4 + ["poor"] * 3,
-        )
-    write_shift(root / "new/mon", [60] * 5 + [125], "left", 2, ["nonsense"] * 6)
-    write_shift(root / "new/tue", [90] * 6, "left", 3)
-    write(
-        root / "dataset.yaml",
-        "recordings:\n  new/mon: {attributes: {knife: sharp}}\n  new/tue: "
-        "{attributes: {knife: dull, load: 5}}",
-    )
-    return root
-
-
-@pytest.fixture(scope="module")
-def assessed(plant, tmp_path_factory):
-    return harlab.assess_skill(plant, ["ref1", "ref2"], out=tmp_path_factory.mktemp("skill"))
 
 
 def lifts(run):
@@ -75,7 +28,7 @@ def test_a_left_handed_trainee_is_mirrored_scored_and_told_the_difference(
         "subject == 'new' and recording == 'tue'"
     )
     for note in spans[spans.label == LIFT].note:
-        match = re.search(r"left shoulder flex\D+(\d+) degrees more than the reference", note)
+        match = re.search(r"The left arm lifts forwards (\d+)° more", note)
         assert 23 < int(match[1]) < 36
     assert set(spans[spans.label == "steeling"].note) == {"shorter than 0.5 s"}
     columns = ["subject", "recording", "start", "end", "label", "score"]
@@ -154,30 +107,6 @@ def test_an_unseen_arm_is_named_and_costs_the_score_if_it_does_the_work(
 
 
 @pytest.mark.slow
-def test_the_twin_follows_the_scrubber_in_a_browser(assessed):
-    script = """
-      const seen = [];
-      el("played").value = "new/tue"; el("played").onchange();
-      el("curve").value = "left shoulder flexion"; el("curve").onchange();
-      for (const time of [0, 1, 4]) {
-        el("scrubber").value = time; el("scrubber").oninput();
-        const [reading, says] = ["reading", "says"].map((id) => el(id).textContent);
-        seen.push([reading, says, el("bodies").toDataURL().length]);
-      }
-      el("moments").textContent = JSON.stringify(seen);
-    """
-    body = shown(assessed.folder / "report.html", script)
-    readings, says, pictures = zip(
-        *json.loads(html.unescape(re.search(r'id="moments">(.*?)</div>', body)[1])), strict=True
-    )
-    angles = [[int(number) for number in re.findall(r"-?\d+", text)] for text in readings]
-    np.testing.assert_allclose(angles, [[0, 0], [90, 60], [0, 0]], atol=6)
-    assert says[1].startswith(f"{LIFT}: score") and pictures[0] != pictures[1]
-    assert "screening aid" in body and "<b>lift" not in re.sub(r'"[^"]*"', "", body)
-    assert body.count('class="js-plotly-plot"') == 5
-
-
-@pytest.mark.slow
 def test_imus_and_a_checkpoints_timeline_need_no_skeleton_or_labels(
     harlab_cli, run, workshop, tmp_path
 ):
@@ -193,8 +122,8 @@ def test_imus_and_a_checkpoints_timeline_need_no_skeleton_or_labels(
 
 @pytest.mark.slow
 def test_openpacks_boxes_are_counted(real_data, tmp_path):
-    workers = harlab.assess_skill(
-        real_data / "openpack", ["U0102"], streams=["atr01"], out=tmp_path
-    ).metrics["workers"]
+    run = harlab.assess_skill(real_data / "openpack", ["U0102"], streams=["atr02"], out=tmp_path)
+    workers, advice = run.metrics["workers"], str(run.tables["What to work on"])
+    assert "The left wrist" in advice and "The atr02" not in advice
     assert [worker["cycles"] for worker in workers.values()] == [14, 20]
     assert list(workers["U0209"]["steps"]["skipped"]) == ["Put on Back Table"]

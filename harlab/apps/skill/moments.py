@@ -1,0 +1,108 @@
+"""The moments that the page links to, and what the replay says about each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harlab.apps.skill.clips import curve_name
+from harlab.movement import rula
+from harlab.movement.differences import as_advice, longer_by
+from harlab.report.page import Link
+
+SCORE_BANDS = {"close": 70, "a little off": 50, "far off": 0}
+"""What a score says about the likeness to the reference, with the lowest score of each."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A span from `start` to `end`, or the instant `start`."""
+
+    kind: str
+    recording: str
+    """As `subject/recording`."""
+    start: float
+    end: float | None
+    title: str
+    says: str = ""
+    curves: tuple[str, ...] = ()
+    """The replay shows the first of these that it has."""
+
+    @property
+    def key(self) -> str:
+        """In the page's address. Spans may overlap, so their end belongs to it."""
+        return f"{self.kind}@{self.recording}@{self.start}" + (f"-{self.end}" if self.end else "")
+
+    def link(self, text: str) -> "MomentLink":
+        return MomentLink(text, {"moment": self.key}, self)
+
+
+@dataclass(frozen=True)
+class MomentLink(Link):
+    moment: Moment
+
+
+def score_in_words(score: float) -> str:
+    shown = round(score)
+    return f"{shown} ({next(band for band, least in SCORE_BANDS.items() if shown >= least)})"
+
+
+def rula_in_words(level: int) -> str:
+    return f"RULA {level} of 7: {rula.MEANINGS[rula.band_of(level)]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def curves_of(measures: Sequence[str]) -> tuple[str, ...]:
+    return tuple(curve_name(*measure.rsplit(".", 2)[:2]) for measure in measures)
+
+
+def advice_of(activity: Mapping[str, Any]) -> str:
+    if activity["reason"]:
+        return f"No score: {activity['reason']}."
+    return as_advice(activity["differences"]) or "No single measure stands out."
+
+
+def of_span(
+    kind: str, worker: str, span: Mapping[str, Any], title: str, says: str = "", *curves: str
+) -> Moment:
+    recording = f"{worker}/{span['recording']}"
+    return Moment(kind, recording, span["start"], span["end"], title, says, curves)
+
+
+def of_advice(worker: str, label: str, activity: Mapping[str, Any]) -> Moment | None:
+    """`activity` is as in `metrics.json`. None where no span of it can be played."""
+    if not (span := activity["example"]):
+        return None
+    says = ""  # the replay has the advice on a single span already
+    if activity["spans"] > 1 and not activity["reason"]:
+        says = (
+            f"Over all {activity['spans']} spans of {label}, {worker} scores "
+            f"{score_in_words(activity['score'])}. {advice_of(activity)}"
+        )
+    curves = curves_of(activity["differing_measures"])
+    return of_span("advice", worker, span, f"the advice on {label}", says, *curves)
+
+
+def of_time_lost(worker: str, label: str, activity: Mapping[str, Any]) -> Moment | None:
+    if not (span := activity["typical_span"]):
+        return None
+    says = f"{worker} takes {longer_by(activity['longer_by'])} for {label} than the reference"
+    if activity["spans"] > 1:
+        says += f", on average over {activity['spans']} spans. This one is nearest that average"
+    return of_span("time", worker, span, f"the time for {label}", f"{says}.")
+
+
+def of_posture(worker: str, posture: Mapping[str, Any]) -> Moment:
+    at, level = posture["at"], posture["rula"]
+    says = f"At {at:.1f} s, {rula_in_words(level)}. The highest part scores: {posture['causes']}."
+    recording = f"{worker}/{posture['recording']}"
+    return Moment("posture", recording, at, None, f"RULA {level}", says, ("RULA",))
+
+
+def of_unusual(peak: Mapping[str, Any]) -> Moment:
+    recording, at = f"{peak['subject']}/{peak['recording']}", peak["at"]
+    says = f"An unusual movement at {at:.1f} s. {peak['finding']}."
+    curves = curves_of([peak["measure"]])
+    return Moment("unusual", recording, at, None, "an unusual movement", says, curves)

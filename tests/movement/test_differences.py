@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from harlab.movement.differences import Difference, Norms, without_overhead_swings
+
+
+@pytest.mark.parametrize(
+    ("measure", "value", "reference", "sentence"),
+    [
+        ("right_knee_flexion.angle.range", 59, 100, "The right knee bends 41° less"),
+        ("left_elbow_flexion.angle.mean", 50, 38, "The left elbow bends 12° more on average"),
+        ("trunk_flexion.angle.peak", 50, 20, "The trunk leans forwards 30° more at its furthest"),
+        (
+            "trunk_side_bend.angle.mean",
+            -9,
+            1,
+            "The trunk leans 10° further to the right on average",
+        ),
+        ("left_hip_rotation.angle.range", 30, 10, "The left thigh turns 20° more"),
+        ("atr02.turning.mean", 82, 200, "The left wrist turns more slowly: 82°/s against 200°/s"),
+        ("atr02.turning.sparc", -3, -2, "The left wrist moves less smoothly"),
+        ("head.acceleration.mean", 3, 1, "The head moves more briskly: 3.0 m/s² against 1.0 m/s²"),
+        ("span.time.duration", 5.6, 3, "It takes 2.6 s longer"),
+    ],
+)
+def test_a_difference_reads_as_a_sentence(measure, value, reference, sentence):
+    assert Difference(measure, value, reference).sentence({"atr02": "left wrist"}) == sentence
+
+
+def test_an_arm_that_passes_overhead_gives_no_advice_on_that_shoulders_swing():
+    names = [f"{side}_shoulder_abduction.angle.range" for side in ("left", "right")]
+    norms = Norms(pd.DataFrame([[40.0, 40.0]] * 3, columns=names), np.ones(3, bool))
+    span = without_overhead_swings(pd.DataFrame([[268.0, 90.0]], columns=names)).iloc[0]
+    assert norms.differences(span) == ["The right arm lifts sideways 50° more"]
