@@ -3,6 +3,8 @@ import os
 import shutil
 from pathlib import Path
 
+import mvn_sender
+import pandas as pd
 import pytest
 import timm
 import tiny_models
@@ -10,6 +12,7 @@ import torch
 from hypothesis import HealthCheck, Phase, settings
 from threadpoolctl import threadpool_limits
 
+import harlab
 from harlab import HarlabError
 from harlab.cli import main
 from harlab.nn.backbones import frozen
@@ -134,6 +137,23 @@ def run(workshop, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
     arguments = f"fit {workshop} --test p05 --out {folder} --trainer.max_epochs 5 --data.epoch 12"
     assert main(arguments.split()) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def suit_shop(tmp_path_factory):
+    """Three workers in a simulated suit, with a causal model and skill references of theirs."""
+    folder = tmp_path_factory.mktemp("suit")
+    for seed, subject in enumerate(("p1", "p2", "p3")):
+        poses, spans = mvn_sender.working([("lift", 8), ("bow", 9), ("idle", 4)] * 3, seed)
+        (day := folder / "data" / subject / "day").mkdir(parents=True)
+        pd.DataFrame(mvn_sender.table_of(poses)).to_csv(day / "body.csv", index=False)
+        pd.DataFrame(spans, columns=["start", "end", "label"]).to_csv(
+            day / "labels.csv", index=False
+        )
+    overrides = {"data.test": ["p3"], "data.epoch": 12, "trainer.max_epochs": 3}
+    harlab.fit(folder / "data", "live", overrides, out=folder / "model")
+    harlab.assess_skill(folder / "data", ["p1", "p2"], out=folder / "skill")
     return folder
 
 

@@ -214,3 +214,36 @@ def test_a_turned_sensor_is_corrected_from_its_past_as_predict_does(
     assert "Corrected: wrist: turned by 180° about z from" in caplog.text
     assert_equal_to_predict(live.folder, tmp_path / "p/r", decisions)
     assert pd.DataFrame(decisions).label[45:].tolist() == as_worn.label[45:].tolist()
+
+
+@pytest.mark.parametrize("fault", [None, "gap", "foot", "wrist", "hip", "frozen", "no toes", "mm"])
+def test_a_skeleton_equals_predict(suit_shop, tmp_path, fault):
+    table = pd.read_csv(suit_shop / "data/p3/day/body.csv")[:1500:2]
+    during, joints = table.time.between(6.3, 11.6), table.columns[1:]
+    lost = {"foot": "left_ankle", "wrist": "right_wrist", "hip": "left_hip"}.get(fault)
+    if lost:
+        table.loc[during, table.filter(like=lost).columns] = 0 if fault == "wrist" else np.nan
+    elif fault == "frozen":
+        table.loc[during, joints] = table.loc[during, joints].iloc[0].to_numpy()
+    elif fault == "mm":
+        table[joints] *= 1000
+    table = table[~during] if fault == "gap" else table
+    table = table.drop(columns=table.filter(like="toe")) if fault == "no toes" else table
+    path = write(tmp_path / "p/r/body.csv", table.to_csv(index=False))
+    decisions = list(stream(suit_shop / "model", path.read_text().splitlines()))
+    assert_equal_to_predict(suit_shop / "model", path.parent, decisions)
+    labels = {round(decision["start"]): decision["label"] for decision in decisions}
+    assert (labels[4], labels[14], labels[19]) == ("lift", "bow", "idle")
+    assert (9 not in labels) == (fault in ("gap", "wrist", "hip", "frozen"))
+
+
+def test_rows_in_order_are_decided_half_a_second_sooner_and_alike(suit_shop):
+    table = pd.read_csv(suit_shop / "data/p3/day/body.csv")[:600]
+    by_promise = {}
+    for in_order in (False, True):
+        live = harlab.Live(suit_shop / "model", table.columns[1:], in_order=in_order)
+        made = [(one, row[0]) for row in table.to_numpy() for one in live.push(row[0], row[1:])]
+        by_promise[in_order] = [one for one, _ in made[:8]]
+        delays = [time - one["end"] for one, time in made]
+        assert delays == pytest.approx([live.delay - 0.5 * in_order] * len(made), abs=0.02)
+    assert by_promise[True] == by_promise[False]
