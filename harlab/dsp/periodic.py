@@ -97,13 +97,10 @@ def _proposed_periods(values: np.ndarray, shortest: float, longest: float) -> li
         lags = _LAGS[: max(1, len(rows) // 2 - _LAGS[0] + 1)]
         ahead = sliding_window_view(rows, lags[-1] + 1, axis=0)
         power = (rows**2).sum(1)
-        sums = np.stack(
-            [
-                np.einsum("tc,tcl->tl", ahead[..., 0], ahead),
-                power[: len(ahead), None] + sliding_window_view(power, lags[-1] + 1),
-            ]
-        )
-        alike = _similarity(*uniform_filter1d(sums, _STEPS, axis=1), 1)
+        products = np.einsum("tc,tcl->tl", ahead[..., 0], ahead)
+        energies = power[: len(ahead), None] + sliding_window_view(power, lags[-1] + 1)
+        products, energies = uniform_filter1d([products, energies], _STEPS, axis=1)
+        alike = _similarity(products, energies, 1)
         # A slow movement is like itself at every short lag, and a cycle only a period later.
         alike -= (alike.cumsum(1) / np.arange(1, lags[-1] + 2)).clip(min=0)
         strengths += (alike[:, lags].clip(min=0) ** 2).mean(0).tolist()

@@ -45,7 +45,11 @@ class Buffer:
     """`columns` are the stream's places in a pushed row, and `channels` name what it keeps."""
 
     def __init__(
-        self, spec: InputSpec, learnt: StreamStatistics, columns: list[int], channels: Sequence[str]
+        self,
+        spec: InputSpec,
+        learnt: StreamStatistics,
+        columns: list[int],
+        channels: tuple[str, ...],
     ) -> None:
         self.spec, self.learnt, self.columns, self.channels = spec, learnt, columns, channels
         self.rate = spec.rate * OVERSAMPLING

@@ -18,6 +18,8 @@ from harlab.movement.proficiency import MIN_SPANS, Proficiency
 from harlab.movement.references import References
 from harlab.recording import label_key
 
+SCORE_BANDS = {"close": 70, "a little off": 50, "far off": 0}
+"""What a score says about the likeness to the reference, with the lowest score of each."""
 _MIN_SHARED = 0.5
 """The share of the references' features, and of their movement, that a span needs for a score."""
 
@@ -101,6 +103,11 @@ def score_spans(
                 from_both_ratings.add(label)
     reference_maxima = pd.concat(maxima) if maxima else pd.DataFrame()
     return SpanScores(table, differences, span_differences, reference_maxima, from_both_ratings)
+
+
+def band_of(score: float) -> str:
+    """Of the score as it is shown, without decimals."""
+    return next(band for band, least in SCORE_BANDS.items() if round(score) >= least)
 
 
 def _why_no_score(shared: pd.Series, variances: pd.DataFrame) -> str:

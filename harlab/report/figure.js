@@ -25,7 +25,8 @@ export function line(context, points, colour, width) {
 }
 
 // `points` has a point for each name in `joints`, of NaN where the joint is lost. The left side is paler.
-export function drawFigure(context, { joints, bones, points }, { middle, height, camera, colour, mirrored = false }) {
+// `colourOf` gives a bone a colour of its own, by the joint at which it ends.
+export function drawFigure(context, { joints, bones, points }, { middle, height, camera, colour, colourOf = () => colour, mirrored = false }) {
   const project = ([x, y, z]) => {
     const side = y * Math.cos(camera.yaw) + x * Math.sin(camera.yaw);
     const depth = x * Math.cos(camera.yaw) - y * Math.sin(camera.yaw);
@@ -40,7 +41,7 @@ export function drawFigure(context, { joints, bones, points }, { middle, height,
   const projected = points.map(([x, y, z]) => project([x, mirrored ? -y : y, z]));
   for (const [a, b] of [...bones].sort((p, q) => projected[p[1]][2] - projected[q[1]][2])) {
     context.globalAlpha = joints[b].startsWith(mirrored ? "right" : "left") ? 0.5 : 1;
-    line(context, [projected[a], projected[b]], colour, height / 48);
+    line(context, [projected[a], projected[b]], colourOf(joints[b]), height / 48);
   }
   context.globalAlpha = 1;
   const [head, tip] = ["head", "head_tip"].map((name) => projected[joints.indexOf(name)]);

@@ -1,7 +1,7 @@
 """What the page's sections are for, and what each score and measure means."""
 
-from harlab.apps.skill.moments import SCORE_BANDS
 from harlab.movement import rula
+from harlab.movement.scoring import SCORE_BANDS
 
 SCREENING = "RULA is a screening aid. It points to postures to look at, and is no diagnosis."
 _CLOSE, _OFF, _ = SCORE_BANDS.values()

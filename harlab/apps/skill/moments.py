@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from harlab.apps.skill.clips import curve_name
-from harlab.movement import rula
+from harlab.movement import rula, scoring
 from harlab.movement.differences import as_advice, longer_by
 from harlab.report.page import Link
-
-SCORE_BANDS = {"close": 70, "a little off": 50, "far off": 0}
-"""What a score says about the likeness to the reference, with the lowest score of each."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class MomentLink(Link):
 
 def score_in_words(score: float) -> str:
     shown = round(score)
-    return f"{shown} ({next(band for band, least in SCORE_BANDS.items() if shown >= least)})"
+    return f"{shown} ({scoring.band_of(shown)})"
 
 
 def rula_in_words(level: int) -> str:

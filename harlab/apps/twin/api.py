@@ -25,13 +25,13 @@ def _event(name: str, content: object) -> bytes:
 async def _events(engine: Engine) -> AsyncIterator[bytes]:
     """Each is sent when it changes. A page that falls behind gets only the newest."""
     row = spans = None
-    state, state_at = {}, 0.0
+    state, state_at = dict[str, object](), 0.0
     yield b"retry: 1000\n\n"
     while not engine.stopping.is_set():
         shift, pause = engine.shift, _LOOK_EVERY
         newest = engine.source.newest.get(shift.figure.stream or "") if shift else None
-        is_new = shift and newest is not None and newest is not row
-        if shift and is_new and (figure := shift.figure.of(newest, shift.body.axes)):
+        new_row = None if newest is row else newest
+        if shift and new_row is not None and (figure := shift.figure.of(new_row, shift.body.axes)):
             row, pause = newest, _FRAME_EVERY
             yield _event("figure", figure)
         if time.monotonic() - state_at >= _STATE_EVERY:

@@ -62,8 +62,8 @@ class Body:
             if pieces := [*takewhile(lambda piece: piece[0].max() >= start, reversed(kept))]:
                 times, values = tidy(*joined(pieces[::-1]))
                 if (inside := (times >= start) & (times <= end)).sum() >= 2:
-                    rows = {"times": times[inside], "values": values[inside]}
-                    signals[name] = replace(self._streams[name], **rows, units=self._units[name])
+                    signal = replace(self._streams[name], units=self._units[name])
+                    signals[name] = replace(signal, times=times[inside], values=values[inside])
         return signals
 
     def analyse(self) -> None:

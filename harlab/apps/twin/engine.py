@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from queue import Empty, Full, Queue
 from typing import Any
 
@@ -88,7 +89,7 @@ class Engine:
             with closing(shift := Shift(self.source, self._setup)):
                 self.shift = shift
                 self.has_ended.clear()
-                self._reader = self._started(lambda first=recorder: self._read(first))  # type: ignore[misc]
+                self._reader = self._started(partial(self._read, recorder))
                 self.is_ready.set()
                 self._follow(shift)
             recorder = None  # a replay is recorded once

@@ -87,7 +87,7 @@ class Replay(Source):
             if name not in recording.streams:
                 raise unknown("stream", name, recording.streams)
         self.subject, self.attributes = recording.subject, recording.attributes
-        self.same_person = source.same_person
+        self.dataset = source
         self.labels = [span for span in recording.spans() if span.values.get("label")]
         self._speed, self._tapes, self._notes = speed, dict[str, _Tape](), list[str]()
         names = list(chosen or [*source.default_streams] or recording.streams)

@@ -107,13 +107,16 @@ def twinning(
         subject = subject or source.subject
         attributes = {**description.subjects.get(subject, {}), **source.attributes}
         stated = {name: attributes[name] for name in Assumptions.model_fields.keys() & attributes}
+        worn_on = {name: s.worn_on for name, s in description.streams.items() if s.worn_on}
+        known = source.dataset or Dataset("", (), description.same_person, worn_on=worn_on)
         setup = Setup(
             classifier,
             references,
             dataset,
             description,
-            Dataset("", (), source.same_person or description.same_person).ids_of([subject]),
+            known.ids_of([subject]),
             attributes,
+            known.worn_on,
             Assumptions.parse(rula_defaults | stated, f"The attributes of {subject}"),
             TimeUseLabels(idle),
             cycle_step,

@@ -9,11 +9,12 @@ import pandas as pd
 from harlab.apps.twin.activities import Activity
 from harlab.errors import HarlabError
 from harlab.kinematics.skeleton import Axes
+from harlab.movement.body_parts import sensor_names, sensors_in
 from harlab.movement.measures import measure
 from harlab.movement.motion import motion_of
 from harlab.movement.references import SPAN_COLUMNS, References, features_table
-from harlab.movement.scoring import score_spans
-from harlab.recording import Attribute, Signal
+from harlab.movement.scoring import band_of, score_spans
+from harlab.recording import Attribute, Signal, WornOn
 
 LONGEST = 300.0
 """Seconds. The rows of a longer span are no longer kept when it ends."""
@@ -34,6 +35,7 @@ def assessed(
     body: Mapping[str, Attribute],
     references: References | None,
     excluded: Collection[str],
+    worn_on: WornOn,
 ) -> dict[str, Any]:
     """As `skill` scores it. The references of the `excluded` subjects are not read."""
     label, start, end = span.activity[:3]
@@ -43,7 +45,7 @@ def assessed(
         reason = f"it is longer than {LONGEST / 60:g} minutes"
         return row | {"repetitions": span.counted or None, "reason": reason}
     try:
-        measured = measure(motion_of(span.signals, body, span.axes), start, end)
+        measured = measure(motion := motion_of(span.signals, body, span.axes), start, end)
     except HarlabError:
         return row | {"reason": "the body was not seen"}
     if repetitions := measured.repetitions:
@@ -55,7 +57,10 @@ def assessed(
         pd.DataFrame([measured.measures]),
         features_table([(measured.feature_names, measured.features)]),
     )
-    scored = score_spans(work, references, lambda _: excluded, best_only=False).spans.iloc[0]
-    if math.isnan(scored.score):
-        return row | {"reason": scored.note}
-    return row | {"score": float(scored.score), "advice": [*filter(None, scored.note.split("; "))]}
+    scores = score_spans(work, references, lambda _: excluded, best_only=False)
+    if math.isnan(score := float(scores.spans.score[0])):
+        return row | {"reason": scores.spans.note[0]}
+    joints = motion.skeleton.joints if motion and motion.skeleton else ()
+    sensors = sensor_names(sensors_in(span.signals, worn_on, joints), joints)
+    advice = [difference.sentence(sensors) for difference in scores.span_differences[0]]
+    return row | {"score": score, "band": band_of(score), "advice": advice}

@@ -19,7 +19,7 @@ from harlab.movement import rula
 from harlab.movement.references import References
 from harlab.movement.repetitions import muscle_use_frames
 from harlab.movement.time_use import TimeUseLabels
-from harlab.recording import NOT_WORN, Attribute
+from harlab.recording import NOT_WORN, Attribute, WornOn
 
 if TYPE_CHECKING:
     from harlab.models.classifier import Classifier
@@ -44,6 +44,7 @@ class Setup:
     description: Description
     subject_ids: Collection[str]
     attributes: Mapping[str, Attribute]
+    worn_on: WornOn
     assumptions: rula.Assumptions
     time_uses: TimeUseLabels
     cycle_step: str | None
@@ -62,7 +63,8 @@ class Shift:
         self._cycles = CycleCount(setup.cycle_step, setup.references)
         self._current: Activity | None = None
         self._repetitions = None if self.named_by else RepetitionCount(-math.inf)
-        self._finished_until, self._posture = -math.inf, dict[str, Any]() or None
+        self._finished_until = -math.inf
+        self._posture: dict[str, Any] | None = None
         self._scorer, self._unscored = ThreadPoolExecutor(1), deque[Future[None]]()
         self.finished: list[dict[str, Any]] = []
         """The latest first. It is replaced, never changed."""
@@ -79,7 +81,7 @@ class Shift:
             self._finish()
         if body.now - body.analysed_until >= _POSTURE_EVERY:
             body.analyse()
-            latest = self._repetitions and self._repetitions.latest
+            latest = self._repetitions.latest if self._repetitions else None
             frames = muscle_use_frames(body.motion, [latest]) if body.motion else []
             self._posture = body.posture(self._setup.assumptions, frames)
         # Right after a model's decision, so that the next one does not wait for the count.
@@ -151,7 +153,9 @@ class Shift:
 
     def _score(self, span: scores.Finished) -> None:
         setup = self._setup
-        row = scores.assessed(span, setup.attributes, setup.references, setup.subject_ids)
+        row = scores.assessed(
+            span, setup.attributes, setup.references, setup.subject_ids, setup.worn_on
+        )
         self.finished = [row, *self.finished[: SPANS_SHOWN - 1]]
 
     def state(self) -> dict[str, Any]:

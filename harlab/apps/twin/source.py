@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from harlab.kinematics.skeleton import Axes
-from harlab.recording import Attribute, Signal, Span
+from harlab.recording import Attribute, Dataset, Signal, Span
 
 Rows = tuple[np.ndarray, np.ndarray]
 """Times, and values `[row, channel]`."""
@@ -31,7 +31,8 @@ class Source:
         self.axes: Axes | None = None
         """Of its skeleton, where they are known beforehand."""
         self.subject = ""
-        self.same_person: tuple[tuple[str, ...], ...] = ()
+        self.dataset: Dataset | None = None
+        """That of a replayed recording."""
         self.attributes: Mapping[str, Attribute] = {}
         self.labels: Sequence[Span] = ()
         self.newest: dict[str, np.ndarray] = {}

@@ -2,7 +2,20 @@
 
 from typing import Any
 
-from harlab.cli.options import DATA, DATASET, LABEL_COLUMN, OUT, OVERWRITE, STREAMS, TRUST, Option
+from harlab.cli.options import (
+    CYCLE_STEP,
+    DATA,
+    DATASET,
+    IDLE,
+    LABEL_COLUMN,
+    LOAD,
+    OUT,
+    OVERWRITE,
+    STREAMS,
+    TRUST,
+    WRIST_TWIST,
+    Option,
+)
 
 OPTIONS = [
     DATA.but(help="a data folder, one subject or recording of it, or a video"),
@@ -21,11 +34,11 @@ OPTIONS = [
         action="append",
     ),
     Option("--best-only", "do not learn from poor ratings"),
-    Option("--cycle-step LABEL", "marks a cycle (default: the most regular)"),
-    Option("--idle LABEL...", "default: idle, wait and the like"),
+    CYCLE_STEP,
+    IDLE,
     Option("--tool-care LABEL...", "default: steeling, sharpening and the like"),
-    Option("--load KG", "for RULA (default: 0)", type=float),
-    Option("--wrist-twist", "for RULA (default: mid-range)", choices=["mid-range", "end-of-range"]),
+    LOAD,
+    WRIST_TWIST,
 ]
 
 

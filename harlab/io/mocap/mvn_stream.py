@@ -39,6 +39,10 @@ _LEAST_PAUSE = 0.6
 """Seconds put between two takes, so that nothing is interpolated from one to the other."""
 
 
+class _OfNoUse(Exception):
+    """Its text is why a datagram is ignored."""
+
+
 class Pose(NamedTuple):
     counter: int
     milliseconds: int
@@ -82,7 +86,12 @@ class Receiver:
 
     def take(self, datagram: bytes, host: str, now: float) -> list[tuple[float, Pose]]:
         """The poses that are now due, each with its seconds since the first."""
-        if not (pose := self._pose_in(datagram, host, now)):
+        pose = None
+        try:
+            pose = self._pose_in(datagram, host, now)
+        except _OfNoUse as reason:
+            self.ignored[str(reason)] += 1
+        if not pose:
             return self.due(now)
         if not self._last:
             self.newest = self._last = pose
@@ -134,25 +143,25 @@ class Receiver:
     def _pose_in(self, datagram: bytes, host: str, now: float) -> Pose | None:
         """The pose that the datagram completes."""
         if len(datagram) < _HEADER.size or not datagram.startswith(b"MXTP"):
-            return self._ignore("not from MVN")
+            raise _OfNoUse("not from MVN")
         _, kind, counter, _, count, milliseconds, character = _HEADER.unpack_from(datagram)
         if kind != _QUATERNION_POSE:
-            return self._ignore("of another type")
+            raise _OfNoUse("of another type")
         if not count or len(datagram) < _HEADER.size + count * _ITEM.itemsize:
-            return self._ignore("damaged")
+            raise _OfNoUse("damaged")
         if self.character is None:
             self._heard[character] += 1
             if character and self._heard[character] < _POSES_TO_BELIEVE:
                 return None
             self.character = character
         if character != self.character:
-            return self._ignore(f"of character {character + 1}")
+            raise _OfNoUse(f"of character {character + 1}")
         if self.host not in ("", host):
-            return self._ignore("from another computer")
+            raise _OfNoUse("from another computer")
         items = np.frombuffer(datagram, _ITEM, count, _HEADER.size)
         items = items[(items["id"] >= 1) & (items["id"] <= len(SEGMENTS))]
         if not np.isfinite(items["values"]).all():
-            return self._ignore("damaged")
+            raise _OfNoUse("damaged")
         if (key := (counter, milliseconds)) not in self._parts:
             if len(self._parts) == _MOST_IN_PARTS:
                 del self._parts[next(iter(self._parts))]
@@ -163,9 +172,6 @@ class Receiver:
         positions, orientations = np.split(self._parts.pop(key), [3], axis=1)
         trunk = positions[SEGMENTS.index("neck")].astype(float) - positions[0]
         if not (scale := metres_in_unit(float(np.linalg.norm(trunk)))):
-            return self._ignore("of no body's size")
+            raise _OfNoUse("of no body's size")
         self.host = host
         return Pose(counter, milliseconds, now, positions * np.float32(scale), orientations)
-
-    def _ignore(self, reason: str) -> None:
-        self.ignored[reason] += 1

@@ -2,7 +2,8 @@
 
 import { colourParts, grade, showFigure } from "./stage.js";
 
-const BANDS = { acceptable: "good", investigate: "fair", "change soon": "poor", "change now": "poor" };
+const BANDS = { acceptable: "good", investigate: "fair", "change soon": "poor", "change now": "poor", close: "good", "a little off": "fair", "far off": "poor" };
+const PART_ORDER = ["upper arm", "lower arm", "wrist", "neck", "trunk", "legs"];
 const find = (selector) => document.querySelector(selector);
 let [state, spans] = [{}, []];
 
@@ -26,7 +27,7 @@ function fill(selector, items, elementOf) {
 
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const duration = (seconds) =>
-  seconds < 10 ? `${seconds.toFixed(1)} s` : seconds < 120 ? `${Math.round(seconds)} s` : `${(seconds / 60).toFixed(1)} min`;
+  seconds < 10 ? `${seconds.toFixed(1)}\u00a0s` : seconds < 120 ? `${Math.round(seconds)}\u00a0s` : `${(seconds / 60).toFixed(1)}\u00a0min`;
 function clock(seconds) {
   const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map((part) => Math.floor(Math.abs(part)));
   const padded = (part) => String(part).padStart(2, "0");
@@ -84,25 +85,25 @@ function showPosture({ rula, has_figure: hasFigure, assumed }) {
   colourParts(rula?.parts ?? []);
   if (!rula) return tile("rula", "–", hasFigure === false ? "RULA and the figure need a skeleton." : "No trunk and arm are seen.");
   tile("rula", `${rula.level} of 7`, `${capital(rula.meaning)}.`, BANDS[rula.band]);
-  fill("#parts ul", rula.parts, partRow);
+  const place = ({ name }) => PART_ORDER.findIndex((part) => name.endsWith(part));
+  fill("#parts ul", rula.parts.toSorted((one, other) => place(one) - place(other)), partRow);
   const names = rula.muscle_use.map((part) => (part === "body" ? "neck, trunk and legs" : part));
   const used = names.length ? `Repeated or held work adds a point for the ${names.join("; ")}. ` : "";
   write("#parts .hint", `1 is a relaxed posture. ${used}Assumed: ${assumed}. RULA is a screening aid, and no diagnosis.`);
 }
 
-function spanRow({ label, start, end, score, repetitions, per_minute: rate, advice, reason }) {
+function spanRow({ label, start, end, score, band, repetitions, per_minute: rate, advice, reason }) {
   const counted = repetitions ? `, ${repetitions} repetitions${rate ? ` at ${Math.round(rate)} a minute` : ""}` : "";
   const what = element("div", "what", element("b", "", label), element("p", "hint", `At ${clock(start)}, for ${duration(end - start)}${counted}`));
   if (!state.has_references) return element("li", "", what);
   const lines = score === null ? [`No score: ${reason}`] : advice.length ? advice : ["No difference stands out"];
-  const graded = score === null ? "" : score >= 65 ? "good" : score >= 40 ? "fair" : "poor";
   const sentences = lines.map((line) => element("p", "", `${capital(line)}.`));
-  return element("li", "", what, element("div", `score ${graded}`, score === null ? "" : `Score ${Math.round(score)}`), element("div", "advice", ...sentences));
+  return element("li", "", what, element("div", `score ${BANDS[band] ?? ""}`, score === null ? "" : `${Math.round(score)} (${band})`), element("div", "advice", ...sentences));
 }
 
 function showSpans() {
   const meaning = state.has_references
-    ? "A score runs from 0 to 100, and a good reference gets about 80."
+    ? "A score runs from 0 to 100 and says how close the work is to the reference. A good reference gets about 80."
     : "For scores and advice, give --reference.";
   const needs = "Work is cut into spans, and scored, only with --model.";
   write("#finished > .hint", state.named_by === null ? needs : `${spans.length ? "The latest first." : "Nothing is finished yet."} ${meaning}`);
