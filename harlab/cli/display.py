@@ -43,9 +43,14 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return table
 
 
-def report(tables: Iterable[Sequence[Sequence[Any]]], notes: Sequence[str], folder: Path) -> None:
+def report(
+    tables: Iterable[Sequence[Sequence[Any]]],
+    notes: Sequence[str],
+    folder: Path,
+    most_rows: int | None = None,
+) -> None:
     _print(
-        *(_table(cells[0], cells[1:]) for cells in tables),
+        *(_shortened(cells, most_rows, "the report has all") for cells in tables),
         *notes,
         f"Report: {folder / 'report.html'}",
     )
@@ -94,7 +99,10 @@ def contents(facts: Mapping[str, Any]) -> None:
         if "recordings" in facts
         else f"{facts['subject']}/{facts['recording']}"
     )
-    drawn = {name: _shortened(cells) for name, cells in tables(facts, most_names=8).items()}
+    drawn = {
+        name: _shortened(cells, _MOST_ROWS, "--json lists all")
+        for name, cells in tables(facts, most_names=8).items()
+    }
     _print(heading, drawn.pop("Streams"), coverage(facts), *drawn.values())
     for kind, texts in facts["findings"].items():
         _print(f"{kind}:", *(f"  {text}" for text in texts[:_MOST_OF_A_KIND]))
@@ -102,9 +110,10 @@ def contents(facts: Mapping[str, Any]) -> None:
             _print(f"  ... and {len(texts) - _MOST_OF_A_KIND} more; --json lists all.")
 
 
-def _shortened(cells: Sequence[Sequence[object]]) -> Table:
+def _shortened(cells: Sequence[Sequence[object]], most_rows: int | None, where: str) -> Table:
+    """`where` tells how to see the rows that are left out."""
     header, *rows = cells
-    table = _table([str(name) for name in header], rows[:_MOST_ROWS])
-    if len(rows) > _MOST_ROWS:
-        table.caption = f"... and {len(rows) - _MOST_ROWS} more; --json lists all."
+    table = _table([str(name) for name in header], rows[:most_rows])
+    if left_out := len(rows) - table.row_count:
+        table.caption = f"... and {left_out} more; {where}."
     return table

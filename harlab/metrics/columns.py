@@ -30,6 +30,13 @@ _COLUMNS = {
     },
 }
 _COLUMNS["forest"] = _COLUMNS["classifier"] | {"frame_split_accuracy": "frame split: accuracy"}
+RETRIEVAL_COLUMNS = {
+    "recall_at_1": "R@1",
+    "recall_at_5": "R@5",
+    "gallery": "gallery",
+    "chance_at_1": "chance@1",
+    "chance_at_5": "chance@5",
+}
 
 
 def flat(scores: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,9 +72,8 @@ def tables_of(metrics: Mapping[str, Any]) -> dict[str, list[list[Any]]]:
         rows = ([name, *(counts[name] for counts in stages.values())] for name in stages["real"])
         tables["Training rows after each stage"] = [["class", *stages], *rows]
     if pairs := metrics.get("retrieval"):
-        keys = ["from", "to", "recall_at_1", "recall_at_5", "gallery", "chance_at_1", "chance_at_5"]
-        header = ["from", "to", "R@1", "R@5", "gallery", "chance@1", "chance@5"]
-        tables["Retrieval"] = [header, *([pair[key] for key in keys] for pair in pairs)]
+        shown = {"from": "from", "to": "to", **RETRIEVAL_COLUMNS}
+        tables["Retrieval"] = [[*shown.values()], *([pair[key] for key in shown] for pair in pairs)]
     return tables
 
 

@@ -17,6 +17,7 @@ _PALETTE = (
     *("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377"),
     *("#ee7733", "#332288", "#44aa99", "#882255", "#997700", "#eeaacc"),
 )
+_MOST_IN_LEGEND = 60
 _GREY = "#c9ced6"
 _MARK_COLOURS = {UNKNOWN: "#59616b", NOT_WORN: "#f4f5f7"}
 _MARK_STYLES = {
@@ -70,7 +71,16 @@ def duration(seconds: float) -> str:
     """In the unit that suits it: "2.6 s", "24 s", "4.5 min" or "7.2 h"."""
     if seconds < 119.5:
         return f"{round(seconds, 2 if seconds < 0.1 else 1 if seconds < 10 else 0):g} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    return (
+        f"{round(seconds / 60, 1):g} min" if seconds < 7200 else f"{round(seconds / 3600, 1):g} h"
+    )
+
+
+def time_unit(longest: float) -> tuple[str, int]:
+    """The name of the unit for an axis of durations, and its seconds."""
+    return (
+        ("seconds", 1) if longest < 120 else ("minutes", 60) if longest < 7200 else ("hours", 3600)
+    )
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
@@ -124,17 +134,15 @@ def timeline(view: View, colour: Mapping[str, str], lane: str = "predicted") -> 
             bars.items(), key=lambda pair: (pair[0] in _MARK_STYLES, pair[0])
         )
     ]
-    legend_lines = sum(len(key) + 8 for key in bars) // 150
-    show_legend = legend_lines <= 6
     lane_height, trace_height = 36 * max(1, len(lanes)), 120
     height = lane_height + trace_height * len(view.traces)
     layout: dict[str, Any] = {
         **LAYOUT,
         **OVER_TIME,
-        "height": height + 130 + (18 * legend_lines if show_legend else 0),
+        "height": height + 90,
         "barmode": "overlay",
         "bargap": 0.15,
-        "showlegend": show_legend,
+        "showlegend": len(bars) <= _MOST_IN_LEGEND,
         "legend": LEGEND,
         "xaxis": {
             "title": {"text": "seconds"},
@@ -202,13 +210,16 @@ def confusion(classes: Sequence[str], seconds: Sequence[Sequence[float]]) -> Fig
 
 def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
     """`seconds` by series, such as true and predicted, and then by class."""
+    unit, size = time_unit(max(value for series in seconds.values() for value in series.values()))
     data = [
         {
             "type": "bar",
             "orientation": "h",
             "name": series,
             "y": [as_plain(name) for name in by_class],
-            "x": [round(value / 60, 2) for value in by_class.values()],
+            "x": [round(value / size, 3) for value in by_class.values()],
+            "hovertext": list(map(duration, by_class.values())),
+            "hoverinfo": "y+text+name",
             "marker": {"color": shade},
         }
         for (series, by_class), shade in zip(seconds.items(), ("#1d4f91", "#9aa5b1"), strict=False)
@@ -217,87 +228,7 @@ def time_per_activity(seconds: Mapping[str, Mapping[str, float]]) -> Figure:
         **LAYOUT,
         "height": 130 + 30 * max(map(len, seconds.values())),
         "legend": LEGEND,
-        "xaxis": {"title": {"text": "minutes"}},
+        "xaxis": {"title": {"text": unit}},
         "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
     }
-    return {"data": data, "layout": layout}
-
-
-def curves(history: Sequence[Mapping[str, float]]) -> Figure:
-    shades = {"train/loss": "#9aa5b1", "val/loss": "#1d4f91"}
-    shades |= {name: "#228833" for name in ("val/macro_f1", "val/cosine") if name in history[0]}
-    data = [
-        {
-            "mode": "lines+markers",
-            "name": name,
-            "x": [row["epoch"] for row in history if name in row],
-            "y": [row[name] for row in history if name in row],
-            "yaxis": "y" if name.endswith("loss") else "y2",
-            "line": {"color": shade},
-        }
-        for name, shade in shades.items()
-    ]
-    layout = {
-        **LAYOUT,
-        "height": 340,
-        "legend": LEGEND,
-        "xaxis": {"title": {"text": "epoch"}},
-        "yaxis": {"title": {"text": "loss"}, "rangemode": "tozero"},
-        "yaxis2": {
-            "title": {"text": "score"},
-            "overlaying": "y",
-            "side": "right",
-            "range": [0, 1.02],
-            "tickmode": "linear",
-            "dtick": 0.2,
-            "showgrid": False,
-            "automargin": True,
-        },
-    }
-    return {"data": data, "layout": layout}
-
-
-def runs(rows: Sequence[Mapping[str, Any]], score: str, heading: str) -> Figure:
-    dots = {
-        "mode": "markers",
-        "x": [row.get(score) for row in rows],
-        "y": [as_plain(f"{row['name']} {row['column']}") for row in rows],
-        "text": [as_plain(f"{row['test']}, seed {row['seed']}") for row in rows],
-        "marker": {"color": "#1d4f91", "size": 10, "opacity": 0.6},
-    }
-    layout = {
-        **LAYOUT,
-        "height": 110 + 34 * len({(row["name"], row["column"]) for row in rows}),
-        "xaxis": {"title": {"text": heading}},
-        "yaxis": {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1},
-    }
-    return {"data": [dots], "layout": layout}
-
-
-def attention(maps: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> Figure:
-    """`maps` holds attention weights `[query, key]`, by model and then by epoch."""
-    columns = max(map(len, maps.values()))
-    layout = {**LAYOUT, "height": 60 + 250 * len(maps)}
-    layout["grid"] = {"rows": len(maps), "columns": columns, "pattern": "independent", "ygap": 0.3}
-    data = []
-    for row, (name, by_epoch) in enumerate(maps.items()):
-        for column, (epoch, weights) in enumerate(by_epoch.items()):
-            subplot = row * columns + column + 1
-            axes = {"xaxis": f"x{subplot}", "yaxis": f"y{subplot}"}
-            data.append(
-                {
-                    "type": "heatmap",
-                    "z": weights,
-                    "colorscale": "Viridis",
-                    "showscale": False,
-                    **axes,
-                }
-            )
-            layout[f"xaxis{subplot}"] = {"title": {"text": f"key, {epoch}", "standoff": 0}}
-            title = "" if column else f"{as_plain(name)}<br>query"
-            layout[f"yaxis{subplot}"] = {
-                "title": {"text": title},
-                "autorange": "reversed",
-                "automargin": True,
-            }
     return {"data": data, "layout": layout}

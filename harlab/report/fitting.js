@@ -21,11 +21,21 @@ const fitting = (() => {
   const lineCount = (texts) => Math.max(1, ...texts.map((text) => text.split("<br>").length));
   const axesOf = (layout, letter) => Object.keys(layout).filter((key) => key.startsWith(`${letter}axis`));
 
+  /** The key of a trace's axis in the layout. Plotly takes "x1" and "xaxis1" for the first, too. */
+  const plainKey = (key) => key.replace(/axis1$/, "axis");
+  const axisOf = (trace, letter) => plainKey(`${letter}axis${trace[`${letter}axis`]?.slice(1) ?? ""}`);
+
+  /** A copy of the layout, with an entry for every axis. */
+  function completed({ data, layout }) {
+    const copy = Object.fromEntries(Object.entries(structuredClone(layout)).map(([key, value]) => [plainKey(key), value]));
+    for (const trace of [{}, ...data]) for (const letter of "xy") copy[axisOf(trace, letter)] ??= {};
+    return { height: 450, ...copy };
+  }
+
   /** The names along an axis such as "yaxis2". An axis of numbers has none. */
   function categories(data, key) {
-    const letter = key[0], id = (name) => name.replace(/^(.)(?:axis)?1?$/, "$1").replace("axis", "");
-    const traces = data.filter((trace) => id(trace[`${letter}axis`] ?? letter) === id(key));
-    return [...new Set(traces.flatMap((trace) => (typeof trace[letter]?.[0] === "string" ? trace[letter] : [])))];
+    const values = data.filter((trace) => axisOf(trace, key[0]) === key).map((trace) => trace[key[0]]);
+    return [...new Set(values.filter((along) => typeof along?.[0] === "string").flat())];
   }
 
   /** Puts the plots of a grid below each other. */
@@ -36,8 +46,8 @@ const fitting = (() => {
   }
 
   function wrapRowNames({ data, layout }, width) {
-    const most = Math.floor((LABEL_SHARE * width) / LETTER), keys = axesOf(layout, "y");
-    for (const key of keys) {
+    const most = Math.floor((LABEL_SHARE * width) / LETTER);
+    for (const key of axesOf(layout, "y")) {
       const axis = layout[key], names = categories(data, key);
       axis.automargin = true;
       axis.ticktext &&= axis.ticktext.map((text) => broken(text, most));
@@ -47,7 +57,7 @@ const fitting = (() => {
         layout.height = Math.max(layout.height, 90 + names.length * row);
       }
       if (axis.title?.text) {
-        const share = axis.domain ? axis.domain[1] - axis.domain[0] : 1 / (layout.grid?.rows ?? 1);
+        const share = axis.domain ? axis.domain[1] - axis.domain[0] : layout.grid ? 0.7 / layout.grid.rows : 1;
         const room = Math.floor((share * (layout.height - 70)) / LETTER);
         axis.title = { standoff: 6, ...axis.title, font: { size: 12 }, text: broken(axis.title.text, Math.max(12, room)) };
       }
@@ -60,23 +70,25 @@ const fitting = (() => {
     for (const key of axesOf(layout, "x")) {
       const axis = layout[key], names = categories(data, key);
       axis.automargin = true;
-      if (axis.title?.text) axis.title = { ...axis.title, font: { size: 12 }, text: broken(axis.title.text, Math.floor((0.7 * width) / LETTER)) };
+      if (axis.title?.text) axis.title = { standoff: 8, ...axis.title, font: { size: 12 }, text: broken(axis.title.text, Math.floor((0.7 * width) / LETTER)) };
       if (!names.length) continue;
       const column = Math.max(LEAST_COLUMN, (0.65 * width) / names.length), across = Math.floor(column / LETTER);
       const fitsAcross = names.every((name) => name.split(" ").every((word) => word.length <= across));
       const longest = Math.max(...names.map((name) => letters(name).length));
-      const most = fitsAcross ? across : Math.ceil((1.3 * longest) / Math.floor(column / LINE));
-      const labels = names.map((name) => broken(name, fitsAcross ? most : Math.max(18, most)));
-      Object.assign(axis, { tickangle: fitsAcross ? 0 : -90, dtick: 1, labelalias: Object.fromEntries(names.map((name, at) => [name, labels[at]])) });
-      if (axis.showticklabels !== false) layout.height += fitsAcross ? LINE * (lineCount(labels) - 1) : LETTER * Math.min(longest, Math.max(18, most));
-      least = Math.max(least, LABEL_SHARE * width + LEAST_COLUMN * names.length);
+      const most = fitsAcross ? across : Math.max(18, Math.ceil((1.3 * longest) / Math.floor(column / LINE)));
+      axis.labelalias = Object.fromEntries(names.map((name) => [name, broken(name, most)]));
+      Object.assign(axis, { tickangle: fitsAcross ? 0 : -90, dtick: 1 });
+      const height = fitsAcross ? LINE * lineCount(Object.values(axis.labelalias)) : LETTER * Math.min(longest, most);
+      layout.height += height - LINE;
+      if (layout.grid) layout.grid.ygap = ((height + 2 * LINE) * layout.grid.rows) / layout.height;
+      least = Math.max(least, Math.min(LABEL_SHARE * width, 300) + LEAST_COLUMN * names.length);
     }
     return least;
   }
 
   /** Plotly's layout for `figure`, without a legend. It may be wider than `width`. */
   function layoutFor(figure, width) {
-    const layout = { xaxis: {}, yaxis: {}, height: 450, ...structuredClone(figure.layout), showlegend: false };
+    const layout = { ...completed(figure), showlegend: false };
     const sides = layout.margin ?? {}, isNarrow = width < NARROW;
     layout.margin = { ...sides, t: Math.min(sides.t ?? 12, 12) };
     if (isNarrow) {

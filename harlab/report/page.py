@@ -8,9 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from harlab.metrics.columns import as_text, columns_of, flat, tables_of
-from harlab.recording import Segment, label_key
-from harlab.report import confidence, figures
+from harlab.metrics.columns import RETRIEVAL_COLUMNS, as_text, columns_of, flat, tables_of
+from harlab.metrics.meanings import PER_ACTIVITY, PER_STREAM, label_meanings, score_meanings
+from harlab.recording import NULL, Segment, label_key
+from harlab.report import confidence, figures, learning
 from harlab.report.figures import View
 
 MAX_BARS = 40
@@ -41,23 +42,58 @@ def render(
         if metrics.get("accuracy_by_share_kept"):
             plots["kept"] = confidence.accuracy_by_share_kept(metrics["accuracy_by_share_kept"])
         if metrics.get("attention"):
-            plots["attention"] = figures.attention({"": metrics["attention"]})
+            plots["attention"] = learning.attention({"": metrics["attention"]})
         if metrics.get("history"):
-            plots["curves"] = figures.curves(metrics["history"])
+            plots["curves"] = learning.curves(metrics["history"])
     if names:
         plots["time"] = figures.time_per_activity(seconds)
     return _template("report.html").render(
         title=title,
         facts=facts,
         notes=notes,
-        metrics=metrics and flat(metrics),
-        columns=metrics and columns_of(metrics),
-        tables=tables_of(metrics) if metrics else {},
+        metrics=metrics,
+        **_explained_scores(metrics) if metrics else {"tables": {}},
+        label_meanings=label_meanings(*names),
         corrections=corrections,
         figures=plots,
         recordings=[view.name for view in views],
         timelines=[figures.timeline(view, colour) for view in views],
     )
+
+
+def _explained_scores(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """The tiles and the tables. A score is explained on its tile, or else below its table."""
+    scores, columns = flat(metrics), columns_of(metrics)
+    extra = {"official_macro_f1": "official macro F1", "calibration_error": "calibration error"}
+    headings = columns | {key: heading for key, heading in extra.items() if key in scores}
+    repeats = {
+        key: heading
+        for key, heading in headings.items()
+        if key.endswith("_no_null") and scores[key] == scores[key.removesuffix("_no_null")]
+    }
+    lines = score_meanings(headings)
+    per_activity = [
+        [name, figures.duration(row["seconds"]), row["precision"], row["recall"], row["f1"]]
+        for name, row in metrics.get("per_class", {}).items()
+    ]
+    examples = [
+        [row["subject"], row["true"], row["predicted"]] for row in metrics.get("examples", ())
+    ]
+    null = label_meanings(NULL) if any(key.endswith("_no_null") for key in columns) else {}
+    return {
+        "tiles": [
+            (scores[k], name, lines[name]) for k, name in headings.items() if k not in repeats
+        ],
+        "tables": tables_of(metrics),
+        "per_activity": per_activity and [["Activity", "Time", *PER_ACTIVITY], *per_activity],
+        "examples": examples and [["Subject", "True", "Predicted"], *examples],
+        "meanings": {
+            "Per person": score_meanings(repeats) | null,
+            "Per stream": PER_STREAM,
+            "Retrieval": score_meanings(RETRIEVAL_COLUMNS),
+            "Per activity": PER_ACTIVITY,
+        },
+    }
 
 
 def labels_in(views: Sequence[View]) -> dict[str, str]:
@@ -80,6 +116,11 @@ class Link:
 
     def __str__(self) -> str:
         return self.text
+
+
+def key_of(heading: str) -> str:
+    """The key under which the menu of a part keeps its choice in the address."""
+    return heading.lower().replace(" ", "-")
 
 
 def sections(
@@ -118,7 +159,11 @@ def _template(name: str) -> Any:
     )
     environment.filters["score"] = as_text
     environment.tests["link"] = lambda cell: isinstance(cell, Link)
-    environment.globals |= {"text_columns": _text_columns, "long_text": _LONG_TEXT}
+    environment.globals |= {
+        "text_columns": _text_columns,
+        "long_text": _LONG_TEXT,
+        "key_of": key_of,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name, globals={"plotly": get_plotlyjs()})
 

@@ -44,6 +44,7 @@ const draw = (() => {
       [figure, traces] = [next, next.data.map((trace) => ({ ...trace }))];
       above.replaceChildren(legendOf(figure, isNarrow(), (indices, visible) => Plotly.restyle(plot, { visible }, indices)));
       if (figure.layout.meta?.overTime) above.prepend(zoomControls(plot, () => whole));
+      if (figure.layout.meta?.caption) above.prepend(make("p", { className: "caption" }, figure.layout.meta.caption));
       layOut();
     };
   }

@@ -1,6 +1,7 @@
 """Tracks, thinned for a page."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from harlab.data.tracks import Track
 from harlab.report.figures import Trace
 
 
-def _channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+def channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
     """A sensor's first channels, a skeleton's most varied, presence, or a mean of features."""
     if track.kind == "sensor":
         return list(track.channels[:3]), rows[:, :3]
@@ -25,14 +26,23 @@ def _channels_to_draw(track: Track, rows: np.ndarray) -> tuple[list[str], np.nda
     return ["mean of the features"], rows.mean(1, keepdims=True)
 
 
-def thinned(name: str, track: Track, part: Part, points: int) -> Trace | None:
-    """The lowest and highest value of each block in turn, which keeps peaks visible."""
+def thinned(
+    name: str, track: Track, part: Part, points: int, columns: Sequence[int] = ()
+) -> Trace | None:
+    """The lowest and highest value of each block in turn, which keeps peaks visible.
+
+    Without `columns`, up to three that stand for the track.
+    """
     times = track.times()
     first, stop = np.searchsorted(times, [part.start, part.end])
     if stop - first < 2:
         return None
     times = times[first:stop]
-    channels, values = _channels_to_draw(track, track.entry.rows(len(track.channels))[first:stop])
+    rows = track.entry.rows(len(track.channels))[first:stop]
+    if columns:
+        channels, values = [track.channels[column] for column in columns], rows[:, columns]
+    else:
+        channels, values = channels_to_draw(track, rows)
     if (block := math.ceil(2 * len(times) / points)) > 2:
         starts = np.arange(0, len(times), block)
         extremes = [extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax)]

@@ -21,8 +21,9 @@ from harlab.errors import HarlabError, listing
 from harlab.files import as_csv, check_replaceable, write_text
 from harlab.metrics.columns import as_text, columns_of, flat
 from harlab.recording import Dataset, Recording
-from harlab.report import figures, page
-from harlab.training import latex, paired, run_folder
+from harlab.report import page
+from harlab.training import comparison_page, latex, paired, run_folder
+from harlab.training.comparison_page import COSTS
 from harlab.training.fit import fit, resume
 from harlab.training.recipe import Recipe, resolve
 from harlab.training.run_folder import SIMULATED
@@ -79,10 +80,10 @@ class Comparison:
                 for score, heading in self.scores.items()
             ]
         return [
-            ["model", *self.scores.values(), "parameters", "MACs", "runs"],
+            ["model", *self.scores.values(), *COSTS.values()],
             *(
                 [row["name"], *(spread(row, score) for score in self.scores)]
-                + [f"{row[count]:,}" for count in ("parameters", "macs", "runs")]
+                + [f"{row[count]:,}" for count in COSTS]
                 for row in rows
             ),
         ]
@@ -207,12 +208,9 @@ def _compare(
         caption = f"{study.title}: paired differences"
         tex += latex.table(caption, cells, 3, [f"Differences: {PAIRING}."])
     write_text(folder / "results.tex", tex)
-    sections["Every fold and seed"] = figures.runs(runs, *next(iter(scores.items())))
-    if attention:
-        heading = "Attention of the last layer, in the first run of each"
-        sections[heading] = figures.attention(attention)
     title = f"{study.title}: {opened.name}"
-    write_text(folder / "report.html", page.sections(title, facts, notes, sections))
+    drawn = comparison_page.render(title, facts, notes, sections, scores, runs, attention)
+    write_text(folder / "report.html", drawn)
     return comparison
 
 

@@ -13,6 +13,11 @@ from harlab.training.language_scores import TEXT_VIEW
 
 CONFIDENCE = 0.95
 HEADER = ["model", "baseline", "score", "difference", f"{CONFIDENCE:.0%} interval", "people"]
+MEANINGS = {
+    "difference": "The model's score minus the baseline's, as a mean over the same people.",
+    HEADER[4]: "Where the difference would probably lie for other people. If it includes 0, this "
+    "data cannot tell the two apart.",
+}
 
 RowKey = tuple[str, str]
 """A row's name and its column, which is empty where it has none."""

@@ -16,7 +16,7 @@ from pages import (
 from playwright.sync_api import expect
 
 from harlab.recording import Segment
-from harlab.report import figures
+from harlab.report import figures, learning
 from harlab.report.figures import Trace, View
 from harlab.report.page import Choices, Link, render, sections
 
@@ -54,7 +54,7 @@ def pages(tmp_path_factory):
         "Recording": timelines,
         "Again": timelines,
         "Confusion": figures.confusion(STEPS, np.eye(20).tolist()),
-        "Attention": figures.attention({"model": {f"epoch {n}": [[1, 0]] for n in range(3)}}),
+        "Attention": learning.attention({"model": {f"epoch {n}": [[1, 0]] for n in range(3)}}),
     }
     facts = {"Data": "/a/very/long/path" * 6}
     texts = {"sections": sections("t", facts, [], parts), "report": render("t", facts, [], views)}
@@ -107,6 +107,7 @@ def test_a_phone_shows_everything_and_a_swipe_on_a_chart_scrolls(browser, pages,
 
 def test_a_finger_zooms_by_the_buttons_and_scrolls_a_wide_plot(browser, pages):
     with opened(browser, pages["sections"], PHONE) as tab:
+        expect(tab.get_by_text("double-click").first).to_be_hidden()
         tab.get_by_label("Zoom in").first.tap()
         assert time_shown(tab) == pytest.approx([25, 75], abs=1)
         wide = tab.locator(".viewport:has(#part5)")

@@ -1,16 +1,21 @@
 import html
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from browser import shown
+from browser import chromium, shown
+from pages import check_on_a_phone
 from samples import recording_of
 
 from harlab.files import as_csv
+from harlab.metrics.columns import _COLUMNS
+from harlab.metrics.meanings import score_meanings
 from harlab.recording import Segment
-from harlab.report.figures import View, colours
+from harlab.report.figures import View, colours, duration, time_per_activity
 from harlab.report.marks import marked_time
 from harlab.report.page import render
+from harlab.training.study import read_study
 
 AWKWARD = [
     "</script><img src=x>",
@@ -81,3 +86,31 @@ def test_marked_time_counts_concurrent_rows_once():
     assert marked_time(timeline) == (
         'Of the timeline\'s 80 s, 20 s (25.0%) is "unknown" and none is "not worn".'
     )
+
+
+@pytest.mark.slow
+def test_a_runs_report_explains_each_score_and_fits_a_phone(run):
+    page = (run / "report.html").read_text(encoding="utf-8")
+    explained = re.findall(r'</b> ([^<]+)<p class="hint">\w', page) + re.findall("<dt>(.*?)<", page)
+    scores = ["macro F1 (test)", "macro F1, no null", "accuracy", "segment F1@50", "edit"]
+    scores += ["per span", "calibration error", "null", "Precision", "Recall", "F1"]
+    assert set(scores) <= set(explained)
+    with chromium() as browser:
+        check_on_a_phone(browser, run / "report.html")
+
+
+def test_every_score_of_a_task_or_a_shipped_study_has_a_meaning():
+    studies = (Path(__file__).parents[2] / "configs/studies").glob("*.yaml")
+    for headings in [*_COLUMNS.values(), *(read_study(study).scores for study in studies)]:
+        assert list(score_meanings(headings)) == list(headings.values())
+
+
+def test_a_duration_has_the_unit_that_suits_it():
+    texts = {0: "0 s", 0.04: "0.04 s", 2.64: "2.6 s", 24.2: "24 s", 119.7: "2 min", 270: "4.5 min"}
+    assert {seconds: duration(seconds) for seconds in texts} == texts
+    for seconds, unit, length in [(24, "seconds", 24), (600, "minutes", 10), (36000, "hours", 10)]:
+        figure = time_per_activity({"true": {"sand": seconds}})
+        assert (figure["layout"]["xaxis"]["title"]["text"], figure["data"][0]["x"]) == (
+            unit,
+            [length],
+        )

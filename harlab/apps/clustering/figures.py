@@ -1,38 +1,54 @@
 """Figures of a clustered day, and of the imbalance study."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from harlab.dsp.channels import triples
 from harlab.recording import label_key
-from harlab.report.figures import LAYOUT, LEGEND, SHADES, Figure, Trace, as_plain, colours, numbers
+from harlab.report.figures import (
+    LAYOUT,
+    LEGEND,
+    SHADES,
+    Figure,
+    Trace,
+    as_plain,
+    colours,
+    numbers,
+    time_unit,
+)
 
 BOUTS = {"under 1 min": 0, "1 to 5 min": 60, "5 to 30 min": 300, "30 min or more": 1800}
 
 
 class Moment(NamedTuple):
+    """`share` is of the cluster's time that is like it. `traces` has an entry for each plot."""
+
     recording: str
     start: float
     end: float
-    trace: Trace | None
+    share: float
+    traces: list[Trace | None]
     picture: str | None
 
 
 def bout_lengths(bouts: Mapping[str, np.ndarray]) -> Figure:
     """`bouts` are by cluster, in seconds."""
     colour, edges = colours(list(bouts)), [*BOUTS.values(), np.inf]
+    unit, size = time_unit(max(seconds.sum() for seconds in bouts.values()))
     data = [
         {
             "type": "bar",
             "name": as_plain(name),
             "x": list(BOUTS),
-            "y": numbers(np.histogram(seconds, edges, weights=seconds)[0] / 60),
+            "y": numbers(np.histogram(seconds, edges, weights=seconds)[0] / size),
             "marker": {"color": colour[label_key(name)]},
         }
         for name, seconds in bouts.items()
     ]
-    axes = {"yaxis": {"title": {"text": "minutes in such bouts"}}}
+    axes = {"yaxis": {"title": {"text": f"{unit} in such bouts"}}}
     return {"data": data, "layout": {**LAYOUT, **axes, "height": 320, "legend": LEGEND}}
 
 
@@ -54,44 +70,54 @@ def window_map(points: Mapping[str, np.ndarray]) -> Figure:
     return {"data": data, "layout": layout}
 
 
-def typical_moments(moments: Mapping[str, Sequence[Moment]]) -> Figure:
-    """A row for each cluster, on one scale."""
-    columns = max(map(len, moments.values()))
-    grid = {
-        "rows": len(moments),
-        "columns": columns,
-        "pattern": "independent",
-        "ygap": 0.45,
-        "xgap": 0.3,
-    }
-    layout: dict[str, Any] = {**LAYOUT, "height": 60 + 170 * len(moments), "grid": grid}
-    layout |= {"showlegend": False, "images": []}
-    data = []
-    for row, (name, examples) in enumerate(moments.items()):
-        for column, moment in enumerate(examples):
-            place = (
-                row * columns + column + 1 if row or column else ""
-            )  # plotly's axes are x, x2, x3
-            title = f"{as_plain(moment.recording)}, seconds"
-            layout[f"xaxis{place}"] = {
-                "title": {"text": title, "standoff": 2},
-                "range": moment[1:3],
-            }
-            layout[f"yaxis{place}"] = {"title": {"text": "" if column else as_plain(name)}}
-            layout[f"yaxis{place}"] |= {"matches": "y"} if place else {}
-            axes, trace = {"xaxis": f"x{place}", "yaxis": f"y{place}"}, moment.trace
-            for channel, shade in enumerate(SHADES[: len(trace.channels)] if trace else ()):
-                assert trace
-                curve = {"x": trace.times.round(2).tolist(), "y": numbers(trace.values[:, channel])}
-                line = {"mode": "lines", "line": {"width": 1, "color": shade}}
-                data.append({**axes, **curve, **line, "name": as_plain(trace.channels[channel])})
+def typical_moments(
+    moments: Sequence[Moment], scales: Sequence[tuple[str, Sequence[float]]], caption: str
+) -> Figure:
+    """A row for each moment. `scales` has the title and the range of each column's y axis."""
+    columns = len(scales) + any(moment.picture for moment in moments)
+    grid = {"rows": len(moments), "columns": columns, "pattern": "independent"}
+    layout: dict[str, Any] = {**LAYOUT, "height": 60 + 170 * len(moments), "legend": LEGEND}
+    layout |= {"grid": grid | {"ygap": 0.4, "xgap": 0.2}, "meta": {"caption": caption}}
+    layout |= {"showlegend": True, "images": []}
+    data, in_legend = list[dict[str, Any]](), set()
+    for row, column in product(range(len(moments)), range(columns)):
+        moment = moments[row]
+        place = row * columns + column + 1 if row or column else ""  # plotly's axes are x, x2, x3
+        axes = {"xaxis": f"x{place}", "yaxis": f"y{place}"}
+        data.append({**axes, "x": [], "y": [], "showlegend": False})  # it keeps the place
+        if column == len(scales):
+            layout[f"xaxis{place}"] = layout[f"yaxis{place}"] = {"visible": False}
+            frame = {"xref": f"x{place} domain", "yref": f"y{place} domain", "x": 0, "y": 1}
             if moment.picture:
-                frame = {"xref": f"x{place} domain", "yref": f"y{place} domain", "x": 1.01, "y": 1}
-                layout["images"].append(
-                    {**frame, "source": moment.picture, "sizex": 0.28, "sizey": 1}
-                )
-    layout["margin"] = {**layout["margin"], "r": 90 if layout["images"] else 36}
+                layout["images"].append({**frame, "source": moment.picture, "sizex": 1, "sizey": 1})
+            continue
+        share = f"{moment.share:.0%}" if moment.share >= 0.01 else "under 1%"
+        title = as_plain(f"Like {share} of the cluster: {moment.recording}, seconds")
+        layout[f"xaxis{place}"] = {"title": {"text": title, "standoff": 2}, "range": moment[1:3]}
+        name, limits = scales[column]
+        layout[f"yaxis{place}"] = {"title": {"text": as_plain(name)}, "range": limits}
+        for line in _lines(trace) if (trace := moment.traces[column]) else ():
+            data.append({**axes, **line, "showlegend": line["name"] not in in_legend})
+            in_legend.add(line["name"])
     return {"data": data, "layout": layout}
+
+
+def _lines(trace: Trace) -> list[dict[str, Any]]:
+    """The axes of all vectors share their entries in the legend."""
+    is_vector = bool(triples(trace.channels))
+    names = "xyz" if is_vector else map(as_plain, trace.channels)
+    return [
+        {
+            "mode": "lines",
+            "name": name,
+            "legendgroup": name,
+            "x0": float(trace.times[0]),
+            "dx": float(np.ptp(trace.times) / (len(trace.times) - 1)),
+            "y": numbers(values),
+            "line": {"width": 1.2, "color": shade},
+        }
+        for name, values, shade in zip(names, trace.values.T, SHADES, strict=False)
+    ]
 
 
 def imbalance(scores: Mapping[str, Mapping[float, Sequence[float]]], main: str) -> Figure:

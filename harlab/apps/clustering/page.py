@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from harlab.apps.clustering.contrast import Contrast, Plotted, contrasts, in_words, most_similar
 from harlab.apps.clustering.figures import BOUTS, Moment, bout_lengths, typical_moments, window_map
+from harlab.apps.clustering.moments import Stretch, spanning, stretches_of
 from harlab.data.signals import Part, Tracks
 from harlab.decoding.outputs import Outputs
 from harlab.decoding.timeline import TimelineRow
@@ -15,22 +17,18 @@ from harlab.report import figures, page
 from harlab.report.pictures import thumbnail
 from harlab.report.traces import thinned
 
-MOMENTS, MOMENT_SECONDS = 3, 6.0
+_MOMENTS = "Typical moments"
 _HINTS = {
     "Time per cluster": "Clusters are each person's own, largest first. A bout lasts until another "
-    "cluster or a gap interrupts it.",
+    "cluster or a gap interrupts it. A name leads to the cluster's typical moments.",
     "Bout lengths": "Long bouts of sitting matter more for health than the same time in short "
     "ones.",
     "Map of the windows": "Each dot is a window, on the two directions in which windows differ "
     "most.",
-    "Typical moments": "Name each cluster in this run's dataset.yaml, then train with --dataset.",
+    _MOMENTS: "A moment for each kind of movement in the cluster, the commonest first, in the "
+    "signals that set it apart. A signal has one scale for all of a person's clusters. Name each "
+    "cluster in this run's dataset.yaml, then train with --dataset.",
 }
-
-
-class _Bout(NamedTuple):
-    recording: int
-    row: TimelineRow
-    points: np.ndarray
 
 
 class ClusterReport:
@@ -38,6 +36,7 @@ class ClusterReport:
         self.summary: list[dict[str, Any]] = []
         self._figures: dict[str, page.Choices] = defaultdict(page.Choices)
         self._dots = int(np.clip(20_000 // people, 50, 700))
+        self._moment_points = int(np.clip(3000 // people, 60, 300))
         self._points = int(np.clip(100_000 // recordings, 16, 6000))
 
     def add(
@@ -51,27 +50,30 @@ class ClusterReport:
         subject, bouts = recordings[0].subject, defaultdict(list)
         for index, decoded in enumerate(rows):
             for row in decoded:
-                inside = windows[index].during(row.start, row.end)
-                bouts[row.name].append(_Bout(index, row, windows[index].values[inside]))
+                bouts[row.name].append((index, row))
         names = sorted(bouts, key=lambda name: int(name.rpartition(" ")[2]))
         lengths = {
-            name: np.array([bout.row.end - bout.row.start for bout in bouts[name]])
+            name: np.array([row.end - row.start for _, row in bouts[name]]) for name in names
+        }
+        points = {
+            name: np.vstack(
+                [windows[i].values[windows[i].during(row.start, row.end)] for i, row in bouts[name]]
+            )
             for name in names
         }
-        points = {name: np.vstack([bout.points for bout in bouts[name]]) for name in names}
-        total, moments = sum(map(np.sum, lengths.values())), {}
+        stretches = {name: stretches_of(bouts[name], windows) for name in names}
+        similar = most_similar(points)
+        apart = contrasts(tracks, stretches, similar)
+        moments = {
+            name: _moments(recordings, tracks, stretches[name], apart[name], self._moment_points)
+            for name in names
+        }
+        ranges, total = _ranges(apart, moments), sum(map(np.sum, lengths.values()))
         for name, seconds in lengths.items():
-            centre = np.median(points[name], 0)
-            nearest = sorted(
-                bouts[name],
-                key=lambda bout: (
-                    len(bout.points) * windows[0].hop < MOMENT_SECONDS,
-                    np.abs(bout.points - centre).mean(),
-                ),
-            )
-            moments[name] = [
-                _moment(recordings[i], tracks[i], row) for i, row, _ in nearest[:MOMENTS]
-            ]
+            signals = [contrast.signal for contrast in apart[name]]
+            scales = [(_axis_title(signal), ranges[signal]) for signal in signals]
+            caption = in_words(similar.get(name, ""), apart[name])
+            self._figures[_MOMENTS][name] = typical_moments(moments[name], scales, caption)
             long_bouts = seconds[seconds >= max(BOUTS.values())]
             self.summary.append(
                 {
@@ -84,6 +86,8 @@ class ClusterReport:
                     "longest_bout": round(float(seconds.max()), 3),
                     "seconds_in_long_bouts": round(float(long_bouts.sum()), 3),
                     "moments": [list(moment[:3]) for moment in moments[name]],
+                    "set_apart_by": [signal.title for signal in signals],
+                    "description": caption,
                 }
             )
         dots = {name: cloud[:: len(cloud) // self._dots + 1] for name, cloud in points.items()}
@@ -95,14 +99,19 @@ class ClusterReport:
             traces = [thinned(name, track, whole, self._points) for name, track in streams.items()]
             view = figures.View(str(recording), segments, traces=list(filter(None, traces))[:2])
             self._figures["Timeline"][view.name] = figures.timeline(view, colour, "cluster")
-        self._figures["Typical moments"][subject] = typical_moments(moments)
         self._figures["Bout lengths"][subject] = bout_lengths(lengths)
         self._figures["Map of the windows"][subject] = window_map(
             {name: cloud @ axes for name, cloud in dots.items()}
         )
 
     def page(self, title: str, facts: Mapping[str, str], notes: Sequence[str]) -> str:
-        parts = {"Time per cluster": cells(self.summary), **self._figures}
+        table = cells(self.summary)
+        for row, cluster in zip(table[1:], self.summary, strict=True):
+            chosen = {_MOMENTS: cluster["cluster"]}
+            chosen |= dict.fromkeys(("Bout lengths", "Map of the windows"), cluster["subject"])
+            state = {page.key_of(heading): choice for heading, choice in chosen.items()}
+            row[0] = page.Link(cluster["cluster"], state)
+        parts = {"Time per cluster": table, **self._figures}
         return page.sections(title, facts, notes, parts, _HINTS)
 
 
@@ -120,12 +129,55 @@ def cells(summary: Sequence[Mapping[str, Any]]) -> list[list[object]]:
     return [["cluster", "share", "time", "bouts", *bouts.values()], *rows]
 
 
-def _moment(recording: Recording, tracks: Tracks, row: TimelineRow) -> Moment:
-    middle = (row.start + row.end) / 2
-    start = max(row.start, middle - MOMENT_SECONDS / 2)
-    end = min(row.end, middle + MOMENT_SECONDS / 2)
-    name, track = next(iter(tracks.items()))
+def _moments(
+    recordings: Sequence[Recording],
+    tracks: Sequence[Tracks],
+    stretches: Sequence[Stretch],
+    apart: Sequence[Contrast],
+    points: int,
+) -> list[Moment]:
+    moments = []
+    for (index, start, end, *_), share in spanning(stretches):
+        recording, part = recordings[index], Part(index, start, end)
+        traces = [_trace(signal, tracks[index], part, points) for signal, *_ in apart]
+        picture = _picture(recording, (start + end) / 2)
+        moments.append(
+            Moment(recording.name, round(start, 2), round(end, 2), share, traces, picture)
+        )
+    return moments
+
+
+def _trace(signal: Plotted, tracks: Tracks, part: Part, points: int) -> figures.Trace | None:
+    track = tracks.get(signal.stream)
+    if not track or (columns := signal.columns(track)) is None:
+        return None
+    return thinned(signal.stream, track, part, points, columns)
+
+
+def _picture(recording: Recording, seconds: float) -> str | None:
     videos = (stream.load() for stream in recording.streams.values() if stream.medium == "video")
-    picture = next((thumbnail(video, middle) for video in videos if isinstance(video, Video)), None)
-    trace = thinned(name, track, Part(0, start, end), 150)
-    return Moment(recording.name, round(start, 2), round(end, 2), trace, picture)
+    return next((thumbnail(video, seconds) for video in videos if isinstance(video, Video)), None)
+
+
+def _ranges(
+    apart: Mapping[str, Sequence[Contrast]], moments: Mapping[str, Sequence[Moment]]
+) -> dict[Plotted, list[float]]:
+    """For each signal, the range that holds it in all of a person's moments."""
+    values: dict[Plotted, list[np.ndarray]] = defaultdict(list)
+    for cluster, examples in moments.items():
+        for moment in examples:
+            for (signal, *_), trace in zip(apart[cluster], moment.traces, strict=True):
+                values[signal].append(
+                    trace.values[np.isfinite(trace.values)] if trace else np.empty(0)
+                )
+    ranges = {}
+    for signal, parts in values.items():
+        drawn = np.concatenate(parts)
+        low, high = (float(drawn.min()), float(drawn.max())) if len(drawn) else (0, 0)
+        margin = 0.05 * (high - low) or 1
+        ranges[signal] = [low - margin, high + margin]
+    return ranges
+
+
+def _axis_title(signal: Plotted) -> str:
+    return f"{signal.title} ({(signal.unit or 'unit not stated').replace('^2', '²')})"

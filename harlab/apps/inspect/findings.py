@@ -17,6 +17,7 @@ from harlab.errors import listing
 from harlab.io.description import FILE_NAME, Description
 from harlab.io.sources import SOUND_TRACK
 from harlab.recording import Dataset, Interval, label_key, merge_intervals
+from harlab.report import figures
 
 Facts = Mapping[str, Any]
 Finding = tuple[str, str]
@@ -121,12 +122,7 @@ def _gaps(recordings: Sequence[Facts]) -> Iterator[Finding]:
 def _stretches(stretches: Sequence[Interval]) -> str:
     """The three longest."""
     ordered = sorted(stretches, key=lambda stretch: stretch[0] - stretch[1])
-    return listing((f"from {a:g} to {b:g} s ({_duration(b - a)})" for a, b in ordered), 3)
-
-
-def _duration(seconds: float) -> str:
-    unit, size = ("h", 3600) if seconds >= 3600 else ("min", 60) if seconds >= 120 else ("s", 1)
-    return f"{seconds / size:.3g} {unit}"
+    return listing((f"from {a:g} to {b:g} s ({figures.duration(b - a)})" for a, b in ordered), 3)
 
 
 def _in_stream(stream: Facts) -> Iterator[Finding]:

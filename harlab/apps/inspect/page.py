@@ -103,8 +103,8 @@ class InspectPage:
             **tables(facts, most_names=200),
         }
         hints = {
-            "Recording": "Three channels of each stream, thinned to fit the page. Drag to zoom, "
-            "and hover for names."
+            "Recording": "Three channels of each stream, thinned to fit the page. Hover over "
+            "a line for its name."
         }
         notes = []
         if self._every > 1:

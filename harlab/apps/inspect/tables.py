@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from harlab.errors import listing
+from harlab.report.figures import duration
 
 MIN_SHARE_LOST = 0.01
 """Smaller losses of samples go unmentioned."""
 
 
 def coverage(facts: Mapping[str, Any]) -> str:
-    return (
-        f"{facts['spans']} spans cover {facts['label_coverage']:.0%} of {facts['duration']:.1f} s."
-    )
+    share, whole = facts["label_coverage"], duration(facts["duration"])
+    return f"{facts['spans']} spans cover {share:.0%} of {whole}."
 
 
 def channels_of(stream: Mapping[str, Any]) -> str:

@@ -11,12 +11,22 @@ from harlab.apps.objects import masks
 from harlab.apps.objects.tables import AT_HAND, VideoTracks
 from harlab.data.features import frames_at
 from harlab.report import page
-from harlab.report.figures import LAYOUT, LEGEND, Figure, as_plain, colours, duration
+from harlab.report.figures import (
+    LAYOUT,
+    LEGEND,
+    OVER_TIME,
+    Figure,
+    as_plain,
+    colours,
+    duration,
+    time_unit,
+)
 from harlab.report.pictures import data_url
 
 MAX_FRAMES, MAX_TIMELINES = 12, 100
 _SHADES = {"in view": "#1d4f91", "at a hand": "#c08a55"}
 _NAMES_AXIS = {"type": "category", "automargin": True, "autorange": "reversed", "dtick": 1}
+_NAMES_AXIS |= {"fixedrange": True}
 _HINTS = {
     "Time in view": f"“At a hand” is within {AT_HAND:.0%} of the picture's diagonal from one. The "
     "picture has no depth, so an object behind a hand counts too.",
@@ -80,7 +90,7 @@ def render(
 
 
 def _time_in_view(totals: pd.DataFrame) -> Figure:
-    unit, seconds = ("minutes", 60) if totals["in view"].max() >= 120 else ("seconds", 1)
+    unit, seconds = time_unit(totals["in view"].max())
     data = [
         {
             "type": "bar",
@@ -107,10 +117,10 @@ def _timeline(tracks: VideoTracks) -> Figure:
         style = {"marker": {"color": shade}, "width": 0.7 if series == "in view" else 0.3}
         data.append({"type": "bar", "orientation": "h", "name": series, **columns, **style})
     axis = {"title": {"text": "seconds"}, "range": [tracks.video.start, tracks.video.end]}
-    return _by_object(data, len(names), axis, barmode="overlay")
+    return _by_object(data, len(names), axis, barmode="overlay", dragmode="zoom", **OVER_TIME)
 
 
-def _by_object(data: list[dict], count: int, xaxis: dict, **more: str) -> Figure:
+def _by_object(data: list[dict], count: int, xaxis: dict, **more: object) -> Figure:
     layout = {"height": 130 + 36 * count, "legend": LEGEND, "xaxis": xaxis, "yaxis": _NAMES_AXIS}
     return {"data": data, "layout": {**LAYOUT, **layout, "dragmode": False, **more}}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from harlab.apps.sync.matching import Match
 from harlab.dsp.motion_energy import MotionEnergy
-from harlab.report.figures import LAYOUT, Figure, as_plain, colours, numbers
+from harlab.report.figures import LAYOUT, OVER_TIME, Figure, as_plain, colours, numbers
 
 
 def before_and_after(
@@ -34,6 +34,7 @@ def before_and_after(
     }
     layout = {
         **LAYOUT,
+        **OVER_TIME,
         "height": 120 + 130 * len(energies),
         "showlegend": False,
         "xaxis": {"title": {"text": "seconds"}, "anchor": "y2", "zeroline": False},

@@ -218,7 +218,5 @@ def _page(name: str, measured: Sequence[Clocks]) -> str:
         }
         figures[recording] = before_and_after(clocks.energies, matches, points)
     parts = {"Clocks": [["recording", "stream", "finding"], *rows], "Before and after": figures}
-    hints = {
-        "Before and after": "Each stream's motion energy. Drag to zoom in on a jump or a clap."
-    }
+    hints = {"Before and after": "Each stream's motion energy. Zoom in on a jump or a clap."}
     return page.sections(f"Clocks: {name}", {}, [], parts, hints)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from harlab.report.figures import LAYOUT, LEGEND, Figure, as_plain
+from harlab.report.figures import LAYOUT, LEGEND, OVER_TIME, Figure, as_plain
 
 COLOURS = {"real": "#1d4f91", "synthetic": "#ee7733"}
 SHOWN_ROWS, SHOWN_COLUMNS = 1000, 6
@@ -61,8 +61,10 @@ def real_against_synthetic(
             spectrum = {"x": frequencies.tolist(), "y": decibels[:, column].tolist()}
             powers.append({**line, **subplot, **spectrum})
     titles = [*shown[:3], "class number"]
+    first_rows = _grid(signals, len(titles), 1, 130, titles)
+    first_rows["layout"] |= OVER_TIME
     return {
-        f"The first {SHOWN_ROWS} rows": _grid(signals, len(titles), 1, 130, titles),
+        f"The first {SHOWN_ROWS} rows": first_rows,
         "Distributions per class, from the 1st to the 99th percentile": _grid(
             boxes, len(shown), 1, 220, shown
         ),

@@ -20,6 +20,13 @@ from harlab.training.synthetic.generation import SourceData
 from harlab.training.synthetic.rows import LabelledRows, rows_of
 from harlab.training.tracking import Destination, log_files, wandb_run
 
+_HINTS = {
+    "Train on synthetic, test on real": "Macro F1 says how well real activities are recognised, "
+    "and 1 is perfect. Synthetic data is of use where “both” is above “real”.",
+    "Per class": "The Wasserstein distance is how far the synthetic values lie from the real ones, "
+    "in standard deviations. 0 is alike.",
+}
+
 
 def synthesize(
     data: str | Path,
@@ -105,4 +112,4 @@ def _page(
         "Made from": ", ".join(scores["made_from"]),
         "Tested on": ", ".join(scores["tested_on"]),
     }
-    return page.sections(title, facts, scores["notes"], scores["tables"] | drawn)
+    return page.sections(title, facts, scores["notes"], scores["tables"] | drawn, _HINTS)

@@ -41,6 +41,5 @@ def run(**options: Any) -> None:
         else ["Worst postures", "Joint angles"]
     )
     headings = [name for name in wanted if name in skill.tables]
-    display.report(
-        [skill.tables[name][:21] for name in headings], skill.metrics["notes"], skill.folder
-    )
+    tables = [skill.tables[name] for name in headings]
+    display.report(tables, skill.metrics["notes"], skill.folder, most_rows=20)
