@@ -25,6 +25,7 @@ const zoomControls = (() => {
     const buttons = MOVES.map((how) => make("button", { title: how.name, ariaLabel: how.name, onclick: () => move(how) }, how.label));
     const controls = make("div", { className: "controls" }, ...buttons, make("span", { className: "hint for-keyboards" }, HINT));
     Object.assign(plot, { tabIndex: 0, role: "group", ariaLabel: `Plot over time. ${HINT}` });
+    plot.onpointerdown = () => plot.focus({ preventScroll: true, focusVisible: false }); // Plotly keeps a click from doing so
     plot.onkeydown = controls.onkeydown = (event) => {
       const how = MOVES.find(({ keys }) => keys.includes(event.key));
       if (!how || event.ctrlKey || event.metaKey || event.altKey) return;

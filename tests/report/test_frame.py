@@ -15,6 +15,7 @@ from pages import (
 )
 from playwright.sync_api import expect
 
+from harlab.apps.synthesis.figures import real_against_synthetic
 from harlab.recording import Segment
 from harlab.report import figures, learning
 from harlab.report.figures import Trace, View
@@ -56,6 +57,10 @@ def pages(tmp_path_factory):
         "Confusion": figures.confusion(STEPS, np.eye(20).tolist()),
         "Attention": learning.attention({"model": {f"epoch {n}": [[1, 0]] for n in range(3)}}),
     }
+    rows = {"real": (np.sin(np.arange(120.0)).reshape(60, 2), np.arange(60) % 6)}
+    spectra = {"real": (np.arange(3), np.ones((3, 2)))}
+    boxes = [*real_against_synthetic(rows, spectra, ["x", "y"], STEPS[:6]).values()][1]
+    parts["Boxes"] = boxes
     facts = {"Data": "/a/very/long/path" * 6}
     texts = {"sections": sections("t", facts, [], parts), "report": render("t", facts, [], views)}
     for name, text in texts.items():
@@ -120,7 +125,7 @@ def test_keys_zoom_and_move_in_time_and_a_narrower_window_keeps_the_view(browser
     with opened(browser, pages["sections"]) as tab:
         assert keyboard_faults(tab) == layout_faults(tab) == []
         expect(tab.get_by_text("+ and − zoom").first).to_be_visible()  # noqa: RUF001
-        tab.locator("#part3").focus()
+        tab.locator("#part3 .nsewdrag").first.click()
         for keys, expected in [
             (["+"], [25, 75]),
             (["ArrowRight"], [37.5, 87.5]),

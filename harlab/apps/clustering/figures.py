@@ -92,7 +92,7 @@ def typical_moments(
                 layout["images"].append({**frame, "source": moment.picture, "sizex": 1, "sizey": 1})
             continue
         share = f"{moment.share:.0%}" if moment.share >= 0.01 else "under 1%"
-        title = as_plain(f"Like {share} of the cluster: {moment.recording}, seconds")
+        title = as_plain(f"{share} of the cluster: {moment.recording}, seconds")
         layout[f"xaxis{place}"] = {"title": {"text": title, "standoff": 2}, "range": moment[1:3]}
         name, limits = scales[column]
         layout[f"yaxis{place}"] = {"title": {"text": as_plain(name)}, "range": limits}

@@ -13,6 +13,7 @@ import browser
 import numpy as np
 import pytest
 import soxr
+from pages import check_on_a_phone, leave_and_come_back
 from PIL import Image
 from samples import write, write_video
 from scipy.io import wavfile
@@ -176,7 +177,9 @@ def test_the_page_shows_the_copy_and_its_ticks_make_the_table_that_mends_it(witn
         assert re.match(f"{name} at 0.25 s: a head was lost", worst.inner_text().strip())
         encoded = worst.locator("img").get_attribute("src").partition(",")[2]
         worst.get_by_label("A face shows").check()
+        assert leave_and_come_back(tab).locator("textarea").is_visible()
         blank = write(tmp_path / "blank.csv", tab.locator("textarea").input_value())
+        check_on_a_phone(chromium, result.page)
     shown = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))))
     assert shown[4:8, 6:10] == pytest.approx(GREY, abs=8)
     copy = anonymise(original, tmp_path / "out", blank=blank).out / name
