@@ -163,7 +163,9 @@ def test_every_output_has_the_difference_and_keeps_the_users_text(tmp_path):
     )
     interval = f"{low:+.3f} to {high:+.3f}"
     assert interval in comparison.notes[0]
-    assert interval in (out / "report.html").read_text("utf-8")
+    page = (out / "report.html").read_text("utf-8")
+    assert interval in page
+    assert all(f"<dt>{term}</dt>" in page for term in ("#right", "MACs", "95% interval"))
     tex = (out / "results.tex").read_text("utf-8")
     assert r"\caption{R\&D}" in tex
     assert "\\toprule\n" r"model & \#right & parameters & MACs & runs \\" "\n\\midrule\n" in tex
