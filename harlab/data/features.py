@@ -1,19 +1,18 @@
 """Video and sound to rows of frozen features. Row `i` describes step `i` of the grid."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
 from harlab.data.spec import Preparation
 from harlab.dsp import flow
-from harlab.errors import HarlabError
+from harlab.io.media import Player
 from harlab.nn.backbones import AUDIO_RATE, AudioBackbone, Backbone, VideoBackbone, backbone
 from harlab.recording import Audio, Picture, Video
 
 FRAMES_AT_ONCE = {"cpu": 16, "cuda": 128}
 AUDIO_STEPS_AT_ONCE = 10 * AUDIO_RATE
-SEEK_SECONDS = 10
 
 
 def _backbone(kind: str, preparation: Preparation) -> Backbone | None:
@@ -60,7 +59,7 @@ def _video_steps(
     """For each step, the frame at its middle, and small grey frames across it for optical flow."""
     rate = preparation.rate
     substeps = max(1, round(flow.FRAME_RATE / rate))
-    frame_at = _player(video, steps.start / rate)
+    frame_at = Player(video.pictures, video.source).picture_at
     greys = [frame_at(steps.start / rate).square(flow.SIDE, colour=False)]
     for step in steps:
         greys, middle = greys[-1:], None
@@ -72,32 +71,6 @@ def _video_steps(
                 greys.append(frame.square(flow.SIDE, colour=False))
         assert middle
         yield middle, greys
-
-
-def frames_at(video: Video, times: Iterable[float]) -> Iterator[Picture]:
-    """The frame on show at each of the rising `times`. Long steps are sought, not decoded."""
-    before = -np.inf
-    for time in times:
-        if time - before > SEEK_SECONDS:
-            frame_at = _player(video, time)
-        yield frame_at(before := time)
-
-
-def _player(video: Video, start: float) -> Callable[[float], Picture]:
-    """Gives the frame on show at an instant, for instants that rise from `start`."""
-    frames = video.pictures(start)
-    current, upcoming = next(frames, None), next(frames, None)
-    if current is None:
-        raise HarlabError(f"{video.source} has no frame that decodes; re-encode it with ffmpeg.")
-
-    def frame_at(instant: float) -> Picture:
-        nonlocal current, upcoming
-        while upcoming and upcoming[0] <= instant + 1e-3:
-            current, upcoming = upcoming, next(frames, None)
-        assert current
-        return current[1]
-
-    return frame_at
 
 
 def _audio_rows(audio: Audio, audio_backbone: AudioBackbone, steps: range) -> Iterator[np.ndarray]:

@@ -6,18 +6,18 @@ import io
 import numpy as np
 from PIL import Image
 
+from harlab.io.media import Player
 from harlab.recording import Video
 
 SIDE = 112
 
 
 def thumbnail(video: Video, seconds: float) -> str | None:
-    """The first frame from that time on, as a data URL. None outside the video."""
-    frames = video.pictures(seconds) if video.start <= seconds < video.end else ()
-    for time, frame in frames:
-        if time >= seconds - 1 / video.rate:
-            return data_url(frame.square(SIDE, colour=True))
-    return None
+    """The frame on show at that time, as a data URL. None outside the video."""
+    if not video.start <= seconds < video.end:
+        return None
+    picture = Player(video.pictures, video.source).picture_at(seconds)
+    return data_url(picture.square(SIDE, colour=True))
 
 
 def data_url(image: np.ndarray) -> str:

@@ -3,6 +3,8 @@ import json
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from samples import write, write_video
 from scipy.io import wavfile
 
@@ -11,6 +13,7 @@ from harlab.data.streams import AudioSettings, VideoSettings, preparation_for
 from harlab.data.tracks import track_of
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError
+from harlab.io import media
 
 
 def streams_in(path):
@@ -120,3 +123,26 @@ def test_awkward_real_files_cover_what_their_headers_declare(real_data, harlab_c
         assert np.isfinite(rows).all()
     listed = json.loads(harlab_cli("inspect", path, "--json")[1])["streams"]
     assert {stream["kind"] for stream in listed} == expected.keys()
+
+
+@given(
+    st.lists(st.integers(0, 3000), min_size=1, unique=True).map(sorted),
+    st.lists(st.integers(-100, 3100), min_size=1),
+)
+def test_the_player_gives_the_last_frame_that_has_begun(frames, asked):
+    """Times are in hundredths of a second, and every fifth frame is a key frame."""
+    starts = []
+
+    def pictures(start):
+        starts.append(start)
+        first = max((n for n in range(0, len(frames), 5) if frames[n] / 100 <= start), default=0)
+        return ((frame / 100, frame) for frame in frames[first:])
+
+    player = media.Player(pictures, "a.mp4")
+    for time in asked:
+        shown = max((frame for frame in frames if frame <= time), default=frames[0])
+        assert player.picture_at(time / 100) == shown
+    starts.clear()
+    for second in range(-2, 33):
+        player.picture_at(second)
+    assert starts == [-2]

@@ -15,8 +15,8 @@ import numpy as np
 from harlab.apps.labelling.assistant import Prompt, ask
 from harlab.apps.labelling.server import ServerModel
 from harlab.apps.labelling.translation import OTHER, as_sentence, spoken
-from harlab.data.features import frames_at
 from harlab.errors import HarlabError
+from harlab.io.media import Player
 from harlab.recording import Dataset, Interval, Span, Video, merge_intervals
 
 log = logging.getLogger(__name__)
@@ -173,13 +173,9 @@ class _ClipModel:
 
     def answer(self, prompt: Prompt, questions: Sequence[str]) -> list[str]:
         self._warn()
-        return [
-            self._viewer.look(
-                prompt,
-                [
-                    frame.upright(*frame.upright_size(SIDE))
-                    for frame in frames_at(clip.video, clip.times)
-                ],
-            )
-            for clip in map(self._clips.__getitem__, questions)
-        ]
+        return [self._viewer.look(prompt, _frames_of(self._clips[key])) for key in questions]
+
+
+def _frames_of(clip: Clip) -> list[np.ndarray]:
+    pictures = map(Player(clip.video.pictures, clip.video.source).picture_at, clip.times)
+    return [picture.upright(*picture.upright_size(SIDE)) for picture in pictures]

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from harlab.data.cache import Entry, Facts
-from harlab.data.features import frames_at
+from harlab.io.media import Player
 from harlab.nn.backbones.detection import Segmenter
 from harlab.progress import with_progress
 from harlab.recording import Stream, Video
@@ -37,9 +37,12 @@ def masks_of(
 ) -> Iterator[Mask]:
     """For each box. `times` never fall, and are on the clock of `video`, which `stream` loads."""
 
+    player = Player(video.pictures, video.source)
+
     def build(instants: np.ndarray, _: BinaryIO) -> Facts:
         masks: list[Mask] = []
-        for instant, picture in zip(instants, frames_at(video, instants), strict=True):
+        for instant in instants:
+            picture = player.picture_at(instant)
             image = picture.upright(*picture.upright_size(SIDE))
             masks += map(encoded, segmenter.masks(image, boxes[times == instant]))
         return {"masks": masks}

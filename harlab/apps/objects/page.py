@@ -9,7 +9,7 @@ from PIL import ImageColor
 
 from harlab.apps.objects import masks
 from harlab.apps.objects.tables import AT_HAND, VideoTracks
-from harlab.data.features import frames_at
+from harlab.io.media import Player
 from harlab.report import page
 from harlab.report.figures import (
     LAYOUT,
@@ -126,7 +126,7 @@ def _by_object(data: list[dict], count: int, xaxis: dict, **more: object) -> Fig
 
 
 def _frame(tracks: VideoTracks, time: float, outlines: Masks) -> Figure:
-    [picture] = frames_at(tracks.video, [time])
+    picture = Player(tracks.video.pictures, tracks.video.source).picture_at(time)
     width, height = picture.upright_size(masks.SIDE)
     image, data = picture.upright(width, height).copy(), []
     palette = list(colours([f"{n}" for n in range(len(tracks.objects.search.names))]).values())[1:]
