@@ -41,7 +41,7 @@ def seen(times, bodies=None, x=300.0, size=200, track=0, colour=RED, hidden=(), 
 def people_of(*sightings, source="phone.mp4"):
     rows = np.concatenate(sightings)
     rows = rows[np.lexsort([rows["track"], rows["frame"]])]
-    return People(source, rows, (800, 600), int(rows["frame"].max(initial=0)) + 1)
+    return People(source, lambda: rows, (800, 600), int(rows["frame"].max(initial=0)) + 1)
 
 
 def show(monkeypatch, people):

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from harlab.datasets import computed, folder, hapt, named_files, openmarcie, openpack
+from harlab.datasets import folder, hapt, named_files, openmarcie, openpack
 from harlab.datasets.assembly import assemble
 from harlab.datasets.joining import join
 from harlab.errors import HarlabError
@@ -63,7 +63,7 @@ def _open(path: Path, dataset: str | Path | Description | None) -> Dataset:
             f"{sources.subject}/{sources.name}": [*sources.streams, *sources.sound_tracks]
             for sources in layout.recordings
         }
-        for problem in description.unknown_names(streams_of, tuple(computed.MODULES)):
+        for problem in description.unknown_names(streams_of):
             if dataset is None:
                 raise HarlabError(f"{layout.root / FILE_NAME}: {problem}")
             if not isinstance(dataset, Description):

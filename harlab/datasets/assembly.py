@@ -163,7 +163,8 @@ def _signal(
 
 
 def assemble(sources: RecordingSources, description: Description) -> Recording:
-    entry = description.recordings.get(f"{sources.subject}/{sources.name}", RecordingDescription())
+    full_name = f"{sources.subject}/{sources.name}"
+    entry = description.recordings.get(full_name, RecordingDescription())
     if description.label_folder:
         sources = _relabelled(sources, Path(description.label_folder))
     sources, device_settings = _by_device(sources, description)
@@ -184,6 +185,8 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     clocks |= entry.clocks
     settings = {name: description.of_stream(name, parents.get(name, "")) for name in tables}
     settings |= device_settings
+    for name in entry.streams.keys() & settings.keys():
+        settings[name] = settings[name].model_copy(update=description.view_in(full_name, name))
 
     def extent(name: str) -> Extent:
         if name in tables:
@@ -263,7 +266,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             computed.computed_stream,
             stream,
             ending,
-            description.of_video(name, ending),
+            description.of_video(full_name, name, ending),
         )
         for name, stream in streams.items()
         for ending in computed.MODULES

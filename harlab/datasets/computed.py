@@ -12,11 +12,10 @@ from importlib import import_module
 import numpy as np
 
 from harlab.datasets.footage import Footage
-from harlab.io.description import FILE_NAME, Description, StreamDescription
+from harlab.io.description import FILE_NAME, OBJECTS, POSE, Description, StreamDescription
 from harlab.object_search import SettledSearch
-from harlab.recording import Dataset, Signal, Stream, Video
+from harlab.recording import Dataset, Recording, Signal, Stream, Video
 
-POSE, OBJECTS = ".pose", ".objects"
 MODULES = {POSE: "harlab.vision.pose", OBJECTS: "harlab.vision.objects"}
 """By the ending of the stream's name. Reading needs no network, so each is imported on first use.
 
@@ -25,8 +24,11 @@ A module has `compute(paths, settings)`, which returns a `Signal` in the files' 
 """
 
 
-def settings_of(dataset: Dataset, video: str, ending: str) -> StreamDescription:
-    return Description.parse(dataset.description, FILE_NAME).of_video(video, ending)
+def settings_of(
+    dataset: Dataset, video: str, ending: str, recording: Recording | None = None
+) -> StreamDescription:
+    description = Description.parse(dataset.description, FILE_NAME)
+    return description.of_video(str(recording or ""), video, ending)
 
 
 def on_clock_of(video: Stream) -> Callable[[np.ndarray], np.ndarray]:

@@ -1,13 +1,15 @@
 """harlab's own layout: `subject/recording/stream.csv`."""
 
+import glob
 import logging
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
-from harlab.datasets import long_table
+from harlab.datasets import assembly, long_table
 from harlab.datasets.contents import (
     UNREAD,
     Contents,
@@ -21,6 +23,7 @@ from harlab.datasets.naming import ambiguous_device_names
 from harlab.datasets.shared_labels import Roster, SharedLabels, names_column, table_among
 from harlab.errors import HarlabError, listing
 from harlab.io.description import FILE_NAME, Description
+from harlab.io.media import VIDEO_SUFFIXES
 from harlab.io.sources import Layout, RecordingSources
 from harlab.io.tables import table
 from harlab.io.tables.sensors import RECORDINGS, SUBJECTS
@@ -125,6 +128,8 @@ def _layout(
         shared = SharedLabels(description, lambda: roster)
         beside = recordings[0].labels if listed[0].labels else None
         recordings = [shared.attach(sources, beside.paths if beside else ()) for sources in people]
+    elif _is_lone_video(path, recordings[0], description):
+        recordings = [replace(recordings[0], subject=path.stem, name="video")]
     else:
         recordings = _with_labels_from_above(recordings, path, top, description, passed_over)
     reasons = {
@@ -140,6 +145,31 @@ def _layout(
     for warning in [*warnings][:3]:
         log.warning("%s", warning)
     return Layout(root, recordings, Dataset(path.name, (), passed_over=reasons))
+
+
+def _is_lone_video(path: Path, sources: RecordingSources, description: Description) -> bool:
+    """Whether `path` is a video in a folder such as `Downloads`, which names no person.
+
+    The folders above a video are its subject and recording where anything shows a data folder.
+    """
+    if not path.is_file() or path.suffix.casefold() not in VIDEO_SUFFIXES:
+        return False
+    subject, top = path.parent.parent, path.parent.parent.parent
+    is_described = (
+        (top / FILE_NAME).exists()
+        or f"{sources.subject}/{sources.name}" in description.recordings
+        or sources.subject in description.subjects
+    )
+    has_labels = any(any(folder.glob("labels.*")) for folder in (path.parent, subject, top)) or (
+        description.label_folder
+        and assembly.table_in(
+            Path(description.label_folder), sources.subject, sources.name
+        ).exists()
+    )
+    namesakes = top.glob(f"*/*/{glob.escape(path.name)}")
+    return not (
+        is_described or has_labels or any(other.parents[1] != subject for other in namesakes)
+    )
 
 
 def _with_labels_from_above(

@@ -180,8 +180,9 @@ def streams_in(
                 )
             streams[name] = _in_order(matched)
             remaining = [file for file in remaining if file not in matched]
-    clocked = {name for entry in description.recordings.values() for name in entry.clocks}
-    described = {*description.streams, *clocked}
+    described = set(description.streams).union(
+        *([*entry.clocks, *entry.streams] for entry in description.recordings.values())
+    )
     for tier in range(3):
         groups: dict[str, list[File]] = defaultdict(list)
         for file in _in_order(remaining):

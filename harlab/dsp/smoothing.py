@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MOST_NEIGHBOURS = 64
+MOST_NEIGHBOURS = 64
 """On either side."""
 _ROWS_AT_ONCE = 4096
 
@@ -13,7 +13,7 @@ def smoothed(times: np.ndarray, values: np.ndarray, seconds: float, degree: int 
     It looks as far ahead as back, and keeps any polynomial of that degree, even at the ends.
     """
     counts = np.searchsorted(times, times + 3 * seconds, "right") - np.arange(len(times)) - 1
-    reach = min(_MOST_NEIGHBOURS, int(counts.max()))
+    reach = min(MOST_NEIGHBOURS, int(counts.max()))
     flat = values.reshape(len(values), -1)
     result = np.zeros(flat.shape, np.float32)
     for first in range(0, len(times), _ROWS_AT_ONCE):

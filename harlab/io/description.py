@@ -1,7 +1,7 @@
 """`dataset.yaml`: the facts about a data folder that its files do not state."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo
@@ -17,6 +17,8 @@ from harlab.settings import Settings, read_yaml
 FILE_NAME = "dataset.yaml"
 PROVENANCE_FILE = "synthetic.yaml"
 VERSION = 1
+POSE, OBJECTS = ".pose", ".objects"
+"""The endings of the streams that are computed from a video."""
 
 TimeUnit = Literal["s", "ms", "us", "ns", "min", "h"]
 DateOrder = Literal["day-first", "month-first"]
@@ -31,6 +33,7 @@ def _known_encoding(name: str) -> str:
 
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
+Tilt = Annotated[float, Field(ge=-60, le=60)]
 
 
 class TimeDescription(Settings):
@@ -62,7 +65,7 @@ class StreamDescription(TimeDescription):
     """Whom to follow in a video, by the number that `harlab pose` shows."""
     objects: ObjectSearch | None = None
     """What to find in this video, in place of the folder's `objects`."""
-    tilt: float | None = Field(default=None, ge=-60, le=60)
+    tilt: Tilt | None = None
     """The degrees by which a camera looks down, where the body does not tell."""
     worn_on: str | dict[str, str] | None = Field(default=None, repr=False)  # no part of cache keys
     """A body part; or one for each sensor, by its device or the start of its channels' names."""
@@ -77,7 +80,15 @@ class ClockDescription(Settings):
     drift_ppm: float = Field(default=0.0, gt=-1e5, lt=1e5)
 
 
+class ViewDescription(Settings):
+    """The settings of a stream that may differ from one recording to the next."""
+
+    person: PositiveInt | None = None
+    tilt: Tilt | None = None
+
+
 class RecordingDescription(Settings):
+    streams: dict[str, ViewDescription] = {}
     clocks: dict[str, ClockDescription] = {}
     attributes: dict[str, Attribute] = {}
     unlabelled: Literal["ignore"] | None = None
@@ -125,11 +136,28 @@ class Description(Settings):
         stream = next(filter(None, map(self.streams.get, names)), StreamDescription())
         return self._with_encoding(stream)
 
-    def of_video(self, name: str, ending: str) -> StreamDescription:
+    def view_in(self, recording: str, *names: str) -> dict[str, object]:
+        """`person` and `tilt`, each from the first of `names` that states it.
+
+        What the recording's own entry states comes first.
+        """
+        in_recording = self.recordings.get(recording, RecordingDescription()).streams
+        views = [
+            part[name] for part in (in_recording, self.streams) for name in names if name in part
+        ]
+        return {
+            key: value
+            for view in reversed(views)
+            for key in ViewDescription.model_fields
+            if (value := getattr(view, key)) is not None
+        }
+
+    def of_video(self, recording: str, name: str, ending: str) -> StreamDescription:
         """The settings of the stream computed from a video, with the folder's `objects`."""
         stream = self.of_stream(name + ending, name)
         objects = stream.objects or self.of_stream(name).objects or self.objects
-        return stream.model_copy(update={"objects": objects})
+        view = self.view_in(recording, name + ending, name + POSE, name)
+        return stream.model_copy(update={"objects": objects, **view})
 
     def of_labels(self) -> TimeDescription:
         return self._with_encoding(self.labels)
@@ -139,34 +167,31 @@ class Description(Settings):
             return settings
         return settings.model_copy(update={"encoding": self.encoding})
 
-    def unknown_names(
-        self, streams_of: Mapping[str, list[str]], computed: tuple[str, ...] = ()
-    ) -> list[HarlabError]:
-        """Misspelt names, whose settings would otherwise be ignored silently.
-
-        `computed` are the endings of the streams that are computed from another.
-        """
+    def unknown_names(self, streams_of: Mapping[str, list[str]]) -> list[HarlabError]:
+        """Misspelt names, whose settings would otherwise be ignored silently."""
         subjects = sorted({recording.split("/")[0] for recording in streams_of})
         streams = sorted({name for names in streams_of.values() for name in names})
         streams += [name for name, stream in self.streams.items() if stream.devices]
-        streams += [
-            name
-            for name in self.streams
-            if name.endswith(computed) and name.rpartition(".")[0] in streams
-        ]
         checks = [
-            ("stream", list(self.streams), streams),
+            ("stream", _not_computed(self.streams, streams), streams),
             ("recording", list(self.recordings), list(streams_of)),
             ("subject", [name for ids in self.same_person for name in ids], subjects),
         ]
         for name, recording in self.recordings.items():
-            checks.append(("stream", list(recording.clocks), streams_of.get(name, [])))
+            present = streams_of.get(name, [])
+            named = [*recording.clocks, *_not_computed(recording.streams, present)]
+            checks.append(("stream", named, present))
         return [
             unknown(what, name, known)
             for what, names, known in checks
             for name in names
             if name not in known
         ]
+
+
+def _not_computed(names: Iterable[str], streams: list[str]) -> list[str]:
+    computed = {stream + ending for stream in streams for ending in (POSE, OBJECTS)}
+    return [name for name in names if name not in computed]
 
 
 def read_description(root: Path, dataset: str | Path | Description | None) -> Description:

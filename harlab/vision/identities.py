@@ -4,8 +4,9 @@ A track ends when its person is hidden, and may jump to another person when two 
 are cut into short pieces, and the pieces of each moment are shared out among the people anew.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -72,30 +73,44 @@ class _Piece:
         return float(np.average(distances, weights=weights[shared]))
 
 
-def identify(sightings: np.ndarray) -> np.ndarray:
-    """A person for each sighting, numbered from 0 in the order in which they appear."""
-    persons, count = np.zeros(len(sightings), np.int32), 0
+def identify(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """For each block of sightings, their people, numbered from 0 in the order in which they appear.
+
+    A frame's sightings are all in one block.
+    """
     known: dict[int, _Piece] = {}
-    followed = set[int]()
-    for rows in _moments(sightings):
-        tracks = np.unique(sightings["track"][rows])
-        members = [sightings["track"][rows] == track for track in tracks]
-        pieces = [_Piece.of(sightings[rows][is_member]) for is_member in members]
-        numbers = sorted(known, key=lambda number: -known[number].end)[:_MOST_REMEMBERED]
-        costs = np.empty((len(pieces), len(numbers) + len(pieces)))
-        for row, (track, piece) in enumerate(zip(tracks, pieces, strict=True)):
-            costs[row, : len(numbers)] = [known[number].cost_of(piece) for number in numbers]
-            # Within a track, only a stark change means that it has jumped to a stranger.
-            costs[row, len(numbers) :] = _OTHER_CLOTHES * (1.5 if track in followed else 1)
-        for row, column in zip(*linear_sum_assignment(costs), strict=True):
-            if column < len(numbers):
-                known[number := numbers[column]].extend(pieces[row])
-            else:
-                number, count = count, count + 1
-                known[number] = pieces[row]
-            persons[rows][members[row]] = number
-        followed = set(tracks)
-    return persons
+    numbers, followed = count(), set[int]()
+    for sightings in blocks:
+        persons = np.zeros(len(sightings), np.int32)
+        for rows in _moments(sightings):
+            tracks = sightings["track"][rows]
+            pieces = {
+                track: _Piece.of(sightings[rows][tracks == track]) for track in np.unique(tracks)
+            }
+            for track, number in _matched(pieces, known, followed):
+                if number is None:
+                    known[number := next(numbers)] = pieces[track]
+                else:
+                    known[number].extend(pieces[track])
+                persons[rows][tracks == track] = number
+            followed = set(pieces)
+            if len(known) > _MOST_REMEMBERED:
+                known = dict(sorted(known.items(), key=lambda one: -one[1].end)[:_MOST_REMEMBERED])
+        yield persons
+
+
+def _matched(
+    pieces: dict[int, _Piece], known: dict[int, _Piece], followed: set[int]
+) -> Iterator[tuple[int, int | None]]:
+    """Each track, with the known person whom it shows, or None for a newcomer."""
+    tracks, numbers = list(pieces), sorted(known, key=lambda number: -known[number].end)
+    costs = np.empty((len(pieces), len(numbers) + len(pieces)))
+    for row, (track, piece) in enumerate(pieces.items()):
+        costs[row, : len(numbers)] = [known[number].cost_of(piece) for number in numbers]
+        # Within a track, only a stark change means that it has jumped to a stranger.
+        costs[row, len(numbers) :] = _OTHER_CLOTHES * (1.5 if track in followed else 1)
+    for row, column in zip(*linear_sum_assignment(costs), strict=True):
+        yield tracks[row], numbers[column] if column < len(numbers) else None
 
 
 def _colour_jumps(before: np.ndarray, after: np.ndarray) -> bool:

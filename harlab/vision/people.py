@@ -1,9 +1,9 @@
 """Everybody in a video, in every frame."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +24,7 @@ _latest: dict[Path, "People"] = {}
 """The video that was last asked for, by its cache entry. Numbering its people takes time."""
 _LEAST_SECONDS = 0.4
 """Whoever is seen for less, in a longer video, may be a coat on a hook, and gets no number."""
+ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -31,28 +32,53 @@ class People:
     """Places in the picture are shares of the upright frame's width and height, from top left."""
 
     source: Path
-    sightings: np.ndarray
-    """Rows of `SIGHTING` in order of time, memory-mapped."""
+    map_sightings: Callable[[], np.ndarray]
     size: tuple[int, int]
     """The width and height of the picture that their `pixels` refer to."""
     frames: int
 
+    @property
+    def sightings(self) -> np.ndarray:
+        """Rows of `SIGHTING` in order of time, in a new memory map each time.
+
+        What was read stays in memory for as long as its map, so take a block at a time.
+        """
+        return self.map_sightings()
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """Of each sighting, in the files' own time."""
+        times = np.empty(len(self.sightings))
+        for first in range(0, len(times), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            times[rows] = self.sightings["time"][rows]
+        return times
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        """All sightings, cut between frames."""
+        firsts = np.searchsorted(self.times, self.times[::ROWS_AT_ONCE])
+        return (self.sightings[first:stop] for first, stop in pairwise([*firsts, None]))
+
+    def take(self, rows: np.ndarray, field: str) -> np.ndarray:
+        """One field of these sightings, however far apart they lie."""
+        cuts = np.flatnonzero(np.diff(rows // ROWS_AT_ONCE)) + 1
+        return np.concatenate([self.sightings[field][block] for block in np.split(rows, cuts)])
+
     @cached_property
     def persons(self) -> np.ndarray:
         """For each sighting. 1 is the person most in view, and 0 someone who was only glimpsed."""
-        identities = identify(self.sightings)
-        if not len(identities):
-            return identities
+        if not len(self.times):
+            return np.empty(0, np.int32)
+        identities = np.concatenate([*identify(self._blocks())])
         views = [
-            trunk_size(block["pixels"]) * block["visibility"].mean(1)
-            for block in np.split(self.sightings, range(4096, len(identities), 4096))
+            trunk_size(block["pixels"]) * block["visibility"].mean(1) for block in self._blocks()
         ]
-        times, frames = self.sightings["time"][[0, -1]], self.sightings["frame"][[0, -1]]
+        times, frames = self.times[[0, -1]], self.sightings["frame"][[0, -1]]
         seconds = np.bincount(identities) * np.ptp(times) / max(1, np.ptp(frames))
         is_counted = (seconds >= _LEAST_SECONDS) | (np.bincount(identities) > self.frames / 2)
         in_view = np.bincount(identities, np.concatenate(views)) * is_counted
         ranks = np.argsort(np.argsort(-in_view, kind="stable")) + 1
-        return (ranks * is_counted)[identities]
+        return (ranks * is_counted).astype(np.int32)[identities]
 
     @property
     def numbers(self) -> range:
@@ -77,8 +103,7 @@ class People:
 
         A box is left, top, right and bottom, and may reach beyond the picture.
         """
-        times = self.sightings["time"]
-        sightings = self.sightings[bisect_left(times, start) : bisect_left(times, end)]
+        sightings = self.sightings[slice(*np.searchsorted(self.times, [start, end]))]
         pixels = sightings["pixels"][..., :2]
         centres = (pixels[:, EARS].sum(1) + pixels[:, 0]) / 3
         face = np.linalg.norm(pixels[:, FACE] - centres[:, None], axis=2).max(1)
@@ -93,7 +118,7 @@ class People:
 
     def boxes(self, rows: np.ndarray) -> np.ndarray:
         """Around the whole body, within the picture: left, top, right and bottom."""
-        pixels = self.sightings["pixels"][rows][..., :2]
+        pixels = self.take(rows, "pixels")[..., :2]
         margin = 0.25 * trunk_size(pixels)[:, None]
         corners = np.hstack([pixels.min(1) - margin, pixels.max(1) + margin])
         return (corners / np.tile(self.size, 2)).clip(0, 1)
@@ -101,9 +126,15 @@ class People:
     def hands(self, person: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Times, and the places `[time, left or right, 2]` of the palms. NaN where not seen."""
         rows, joints = self.rows_of(person), joints_named("wrist", "index", "pinky")
-        places = self.sightings["pixels"][rows[:, None], joints, :2].reshape(-1, 3, 2, 2).mean(1)
-        places[self.sightings["visibility"][rows[:, None], joints[:2]] < 0.5] = np.nan
-        return self.sightings["time"][rows], places / self.size
+        places = np.empty((len(rows), 2, 2), np.float32)
+        for first in range(0, len(rows), ROWS_AT_ONCE):
+            block = slice(first, first + ROWS_AT_ONCE)
+            pixels, visibility = (
+                self.take(rows[block], field)[:, joints] for field in ("pixels", "visibility")
+            )
+            places[block] = pixels[..., :2].reshape(-1, 3, 2, 2).mean(1) / self.size
+            places[block][visibility[:, :2] < 0.5] = np.nan
+        return self.times[rows], places
 
 
 class NobodyInView(HarlabError):
@@ -134,9 +165,11 @@ def people_in(paths: Sequence[Path]) -> People:
     entry = computed_in_chunks(paths, version(), "people", write)
     if (latest := _latest.get(entry.path)) and latest.source == paths[0]:
         return latest
-    sightings = (
-        entry.rows(1).ravel().view(SIGHTING) if entry.facts["bytes"] else np.empty(0, SIGHTING)
-    )
+
+    def map_sightings() -> np.ndarray:
+        rows = np.asarray(entry.rows(1)).ravel() if entry.facts["bytes"] else np.empty(0, np.uint8)
+        return rows.view(SIGHTING)
+
     size, frames = tuple(entry.facts["size"]), entry.facts["frames"]
     _latest.clear()
-    return _latest.setdefault(entry.path, People(paths[0], np.asarray(sightings), size, frames))
+    return _latest.setdefault(entry.path, People(paths[0], map_sightings, size, frames))

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from scipy.ndimage import median_filter
 
-from harlab.dsp.smoothing import smoothed
+from harlab.data.cache import Entry, Facts, write_rows
+from harlab.dsp.smoothing import MOST_NEIGHBOURS, smoothed
 from harlab.dsp.timing import covered
+from harlab.io.archives import version_of
 from harlab.io.description import StreamDescription
-from harlab.kinematics.lost import without_unseen_joints
 from harlab.kinematics.names import BLAZEPOSE, SIDES
 from harlab.recording import Signal
 from harlab.vision import people, upright
@@ -38,6 +40,10 @@ _PELVIS_HEIGHT = 1.0
 _GLITCH = 0.25
 """Metres from the median of five frames."""
 _LONG_BONES = joints_named("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_MARGIN = MOST_NEIGHBOURS + 2
+"""Frames on either side that the smoothing and the median read."""
+_LEAST_MAPPED_ROWS = 8192
+"""Shorter skeletons are read into memory, since each memory map holds a file open."""
 
 
 def version(settings: StreamDescription) -> object:
@@ -45,43 +51,81 @@ def version(settings: StreamDescription) -> object:
 
 
 def compute(paths: Sequence[Path], settings: StreamDescription) -> Signal:
-    everybody = people.people_in(paths)
-    return without_unseen_joints(skeleton_of(everybody, settings.person, settings.tilt))
+    """Through the cache, and without the joints that are never seen, unless none ever is."""
+
+    def build(file: BinaryIO) -> Facts:
+        track = SkeletonTrack(people.people_in(paths), settings.person, settings.tilt)
+        is_kept = np.repeat(track.is_ever_seen | ~track.is_ever_seen.any(), 3)
+        file.write(track.times.data)
+        for block in track.blocks:
+            write_rows(file, track.values(block)[:, is_kept])
+        return {"rows": len(track.times), "channels": np.array(CHANNELS)[is_kept].tolist()}
+
+    entry = Entry(("pose", [*map(version_of, paths)], version(settings)), build)
+    count, channels = entry.facts["rows"], tuple(entry.facts["channels"])
+    stored = np.array(entry.rows(1), copy=count < _LEAST_MAPPED_ROWS).ravel()
+    times, values = stored[: 2 * count].view(np.float64), stored[2 * count :].reshape(count, -1)
+    return Signal(times, values, channels, ("m",) * len(channels), "skeleton", up="z", scale=1.0)
 
 
-def skeleton_of(everybody: people.People, person: int | None, tilt: float | None = None) -> Signal:
-    """In metres: x to the picture's right, y away from the camera, z up. The pelvis stays put.
+class SkeletonTrack:
+    """One person's skeleton, computed for a few frames at a time.
 
-    A hidden joint is NaN, and a frame without the person has no row.
+    It has a row for each frame that shows the person, and `times` are the files' own.
     """
-    rows = everybody.rows_of(person)
-    times = everybody.sightings["time"][rows]
-    blocks = [_joints(everybody.sightings[b]) for b in np.split(rows, range(4096, len(rows), 4096))]
-    points, visibility = map(np.concatenate, zip(*blocks, strict=True))
-    starts = np.searchsorted(times, [start for start, _ in covered(times)[1:]])
-    for stretch in np.split(points, starts):
-        usual = median_filter(stretch, (5, 1, 1), mode="nearest")
-        is_glitch = np.linalg.norm(stretch - usual, axis=2) > _GLITCH
-        stretch[is_glitch] = usual[is_glitch]
-    points = smoothed(times, points, SMOOTHING_SECONDS)
-    points[smoothed(times, visibility, SMOOTHING_SECONDS, degree=0) < 0.5] = np.nan
-    points = points @ upright.rotation(dict(zip(JOINTS, points.swapaxes(0, 1), strict=True)), tilt)
-    points[..., 2] += _PELVIS_HEIGHT
-    values, units = points.reshape(len(points), -1).astype(np.float32), ("m",) * len(CHANNELS)
-    return Signal(times, values, CHANNELS, units, "skeleton", up="z", scale=1.0)
+
+    def __init__(self, everybody: people.People, person: int | None, tilt: float | None) -> None:
+        self._everybody, self._rows = everybody, everybody.rows_of(person)
+        self.times = everybody.times[self._rows]
+        self._returns = np.searchsorted(self.times, [start for start, _ in covered(self.times)[1:]])
+        size = people.ROWS_AT_ONCE
+        self.blocks = [slice(first, first + size) for first in range(0, len(self.times), size)]
+        self.is_ever_seen, samples = np.zeros(len(JOINTS), bool), []
+        for block in self.blocks:
+            points = self._smooth_points(block)
+            self.is_ever_seen |= np.isfinite(points[..., 0]).any(0)
+            samples.append(points[:: len(self.blocks)].copy())
+        joints = dict(zip(JOINTS, np.concatenate(samples).swapaxes(0, 1), strict=True))
+        self._rotation = upright.rotation(joints, tilt)
+
+    def values(self, frames: slice) -> np.ndarray:
+        """`CHANNELS` in metres: x to the picture's right, y away from the camera, z up.
+
+        The pelvis stays put, and a hidden joint is NaN.
+        """
+        points = self._smooth_points(frames) @ self._rotation
+        points[..., 2] += _PELVIS_HEIGHT
+        return points.reshape(len(points), len(CHANNELS))
+
+    def _smooth_points(self, frames: slice) -> np.ndarray:
+        first, stop, _ = frames.indices(len(self.times))
+        around = slice(max(0, first - _MARGIN), stop + _MARGIN)
+        times, rows = self.times[around], self._rows[around]
+        points, visibility = _joints(
+            *(self._everybody.take(rows, field) for field in ("metres", "pixels", "visibility"))
+        )
+        returns = self._returns - around.start
+        for stretch in np.split(points, returns[(returns > 0) & (returns < len(rows))]):
+            usual = median_filter(stretch, (5, 1, 1), mode="nearest")
+            is_glitch = np.linalg.norm(stretch - usual, axis=2) > _GLITCH
+            stretch[is_glitch] = usual[is_glitch]
+        points = smoothed(times, points, SMOOTHING_SECONDS)
+        points[smoothed(times, visibility, SMOOTHING_SECONDS, degree=0) < 0.5] = np.nan
+        return points[first - around.start : stop - around.start]
 
 
-def _joints(sightings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _joints(
+    metres: np.ndarray, pixels: np.ndarray, visibility: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Places `[frame, joint, 3]` from the pelvis, in the camera's axes, and visibilities."""
-    metres, pixels = sightings["metres"], sightings["pixels"][..., :2]
-    metres, pixels = (x - x[:, HIPS].mean(1, keepdims=True) for x in (metres, pixels))
+    metres, pixels = (x - x[:, HIPS].mean(1, keepdims=True) for x in (metres, pixels[..., :2]))
     # The network gives each place twice, in metres and in the picture. Their mean is the best.
     fit = (metres[:, _LONG_BONES, :2] * pixels[:, _LONG_BONES]).sum((1, 2))
     scales = fit / (pixels[:, _LONG_BONES] ** 2).sum((1, 2)).clip(min=1e-9)
     right, down = np.moveaxis(metres[..., :2] + scales[:, None, None] * pixels, 2, 0) / 2
     landmarks = np.stack([right, _DEPTH_GAIN * metres[..., 2], -down], 2)
     points = np.stack([landmarks[:, members].mean(1) for members in JOINTS.values()], 1)
-    seen = np.stack([sightings["visibility"][:, members].max(1) for members in JOINTS.values()], 1)
+    seen = np.stack([visibility[:, members].max(1) for members in JOINTS.values()], 1)
     # Behind a bench the hips are hidden, but the upper body still shows where the trunk ends.
     seen[:, 0] = seen[:, :2].max(1)
     points[:, 0] = 0  # without rounding noise, which would pass for movement

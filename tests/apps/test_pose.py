@@ -1,5 +1,7 @@
 """`VIDEO.pose` in the commands. Closed-form sightings stand in for the network."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sightings import BLUE, body, people_of, seen, show
 
 import harlab
 from harlab.apps.review.run import reviewing
+from harlab.datasets.computed import settings_of
 from harlab.kinematics.angles import joint_angles
 from harlab.kinematics.skeleton import Skeleton
 
@@ -54,6 +57,40 @@ def test_the_table_reads_back_as_each_persons_skeleton(two_people, harlab_cli, t
     assert "person" not in pd.read_csv(table)
     suit = write(tmp_path / "suit.csv", "time,pelvis_x\n0,1\n")
     assert "is not a table of poses" in harlab_cli("pose", video, "--out", suit)[2]
+
+
+def test_each_recording_has_its_own_person_and_tilt(two_people, tmp_path):
+    for name in ("r1", "r2"):
+        harlab.write_pose(
+            film(tmp_path / "p1" / name / "chest.mp4"), tmp_path / "p1" / name / "t.csv"
+        )
+    own = "{streams: {chest: {person: 2}, t: {person: 2}}}"
+    text = (
+        f"streams: {{chest: {{person: 1}}, chest.pose: {{tilt: 20}}}}\nrecordings: {{p1/r2: {own}}}"
+    )
+    write(tmp_path / "dataset.yaml", text)
+    dataset = harlab.open_dataset(tmp_path)
+    for stream in ("chest.pose", "t"):
+        assert [len(r.streams[stream].load().times) for r in dataset.recordings] == [60, 40]
+    hands = settings_of(dataset, "chest", ".objects", dataset.recordings[1])
+    assert (hands.person, hands.tilt) == (2, 20)
+    write(tmp_path / "dataset.yaml", "recordings: {p1/r2: {streams: {chets.pose: {person: 2}}}}")
+    with pytest.raises(harlab.HarlabError, match="chets"):
+        harlab.open_dataset(tmp_path)
+
+
+def test_a_long_skeleton_is_never_whole_in_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr("harlab.vision.people.ROWS_AT_ONCE", 512)
+    peaks = []
+    for frames in (2000, 12_000):
+        show(monkeypatch, people_of(seen(np.arange(frames) / 30)))
+        video = film(tmp_path / str(frames) / "phone.mp4")
+        stream = harlab.open_dataset(video).recordings[0].streams["phone.pose"]
+        tracemalloc.start()
+        signal = stream.load()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert len(signal.times) == 12_000 and peaks[1] - peaks[0] < signal.values.nbytes / 4
 
 
 def test_review_shows_the_figure_only_where_it_is_named(two_people, tmp_path):

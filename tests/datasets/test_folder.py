@@ -1,5 +1,5 @@
 import pytest
-from samples import write, write_ramps
+from samples import write, write_ramps, write_video
 
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError
@@ -71,3 +71,20 @@ def test_a_subject_without_a_recording_folder_is_not_dropped_in_silence(tmp_path
         path.rename(tmp_path / "p2" / path.name)
     with pytest.raises(HarlabError, match="p2 holds its files directly"):
         open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("beside", "text", "name"),
+    [
+        ("anna/Videos/Walk.mp4", "", "Walk/video"),
+        ("anna/Downloads/dataset.yaml", "objects: [box]", "Walk/video"),
+        ("anna/Downloads/dataset.yaml", "recordings: {anna/Downloads: {}}", "anna/Downloads"),
+        ("anna/Downloads/labels.csv", "start,end,label\n0,1,a", "anna/Downloads"),
+        ("ben/monday/Walk.mp4", "", "anna/Downloads"),
+        ("dataset.yaml", "version: 1", "anna/Downloads"),
+    ],
+)
+def test_a_video_is_named_after_its_folders_only_in_a_data_folder(tmp_path, beside, text, name):
+    write(tmp_path / beside, text)
+    video = write_video(tmp_path / "anna/Downloads/Walk.mp4", [0, 0.1], [0, 0])
+    assert [*map(str, open_dataset(video).recordings)] == [name]

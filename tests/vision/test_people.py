@@ -9,9 +9,18 @@ from harlab import HarlabError
 from harlab.kinematics.angles import joint_angles
 from harlab.kinematics.skeleton import Skeleton
 from harlab.movement.rula import Assumptions, rula
-from harlab.vision.pose import skeleton_of
+from harlab.recording import Signal
+from harlab.vision.pose import CHANNELS, SkeletonTrack
 
 TIMES = np.arange(120) / 30
+
+
+def skeleton_of(people, person, tilt=None):
+    track = SkeletonTrack(people, person, tilt)
+    values = np.vstack([track.values(block) for block in track.blocks])
+    return Signal(
+        track.times, values, CHANNELS, ("m",) * len(CHANNELS), "skeleton", up="z", scale=1
+    )
 
 
 def angles_of(*sightings, tilt=None):
@@ -106,3 +115,23 @@ def test_an_absence_is_a_gap():
     angles = angles_of(seen(TIMES), seen(TIMES + 8, track=1))
     is_seen = np.isfinite(angles["trunk_flexion"])
     assert is_seen[:118].all() and is_seen[242:].all() and not is_seen[122:238].any()
+
+
+@pytest.mark.parametrize("size", [7, 64])
+def test_people_hands_and_skeletons_do_not_depend_on_the_size_of_a_block(monkeypatch, size):
+    times = np.r_[TIMES, TIMES + 8]
+    bodies = np.array([body(60 - 60 * np.cos(np.pi * time)) for time in times])
+    bodies += np.random.default_rng(0).normal(0, 0.02, bodies.shape)
+    bodies[::21, 13] += 0.5
+    first = seen(times, bodies, size=220, track=(times > 5) * 2)
+    first["visibility"][50:70, 15] = 0
+    second = seen(TIMES[31:], x=650, track=1, colour=BLUE)
+
+    def results():
+        people = people_of(first, second)
+        return people.persons, people.hands(1)[1], skeleton_of(people, 1, tilt=0).values
+
+    whole = results()
+    monkeypatch.setattr("harlab.vision.people.ROWS_AT_ONCE", size)
+    for in_blocks, expected in zip(results(), whole, strict=True):
+        np.testing.assert_allclose(in_blocks, expected, atol=1e-5)

@@ -48,7 +48,7 @@ def find_objects(
         _check_replaceable(Path(out), overwrite)
     opened = open_dataset(data, dataset)
     jobs = [
-        (recording, video, _with_options(settings_of(opened, video.name, OBJECTS), video, search))
+        (recording, video, _settings(opened, recording, video, search))
         for recording, video in _videos_of(opened, stream)
     ]
     outliner = frozen.load(Segmenter, segmenter or SEGMENTER) if with_masks or segmenter else None
@@ -88,9 +88,10 @@ def _videos_of(dataset: Dataset, name: str | None) -> list[tuple[Recording, Stre
     return videos
 
 
-def _with_options(
-    settings: StreamDescription, video: Stream, options: dict[str, Any]
+def _settings(
+    dataset: Dataset, recording: Recording, video: Stream, options: dict[str, Any]
 ) -> StreamDescription:
+    settings = settings_of(dataset, video.name, OBJECTS, recording)
     values = (settings.objects.plain() if settings.objects else {}) | options
     if "names" not in values:
         raise HarlabError(

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from harlab.datasets.footage import Footage
+from harlab.io.media import Player
 from harlab.vision.people import People
 
 MOST_PEOPLE = 30
@@ -29,8 +30,8 @@ def sheet(everybody: People, paths: Sequence[Path]) -> Image.Image:
 
 
 def _portrait(everybody: People, footage: Footage, row: int) -> Image.Image:
-    time = float(everybody.sightings["time"][row])
-    picture = next(picture for shown, picture in footage.pictures(time) if shown >= time)
+    time = float(everybody.times[row])
+    picture = Player(footage.pictures, everybody.source).picture_at(time)
     image = Image.fromarray(picture.upright(*everybody.size))
     box = everybody.boxes(np.array([row]))[0] * np.tile(everybody.size, 2)
     height = max(8, box[3] - box[1])

@@ -13,9 +13,9 @@ from harlab.datasets.computed import POSE, on_clock_of, settings_of
 from harlab.errors import HarlabError, listing, unknown
 from harlab.files import check_replaceable, replacing
 from harlab.io.tables.columns import PERSON
-from harlab.recording import Dataset, Signal, Stream
+from harlab.recording import Dataset, Stream
 from harlab.vision.people import People, people_in
-from harlab.vision.pose import CHANNELS, skeleton_of
+from harlab.vision.pose import CHANNELS, SkeletonTrack
 
 _SECONDS_AT_ONCE = 60
 
@@ -45,10 +45,11 @@ def write_pose(
     check_replaceable(picture, b"\xff\xd8\xff", "a picture")
     opened = open_dataset(video, dataset)
     source = _video_in(opened, stream, video)
-    settings, everybody = settings_of(opened, source.name, POSE), people_in(source.files)
+    settings = settings_of(opened, source.name, POSE, opened.recordings[0])
+    everybody = people_in(source.files)
     everybody.rows_of(person)  # refuses nobody, and a number that nobody has
     numbers = [person] if person else everybody.numbers
-    skeletons = {number: skeleton_of(everybody, number, settings.tilt) for number in numbers}
+    skeletons = {number: SkeletonTrack(everybody, number, settings.tilt) for number in numbers}
     _write_table(out, skeletons, source)
     if has_several := len(everybody.numbers) > 1:
         with replacing(picture) as scratch:
@@ -82,31 +83,34 @@ def _video_in(opened: Dataset, name: str | None, path: str | Path) -> Stream:
     return streams[name]
 
 
-def _write_table(out: Path, skeletons: Mapping[int, Signal], video: Stream) -> None:
+def _write_table(out: Path, skeletons: Mapping[int, SkeletonTrack], video: Stream) -> None:
     """In order of time, and then of person."""
     clock = on_clock_of(video)
-    first = min(signal.times[0] for signal in skeletons.values())
-    last = max(signal.times[-1] for signal in skeletons.values())
+    first = min(track.times[0] for track in skeletons.values())
+    last = max(track.times[-1] for track in skeletons.values())
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         file.write(_header(len(skeletons) > 1))
         for start in range(int(first) - 1, int(last) + 1, _SECONDS_AT_ONCE):
             parts = []
-            for number, signal in skeletons.items():
-                rows = slice(*np.searchsorted(signal.times, [start, start + _SECONDS_AT_ONCE]))
-                part = pd.DataFrame(signal.values[rows].astype(float).round(4))
-                part.insert(0, "time", clock(signal.times[rows]).round(6))
+            for number, track in skeletons.items():
+                rows = slice(*np.searchsorted(track.times, [start, start + _SECONDS_AT_ONCE]))
+                if rows.start == rows.stop:
+                    continue
+                part = pd.DataFrame(track.values(rows).astype(float).round(4))
+                part.insert(0, "time", clock(track.times[rows]).round(6))
                 if len(skeletons) > 1:
                     part.insert(1, PERSON, number)
                 parts.append(part)
-            block = pd.concat(parts).sort_values("time", kind="stable")
-            block.to_csv(file, header=False, index=False, lineterminator="\n")
+            if parts:
+                block = pd.concat(parts).sort_values("time", kind="stable")
+                block.to_csv(file, header=False, index=False, lineterminator="\n")
 
 
 def _summary(everybody: People, video: Stream) -> pd.DataFrame:
     clock, summaries = on_clock_of(video), []
     for number in everybody.numbers:
         rows = everybody.rows_of(number)
-        first, last = clock(everybody.sightings["time"][rows[[0, -1]]])
+        first, last = clock(everybody.times[rows[[0, -1]]])
         across = np.median(everybody.boxes(rows[:: len(rows) // 200 + 1])[:, ::2].mean(1))
         summaries.append(
             {
