@@ -7,6 +7,7 @@ import numpy as np
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import SIDES
 
+_NEEDED = {"pelvis", "neck", *(f"{s}_{joint}" for s in SIDES for joint in ("hip", "knee", "ankle"))}
 _STRAIGHT_KNEE = np.cos(np.radians(40))
 _LEAST_STANDING_SHARE = 0.1
 _UPPER_BODY_SHARE = 0.3
@@ -19,8 +20,10 @@ def standing_axes(joints: Mapping[str, np.ndarray]) -> np.ndarray | None:
     """Unit vectors from the feet to the centre of mass, in the frames with two straight legs.
 
     Whoever stands has their weight above their feet, however far they stoop. None if there are
-    too few such frames.
+    too few such frames, or `joints` lacks a leg.
     """
+    if not joints.keys() >= _NEEDED:
+        return None
     ankles = [joints[f"{side}_ankle"] for side in SIDES]
     is_standing = np.isfinite(joints["neck"][:, 0])
     for side, ankle in zip(SIDES, ankles, strict=True):

@@ -16,7 +16,7 @@ from harlab.dsp.faults import duration
 from harlab.errors import listing
 from harlab.io.description import FILE_NAME, Description
 from harlab.io.sources import SOUND_TRACK
-from harlab.recording import Dataset, Interval, label_key, merge_intervals
+from harlab.recording import MODEL_LABELLED, Dataset, Interval, label_key, merge_intervals
 from harlab.report import figures
 
 Facts = Mapping[str, Any]
@@ -155,7 +155,8 @@ def _in_recording(recording: Facts) -> Iterator[Finding]:
     if late["start"] > early["start"] + early["duration"]:
         text = f"{late['name']} starts {late['start'] - early['start']:g} s after {early['name']}"
         yield "Clocks", f"{text}, and they never overlap. Check `timezone`, or run `harlab sync`"
-    if (columns := recording["label_columns"]) not in ([], ["text"]) and "label" not in columns:
+    columns = [name for name in recording["label_columns"] if name != MODEL_LABELLED]
+    if columns not in ([], ["text"]) and "label" not in columns:
         text = f"no column is called label. Choose with --label-column from {listing(columns)}"
         yield "Labels", text
 

@@ -266,6 +266,8 @@ def _one_stream(dataset: Dataset, name: str | None, medium: Medium) -> str:
         what, content = (
             ("with the narration", "sound") if medium == "audio" else ("to watch", "video")
         )
+        if not offered:
+            raise HarlabError(f"{dataset.name} has no stream with {content}.")
         raise HarlabError(
             f"Name the stream {what} in --stream; those with {content} are "
             f"{listing(sorted(offered))}."

@@ -50,6 +50,8 @@ def write_pose(
     everybody.rows_of(person)  # refuses nobody, and a number that nobody has
     numbers = [person] if person else everybody.numbers
     skeletons = {number: SkeletonTrack(everybody, number, settings.tilt) for number in numbers}
+    if out.exists():  # its picture would show other people than the new table
+        picture.unlink(missing_ok=True)
     _write_table(out, skeletons, source)
     if has_several := len(everybody.numbers) > 1:
         with replacing(picture) as scratch:
