@@ -40,9 +40,11 @@ def read_tracks(
         None if get_active_backend()[1] else min(MOST_THREADS, cpu_count(), len(recordings) or 1)
     )
     table_tracks = Parallel(workers, prefer="threads", return_as="generator")(jobs)
+    # All tables come first: joblib warns if a refusal leaves some of its results untaken.
+    tables = [read for _, read in zip(with_progress(streams, "Reading"), table_tracks, strict=True)]
     all_tracks: list[Tracks] = [
-        {name: tables.get(name) or track_of(by_name[name], preparations[name]) for name in by_name}
-        for by_name, tables in zip(with_progress(streams, "Reading"), table_tracks, strict=True)
+        {name: read.get(name) or track_of(by_name[name], preparations[name]) for name in by_name}
+        for by_name, read in zip(with_progress(streams, "Reading"), tables, strict=True)
     ]
     for recording, tracks in zip(recordings, all_tracks, strict=True):
         check_start_times(recording, {name: track.covered[0][0] for name, track in tracks.items()})

@@ -166,10 +166,13 @@ def _is_lone_video(path: Path, sources: RecordingSources, description: Descripti
             Path(description.label_folder), sources.subject, sources.name
         ).exists()
     )
-    namesakes = top.glob(f"*/*/{glob.escape(path.name)}")
-    return not (
-        is_described or has_labels or any(other.parents[1] != subject for other in namesakes)
-    )
+    return not (is_described or has_labels or _most_subjects_have(top, path))
+
+
+def _most_subjects_have(top: Path, video: Path) -> bool:
+    """Whether several of the folders in `top`, and most of them, have a video of that name."""
+    subjects = {path.parents[1].resolve() for path in top.glob(f"*/*/{glob.escape(video.name)}")}
+    return len(subjects) > 1 and len(subjects) > len(subfolders(top)) / 2
 
 
 def _with_labels_from_above(

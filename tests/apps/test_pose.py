@@ -8,7 +8,7 @@ import pytest
 from browser import chromium, window
 from review_client import Client, StandInAdvisor
 from samples import recording_of, write, write_video, write_waves
-from sightings import BLUE, body, people_of, seen, show
+from sightings import BLUE, LEGS, body, people_of, seen, show
 
 import harlab
 from harlab.apps.review.run import reviewing
@@ -77,6 +77,39 @@ def test_each_recording_has_its_own_person_and_tilt(two_people, tmp_path):
     write(tmp_path / "dataset.yaml", "recordings: {p1/r2: {streams: {chets.pose: {person: 2}}}}")
     with pytest.raises(harlab.HarlabError, match="chets"):
         harlab.open_dataset(tmp_path)
+
+
+def test_a_new_table_leaves_no_picture_of_other_people(two_people, monkeypatch, tmp_path):
+    picture = harlab.write_pose(film(tmp_path / "a.mp4"), tmp_path / "poses.csv").portraits
+    show(monkeypatch, people_of(seen(TIMES, rate=10)))
+    harlab.write_pose(film(tmp_path / "b.mp4"), tmp_path / "poses.csv")
+    assert picture and not picture.exists()
+
+
+def test_skill_screens_a_worker_whose_legs_are_never_seen(monkeypatch, tmp_path):
+    show(monkeypatch, people_of(seen(TIMES, REACH, hidden=LEGS, rate=10)))
+    run = harlab.assess_skill(film(tmp_path / "anna.mp4"), out=tmp_path / "run")
+    assert 2 <= run.metrics["workers"]["anna"]["worst_moments"][0]["at"] < 4
+    assert any("No standing legs" in note for note in run.metrics["notes"])
+
+
+def test_videos_with_and_without_legs_are_clustered_together(monkeypatch, tmp_path):
+    times, random = np.arange(400) / 10, np.random.default_rng(0)
+    bodies = np.array([body(100 * (time // 10 % 2)) for time in times])
+
+    def people_in(paths):
+        hidden = LEGS[2:] if paths[0].parent.name == "bench" else ()
+        noise = random.normal(0, 0.005, bodies.shape)
+        return people_of(seen(times, bodies + noise, hidden=hidden, rate=10))
+
+    show(monkeypatch, None)
+    monkeypatch.setattr("harlab.vision.people.people_in", people_in)
+    for name in ("a", "b", "bench"):
+        film(tmp_path / "data/p1" / name / "rgb.mp4", times)
+    harlab.cluster(tmp_path / "data", streams=["rgb.pose"], clusters=2, out=tmp_path / "run")
+    rows = pd.read_csv(tmp_path / "run/timeline.csv")
+    labels = [list(part.label) for _, part in rows.groupby("recording")]
+    assert len(labels[0]) == 4 and labels == [labels[0]] * 3
 
 
 def test_a_long_skeleton_is_never_whole_in_memory(monkeypatch, tmp_path):

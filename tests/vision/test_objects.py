@@ -163,6 +163,21 @@ def working(person, first):
     return squares
 
 
+def test_cluster_and_review_read_objects(owl, shown, harlab_cli, tmp_path):
+    site, named = tmp_path / "site", ("--streams", "chest.objects")
+    for day in range(3):
+        write_scene(site / f"p1/day{day}/chest.mp4", 20, working(0, day))
+    status, _, message = harlab_cli("cluster", site, *named)
+    assert status and "`objects: [screwdriver, box]`" in message
+    search = f"{{names: [red box, green cup], detector: {owl}, hands: detector}}"
+    write(site / "dataset.yaml", f"objects: {search}")
+    assert harlab_cli("cluster", site, *named, "--clusters", 2, "--out", tmp_path / "run")[0] == 0
+    rows = pd.read_csv(tmp_path / "run/timeline.csv").query("recording == 'day0'")
+    np.testing.assert_allclose(rows.start, [0, 5, 10, 15], atol=1)
+    status, moments, _ = harlab_cli("review", site, *named, "--list", 10)
+    assert status == 0 and "p1,day" in moments
+
+
 def test_a_model_learns_from_objects_and_keeps_its_search(owl, shown, harlab_cli, tmp_path):
     site, run, detector = tmp_path / "site", tmp_path / "run", tmp_path / "detector"
     shutil.copytree(owl, detector)

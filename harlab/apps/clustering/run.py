@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harlab.apps.clustering import space, states
+from harlab.apps.clustering.filmed import with_common_joints
 from harlab.apps.clustering.page import ClusterReport
 from harlab.apps.clustering.space import HOP, RATE, WINDOW, Space, Summary
 from harlab.data import corrections
@@ -25,6 +26,7 @@ from harlab.decoding.timeline import Decoder, TimelineRow
 from harlab.dsp.timing import grid_range
 from harlab.errors import HarlabError, listing
 from harlab.inference.predictor import Embedder
+from harlab.io.description import POSE
 from harlab.progress import with_progress
 from harlab.recording import MODEL_LABELLED, Dataset, Interval, Recording, Span
 from harlab.training import label_folder, run_folder
@@ -163,8 +165,15 @@ def _inputs(dataset: Dataset, streams: Sequence[str]) -> tuple[Sequence[InputSpe
     inputs, all_tracks = read_unlabelled(
         dataset, streams, RATE, VideoSettings(backbone=None), space.accelerometers
     )
-    spec = Spec(inputs=inputs, window=WINDOW, hop=HOP, run=1, classes=())
-    return inputs, corrections.corrected(dataset.recordings, all_tracks, spec)  # masks lost joints
+    others = tuple(stream for stream in inputs if not stream.name.endswith(POSE))
+    spec = Spec(inputs=others, window=WINDOW, hop=HOP, run=1, classes=())
+    all_tracks = corrections.corrected(dataset.recordings, all_tracks, spec)  # masks lost joints
+    read = []
+    for stream in inputs:
+        if stream not in others:
+            stream, all_tracks = with_common_joints(stream, all_tracks)
+        read.append(stream)
+    return read, all_tracks
 
 
 def _featured(

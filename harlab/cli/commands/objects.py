@@ -24,5 +24,7 @@ def run(**options: Any) -> None:
     from harlab.apps.objects.run import find_objects
     from harlab.cli import display
 
+    if names := options.get("names"):  # typed as in dataset.yaml, with commas
+        options["names"] = [name for text in names for name in text.split(",") if name.strip()]
     result = find_objects(**options)
     display.report([result.cells], result.notes, result.folder)

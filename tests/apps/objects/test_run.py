@@ -75,6 +75,10 @@ def test_the_page_charts_time_in_view_and_names_stay_text(find, tmp_path):
     assert "<img" not in page
 
 
+def test_names_may_be_typed_with_commas(find):
+    assert set(find("--names", "red box,", "dog,green cup").object) == {"red box", "green cup"}
+
+
 def test_a_video_without_the_objects_gives_an_empty_table(find):
     assert find("--names", "dog").empty
 
