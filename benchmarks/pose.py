@@ -82,6 +82,9 @@ def lag(options: Options) -> None:
     poses = {video: _skeleton(video, "rgb.pose") for video in _videos(TUNING)}
     for frames in range(9):
         _print_errors(f"lag {frames}", [_errors(*pair, frames) for pair in poses.items()])
+    truths = [_skeleton(video.parent, "skeleton").mirrored() for video in poses]
+    errors = [angles[VIDEO_LAG:] - angles[:-VIDEO_LAG] for angles in map(_arm_angles, truths)]
+    _print_errors(f"the Kinect against itself, {VIDEO_LAG} frames later", errors)
 
 
 @in_scratch

@@ -174,7 +174,11 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
         if isinstance(loaded, Signal):
             if preparation.filters and not loaded.events:
                 loaded = filtered(stream.name, loaded, preparation.filters, preparation.vocabulary)
-            return _write_signal(file, loaded, preparation.rate)
+            facts = _write_signal(file, loaded, preparation.rate)
+            if stream.video and isinstance(video := stream.video.load(), Video):
+                # The last frame that was searched lasts no longer than its video.
+                facts["covered"] = [(start, min(end, video.end)) for start, end in facts["covered"]]
+            return facts
         return _write_features(file, loaded, preparation, key)
 
     def build_skeleton(file: BinaryIO) -> Facts:

@@ -30,7 +30,7 @@ from harlab.vision.proposals import Proposals
 
 log = logging.getLogger(__name__)
 
-REVISION = 1
+REVISION = 2
 """Raise this with any change to the tracks or the channels."""
 ABSENT = {"present": 0, "x": 0.5, "y": 0.5, "size": 0, "hand_distance": 1}
 """Each object's channels, with their values while it is not in view."""

@@ -8,7 +8,9 @@ from samples import write
 from tiny_vision import see_colours, write_owl, write_scene
 
 import harlab
+from harlab.data.spec import Preparation
 from harlab.data.survey import survey_of
+from harlab.data.tracks import track_of
 from harlab.errors import HarlabError
 from harlab.nn.backbones.detection import Detector
 from harlab.vision import objects, people
@@ -146,6 +148,12 @@ def test_nothing_is_searched_unless_named_and_names_are_needed(
     write(tmp_path / "site/dataset.yaml", "objects: {names: [box], detector: /no/such/folder}")
     assert harlab_cli("inspect", tmp_path / "site")[0] == 0
     assert not shown
+
+
+def test_the_stream_ends_with_its_video(stream_of):
+    stream_of(more="hands: detector, rate: 0.3")
+    stream = harlab.open_dataset(stream_of.video).recordings[0].streams["chest.objects"]
+    assert track_of(stream, Preparation(rate=10)).covered == [(0, 8)]
 
 
 def test_a_copied_video_is_known_by_its_objects_stream(stream_of):

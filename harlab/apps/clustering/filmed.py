@@ -27,4 +27,4 @@ def with_common_joints(
     common = {
         key: tuple(compress(getattr(stream, key), is_common)) for key in ("channels", "units")
     }
-    return stream.model_copy(update=common), mended
+    return stream.model_copy(update=common), list(mended)

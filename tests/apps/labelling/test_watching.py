@@ -161,6 +161,19 @@ def test_refusals_come_before_any_request(watch, service, take, labels, options,
     assert not service.bodies
 
 
+def test_a_folder_without_video_is_refused_as_such(watch, service, take):
+    (take / "door.mp4").unlink()
+    write(take / "wrist.csv", "time,acc_x\n0,1\n1,2\n")
+    assert "site has no stream with video" in watch(*SERVER)
+
+
+def test_a_lone_videos_captions_are_found_again(harlab_cli, service, take, tmp_path):
+    video, out = take / "door.mp4", tmp_path / "seen"
+    assert harlab_cli("labels", "watch", video, "--out", out, *SERVER)[0] == 0
+    status, printed, _ = harlab_cli("inspect", video, "--dataset", out)
+    assert status == 0 and "4 spans cover 100%" in printed and "--label-column" not in printed
+
+
 @given(st.floats(0, 1e4), st.floats(0.01, 300), st.floats(0.5, 60))
 def test_stretches_cover_the_video_end_to_end(start, length, seconds):
     parts = stretches(start, start + length, seconds)
