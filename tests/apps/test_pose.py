@@ -1,15 +1,18 @@
 """`VIDEO.pose` in the commands. Closed-form sightings stand in for the network."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from browser import chromium, window
 from review_client import Client, StandInAdvisor
 from samples import recording_of, write, write_video, write_waves
-from sightings import BLUE, body, people_of, seen, show
+from sightings import BLUE, LEGS, body, people_of, seen, show
 
 import harlab
 from harlab.apps.review.run import reviewing
+from harlab.datasets.computed import settings_of
 from harlab.kinematics.angles import joint_angles
 from harlab.kinematics.skeleton import Skeleton
 
@@ -54,6 +57,73 @@ def test_the_table_reads_back_as_each_persons_skeleton(two_people, harlab_cli, t
     assert "person" not in pd.read_csv(table)
     suit = write(tmp_path / "suit.csv", "time,pelvis_x\n0,1\n")
     assert "is not a table of poses" in harlab_cli("pose", video, "--out", suit)[2]
+
+
+def test_each_recording_has_its_own_person_and_tilt(two_people, tmp_path):
+    for name in ("r1", "r2"):
+        harlab.write_pose(
+            film(tmp_path / "p1" / name / "chest.mp4"), tmp_path / "p1" / name / "t.csv"
+        )
+    own = "{streams: {chest: {person: 2}, t: {person: 2}}}"
+    text = (
+        f"streams: {{chest: {{person: 1}}, chest.pose: {{tilt: 20}}}}\nrecordings: {{p1/r2: {own}}}"
+    )
+    write(tmp_path / "dataset.yaml", text)
+    dataset = harlab.open_dataset(tmp_path)
+    for stream in ("chest.pose", "t"):
+        assert [len(r.streams[stream].load().times) for r in dataset.recordings] == [60, 40]
+    hands = settings_of(dataset, "chest", ".objects", dataset.recordings[1])
+    assert (hands.person, hands.tilt) == (2, 20)
+    write(tmp_path / "dataset.yaml", "recordings: {p1/r2: {streams: {chets.pose: {person: 2}}}}")
+    with pytest.raises(harlab.HarlabError, match="chets"):
+        harlab.open_dataset(tmp_path)
+
+
+def test_a_new_table_leaves_no_picture_of_other_people(two_people, monkeypatch, tmp_path):
+    picture = harlab.write_pose(film(tmp_path / "a.mp4"), tmp_path / "poses.csv").portraits
+    show(monkeypatch, people_of(seen(TIMES, rate=10)))
+    harlab.write_pose(film(tmp_path / "b.mp4"), tmp_path / "poses.csv")
+    assert picture and not picture.exists()
+
+
+def test_skill_screens_a_worker_whose_legs_are_never_seen(monkeypatch, tmp_path):
+    show(monkeypatch, people_of(seen(TIMES, REACH, hidden=LEGS, rate=10)))
+    run = harlab.assess_skill(film(tmp_path / "anna.mp4"), out=tmp_path / "run")
+    assert 2 <= run.metrics["workers"]["anna"]["worst_moments"][0]["at"] < 4
+    assert any("No standing legs" in note for note in run.metrics["notes"])
+
+
+def test_videos_with_and_without_legs_are_clustered_together(monkeypatch, tmp_path):
+    times, random = np.arange(400) / 10, np.random.default_rng(0)
+    bodies = np.array([body(100 * (time // 10 % 2)) for time in times])
+
+    def people_in(paths):
+        hidden = LEGS[2:] if paths[0].parent.name == "bench" else ()
+        noise = random.normal(0, 0.005, bodies.shape)
+        return people_of(seen(times, bodies + noise, hidden=hidden, rate=10))
+
+    show(monkeypatch, None)
+    monkeypatch.setattr("harlab.vision.people.people_in", people_in)
+    for name in ("a", "b", "bench"):
+        film(tmp_path / "data/p1" / name / "rgb.mp4", times)
+    harlab.cluster(tmp_path / "data", streams=["rgb.pose"], clusters=2, out=tmp_path / "run")
+    rows = pd.read_csv(tmp_path / "run/timeline.csv")
+    labels = [list(part.label) for _, part in rows.groupby("recording")]
+    assert len(labels[0]) == 4 and labels == [labels[0]] * 3
+
+
+def test_a_long_skeleton_is_never_whole_in_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr("harlab.vision.people.ROWS_AT_ONCE", 512)
+    peaks = []
+    for frames in (2000, 12_000):
+        show(monkeypatch, people_of(seen(np.arange(frames) / 30)))
+        video = film(tmp_path / str(frames) / "phone.mp4")
+        stream = harlab.open_dataset(video).recordings[0].streams["phone.pose"]
+        tracemalloc.start()
+        signal = stream.load()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert len(signal.times) == 12_000 and peaks[1] - peaks[0] < signal.values.nbytes / 4
 
 
 def test_review_shows_the_figure_only_where_it_is_named(two_people, tmp_path):

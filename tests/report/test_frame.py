@@ -15,8 +15,9 @@ from pages import (
 )
 from playwright.sync_api import expect
 
+from harlab.apps.synthesis.figures import real_against_synthetic
 from harlab.recording import Segment
-from harlab.report import figures
+from harlab.report import figures, learning
 from harlab.report.figures import Trace, View
 from harlab.report.page import Choices, Link, render, sections
 
@@ -54,8 +55,12 @@ def pages(tmp_path_factory):
         "Recording": timelines,
         "Again": timelines,
         "Confusion": figures.confusion(STEPS, np.eye(20).tolist()),
-        "Attention": figures.attention({"model": {f"epoch {n}": [[1, 0]] for n in range(3)}}),
+        "Attention": learning.attention({"model": {f"epoch {n}": [[1, 0]] for n in range(3)}}),
     }
+    rows = {"real": (np.sin(np.arange(120.0)).reshape(60, 2), np.arange(60) % 6)}
+    spectra = {"real": (np.arange(3), np.ones((3, 2)))}
+    boxes = [*real_against_synthetic(rows, spectra, ["x", "y"], STEPS[:6]).values()][1]
+    parts["Boxes"] = boxes
     facts = {"Data": "/a/very/long/path" * 6}
     texts = {"sections": sections("t", facts, [], parts), "report": render("t", facts, [], views)}
     for name, text in texts.items():
@@ -107,6 +112,7 @@ def test_a_phone_shows_everything_and_a_swipe_on_a_chart_scrolls(browser, pages,
 
 def test_a_finger_zooms_by_the_buttons_and_scrolls_a_wide_plot(browser, pages):
     with opened(browser, pages["sections"], PHONE) as tab:
+        expect(tab.get_by_text("double-click").first).to_be_hidden()
         tab.get_by_label("Zoom in").first.tap()
         assert time_shown(tab) == pytest.approx([25, 75], abs=1)
         wide = tab.locator(".viewport:has(#part5)")
@@ -119,7 +125,7 @@ def test_keys_zoom_and_move_in_time_and_a_narrower_window_keeps_the_view(browser
     with opened(browser, pages["sections"]) as tab:
         assert keyboard_faults(tab) == layout_faults(tab) == []
         expect(tab.get_by_text("+ and − zoom").first).to_be_visible()  # noqa: RUF001
-        tab.locator("#part3").focus()
+        tab.locator("#part3 .nsewdrag").first.click()
         for keys, expected in [
             (["+"], [25, 75]),
             (["ArrowRight"], [37.5, 87.5]),

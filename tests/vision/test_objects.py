@@ -8,7 +8,9 @@ from samples import write
 from tiny_vision import see_colours, write_owl, write_scene
 
 import harlab
+from harlab.data.spec import Preparation
 from harlab.data.survey import survey_of
+from harlab.data.tracks import track_of
 from harlab.errors import HarlabError
 from harlab.nn.backbones.detection import Detector
 from harlab.vision import objects, people
@@ -148,6 +150,12 @@ def test_nothing_is_searched_unless_named_and_names_are_needed(
     assert not shown
 
 
+def test_the_stream_ends_with_its_video(stream_of):
+    stream_of(more="hands: detector, rate: 0.3")
+    stream = harlab.open_dataset(stream_of.video).recordings[0].streams["chest.objects"]
+    assert track_of(stream, Preparation(rate=10)).covered == [(0, 8)]
+
+
 def test_a_copied_video_is_known_by_its_objects_stream(stream_of):
     streams = harlab.open_dataset(stream_of.video).recordings[0].streams
     assert survey_of(streams["chest.objects"]).digest == survey_of(streams["chest"]).digest
@@ -161,6 +169,21 @@ def working(person, first):
         return [box, cup, ("hand", *[box, cup][int(second // 5 + first) % 2][1:])]
 
     return squares
+
+
+def test_cluster_and_review_read_objects(owl, shown, harlab_cli, tmp_path):
+    site, named = tmp_path / "site", ("--streams", "chest.objects")
+    for day in range(3):
+        write_scene(site / f"p1/day{day}/chest.mp4", 20, working(0, day))
+    status, _, message = harlab_cli("cluster", site, *named)
+    assert status and "`objects: [screwdriver, box]`" in message
+    search = f"{{names: [red box, green cup], detector: {owl}, hands: detector}}"
+    write(site / "dataset.yaml", f"objects: {search}")
+    assert harlab_cli("cluster", site, *named, "--clusters", 2, "--out", tmp_path / "run")[0] == 0
+    rows = pd.read_csv(tmp_path / "run/timeline.csv").query("recording == 'day0'")
+    np.testing.assert_allclose(rows.start, [0, 5, 10, 15], atol=1)
+    status, moments, _ = harlab_cli("review", site, *named, "--list", 10)
+    assert status == 0 and "p1,day" in moments
 
 
 def test_a_model_learns_from_objects_and_keeps_its_search(owl, shown, harlab_cli, tmp_path):
