@@ -137,6 +137,8 @@ class Stream:
     """Of `chest.objects`: what `dataset.yaml` says to look for."""
     searching: "Callable[[SettledSearch], Stream] | None" = None
     """Of `chest.objects`: the stream that a model's own search gives."""
+    pieces: Callable[[], Iterator[Signal]] | None = None
+    """The rows of `load`, in several signals where a long table can be read a piece at a time."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from harlab.io.description import (
     TimeDescription,
 )
 from harlab.io.sources import SOUND_TRACK, LabelSource, MediaSource, RecordingSources, SensorSource
+from harlab.io.tables.pieces import NotPlain
 from harlab.io.tables.sensors import Samples, SensorReader
 from harlab.io.tables.units import kind_of, resolve_units, without_lost_joints
 from harlab.recording import Audio, Recording, Signal, Span, Stream, Video, label_key
@@ -188,7 +189,25 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     for name in entry.streams.keys() & settings.keys():
         settings[name] = settings[name].model_copy(update=description.view_in(full_name, name))
 
+    @cache
+    def extent_in_pieces(name: str) -> Extent | None:
+        """None for a table that has to be read as a whole."""
+        if not (read := tables[name].pieces):
+            return None
+        try:
+            ends = [
+                replace(piece.instants, ns=piece.instants.ns[[0, -1]])
+                for piece in read(settings[name], timezone)
+            ]
+        except NotPlain:
+            return None
+        return Extent.of(
+            tables[name].paths[0], replace(ends[0], ns=np.append(ends[0].ns, ends[-1].ns))
+        )
+
     def extent(name: str) -> Extent:
+        if name in tables and (known := extent_in_pieces(name)):
+            return known
         if name in tables:
             read = tables[name].as_written or tables[name].read  # converting leaves the times
             samples = read(settings[name], timezone)
@@ -209,6 +228,16 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
         times = clock.stream_seconds(name, path, samples.instants)
         signal = _signal(name, path, samples, times, settings[name])
         return replace(signal, kind="sensor") if name in parents else signal
+
+    def load_in_pieces(name: str) -> Iterator[Signal]:
+        source, stated = tables[name], settings[name]
+        if not source.pieces or not extent_in_pieces(name):
+            yield load(name, source.read, stated)
+            return
+        for samples in source.pieces(stated, timezone):
+            times = clock.corrected(name, samples.instants.ns)
+            signal = _signal(name, source.paths[0], samples, times, stated)
+            yield replace(signal, kind="sensor") if name in parents else signal
 
     def load_as_written(name: str, read: SensorReader) -> Signal:
         return load(name, read, AsWritten.model_construct(**dict(settings[name])))
@@ -250,6 +279,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             stream_key,
             partial(load, name, source.read, stated),
             extra=source.extra,
+            pieces=partial(load_in_pieces, name),
             files=() if source.in_memory else source.paths,
             as_written=Stream(
                 name,

@@ -1,12 +1,13 @@
 """The files of each recording, as a layout lists them, with the functions that read them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harlab.io import media
 from harlab.io.annotations.labels import LabelReader
-from harlab.io.tables.sensors import SensorReader
+from harlab.io.description import StreamDescription
+from harlab.io.tables.sensors import Samples, SensorReader
 from harlab.recording import Dataset
 
 SOUND_TRACK = ".audio"
@@ -23,6 +24,8 @@ class SensorSource:
     """There is no file, and `paths` only name the table in messages."""
     as_written: SensorReader | None = None
     """Reads the file as a plain table, where `read` converts it. Models of 0.2.0 learnt on that."""
+    pieces: Callable[[StreamDescription, str | None], Iterator[Samples]] | None = None
+    """Reads a long table a piece at a time, or raises `NotPlain`."""
 
 
 @dataclass(frozen=True)

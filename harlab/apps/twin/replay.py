@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -29,9 +30,11 @@ _ROWS_AT_ONCE, _ROWS_FOR_AXES = 1024, 6000
 class _Tape:
     """A signal's rows in a temporary file, so that a long recording does not stay in memory."""
 
-    def __init__(self, signal: Signal) -> None:
-        self._row = np.dtype([("time", float), ("values", np.float32, (len(signal.channels),))])
+    def __init__(self, width: int) -> None:
+        self._row = np.dtype([("time", float), ("values", np.float32, (width,))])
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 (`Replay.close` closes it)
+
+    def append(self, signal: Signal) -> None:
         for first in range(0, len(signal.times), _ROWS_AT_ONCE):
             times, values = signal.times[first:], signal.values[first:]
             rows = np.empty(min(len(times), _ROWS_AT_ONCE), self._row)
@@ -103,7 +106,9 @@ class Replay(Source):
             raise HarlabError(f"{recording} has no sensor, skeleton or video for the twin.")
 
     def _add(self, name: str, recording: Recording) -> None:
-        signal = recording.streams[name].load()
+        stream = recording.streams[name]
+        pieces = stream.pieces() if stream.pieces else iter([stream.load()])
+        signal = next(pieces)
         if not isinstance(signal, Signal) or signal.events or signal.kind == "objects":
             return
         if signal.kind == "skeleton" and not self.axes:
@@ -114,8 +119,11 @@ class Replay(Source):
                 self.axes = Skeleton.of(start).axes
             except HarlabError as error:  # the twin tries again on later rows, and says so
                 log.debug("%s", error)
-        self._tapes[name] = _Tape(signal)
+        self._tapes[name] = tape = _Tape(len(signal.channels))
         self.streams[name] = replace(signal, times=np.empty(0), values=signal.values[:0].copy())
+        for piece in chain([signal], pieces):
+            assert isinstance(piece, Signal)
+            tape.append(piece)
 
     def _add_a_pose(self, recording: Recording, names: Sequence[str]) -> None:
         """Without another skeleton, that of the first video."""

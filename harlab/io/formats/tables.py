@@ -10,7 +10,7 @@ from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.devices import GENERIC
 from harlab.io.formats.base import Format, Preview, Sources
 from harlab.io.sources import LabelSource, SensorSource
-from harlab.io.tables import chunks, table
+from harlab.io.tables import chunks, pieces, table
 from harlab.io.tables.sensors import time_column
 
 
@@ -29,7 +29,10 @@ def has_column(file: Preview, names: tuple[str, ...]) -> bool:
 
 def _sources(files: Sequence[Preview], name: str) -> Sources:
     paths = tuple(file.path for file in files)
-    streams = {name: SensorSource(paths, partial(chunks.read_chunks, paths, name))}
+    in_pieces = partial(pieces.read_pieces, paths[0], name) if len(paths) == 1 else None
+    streams = {
+        name: SensorSource(paths, partial(chunks.read_chunks, paths, name), pieces=in_pieces)
+    }
     if not has_column(files[0], LABEL_COLUMNS):
         return Sources(streams)
     return Sources(

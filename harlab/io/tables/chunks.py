@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from harlab.errors import HarlabError, listing
+from harlab.io import archives
 from harlab.io.annotations.labels import NO_LABELS, Labels, labels_of_rows
 from harlab.io.description import StreamDescription
 from harlab.io.tables.sensors import Samples, SensorTable
@@ -19,7 +20,9 @@ def are_consecutive(paths: Sequence[Path], stream: str, settings: StreamDescript
     columns = set()
     for path in paths:
         try:
-            table = SensorTable.read(path, stream, settings, ends_only=True)
+            is_text = archives.suffix_of(path) not in (".parquet", ".xlsx")
+            ends = archives.both_ends(path) if is_text else None
+            table = SensorTable.read(path, stream, settings, ends)
             ns = table.instants(stream, settings, None).ns
         except HarlabError:  # it is reported when the file is read
             return False

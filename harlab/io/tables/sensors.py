@@ -64,8 +64,9 @@ class SensorTable:
 
     @classmethod
     def read(
-        cls, path: Path, stream: str, settings: StreamDescription, ends_only: bool = False
+        cls, path: Path, stream: str, settings: StreamDescription, part: bytes | None = None
     ) -> "SensorTable":
+        """`part` is some of a text file's lines with its header, to be read in its place."""
         head, template = head_of(path), yaml_template(stream)
         device = devices.describe_device(path, head)
         if settings.names and not device.header:
@@ -97,7 +98,7 @@ class SensorTable:
             f"{template.format('rate: 50')}.",
             as_text={*LABEL_COLUMNS, *SUBJECTS, *RECORDINGS},
             header=header,
-            ends_only=ends_only,
+            part=part,
             encoding=settings.encoding,
         )
         described = {stated_time, *(split_header(name)[0] for name in settings.columns or ())}

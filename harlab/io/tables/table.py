@@ -165,13 +165,13 @@ def read_table(
     *,
     as_text: bool | Collection[str] = False,
     header: Sequence[str] | None = None,
-    ends_only: bool = False,
+    part: bytes | None = None,
     encoding: str | None = None,
 ) -> Table:
     """Read from the first line whose tidy names satisfy `is_header`; `expected` describes those.
 
     `as_text` is for all columns or for those it names. With `header`, whatever stands above
-    the rows is a title. With `ends_only`, the middle of a long file may be left out.
+    the rows is a title. A `part` of a text file's lines is read in place of them all.
     """
     separator = ""
     try:
@@ -182,7 +182,7 @@ def read_table(
                 raise _no_header(path, expected, header)
         else:
             content, skipped, separator, header = _locate_header(
-                path, is_header, expected, header, ends_only, encoding
+                path, is_header, expected, header, part, encoding
             )
             is_text = [
                 as_text if isinstance(as_text, bool) else split_header(cell)[0] in as_text
@@ -265,15 +265,14 @@ def _locate_header(
     is_header: Callable[[list[str]], bool],
     expected: str,
     header: Sequence[str] | None,
-    ends_only: bool,
+    part: bytes | None,
     encoding: str | None,
 ) -> tuple[bytes, int, str, Sequence[str]]:
     """The text in UTF-8, the lines before its first row, its separator and its header."""
     if archives.suffix_of(path) == ".xlsx":
         sheets = workbooks.sheets_as_tsv(path)
     else:
-        read = archives.both_ends if ends_only else archives.read_bytes
-        sheets = iter([as_utf8(path, read(path), encoding)])
+        sheets = iter([as_utf8(path, part or archives.read_bytes(path), encoding)])
     widest: list[str] = []
     for content in sheets:  # the first sheet that has such a table
         lines = top_lines(path, content)
