@@ -7,7 +7,7 @@ import pytest
 from browser import chromium, window
 from review_client import review_of
 from review_page import Tab
-from samples import write, write_video
+from samples import write, write_ramps, write_video
 
 CLOCKS = """
 recordings:
@@ -20,6 +20,16 @@ recordings:
 def browser():
     with chromium() as launched:
         yield launched
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_ramps(tmp_path / "data", people=3, seconds=20)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "labels"
 
 
 @pytest.fixture(scope="session")

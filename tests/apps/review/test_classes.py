@@ -5,22 +5,12 @@ import pandas as pd
 import pytest
 import yaml
 from review_client import labels_as_fit_reads, review_of
-from samples import write, write_ramps
+from samples import write
 
 from harlab.apps.review import folder
 from harlab.apps.review.store import LabelStore
 from harlab.data.label_checks import label_problems
 from harlab.datasets import open_dataset
-
-
-@pytest.fixture
-def data(tmp_path):
-    return write_ramps(tmp_path / "data", people=3, seconds=20)
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "labels"
 
 
 def test_a_restart_keeps_the_revision_and_the_order_of_the_classes(data, out):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from review_client import SENSOR, TIME, as_fit_reads, labels_as_fit_reads, review_of, snapshot
-from samples import write, write_ramps
+from samples import write
 
 from harlab import HarlabError, WindowDataModule
 from harlab.apps.review import folder
@@ -11,16 +11,6 @@ from harlab.recording import Span
 from harlab.training import label_folder
 
 EPOCH = 1_710_513_000
-
-
-@pytest.fixture
-def data(tmp_path):
-    return write_ramps(tmp_path / "data", people=3, seconds=20)
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "labels"
 
 
 def hapt(root):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from review_client import as_fit_reads, labels_as_fit_reads, review_of, snapshot
-from samples import write, write_ramps
+from samples import write
 
 from harlab import HarlabError
 from harlab.apps.review import folder, spans
@@ -14,16 +14,6 @@ from harlab.apps.review.store import LabelStore
 from harlab.data.label_checks import label_problems
 from harlab.datasets import open_dataset
 from harlab.recording import Span
-
-
-@pytest.fixture
-def data(tmp_path):
-    return write_ramps(tmp_path / "data", people=3, seconds=20)
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "labels"
 
 
 def test_an_edit_reaches_fit_and_the_advisor_and_leaves_the_data_untouched(data, out):
