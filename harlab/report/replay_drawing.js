@@ -72,7 +72,7 @@ function drawSpans(context, x, { entry, span: chosen, from, to }) {
     context.fillRect(left, 0, Math.max(1, right - left - 1), 22);
     Object.assign(context, { globalAlpha: 1, fillStyle: INK });
     if (context.measureText(span.label).width < right - left - 6) context.fillText(span.label, left + 4, 16);
-    (span.repetitions ?? []).forEach(([start, end], index) => {
+    span.repetitions.forEach(([start, end], index) => {
       const room = x(end) - x(start);
       if (room < 3) return;
       line(context, [[x(start), 36], [x(start), 25], [x(end), 25], [x(end), 36]], "#52606d", 1);
@@ -124,7 +124,7 @@ function showCaptions({ entry, span, moment, time, curve }) {
   el("why").textContent = moment?.says ?? "";
   el("says").textContent = span ? `${isInSpan ? "This" : "Last"} span, ${span.label}: ${span.says}` : "Between activities";
   el("says").hidden = !entry.spans.length;
-  const repetition = (isInSpan && span.repetitions?.findLastIndex(([start, end]) => within(time, start, end)) + 1) || 0;
+  const repetition = (isInSpan && span.repetitions.findLastIndex(([start, end]) => within(time, start, end)) + 1) || 0;
   el("now").textContent = [
     `${time.toFixed(1)} s`,
     span && !isInSpan && "between activities",

@@ -16,6 +16,7 @@ from harlab.movement.body_parts import Sensor, sensors_in
 from harlab.movement.cycles import Step
 from harlab.movement.measures import MIN_COVERAGE, Measurement, measure
 from harlab.movement.motion import RATE, motion_of
+from harlab.movement.repetitions import muscle_use_frames
 from harlab.movement.time_use import TIME_USES, TimeUseLabels
 from harlab.recording import (
     MARKS,
@@ -107,7 +108,8 @@ def analyse(
         )
         angles = {name: curve for (name, kind), curve in motion.curves.items() if kind == "angle"}
         analysis.angles = {name: _spread(curve) for name, curve in angles.items()}
-        if posture := rula.rula(motion.skeleton, angles, assumptions):
+        repeated = muscle_use_frames(motion, [m.repetitions for m in measurements])
+        if posture := rula.rula(motion.skeleton, angles, assumptions, repeated):
             scores = posture.scores
             analysis.rula_seconds = np.bincount(scores, minlength=8) / RATE
             analysis.worst_moments = [

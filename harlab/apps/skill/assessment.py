@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harlab.apps.skill import repetitions
 from harlab.apps.skill.analysis import Analysis
 from harlab.apps.skill.contrasts import MAX_LEVELS, contrasts
 from harlab.apps.skill.time_lost import reference_durations
@@ -85,6 +86,7 @@ class Assessment:
         self.spans = (
             spans.join(self.scores.spans)
             .join(overall)
+            .join(repetitions.span_columns(self.measurements))
             .assign(scored=is_scored, activity=spans.label.map(label_key))
         )
         self.spans["note"] = self.spans.note.fillna(reasons)

@@ -44,6 +44,8 @@ HINTS = {
     "to watch the slowest worker.",
     "Worst postures": f"Each worker's three worst. Press a moment to watch it. {SCREENING}",
     "All scores": "Every worker and activity, lowest score first.",
+    "Repetitions": "Movements that repeat within one span, such as the turns of a screwdriver. "
+    "Press an activity to watch them counted.",
     "Time": "Each worker's share of the recorded time.",
     "Activities": "Means over each worker's spans.",
     "Briskness by body part": "The mean acceleration of each body part. Further right, it speeds "
@@ -68,6 +70,12 @@ _TERMS = {
     "RULA, 1 to 7": RULA_SCALE,
     "highest part scores": "The body parts that RULA scores highest; 1 is a neutral position. The "
     "upper arm, neck and trunk go up to 6, the wrist to 4, the lower arm to 3 and the legs to 2.",
+    "counted spans": "The spans in which a movement repeats. The others get no count.",
+    "repetitions": "How many those spans hold in all.",
+    "a minute": "The tempo: repetitions a minute, without breaks.",
+    "tempo spread": "How much the time of a repetition varies within a span. 5% is very even.",
+    "slowing": "How much longer a span's last repetition takes than its first, by the trend. It "
+    "may show tiring; a minus means speeding up. It needs five repetitions.",
     "active": "Any labelled work.",
     "idle": "Waiting and rest.",
     "tool care": "Sharpening, changing or maintaining a tool.",

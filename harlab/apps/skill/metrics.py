@@ -9,6 +9,7 @@ import pandas as pd
 
 from harlab.apps.skill.analysis import Analysis
 from harlab.apps.skill.assessment import Assessment
+from harlab.apps.skill.repetitions import TEMPO
 from harlab.apps.skill.time_lost import ranked_steps
 from harlab.movement import cycles, rula
 from harlab.movement.differences import Difference
@@ -126,6 +127,7 @@ def _activity(assessment: Assessment, spans: pd.DataFrame) -> dict[str, Any]:
     differences = assessment.scores.differences.get(key, [])
     playable = spans.loc[[row for row in spans.index if assessment.analysis_of_row[row].can_play]]
     by_typical_time = (playable.duration - spans.duration.mean()).abs().sort_values(kind="stable")
+    counted = spans.dropna(subset="repetitions")
     return {
         "spans": len(spans),
         **{name: _rounded(spans[name].mean()) for name in ("score", *OVERALL)},
@@ -134,11 +136,17 @@ def _activity(assessment: Assessment, spans: pd.DataFrame) -> dict[str, Any]:
         "longer_by": _rounded(spans.duration.mean() - spans.reference_duration.mean()),
         "every": _rounded(periods.mean()),
         "every_deviation": _rounded(periods.std()),
+        "counted_spans": len(counted),
+        "repetitions": int(counted.repetitions.sum()) if len(counted) else None,
+        **{name: _rounded(counted[name].mean()) for name in TEMPO},
         "differences": assessment.sentences(differences, list(spans.index)),
         "differing_measures": [difference.measure for difference in differences],
         "reason": reason,
         "example": _first(_by_fit_to_advice(assessment, playable, differences)),
         "typical_span": _first(playable.loc[by_typical_time.index]),
+        "most_repeated_span": _first(
+            counted.sort_values("repetitions", ascending=False, kind="stable")
+        ),
     }
 
 

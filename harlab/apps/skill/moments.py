@@ -91,6 +91,10 @@ def of_time_lost(worker: str, label: str, activity: Mapping[str, Any]) -> Moment
     return of_span("time", worker, span, f"the time for {label}", f"{says}.")
 
 
+def of_repetitions(worker: str, label: str, activity: Mapping[str, Any]) -> Moment:
+    return of_span("count", worker, activity["most_repeated_span"], f"the repetitions of {label}")
+
+
 def of_posture(worker: str, posture: Mapping[str, Any]) -> Moment:
     at, level = posture["at"], posture["rula"]
     says = f"At {at:.1f} s, {rula_in_words(level)}. The highest part scores: {posture['causes']}."

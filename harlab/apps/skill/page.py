@@ -113,7 +113,7 @@ def render(
 ) -> tuple[str, dict[str, Filmed]]:
     """The page, and the videos that it plays, by their place in the run folder.
 
-    `warnings` stand at the top, and the assessment's notes at the end.
+    Of the notes in `metrics`, the `warnings` stand at the top, and the others at the end.
     """
     meanings = {heading: meanings_of(heading, cells[0]) for heading, cells in tables.items()}
     parts: dict[str, Any] = {
@@ -148,6 +148,7 @@ def render(
         )
     if metrics["cycle_step"]:
         facts["A cycle begins with"] = metrics["cycle_step"]
+    closing_notes = [note for note in metrics["notes"] if note not in warnings]
     page = sections(
         title,
         facts,
@@ -159,6 +160,6 @@ def render(
         headlines=_headlines(metrics, tables),
         opening={heading: tables[heading] for heading in _OPENING if heading in tables},
         player=player,
-        closing_notes=[*assessment.notes, *[_NO_SKELETON] * (not bands)],
+        closing_notes=closing_notes if bands else [*closing_notes, _NO_SKELETON],
     )
     return page, copies

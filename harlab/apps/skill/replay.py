@@ -24,7 +24,7 @@ REPLAY_BYTES = 8_500_000
 """The size of all clips before base64 encoding. This keeps the page below 20 MB."""
 MAX_RECORDINGS = 200
 """Further ones are only in the replay if the page links to them."""
-_SPAN_BYTES = 300
+_SPAN_BYTES, _REPETITION_BYTES = 300, 15
 _LONGEST_SPAN, _AROUND_AN_INSTANT, _MARGIN = 60, 5, 1
 """Seconds. An instant is played with its span, unless that is longer than this."""
 
@@ -46,8 +46,11 @@ class Entry(NamedTuple):
         return not self.excerpt or self.excerpt[0] <= start <= end <= self.excerpt[1]
 
     def nbytes(self, step: int) -> int:
-        spans = sum(self.holds(span.start, span.end) for span in self.analysis.spans)
-        return self.clip(step).nbytes + _SPAN_BYTES * spans
+        return self.clip(step).nbytes + sum(
+            _SPAN_BYTES + _REPETITION_BYTES * (m.repetitions.count if m.repetitions else 0)
+            for span, m in zip(self.analysis.spans, self.analysis.measurements, strict=True)
+            if self.holds(span.start, span.end)
+        )
 
 
 def _played(moment: Moment, analysis: Analysis) -> Interval:
@@ -139,7 +142,10 @@ def _span(assessment: Assessment, row: SpanRow) -> dict[str, Any]:
         says = f"No score: {row.note}."
     else:
         says = f"Score {score_in_words(row.score)}. {row.note or 'No single measure stands out.'}"
+    if repetitions := assessment.measurements[row.Index].repetitions:
+        says += f" It has {repetitions.count} repetitions, at {row.per_minute:.1f} a minute."
     return {
+        "repetitions": repetitions.intervals.round(2).tolist() if repetitions else [],
         "start": round(row.start, 3),
         "end": round(row.end, 3),
         "label": row.label,

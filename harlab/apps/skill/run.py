@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from harlab.apps.skill import video
+from harlab.apps.skill import repetitions, video
 from harlab.apps.skill.analysis import analyse
 from harlab.apps.skill.assessment import Assessment
 from harlab.apps.skill.metrics import metrics_of
@@ -26,7 +26,14 @@ from harlab.recording import MODEL_LABELLED, Recording, Signal, Span, label_key
 from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 
-_FILES = ("scores.csv", "spans.csv", "comparisons.csv", FILE_NAME, video.FOLDER)
+_FILES = (
+    "scores.csv",
+    "spans.csv",
+    "comparisons.csv",
+    repetitions.FILE_NAME,
+    FILE_NAME,
+    video.FOLDER,
+)
 _NO_WORK = (
     "No work is labelled, so there are postures but no scores. For those, add a labels.csv, or "
     "give --model a checkpoint that finds the activities."
@@ -122,7 +129,6 @@ def assess_skill(
             )
         )
     check_labels(source, extents)
-    notes += finder.problems
     if not any(analysis.spans for analysis in analyses):
         if checkpoint:
             raise HarlabError(
@@ -148,15 +154,17 @@ def assess_skill(
 
     step = spellings[label_key(cycle_step)] if cycle_step else None
     assessment = Assessment(analyses, source, source.ids_of(reference), saved, best_only, step)
-    notes = list(filter(None, dict.fromkeys([*notes, assessment.unplaced_sensors])))
-    metrics = {"task": "skill", **metrics_of(assessment), "notes": notes + assessment.notes}
+    warnings = list(filter(None, dict.fromkeys([*notes, assessment.unplaced_sensors])))
+    notes = [*warnings, *finder.problems, *assessment.notes]
+    metrics = {"task": "skill", **metrics_of(assessment), "notes": notes}
     tables = skill_tables(metrics)
     if prediction and prediction.correction_table:
         tables[CORRECTIONS] = [[*row] for row in prediction.correction_table]
-    page, copies = render(f"Skill: {source.name}", assessment, metrics, tables, filmed, notes)
+    page, copies = render(f"Skill: {source.name}", assessment, metrics, tables, filmed, warnings)
     scores = assessment.spans[assessment.spans.scored][[*SPAN_COLUMNS, "score"]]
     scores = scores.reset_index(drop=True)
     all_spans = assessment.spans.drop(columns=["activity", "rating", "scored", "flip"])
+    counted = repetitions.each_repetition(assessment.spans, assessment.measurements)
 
     with run_folder.writing(out, f"{source.name}-skill", overwrite, _FILES, "skill") as (
         folder,
@@ -166,6 +174,7 @@ def assess_skill(
         write_text(staging / "scores.csv", as_csv(scores.round(6)))
         write_text(staging / "spans.csv", as_csv(all_spans.join(assessment.measures).round(4)))
         write_text(staging / "comparisons.csv", as_csv(assessment.contrasts.round(4)))
+        write_text(staging / repetitions.FILE_NAME, as_csv(counted.round(4)))
         for address, footage in copies.items():
             footage.write_copy(staging / address)
         run_folder.finish(staging, page, metrics)

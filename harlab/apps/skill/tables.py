@@ -11,6 +11,7 @@ from harlab.apps.skill.moments import Moment
 from harlab.errors import listing
 from harlab.movement import rula
 from harlab.movement.differences import longer_by, movement_of
+from harlab.movement.scoring import SCORE_BANDS
 from harlab.report.figures import duration
 
 Row = list[object]
@@ -31,10 +32,12 @@ def skill_tables(metrics: Figures) -> dict[str, Cells]:
         for name, worker in workers.items()
         for label, activity in worker["activities"].items()
     ]
+    activities.sort(key=lambda row: row[2]["reason"] == REFERENCE_WORKER)
     lowest_first = sorted(
         (row for row in activities if row[2]["reason"] != REFERENCE_WORKER),
         key=lambda row: math.inf if row[2]["score"] is None else row[2]["score"],
     )
+    repeated = [row for row in activities if row[2]["repetitions"]]
     has_cycles = any(worker["cycles"] for worker in workers.values())
     most_needed = _lowest_of_each_worker(lowest_first)
     advice: Row = ["worker", "activity", "score", "against the reference"]
@@ -54,6 +57,18 @@ def skill_tables(metrics: Figures) -> dict[str, Cells]:
                 _advice_row(*row, is_linked=rank < 2 * MAX_ROWS)
                 for rank, row in enumerate(lowest_first if lowest_first != most_needed else ())
             ),
+        ],
+        "Repetitions": [
+            [
+                "worker",
+                "activity",
+                "counted spans",
+                "repetitions",
+                "a minute",
+                "tempo spread",
+                "slowing",
+            ],
+            *(_repetitions_row(*row) for row in repeated[:MAX_ROWS]),
         ],
         "Time": [
             ["worker", "recorded", *next(iter(workers.values()))["shares"]],
@@ -97,11 +112,12 @@ def _without_empty_columns(cells: Cells) -> Cells:
 
 
 def _lowest_of_each_worker(rows: list[tuple[str, str, Any]]) -> list[tuple[str, str, Any]]:
-    """From the `rows`, which are sorted by score. One without a score only stands in for none."""
+    """From the `rows`, which are sorted by score. Everyone has a row, even if it needs no work."""
     by_worker: dict[str, list[str]] = {name: [] for name, _, _ in rows}
     most = max(1, min(_MOST_FOR_A_WORKER, _OPENING_ROWS // (len(by_worker) or 1)))
     for name, label, activity in rows:
-        if len(by_worker[name]) < (1 if activity["reason"] else most):
+        needs_work = not activity["reason"] and round(activity["score"]) < SCORE_BANDS["close"]
+        if len(by_worker[name]) < (most if needs_work else 1):
             by_worker[name].append(label)
     return [row for row in rows if row[1] in by_worker[row[0]]]
 
@@ -159,6 +175,17 @@ def _place(instant: Figures) -> str:
 def _unusual_row(peak: Figures) -> Row:
     link = moments.of_unusual(peak).link(_place(peak))
     return [peak["subject"], link, peak["label"], f"{peak['finding']}."]
+
+
+def _repetitions_row(name: str, label: str, activity: Figures) -> Row:
+    forms = {"per_minute": ".1f", "tempo_spread": ".0%", "slowing": "+z.0%"}
+    return [
+        name,
+        moments.of_repetitions(name, label, activity).link(label),
+        f"{activity['counted_spans']} of {activity['spans']}",
+        activity["repetitions"],
+        *(_formatted(activity[key], form) for key, form in forms.items()),
+    ]
 
 
 def _time_row(name: str, summary: Figures) -> Row:
