@@ -25,10 +25,10 @@ A module has `compute(paths, settings)`, which returns a `Signal` in the files' 
 
 
 def settings_of(
-    dataset: Dataset, video: str, ending: str, recording: Recording | None = None
+    dataset: Dataset, video: str, ending: str, recording: Recording
 ) -> StreamDescription:
     description = Description.parse(dataset.description, FILE_NAME)
-    return description.of_video(str(recording or ""), video, ending)
+    return description.of_video(str(recording), video, ending)
 
 
 def on_clock_of(video: Stream) -> Callable[[np.ndarray], np.ndarray]:

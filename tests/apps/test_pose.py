@@ -79,6 +79,13 @@ def test_each_recording_has_its_own_person_and_tilt(two_people, tmp_path):
         harlab.open_dataset(tmp_path)
 
 
+def test_skill_follows_each_recordings_own_person(two_people, tmp_path):
+    film(tmp_path / "data/p1/r/chest.mp4")
+    write(tmp_path / "data/dataset.yaml", "recordings: {p1/r: {streams: {chest: {person: 2}}}}")
+    notes = " ".join(harlab.assess_skill(tmp_path / "data", out=tmp_path / "run").metrics["notes"])
+    assert "person 2 is followed" in notes and "{p1/r: {streams: {chest: {person: 1}}}}" in notes
+
+
 def test_a_new_table_leaves_no_picture_of_other_people(two_people, monkeypatch, tmp_path):
     picture = harlab.write_pose(film(tmp_path / "a.mp4"), tmp_path / "poses.csv").portraits
     show(monkeypatch, people_of(seen(TIMES, rate=10)))

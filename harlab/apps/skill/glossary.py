@@ -3,7 +3,6 @@
 from harlab.movement import rula
 from harlab.movement.scoring import SCORE_BANDS
 
-SCREENING = "RULA is a screening aid. It points to postures to look at, and is no diagnosis."
 _CLOSE, _OFF, _ = SCORE_BANDS.values()
 _SCORE = (
     "How like the reference workers' good spans the movement is, from 0 to 100. They get about "
@@ -42,7 +41,8 @@ HINTS = {
     "reference.",
     "Time lost": "The step that loses the most time against the reference comes first. Press it "
     "to watch the slowest worker.",
-    "Worst postures": f"Each worker's three worst. Press a moment to watch it. {SCREENING}",
+    "Worst postures": "Each worker's three worst. Press a moment to watch it. RULA is a screening "
+    "aid: it points to postures to look at, and is no diagnosis.",
     "All scores": "Every worker and activity, lowest score first.",
     "Repetitions": "Movements that repeat within one span, such as the turns of a screwdriver. "
     "Press an activity to watch them counted.",
@@ -57,7 +57,7 @@ HINTS = {
     "Comparisons": "Differences within the same activities. The line holds the true difference "
     "with 95% confidence, and a pale dot may be chance. An interval over spans holds for these "
     "recordings only.",
-    "Time in each RULA band": SCREENING,
+    "Time in each RULA band": "How much of the time each worker spends at each level of strain.",
     "Joint angles": "In degrees, and zero when standing with the arms hanging.",
     "Unusual movements": "Peaks far beyond the worker's own in that activity, and beyond every "
     "reference. Press a moment to watch it.",

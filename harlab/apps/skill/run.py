@@ -102,7 +102,7 @@ def assess_skill(
             signals |= finder.pose_for(recording, signals, chosen)
         skeleton = next((name for name in signals if signals[name].kind == "skeleton"), None)
         if skeleton and (camera := recording.streams[skeleton].video):
-            filmed[str(recording)] = video.Filmed.of(source, camera, signals[skeleton])
+            filmed[str(recording)] = video.Filmed.of(source, recording, camera, signals[skeleton])
             notes += filmed[str(recording)].notes
         if edges := [signal.times[end] for signal in signals.values() for end in (0, -1)]:
             extents[str(recording)] = min(edges), max(edges)

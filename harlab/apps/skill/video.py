@@ -14,6 +14,7 @@ from harlab.datasets.footage import Footage
 from harlab.dsp.channels import triples
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
+from harlab.io.description import FILE_NAME, Description
 from harlab.kinematics.skeleton import is_suit
 from harlab.recording import Dataset, Recording, Signal, Stream
 from harlab.report import playable
@@ -38,12 +39,16 @@ class Filmed:
     notes: list[str]
 
     @classmethod
-    def of(cls, dataset: Dataset, video: Stream, signal: Signal) -> "Filmed":
-        settings = settings_of(dataset, video.name, POSE)
+    def of(cls, dataset: Dataset, recording: Recording, video: Stream, signal: Signal) -> "Filmed":
+        settings = settings_of(dataset, video.name, POSE, recording)
+        entry = Description.parse(dataset.description, FILE_NAME).recordings.get(str(recording))
         person, notes = settings.person or 1, [_ESTIMATED]
 
         def line(setting: str) -> str:
-            return f"`streams: {{{video.name}: {{{setting}}}}}` in dataset.yaml"
+            stated = f"streams: {{{video.name}: {{{setting}}}}}"
+            if entry and entry.streams:  # which would override the folder's setting
+                stated = f"recordings: {{{recording}: {{{stated}}}}}"
+            return f"`{stated}` in dataset.yaml"
 
         if len(people.people_in(video.files).numbers) > 1:
             notes.append(
@@ -63,7 +68,7 @@ class Filmed:
         footage, clock = Footage(self.video.files, "video"), on_clock_of(self.video)
         everybody = people.people_in(self.video.files)
         rows = everybody.rows_of(self.person)
-        times = everybody.sightings["time"][rows]
+        times = everybody.times[rows]
         steps = np.arange(footage.start, footage.end, 1 / _BOXES_A_SECOND)
         nearest = np.searchsorted(times, steps).clip(max=len(rows) - 1)
         boxes = everybody.boxes(rows[nearest]) * (np.abs(times[nearest] - steps) < 0.2)[:, None]
