@@ -156,11 +156,6 @@ class Norms:
                 by_topic.setdefault(difference.topic, difference)
         return list(by_topic.values())
 
-    def differences(
-        self, measures: pd.Series, sensors: Mapping[str, str] | None = None
-    ) -> list[str]:
-        return [difference.sentence(sensors) for difference in self.largest(measures)]
-
 
 def unusual_peaks(
     measures: pd.DataFrame, reference_maxima: pd.DataFrame, sensors: Mapping[str, str]

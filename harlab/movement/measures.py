@@ -17,13 +17,8 @@ MIN_SECONDS = 0.5
 MIN_COVERAGE = 0.8
 """The share of a span's frames in which a curve must have a value."""
 PHASES = 5
-OVERALL = {
-    "duration": "seconds a repetition",
-    "acceleration": "acceleration of the hands (m/s²)",
-    "sparc": "SPARC",
-    "jerk": "log dimensionless jerk",
-    "rula": "RULA",
-}
+OVERALL = ("duration", "acceleration", "sparc", "jerk", "rula")
+"""What sums a span up. Saved references of format 1 have a column for each."""
 # Below these speeds a body part is at rest, and its smoothness is not measured.
 _MOVING = {"speed": 0.1, "turning": 10.0}
 # Posture gets a low weight: it differs more between people than movement does, and says less
@@ -39,7 +34,7 @@ class Measurement:
     peak_times: dict[str, float] = field(default_factory=dict)
     """The second at which each `peak` measure occurs."""
     overall: dict[str, float] = field(default_factory=dict)
-    """By the keys of `OVERALL`."""
+    """By the names in `OVERALL`."""
     feature_names: tuple[str, ...] = ()
     features: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     reason: str = ""

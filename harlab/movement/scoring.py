@@ -1,6 +1,6 @@
 """Scores each span against the reference spans of its activity."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,6 @@ import pandas as pd
 from harlab.movement.differences import (
     Difference,
     Norms,
-    as_advice,
     mirror_rows,
     without_overhead_swings,
 )
@@ -27,7 +26,7 @@ _MIN_SHARED = 0.5
 @dataclass
 class SpanScores:
     spans: pd.DataFrame
-    """A row for each span. `note` holds its differences in words, or why it has no `score`.
+    """A row for each span. `note` says why it has no `score`.
     `mirrored` marks a span done with the other side than most references, and `flip` one done with
     the other side than the reference clip."""
     differences: dict[tuple[str, str], list[Difference]]
@@ -45,12 +44,8 @@ def score_spans(
     references: References,
     same_person: Callable[[str], Collection[str]],
     best_only: bool,
-    sensors: Mapping[str, str] | None = None,
 ) -> SpanScores:
-    """`work` holds the spans to score. A worker's model is fitted without that person's spans.
-
-    `sensors` is what the advice calls each sensor, from `body_parts.sensor_names`.
-    """
+    """`work` holds the spans to score. A worker's model is fitted without that person's spans."""
     defaults = {"score": np.nan, "mirrored": False, "flip": False, "note": ""}
     table = pd.DataFrame(defaults, work.spans.index)
     differences: dict[tuple[str, str], list[Difference]] = {}
@@ -91,10 +86,6 @@ def score_spans(
             table.loc[rows.index, "flip"] = mirrored != clip_mirrored
             for norm, (row, span_measures) in zip(span_norms, measures.iterrows(), strict=True):
                 span_differences[row] = norm.largest(span_measures)
-            table.loc[rows.index, "note"] = [
-                as_advice(difference.sentence(sensors) for difference in span_differences[row])
-                for row in rows.index
-            ]
             main_side = int(mirrored.mean() > 0.5)
             mean_span = mirror_rows(measures, mirrored != main_side).mean()
             differences.setdefault((subject, activity), norms[main_side].largest(mean_span))

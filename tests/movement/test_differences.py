@@ -32,4 +32,6 @@ def test_an_arm_that_passes_overhead_gives_no_advice_on_that_shoulders_swing():
     names = [f"{side}_shoulder_abduction.angle.range" for side in ("left", "right")]
     norms = Norms(pd.DataFrame([[40.0, 40.0]] * 3, columns=names), np.ones(3, bool))
     span = without_overhead_swings(pd.DataFrame([[268.0, 90.0]], columns=names)).iloc[0]
-    assert norms.differences(span) == ["The right arm lifts sideways 50° more"]
+    assert [difference.sentence() for difference in norms.largest(span)] == [
+        "The right arm lifts sideways 50° more"
+    ]
