@@ -76,21 +76,19 @@ def names_files(path: Path, files: Collection[Path]) -> bool:
     if not names_column(path, (*SUBJECTS, *FILES)):
         return False
     cells = re.split(r'"?[,;\t\r\n] *"?', table.head_of(path))
-    named = {_loosely(cell) for cell in {*cells}}
+    named = {loosely(cell) for cell in {*cells}}
     return sum(bool(_spellings(file) & named) for file in files) > 1
 
 
 def _spellings(file: Path) -> set[str]:
-    return {_loosely(file.name), _loosely(archives.stem_of(file))}
+    return {loosely(file.name), loosely(archives.stem_of(file))}
 
 
-def _is_named(file: Path, cell: str) -> bool:
+def is_named(file: Path, cell: str) -> bool:
     """Whether `cell` is the end of the file's path, with or without the file's ending."""
     *folders, name = [part for part in re.split(r"[/\\]", cell) if part != "."] or [""]
     pairs = zip(reversed(folders), reversed(file.parent.parts), strict=False)
-    return _loosely(name) in _spellings(file) and all(
-        label_key(a) == label_key(b) for a, b in pairs
-    )
+    return loosely(name) in _spellings(file) and all(label_key(a) == label_key(b) for a, b in pairs)
 
 
 def extent_of(recording: Recording) -> Interval:
@@ -166,7 +164,7 @@ class SharedLabels:
         is_placed = is_beside or len(self.roster().get(sources.subject, ())) < 2
         if (files := _column(labels, FILES)) and not _column(labels, RECORDINGS):
             paths = [file for source in sources.streams.values() for file in source.paths]
-            is_ours = {cell: any(_is_named(file, cell) for file in paths) for cell in {*files[1]}}
+            is_ours = {cell: any(is_named(file, cell) for file in paths) for cell in {*files[1]}}
             # The column may also name videos that only the annotator had.
             are_tables = all(archives.suffix_of(Path(cell)) in table.SUFFIXES for cell in is_ours)
             if not (is_beside or subjects) or (are_tables and any(is_ours.values())):
@@ -212,14 +210,14 @@ def _column(labels: Labels, candidates: tuple[str, ...]) -> tuple[str, list[str]
     return None
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     """As a spreadsheet may have written it: in another case, or as a number without its zeros."""
     return re.sub(r"^0*(\d+)(?:\.0)?$", r"\1", label_key(name))
 
 
 def _folders(cells: Iterable[str], names: Collection[str]) -> dict[str, str | None]:
-    spellings = {_loosely(name): name for name in names} | {name: name for name in names}
-    return {cell: spellings.get(cell) or spellings.get(_loosely(cell)) for cell in {*cells}}
+    spellings = {loosely(name): name for name in names} | {name: name for name in names}
+    return {cell: spellings.get(cell) or spellings.get(loosely(cell)) for cell in {*cells}}
 
 
 def _require_known(

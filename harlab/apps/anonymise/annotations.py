@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 from harlab.apps.anonymise import private
 from harlab.apps.anonymise.private import Untreatable
 from harlab.apps.anonymise.rows import SCRUBBED_TEXT
-from harlab.io import markup
+from harlab.io import archives, markup
 from harlab.io.mocap import mvnx
 from harlab.io.tables.table import read_text
 
@@ -19,7 +19,7 @@ _PEOPLE = {("subject", "label"), ("subject", "originalFilename"), ("TIER", "PART
 def copy_xml(path: Path, copy: BinaryIO) -> list[str]:
     """ELAN's and MVNX's. Comments go, and private attributes stay as empty ones."""
     removed: dict[str, None] = {}
-    depth_in_private, is_leaf = 0, False
+    depth_in_private, is_leaf, is_elan = 0, False, archives.suffix_of(path) == ".eaf"
 
     def clean(text: str) -> str:
         if (scrubbed := private.scrubbed(text)) != text:
@@ -49,7 +49,7 @@ def copy_xml(path: Path, copy: BinaryIO) -> list[str]:
             return
         if not is_leaf or tag in _NOTES:
             text = ""
-        elif tag == "ANNOTATION_VALUE" or {*text} & {*"/\\@"}:
+        elif is_elan or {*text} & {*"/\\@"}:  # MVNX's vectors would pass for coordinates
             text = clean(text)
         copy.write(f"{escape(text)}</{tag}>".encode())
         is_leaf = False

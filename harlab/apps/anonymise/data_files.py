@@ -16,8 +16,9 @@ from harlab.apps.anonymise.originals import Originals
 from harlab.apps.anonymise.private import Untreatable
 from harlab.errors import HarlabError
 from harlab.io import archives, formats, media
-from harlab.io.description import PROVENANCE_FILE, SyntheticProvenance
+from harlab.io.description import FILE_NAME, PROVENANCE_FILE, SyntheticProvenance
 from harlab.io.formats import binary
+from harlab.io.tables import headerless
 from harlab.io.tables.table import headers_in
 from harlab.settings import read_yaml
 
@@ -46,9 +47,11 @@ def _is_labels(path: Path, originals: Originals) -> bool:
             raise Untreatable("its name says that it holds locations")
         if preview.device.name:  # a device's file for this sensor alone
             raise Untreatable("it holds locations")
-    if not (is_known or is_table or is_metadata) or path.parent.name == "meta":
-        raise Untreatable("it is no signal, label file, video or sound that harlab knows")
-    return role == "labels" or originals.is_labels(path)
+    if (is_known or is_table or is_metadata) and path.parent.name != "meta":
+        return role == "labels" or originals.is_labels(path)
+    if role == "table" and headerless.row_without_header(preview.head):
+        raise Untreatable(f"it has no header; if it is a signal, give its `names` in {FILE_NAME}")
+    raise Untreatable("it is no signal, label file, video or sound that harlab knows")
 
 
 def _copy_plain(path: Path, copy: BinaryIO, originals: Originals) -> list[str]:
@@ -57,14 +60,14 @@ def _copy_plain(path: Path, copy: BinaryIO, originals: Originals) -> list[str]:
     if suffix in (".eaf", ".mvnx"):
         return annotations.copy_xml(path, copy)
     if suffix == ".json":
-        return annotations.copy_json(path, copy, settings.encoding)
+        return annotations.copy_json(path, copy, settings.stream.encoding)
     if suffix in (".bvh", ".trc"):
-        return annotations.copy_capture(path, copy, settings.encoding)
+        return annotations.copy_capture(path, copy, settings.stream.encoding)
     if suffix == ".xlsx":
-        return tables.copy_workbook(path, copy, settings, is_labels)
+        return tables.copy_workbook(path, copy, settings)
     if suffix == ".parquet":
-        return tables.copy_parquet(path, copy, settings, is_labels)
-    return tables.copy_text(path, copy, settings, is_labels)
+        return tables.copy_parquet(path, copy, settings)
+    return tables.copy_text(path, copy, settings)
 
 
 def _copy_zip(

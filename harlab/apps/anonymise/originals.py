@@ -1,17 +1,21 @@
 """The files under DATA, with what harlab's own reading of the folder says of each."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
+from harlab.apps.anonymise.label_rows import Roster, StreamFile
 from harlab.apps.anonymise.private import Untreatable
 from harlab.apps.anonymise.removals import Removals
+from harlab.apps.anonymise.rows import TableSettings
 from harlab.datasets import layout_of, named_files
 from harlab.errors import HarlabError
 from harlab.io import archives
 from harlab.io.description import FILE_NAME, StreamDescription, read_description
+from harlab.io.formats import LABEL_FILES
 from harlab.io.sources import MediaSource, RecordingSources
 from harlab.io.tables import workbooks
 
@@ -60,11 +64,14 @@ class Originals:
         self.label_folder = Path(folder).resolve() if folder else None
         self.recordings = self._listed()
         self._settings: dict[Path, StreamDescription] = {}
-        self._labels: set[Path] = set()
+        self._labels: dict[Path, list[RecordingSources]] = {}
         self._chapters_before: dict[Path, Sequence[Path]] = {}
         for recording in self.recordings:
             self._index(recording)
-        self.files = {self.name_of(path): path for path in _walk(self.data)}
+        self._roster: Roster | None = None
+        labels_above = sorted(p for p in self._labels if p.parent in self.data.parents)
+        self.root = min([self.root, *(path.parent for path in labels_above)])
+        self.files = {self.name_of(path): path for path in (*_walk(self.data), *labels_above)}
         self.files.pop(FILE_NAME, None)
         inner = {path.parent for path in self.files.values() if path.name == FILE_NAME}
         self._other_data_folders = inner - {self.label_folder}
@@ -90,7 +97,8 @@ class Originals:
                 if isinstance(source, MediaSource):
                     self._chapters_before[path] = source.paths[:number]
         if recording.labels and not recording.labels.stream:
-            self._labels |= {*recording.labels.paths}
+            for path in recording.labels.paths:
+                self._labels.setdefault(path, []).append(recording)
 
     def name_of(self, path: Path) -> str:
         """Its path within the copy."""
@@ -107,14 +115,38 @@ class Originals:
     def chapters_before(self, path: Path) -> Sequence[Path]:
         return self._chapters_before.get(path, ())
 
-    def settings_of(self, path: Path, is_labels: bool) -> StreamDescription:
+    def settings_of(self, path: Path, is_labels: bool) -> TableSettings:
         if is_labels:
-            return StreamDescription(encoding=self.description.of_labels().encoding)
-        return self._settings.get(path) or self.description.of_stream(archives.stem_of(path))
+            stream = StreamDescription(encoding=self.description.of_labels().encoding)
+            row_filter = partial(self._roster.row_filter, path) if self._roster else None
+            return TableSettings(stream, True, row_filter)
+        stream = self._settings.get(path) or self.description.of_stream(archives.stem_of(path))
+        return TableSettings(stream)
 
-    def in_order(self) -> list[str]:
-        """By name, but a chapter after those that it follows."""
-        return sorted(self.files, key=lambda name: len(self.chapters_before(self.files[name])))
+    def version_of_table(self, path: Path) -> object:
+        """What its copy depends on, beside its content."""
+        streams = [self.settings_of(path, is_labels).stream for is_labels in (False, True)]
+        return streams, self.is_read(path), self._roster and self._roster.digest
+
+    def streams_and_others(self) -> tuple[list[str], list[str]]:
+        """The names of the files. A chapter comes after those that it follows."""
+        names = sorted(self.files, key=lambda name: len(self.chapters_before(self.files[name])))
+        streams = {self.name_of(archives.on_disk(path)) for path in self._settings}
+        return [n for n in names if n in streams], [n for n in names if n not in streams]
+
+    def keep_labels_to(self, copied: Collection[str]) -> None:
+        """To the recordings of which a stream is among these files of the copy."""
+        known, kept = [], []
+        for recording in self.recordings:
+            paths = [path for source in recording.streams.values() for path in source.paths]
+            files = [StreamFile(recording.subject, recording.name, path) for path in paths]
+            known += files
+            if any(self.name_of(archives.on_disk(path)) in copied for path in paths):
+                kept += files
+        for path in (Path(name) for name in copied if name not in self.files):  # of earlier runs
+            if len(path.parts) > 2 and archives.stem_of(path) not in LABEL_FILES:
+                kept.append(StreamFile(path.parts[0], path.parts[1], self.root / path))
+        self._roster = Roster(self.root, known, kept)
 
     def is_unwanted(self, name: str) -> bool:
         return any(_matches(name, pattern) for pattern in self._unwanted)
@@ -149,6 +181,8 @@ class Originals:
             raise Untreatable(
                 f"{min(inner)} has a {FILE_NAME} of its own; give that folder as DATA"
             )
+        if self._roster and not self._roster.needs(path, self._labels.get(path, ())):
+            raise Untreatable("no stream that it labels is in the copy")
         if path.name.startswith((".", "~$")) or "__MACOSX" in path.parts:
             raise Untreatable("it is hidden")
         if (file := archives.on_disk(path)).is_symlink() or path.is_symlink():

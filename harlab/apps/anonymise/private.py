@@ -28,6 +28,12 @@ _LATERAL = re.compile(
     r"flex\w*|bend\w*|force|left|right|[lr]|[xyz])\b"
 )
 """Beside these words, `lat` is lateral and `lon` is longitudinal."""
+ON_THE_BODY = re.compile(
+    r"((left|right|[lr]|upper|lower|front|rear|mid|non|dominant|trousers?|pants|shirt|jacket|\d|"
+    r"wrist|ankle|hip|waist|chest|torso|trunk|sternum|back|lumbar|sacrum|pelvis|spine|neck|head|"
+    r"forehead|ear|shoulder|arm|forearm|elbow|hand|finger|thigh|knee|shank|shin|calf|leg|foot|"
+    r"heel|toe|shoe|belt|pocket|bag|backpack|helmet|glove|tool) ?)+"
+)
 _PART_OF_A_FIX = re.compile(
     r"((horizontal|vertical|bearing|speed|position) )?"
     r"(alt|altitude|elevation|ele|height|speed|velocity|course|bearing|direction|heading|distance|"
@@ -104,8 +110,9 @@ def mentions_place(text: str) -> bool:
 
 
 def is_of_a_body(words: str) -> bool:
-    """An axis alone, as in `lat_y`, does not say so."""
-    return bool(_LATERAL.search(re.sub(r"\b[xyz]\b", "", words)))
+    """A letter alone, as in `lat_y`, does not say so."""
+    words = re.sub(r"\b([a-z]|\d+)\b", "", words)
+    return bool(_LATERAL.search(words) or any(map(ON_THE_BODY.fullmatch, words.split())))
 
 
 def is_time(name: str) -> bool:

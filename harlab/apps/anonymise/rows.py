@@ -1,20 +1,20 @@
 """The rows of a table without their private columns, titles and texts, in any file format."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from harlab.apps.anonymise import private
-from harlab.apps.anonymise.columns import ValuesOf, private_columns
+from harlab.apps.anonymise.columns import private_columns
+from harlab.apps.anonymise.coordinates import Rows, coordinate_columns
+from harlab.apps.anonymise.label_rows import RowFilter
 from harlab.apps.anonymise.private import Untreatable
 from harlab.errors import listing
 from harlab.io.description import StreamDescription
-from harlab.io.tables.text import NO_VALUE, is_value
+from harlab.io.tables.text import MAX_TITLE_LINES, NO_VALUE, is_value
 
 Row = list[Any]
 """Cells as the file has them: text with its quotes, or a workbook's values."""
@@ -62,10 +62,6 @@ def _is_private_title(row: Row) -> bool:
     return private.is_private_title(" ".join(cells)) or any(map(private.is_private_fact, keys))
 
 
-def column_of(rows: Iterable[Row], column: int) -> Iterator[str]:
-    return (text_of(row[column]) for row in rows if column < len(row))
-
-
 def check_is_signal(rows: Sequence[Row]) -> None:
     """Notes in prose can pass for a table, if one of their lines has the word `time`."""
     filled = [row for row in rows if any(map(text_of, row))]
@@ -74,21 +70,6 @@ def check_is_signal(rows: Sequence[Row]) -> None:
     )
     if with_numbers <= len(filled) / 2:
         raise Untreatable("it is text, and no table of numbers")
-
-
-def looks_like_coordinates(rows: Sequence[Row]) -> bool:
-    """Whether two neighbouring columns are degrees that change as slowly as a place does."""
-    width = min(map(len, rows), default=0)
-    is_degrees = []
-    for column in range(width):
-        cells = [text_of(row[column]).replace(",", ".") for row in rows]
-        if all(re.fullmatch(r"[-+]?\d{1,3}\.\d{3,}", cell) for cell in cells):
-            values = np.array(cells, float)
-            steps = np.abs(np.diff(values, prepend=values[0]))
-            is_degrees.append(0.05 < abs(values).max() <= 180 and np.median(steps) < 5e-4)
-        else:
-            is_degrees.append(False)
-    return any(map(all, pairwise(is_degrees)))
 
 
 @lru_cache(maxsize=4096)
@@ -106,23 +87,41 @@ def _scrubbed_cell(cell: str) -> str:
     return clean
 
 
-@dataclass
-class Scrubber:
-    """For one table. `removed` gathers what the user is told."""
-
-    names: Sequence[str]
-    has_header: bool = True
-    """Without one, private columns keep their place and hold 0, as their names are elsewhere."""
+@dataclass(frozen=True)
+class TableSettings:
+    stream: StreamDescription
     is_labels: bool = False
-    values_of: ValuesOf = field(default=lambda _: ())
-    settings: StreamDescription = field(default_factory=StreamDescription)
-    removed: list[str] = field(default_factory=list)
+    row_filter: Callable[[Sequence[str], Rows], RowFilter | None] | None = None
+    """From a table's names and rows, which of the rows belong in the copy."""
 
-    def __post_init__(self) -> None:
-        devices = self.settings.devices.values()
-        self.columns = private_columns(self.names, self.values_of, self.is_labels, devices)
+
+class Scrubber:
+    """For one table. `removed` gathers what the user is told.
+
+    Without a header, private columns keep their place and hold 0, as their names are elsewhere.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        rows: Callable[[], Iterable[Iterable[Any]]],
+        settings: TableSettings,
+        has_header: bool,
+    ) -> None:
+        def texts() -> Iterator[list[str]]:
+            return (list(map(text_of, row)) for row in rows())
+
+        self.names, self.has_header, self.is_labels = names, has_header, settings.is_labels
+        self.removed: list[str] = []
+        self.row_filter = settings.row_filter(names, texts) if settings.row_filter else None
+        if not names and not self.is_labels:
+            width = max(map(len, islice(texts(), MAX_TITLE_LINES)), default=0)
+            if coordinate_columns([""] * width, texts):
+                raise Untreatable("it has no header, and two of its columns look like coordinates")
+        stream = settings.stream
+        self.columns = private_columns(names, texts, self.is_labels, stream.devices.values())
         by_value = {self.names[i] for i in self.columns - private.private_among(self.names)}
-        stated = by_value & {*(self.settings.columns or ()), *self.settings.units}
+        stated = by_value & {*(stream.columns or ()), *stream.units}
         if stated and self.has_header:
             raise Untreatable(
                 f"{listing(sorted(stated))} must go; take that out of the stream's `columns` and "
@@ -140,6 +139,12 @@ class Scrubber:
     def _note(self, what: str) -> None:
         if what not in self.removed:
             self.removed.append(what)
+
+    def keeps(self, row: Iterable[Any]) -> bool:
+        if self.row_filter and not self.row_filter(list(map(text_of, row))):
+            self._note("the rows of recordings that the copy lacks")
+            return False
+        return True
 
     def text(self, cell: Any) -> Any:
         if isinstance(cell, str) and (clean := _scrubbed_cell(cell)) != cell:

@@ -1,5 +1,6 @@
 """`harlab anonymise`: only what was treated is written, and all else is left out and named."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,9 +24,9 @@ from harlab.progress import with_progress
 from harlab.report.page import HTML_PREFIX
 from harlab.vision import people
 
-REVISION = 2
+REVISION = 3
 """Raise this with any change to what is written, so that older copies are made again."""
-_DATA_SUFFIXES = (
+_DATA_SUFFIXES = [
     ".csv",
     ".tsv",
     ".txt",
@@ -38,7 +39,7 @@ _DATA_SUFFIXES = (
     ".trc",
     ".zip",
     ".gz",
-)
+]
 
 
 def _check_places(originals: Originals, out: Path, page: Path) -> None:
@@ -78,7 +79,7 @@ class _Run:
         self.footage = FootageCopier()
 
     def leave_out(self, path: Path, reason: str) -> None:
-        reason = reason.removeprefix(f"{path} ").removeprefix(f"{path}: ").removeprefix(f"{path}, ")
+        reason = re.sub(rf"^{re.escape(str(path))}[:,] ", "", reason).replace(f"{path} ", "it ", 1)
         self.result.left_out[self.originals.name_of(path)] = reason
 
     def _key(self, name: str, path: Path) -> str:
@@ -87,8 +88,7 @@ class _Run:
             networks = suffix in media.VIDEO_SUFFIXES and (faces.REVISION, people.version())
             removed = self.removals.blanks_of(name), self.removals.is_muted
             return digest_of(REVISION, version, networks, removed)
-        settings = [self.originals.settings_of(path, is_labels) for is_labels in (False, True)]
-        return digest_of(REVISION, version, settings, self.originals.is_read(path))
+        return digest_of(REVISION, version, self.originals.version_of_table(path))
 
     def _write(self, name: str, path: Path) -> None:
         self.originals.check_wanted(path)
@@ -180,10 +180,14 @@ def anonymise(
         removals.add(leave_out, blanks, mute)
         copy.save_removals(removals.as_text())
         run = _Run(originals, copy, result, removals)
-        for name in with_progress(originals.in_order(), "Anonymising"):
+        streams, others = originals.streams_and_others()
+        for name in with_progress(streams, "Anonymising"):
             run.treat(name)
         for name in sorted(copy.files.keys() - originals.files.keys() - {FILE_NAME}):
             run.review_earlier(name)
+        originals.keep_labels_to(copy.files)
+        for name in with_progress(others, "Anonymising the other files"):
+            run.treat(name)
         run.describe()
         result.files = sorted(copy.files.values(), key=lambda file: file.name)
         write_text(page, check_page(result))

@@ -16,15 +16,13 @@ from harlab.apps.anonymise.private import Untreatable
 from harlab.apps.anonymise.rows import (
     Row,
     Scrubber,
+    TableSettings,
     check_is_signal,
-    column_of,
     header_among,
-    looks_like_coordinates,
     text_of,
 )
 from harlab.io import archives, formats, mocap
 from harlab.io.annotations import tools
-from harlab.io.description import StreamDescription
 from harlab.io.devices import Device, describe_device
 from harlab.io.tables import headerless, table, workbooks
 from harlab.io.tables.text import MAX_TITLE_LINES, SEPARATORS, first_row, rows_in, top_of
@@ -87,9 +85,6 @@ def _structure(
     if bare and bare.separator == " " and '"' in top[bare.line]:
         bare = None  # the spaces are within a quoted cell, such as a quaternion
     if bare:
-        rows = [_cells(line, bare.separator) for line in top[bare.line : -1] if line.strip()]
-        if looks_like_coordinates(rows):
-            raise Untreatable("it has no header, and two of its columns look like coordinates")
         return bare.line, bare.separator, ()
     # The header has the separator of the last rows; a title may be prose.
     filled = [line for line in top if line.strip()]
@@ -122,17 +117,14 @@ def _device(path: Path, text: str) -> Device:
     return describe_device(path, text[: 2**14])
 
 
-def copy_text(
-    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
-) -> list[str]:
+def copy_text(path: Path, copy: BinaryIO, settings: TableSettings) -> list[str]:
     """Returns what was removed. A table that loses nothing is copied byte for byte."""
-    text = table.read_text(path, encoding=settings.encoding)
+    stream, is_labels = settings.stream, settings.is_labels
+    text = table.read_text(path, encoding=stream.encoding)
     if re.search(r"[\x00-\x08\x0e-\x19]", text):
         raise Untreatable("it holds bytes that are not text")
     device, top = _device(path, text), top_of(text[: 2**24])
-    title_count, separator, names = _structure(
-        path, top, settings.names or device.header, is_labels
-    )
+    title_count, separator, names = _structure(path, top, stream.names or device.header, is_labels)
     lines = (line.removesuffix("\n") for line in io.StringIO(text))
     titles = [_title(line) for line in islice(lines, title_count)]
     records = _records(lines, separator)
@@ -141,12 +133,12 @@ def copy_text(
         header = next(records)
         names = [text_of(cell) for cell in _cells(header.lstrip("#"), separator)]
 
-    def values_of(column: int) -> Iterator[str]:
+    def body() -> Iterator[Row]:
         lines = (line[0] for line in re.finditer(r"(?m)^.*$", text))
-        body = islice(_records(islice(lines, title_count, None), separator), bool(header), None)
-        return column_of((_cells(record, separator) for record in body), column)
+        below = islice(_records(islice(lines, title_count, None), separator), bool(header), None)
+        return (_cells(record, separator) for record in below)
 
-    scrubber = Scrubber(names, header is not None, is_labels, values_of, settings)
+    scrubber = Scrubber(names, body, settings, has_header=header is not None)
     if not is_labels and archives.stem_of(path) != "metadata":
         check_is_signal([_cells(line, separator) for line in top[title_count + 1 :]])
 
@@ -157,6 +149,8 @@ def copy_text(
             marks = header[: len(header) - len(header.lstrip("#"))]
             yield marks + separator.join(scrubber.row(_cells(header.lstrip("#"), separator)))
         for record in records:
+            if scrubber.row_filter and not scrubber.keeps(_cells(record, separator)):
+                continue
             if _MAY_BE_TEXT.search(record) or _PAIR_IN_A_CELL.search(
                 record.replace(separator, "\n")
             ):
@@ -172,43 +166,35 @@ def copy_text(
         copy.writelines(archives.blocks(path))
         return []
     before, after = (_row_count(rows, title_count, separator) for rows in (text, clean))
+    before -= sum(not scrubber.keeps(row) for row in body()) if scrubber.row_filter else 0
     if before != after:
         raise Untreatable(f"it has {before} rows, but its copy would have {after}")
     if replace(_device(path, clean), adapt=None) != replace(device, adapt=None):
         raise Untreatable(
             "a title line that harlab needs also has a place or a name; remove that from the line"
         )
-    copy.write(clean.encode(settings.encoding or "utf-8"))
+    copy.write(clean.encode(stream.encoding or "utf-8"))
     return scrubber.removed
 
 
-def _sheet_rows(
-    path: Path, sheet: str, settings: StreamDescription, is_labels: bool
-) -> tuple[Iterator[Row], Scrubber]:
-    rows = workbooks.rows_of(path, sheet)
-    top = list(islice(rows, _TOP))
+def _sheet_rows(path: Path, sheet: str, settings: TableSettings) -> tuple[list[Row], list[str]]:
+    rows = list(workbooks.rows_of(path, sheet))
+    top = rows[:_TOP]
     lines = ["\t".join(map(workbooks.as_text, row)) for row in top]
-    header = None
-
-    def values_of(column: int) -> Iterator[str]:
-        body = islice(workbooks.rows_of(path, sheet), titles + (header is not None), None)
-        return column_of(body, column)
-
-    if settings.names:
-        titles = first_row(path, lines, len(settings.names)).line
-        scrubber = Scrubber(settings.names, False, False, values_of, settings)
+    header, names = None, settings.stream.names or ()
+    if names:
+        titles = first_row(path, lines, len(names)).line
     elif sheet.casefold() == "general information":  # MVN's keys and values
-        titles, scrubber = len(top), Scrubber(())
+        titles = len(top)
     elif (header := header_among(top)) is None:
-        if looks_like_coordinates(top):
-            raise Untreatable("it has no header, and two of its columns look like coordinates")
-        titles, scrubber = 0, Scrubber(())
+        titles = 0
     else:
-        titles = header
-        scrubber = Scrubber(list(map(text_of, top[header])), True, is_labels, values_of, settings)
-    names = [] if header is None else [scrubber.row(top[header])]
-    body = map(scrubber.body, chain(top[titles + len(names) :], rows))
-    return chain(scrubber.titles(top[:titles]), names, body), scrubber
+        titles, names = header, tuple(map(text_of, top[header]))
+    first = titles + (header is not None)
+    scrubber = Scrubber(names, lambda: islice(rows, first, None), settings, header is not None)
+    headers = map(scrubber.row, top[titles:first])
+    body = map(scrubber.body, filter(scrubber.keeps, rows[first:]))
+    return [*scrubber.titles(top[:titles]), *headers, *body], scrubber.removed
 
 
 def _is_data_sheet(path: Path, sheet: str) -> bool:
@@ -221,9 +207,7 @@ def _is_data_sheet(path: Path, sheet: str) -> bool:
     )
 
 
-def copy_workbook(
-    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
-) -> list[str]:
+def copy_workbook(path: Path, copy: BinaryIO, settings: TableSettings) -> list[str]:
     """A new workbook of the values alone: no pictures, comments, formulas or properties.
 
     A sheet that is left out stays as an empty one, as the number of sheets names the streams.
@@ -248,9 +232,8 @@ def copy_workbook(
                 raise Untreatable(reason)
             if private.mentions_place(name):
                 raise Untreatable("it holds locations")
-            rows, scrubber = _sheet_rows(path, name, settings, is_labels)
-            sheets[name] = list(rows)
-            removed += scrubber.removed
+            sheets[name], notes = _sheet_rows(path, name, settings)
+            removed += notes
         except Untreatable as refusal:
             reason = str(refusal) if has_data else reason
             removed += [f"sheet {name}"] * any(True for _ in workbooks.rows_of(path, name))
@@ -265,17 +248,18 @@ def copy_workbook(
     return removed
 
 
-def copy_parquet(
-    path: Path, copy: BinaryIO, settings: StreamDescription, is_labels: bool
-) -> list[str]:
+def copy_parquet(path: Path, copy: BinaryIO, settings: TableSettings) -> list[str]:
     """Without the file's metadata, and without columns of bytes, lists or records."""
     cells = table.read_parquet(path)
     cells.attrs = {}
 
-    def values_of(column: int) -> Iterator[str]:
-        return map(text_of, cells.iloc[:, column].dropna())
+    def rows() -> Iterator[Row]:
+        records = cells.itertuples(index=False)
+        return (["" if pd.isna(cell) is True else cell for cell in row] for row in records)
 
-    scrubber = Scrubber(list(map(str, cells.columns)), True, is_labels, values_of, settings)
+    scrubber = Scrubber(list(map(str, cells.columns)), rows, settings, has_header=True)
+    if scrubber.row_filter:
+        cells = cells[list(map(scrubber.keeps, rows()))]
     cells = cells.drop(columns=cells.columns[sorted(scrubber.columns)])
     for name in list(cells.columns):
         column = cells[name]

@@ -26,6 +26,8 @@ def damaged(path: Path, cause: object) -> HarlabError:
 
 @contextmanager
 def open_track(path: Path, medium: TrackType) -> Iterator[tuple[Any, Any]]:
+    if not path.stat().st_size:
+        raise damaged(path, "it is empty")
     try:
         with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
             if not (streams := getattr(container.streams, medium)):

@@ -127,9 +127,9 @@ run.anonymise(*sys.argv[1:])
 def test_a_killed_run_leaves_whole_files_and_goes_on(data, tmp_path):
     out = tmp_path / "out"
     assert subprocess.run([sys.executable, "-c", KILLED, data, out]).returncode == -signal.SIGKILL
-    assert files_in(out) == {name: text for name, text in files_in(data).items() if "p1" in name}
+    assert files_in(out) == {"p1/r0/clock.csv": files_in(data)["p1/r0/clock.csv"]}
     assert (out / ".anonymise/scratch/file").stat().st_size == 100
-    assert (anonymise(data, out).unchanged, files_in(out)) == (2, files_in(data))
+    assert (anonymise(data, out).unchanged, files_in(out)) == (1, files_in(data))
     assert not (out / ".anonymise/scratch/file").exists()
 
 

@@ -165,6 +165,15 @@ def test_a_chapter_goes_when_one_before_it_is_cut_short(witnesses, tmp_path):
     assert "room_part2.wav, which is left out" in result.left_out["p1/r1/room_part3.wav"]
 
 
+@pytest.mark.parametrize("name", ["b.mp4", "b.wav"])
+def test_an_empty_file_is_left_out_and_the_run_goes_on(witnesses, tmp_path, name):
+    write_tagged(tmp_path / "data/c.wav", None, "pcm_s16le")
+    write(tmp_path / "data" / name, b"")
+    result = anonymise(tmp_path / "data", tmp_path / "out")
+    assert result.left_out[name].startswith("it is cut short or cannot be decoded (it is empty)")
+    assert [file.name for file in result.files] == ["c.wav"]
+
+
 def test_the_page_shows_the_copy_and_its_ticks_make_the_table_that_mends_it(witnesses, tmp_path):
     name = '<b>"a.mp4'
     original = write_tagged(tmp_path / "data" / name, "libx264", "aac")

@@ -168,6 +168,7 @@ PRIVATE_LABELS = {
     **exports.LABELS,
     "authored.eaf": exports.eaf(
         '<!-- jdoe --><MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/Users/jdoe/My films/a.mp4"/>'
+        f'<PROPERTY NAME="where">{LATITUDE}, {LONGITUDE}</PROPERTY>'
         '<TIER TIER_ID="work" ANNOTATOR="jdoe" PARTICIPANT="jdoe">{}</TIER>'
     ),
     "authored.json": exports.label_studio().replace(
@@ -334,7 +335,9 @@ def test_a_column_of_pairs_goes(tmp_path, name, text):
 )
 def test_sensors_at_rest_stay(tmp_path, names):
     names = names.split(",")
-    assert kept_columns(tmp_path, names, [(*pair, 1)[: len(names)] for pair in WALK]) == names
+    assert (
+        kept_columns(tmp_path, names, [(*pair, "170.0012")[: len(names)] for pair in WALK]) == names
+    )
 
 
 @pytest.mark.parametrize(
@@ -415,7 +418,9 @@ def test_the_words_after_a_path_stay(path, name):
 
 
 def test_the_summary_names_every_file_whose_text_changed(tmp_path):
-    table = lines([["time", "acc", "note"], *([n, n, "at 12.5000 13.2500"] for n in range(9))])
+    table = lines(
+        [["time", "acc", "note"], *([n, n, "at 12.5000 13.2500" * (n == 3)] for n in range(9))]
+    )
     *_, result = copied(tmp_path, {f"{name}.csv": table for name in "abcde"})
     assert all(f"p1/r1/{name}.csv" in result.summary() for name in "abcde")
 
@@ -431,6 +436,6 @@ def test_a_quoted_quaternion_stays_and_does_not_hide_the_header(tmp_path):
 
 @pytest.mark.parametrize("pair", ["52,52008 13,40495", "52.52008,13.40495"])
 def test_a_pair_goes_from_a_row_that_has_no_letters(tmp_path, pair):
-    table = lines([["time", "acc", "wo"], *([n, n, pair] for n in range(9))], ";")
+    table = lines([["time", "acc", "wo"], *([n, n, pair if n == 8 else n] for n in range(9))], ";")
     *_, result = copied(tmp_path, {"a.csv": table})
     assert (result.out / "p1/r1/a.csv").read_text().endswith("8;8;removed\n")
