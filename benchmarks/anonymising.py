@@ -60,8 +60,12 @@ VOICES = ("en-us+f4", "en-gb-x-rp", "en-us+m7", "en-029+f1", "en-gb+m2")
 TUNED_ON = ("D", "J", "K")
 
 
-def _frames(path: Path, size: tuple[int, int]) -> Iterator[tuple[float, np.ndarray]]:
-    return ((seconds, picture.upright(*size)) for seconds, picture in media.pictures(path, 0))
+def _frames(path: Path, size: tuple[int, int]) -> Iterator[np.ndarray]:
+    return (picture.upright(*size) for _, picture in media.pictures(path, 0))
+
+
+def _is_grey(pixels: np.ndarray) -> np.ndarray:
+    return (np.abs(pixels - (GREY - 16) * 255 / 219) < 8).all(2)
 
 
 def _measured(
@@ -71,16 +75,17 @@ def _measured(
     copier.copy(video, copy := folder / "copy.mp4", (), Treated("", ""))
     rows, columns = np.mgrid[: size[1], : size[0]] + 0.5
     shares, areas, worst = [], [], (2.0, 0, None)
-    for number, ((_, pixels), ellipses) in enumerate(zip(_frames(copy, size), heads, strict=True)):
-        is_grey = (np.abs(pixels - (GREY - 16) * 255 / 219) < 8).all(2)
+    frames = zip(_frames(video, size), _frames(copy, size), heads, strict=True)
+    for number, (original, pixels, ellipses) in enumerate(frames):
+        is_grey = _is_grey(pixels)
         inside = [np.hypot((columns - x) / w, (rows - y) / h) <= 0.5 for x, y, w, h in ellipses]
         shares.append([is_grey[mask].mean() for mask in inside])
-        areas.append(is_grey.mean())
-        worst = min(worst, (min(shares[-1]), -number, pixels), key=lambda entry: entry[:2])
+        areas.append(is_grey[~_is_grey(original)].mean())  # a grey wall is no cover
+        if min(shares[-1]) < worst[0]:
+            worst = min(shares[-1]), number, np.hstack([original, pixels])
     if SHEETS:
-        before = next(p for n, (_, p) in enumerate(_frames(video, size)) if n == -worst[1])
-        sheet = Image.fromarray(np.hstack([before, worst[2]]))
-        for x, y, w, h in heads[-worst[1]]:
+        sheet = Image.fromarray(worst[2])
+        for x, y, w, h in heads[worst[1]]:
             for left in (x - w / 2, x - w / 2 + size[0]):
                 ImageDraw.Draw(sheet).ellipse((left, y - h / 2, left + w, y + h / 2), None, "red")
         sheet.save(Path(SHEETS, f"{worst[0]:.2f}-{'-'.join(video.parts[-3:])}.png"))
@@ -105,13 +110,13 @@ def utd(folder: Path, options: Options) -> None:
     for name, subjects in (("everyone", covered), ("test people", ("s2", "s4", "s6", "s8"))):
         frames = np.concatenate([covered[subject] for subject in subjects])
         print(f"UTD-MHAD, {name}: {frames.sum()} of {len(frames)} frames", flush=True)
-    print(f"{len(areas)} clips, {np.mean(areas):.1%} of the picture grey", flush=True)
+    print(f"{len(areas)} clips, {np.mean(areas):.1%} of the picture covered", flush=True)
 
 
 def _followed(video: Path, first_heads: list[tuple[int, int, int, int]]) -> np.ndarray:
     """Each head through the video, as the patch that differs least from its recent look."""
     heads, looks, track, reach = np.array(first_heads), {}, [], 6
-    for _, pixels in _frames(video, (270, 480)):
+    for pixels in _frames(video, (270, 480)):
         padded = np.pad(pixels.astype(float), ((64, 64), (64, 64), (0, 0)), "edge")
         for number, (x, y, w, h) in enumerate(heads):
             w, h = w * 2 // 3, h * 2 // 3  # without the background
@@ -131,7 +136,7 @@ def _followed(video: Path, first_heads: list[tuple[int, int, int, int]]) -> np.n
 def _by_cap(video: Path, first_heads: list[tuple[int, int, int, int]]) -> np.ndarray:
     """For the view in which the patch slips onto an arm: the head moves as its turquoise cap."""
     centres = []
-    for _, pixels in _frames(video, (270, 480)):
+    for pixels in _frames(video, (270, 480)):
         red, green, blue = pixels[:200].astype(int).transpose(2, 0, 1)
         rows, columns = np.nonzero((green > red + 45) & (abs(green - blue) < 25))
         centres.append([np.median(columns), np.median(rows), 0, 0])
@@ -147,7 +152,7 @@ def scenes(folder: Path, options: Options) -> None:
         is_covered, area = _measured(video, heads, (270, 480), copier, folder)
         print(
             f"{name}: each head in {is_covered.sum(0)} of {len(heads)} frames, {area:.1%} of the "
-            f"picture grey, {time.process_time() - started:.0f} s of CPU",
+            f"picture covered, {time.process_time() - started:.0f} s of CPU",
             flush=True,
         )
 

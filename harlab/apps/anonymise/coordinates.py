@@ -25,17 +25,19 @@ class _Limits(NamedTuple):
     step: float
     """Of the median change."""
     spread: float
+    """Around the median, of most values."""
     least_size: float
     """Of the larger coordinate."""
     needs_digits: bool = True
     """Whether round values, with two decimals or fewer, rule a column out."""
 
 
-_NAMED, _UNNAMED = _Limits(1e-2, 10, 1), _Limits(1e-3, 2, 10)
+_NAMED, _UNNAMED = _Limits(1e-2, 5, 1), _Limits(1e-3, 1, 10)
 """Where the names hint at a place, and where they do not. Gravity stays below 10."""
 _FIRST_ROWS, _MOST_CHANGES = 200, 20_000
 _UNITS_IN_A_DEGREE = 1e7
 """Receivers and autopilots write whole numbers of these."""
+_MOST_RAW_COUNTS = 2**16
 
 _LATITUDE = re.compile(r"\blat|lat\b|\bbreite")
 _LONGITUDE = re.compile(r"\b(lon|lng|l(ä|ae)nge)|(lon|long|lng)\b")
@@ -70,20 +72,19 @@ def _size(cells: Sequence[str], limits: _Limits) -> float:
     """The median size of the values if they could be one coordinate of a place, or else 0."""
     values = np.array(list(map(_number, cells)))
     values = values[np.isfinite(values)]
-    if len(values) <= len(cells) / 2:
+    if len(values) and (values % 1 == 0).all():
+        changes = np.diff(values, prepend=values[0])
+        if min(np.mean(changes > 0), np.mean(changes < 0)) < 0.02:
+            return 0  # a counter or a clock
+        values = values[np.abs(values) > _MOST_RAW_COUNTS] / _UNITS_IN_A_DEGREE
+    values = values[np.abs(values) <= 180]
+    if len(values) < max(1, len(cells) / 2 - 1):  # a row of units or totals may be among them
         return 0
     changes = np.diff(values)
-    if (values % 1 == 0).all():
-        if not (changes > 0).any() or min(np.mean(changes > 0), np.mean(changes < 0)) < 0.02:
-            return 0  # a counter or a clock
-        values, changes = values / _UNITS_IN_A_DEGREE, changes / _UNITS_IN_A_DEGREE
-        if np.median(np.abs(values)) < 0.01:
-            return 0  # a sensor's raw counts
     is_fine = np.mean(np.abs(values - values.round(2)) > 2e-5) > 0.25 or not limits.needs_digits
     is_slow = not len(changes) or np.median(np.abs(changes)) < limits.step
-    stays_near = np.ptp(np.percentile(values, [5, 95])) < limits.spread
-    size = float(np.median(np.abs(values)))
-    return size if is_fine and is_slow and stays_near and size <= 180 else 0
+    stays_near = np.mean(np.abs(values - np.median(values)) < limits.spread) >= 0.8
+    return float(np.median(np.abs(values))) if is_fine and is_slow and stays_near else 0
 
 
 def _is_place(sizes: Iterable[float], limits: _Limits) -> bool:
@@ -92,8 +93,9 @@ def _is_place(sizes: Iterable[float], limits: _Limits) -> bool:
 
 
 def _holds_places(cells: Sequence[str]) -> bool:
-    """Whether each cell has both coordinates."""
-    pairs = [pair.groups() for cell in cells if (pair := _PAIR.search(cell))]
+    """Whether each cell has both coordinates. Among words, they are scrubbed as text."""
+    wordless = (cell for cell in cells if not re.search(r"[^\W\d]{2}", cell))
+    pairs = [pair.groups() for cell in wordless if (pair := _PAIR.search(cell))]
     limits = _NAMED._replace(needs_digits=False)
     sizes = (_size(half, limits) for half in zip(*pairs, strict=True))
     return len(pairs) > len(cells) / 2 and _is_place(sizes, limits)

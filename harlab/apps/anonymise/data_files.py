@@ -24,7 +24,7 @@ from harlab.settings import read_yaml
 
 _LOCATION_FILE = re.compile(
     r"(watch|phone|android)?[ _]?(location|gps|gnss|bluetooth|wifi|network)[a-z]*([\W_].*)?|"
-    r".*(?<![a-z])(gps|gnss|android_location)(?![a-z]).*"
+    r".*(?<![a-z])(gps|gnss|android_location|latitude|longitude)(?![a-z]).*|lat|lon|lng"
 )
 """Lists of the radios in range tell a place as well as coordinates do."""
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +92,7 @@ class FootageCopier:
         return faces.CenterFace()
 
     def check_ready(self, suffixes: set[str]) -> None:
-        """Refuses at once where a package or weights are missing. No witness is ever skipped."""
+        """Refuses at once where a package or weights are missing. No network is ever skipped."""
         if suffixes & {*media.VIDEO_SUFFIXES}:
             require_packages("deface", "onnx", "onnxruntime", "ai_edge_litert", "silero_vad")
             people.network()
@@ -101,23 +100,42 @@ class FootageCopier:
             require_packages("silero_vad")
 
     def _frames(
-        self, path: Path, blanks: Sequence[Interval], treated: Treated
+        self, path: Path, aspect: float, treated: Treated
     ) -> Iterator[tuple[float, Any, Cover]]:
-        pictures = media.pictures(path, 0)
-        if (first := next(pictures, None)) is None:
-            raise Untreatable("it holds no frame that can be decoded")
-        width, height = first[1].upright_size(2**16)
         pose_heads = people.people_in([path]).heads
-        covers = Covers(faces.faces_in(self._face_network, path), pose_heads, width / height)
-        for time, picture in chain([first], pictures):
-            is_blank = any(start <= time <= end for start, end in blanks)
-            # The witnesses begin at zero, so they have not seen an earlier frame.
+        covers = Covers(faces.faces_in(self._face_network, path), pose_heads, aspect)
+        for time, picture in media.pictures(path, 0):
+            is_blank = any(start <= time <= end for start, end in treated.blanks)
+            # Both networks begin at zero, so they have not seen an earlier frame.
             cover = _WHOLE_FRAME if is_blank or time < 0 else covers.at(time)
             treated.frames += 1
             treated.blanked_frames += cover is _WHOLE_FRAME
             treated.frames_with_heads += cover is not _WHOLE_FRAME and bool(len(cover.boxes))
             _keep_if_doubtful(treated.doubts, time, cover)
             yield time, picture, cover
+
+    def _write(
+        self,
+        container: Any,
+        path: Path,
+        timings: dict[media.TrackType, Timing],
+        silences: Sequence[Interval],
+        treated: Treated,
+    ) -> None:
+        """Frames and sound in turn, so that the muxer holds neither back."""
+        encoding, video, sound = ENCODINGS[path.suffix.casefold()], None, None
+        if "video" in timings:
+            video = VideoWriter(container, encoding.video, path, timings["video"])
+        if "audio" in timings:
+            sound = SoundWriter(container, encoding, path, timings["audio"], silences)
+        if video:
+            for time, picture, cover in self._frames(path, video.aspect, treated):
+                video.write(picture, cover.boxes)
+                if sound:
+                    sound.write_until(time)
+            video.finish()
+        if sound:
+            sound.finish()
 
     def copy(
         self,
@@ -146,22 +164,7 @@ class FootageCopier:
                 copy.open("wb") as file,
                 av.open(file, "w", encoding.container, _options(path, timings)) as container,
             ):
-                frames = self._frames(path, blanks, treated)
-                video = sound = None
-                if "video" in timings:
-                    first = next(frames)
-                    video = VideoWriter(container, encoding.video, path, timings["video"], first[1])
-                    frames = chain([first], frames)
-                if "audio" in timings:
-                    sound = SoundWriter(container, encoding, path, timings["audio"], silences)
-                for time, picture, cover in frames if video else ():
-                    assert video
-                    video.write(picture, cover.boxes)
-                    if sound:
-                        sound.write_until(time)
-                for writer in (video, sound):
-                    if writer:
-                        writer.finish()
+                self._write(container, path, timings, silences, treated)
         except (av.FFmpegError, ValueError) as error:
             if isinstance(error, OSError):
                 raise

@@ -20,26 +20,14 @@ from harlab.errors import HarlabError
 from harlab.files import check_replaceable, write_text
 from harlab.io import archives, media
 from harlab.io.description import FILE_NAME
+from harlab.io.formats import FORMATS
 from harlab.progress import with_progress
 from harlab.report.page import HTML_PREFIX
 from harlab.vision import people
 
 REVISION = 3
 """Raise this with any change to what is written, so that older copies are made again."""
-_DATA_SUFFIXES = [
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".parquet",
-    ".json",
-    ".eaf",
-    ".mvnx",
-    ".bvh",
-    ".trc",
-    ".zip",
-    ".gz",
-]
+_FILE_SUFFIXES = {*ENCODINGS, ".zip", ".gz"}.union(*(known.suffixes for known in FORMATS))
 
 
 def _check_places(originals: Originals, out: Path, page: Path) -> None:
@@ -57,7 +45,7 @@ def _check_places(originals: Originals, out: Path, page: Path) -> None:
         raise HarlabError(f"{out} is inside {originals.root}, which harlab only reads.")
     if out.is_file():
         raise HarlabError(f"{out} is a file; --out takes a folder.")
-    if not out.exists() and out.suffix.casefold() in (*ENCODINGS, *_DATA_SUFFIXES):
+    if not out.exists() and out.suffix.casefold() in _FILE_SUFFIXES:
         raise HarlabError(
             f"--out takes a folder, and {out.name} is a file's name. "
             f"Use --out {out.with_suffix('')}: the files keep their own names in it."
@@ -69,11 +57,7 @@ def _check_places(originals: Originals, out: Path, page: Path) -> None:
 
 class _Run:
     def __init__(
-        self,
-        originals: Originals,
-        copy: Copy,
-        result: Anonymised,
-        removals: Removals,
+        self, originals: Originals, copy: Copy, result: Anonymised, removals: Removals
     ) -> None:
         self.originals, self.copy, self.result, self.removals = originals, copy, result, removals
         self.footage = FootageCopier()
@@ -156,11 +140,14 @@ def anonymise(
     originals, out = Originals(Path(data), dataset, leave_out), Path(out).resolve()
     page = Path(page).resolve() if page else out.with_name(f"{out.name}.check.html")
     _check_places(originals, out, page)
-    suffixes = {name: path.suffix.casefold() for name, path in originals.files.items()}
     blanks = read_blanks(Path(blank)) if blank else {}
     result, copy = Anonymised(out, page), Copy(out, originals.root)
     originals.recall_patterns(Removals.read(copy.removals_file), ())
-    wanted = {suffix for name, suffix in suffixes.items() if not originals.is_unwanted(name)}
+    wanted = {
+        path.suffix.casefold()
+        for name, path in originals.files.items()
+        if not originals.is_unwanted(name)
+    }
     FootageCopier().check_ready(wanted)
     require_packages(*["openpyxl"] * bool(wanted & {".xlsx", ".zip"}))
     with copy.opened():

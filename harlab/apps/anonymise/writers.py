@@ -12,6 +12,8 @@ import numpy as np
 import soxr
 from av.video.reformatter import VideoReformatter
 
+from harlab.apps.anonymise.private import Untreatable
+from harlab.io import media
 from harlab.io.media.audio import channels
 from harlab.io.media.container import open_track
 from harlab.io.media.timing import Timing
@@ -59,15 +61,17 @@ def _pixels(plane: Any, width: int) -> np.ndarray:
 class VideoWriter:
     """Frames are turned upright, and keep their size and their own timestamps."""
 
-    def __init__(
-        self, container: Any, codec: str, path: Path, timing: Timing, first: DecodedPicture
-    ) -> None:
+    def __init__(self, container: Any, codec: str, path: Path, timing: Timing) -> None:
+        _, first = next(media.pictures(path, 0), (0, None))
+        if first is None:
+            raise Untreatable("it holds no frame that can be decoded")
         with open_track(path, "video") as (_, source):
             self._tick, pixel_aspect = source.time_base, source.sample_aspect_ratio
         self._container, self._scaler, frame = container, VideoReformatter(), first.frame
         width, height = frame.width, frame.height
         if first.quarter_turns % 2:
             width, height, pixel_aspect = height, width, pixel_aspect and 1 / pixel_aspect
+        self.aspect = width / height
         rate = Fraction(timing.rate).limit_denominator(1001)
         is_odd = codec == "libx264" and (width % 2 or height % 2)  # its 4:2:0 needs even sides
         self._format = "yuv444p" if is_odd else "yuv420p"

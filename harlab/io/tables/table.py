@@ -214,7 +214,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
             f"{path} has more than the limit of {MAX_PARQUET_CELLS:,} cells or {MAX_COLUMNS} "
             "columns; split it."
         )
-    return with_index_as_column(file.read().to_pandas())
+    try:
+        return with_index_as_column(file.read().to_pandas())
+    except (OSError, ValueError, KeyError, pyarrow.ArrowException) as error:
+        raise HarlabError(f"{path} cannot be read as a table: {error}") from None
 
 
 def with_index_as_column(cells: pd.DataFrame) -> pd.DataFrame:

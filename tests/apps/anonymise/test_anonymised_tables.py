@@ -138,6 +138,7 @@ def test_a_table_with_nothing_private_is_the_same_bytes(tmp_path, content):
 LEFT_OUT = {
     "route.csv": lines([["time", "lat", "lon", "speed"], *([n, LATITUDE, 1, 2] for n in range(9))]),
     "gps.csv": lines([["time", "a", "b"], *([n, LATITUDE, 1] for n in range(9))]),
+    "latitude.csv": lines([["time", "value"], *([n, LATITUDE] for n in range(9))]),
     "long.csv": f"time,sensor,a,b\n0,acc,1,2\n1,GPS,{LATITUDE},{LONGITUDE}\n",
     "bare.csv": lines([1_700_000_000 + n, LATITUDE, LONGITUDE, 30] for n in range(9)),
     "ragged.csv": TABLE + f"1,1,1,1,{LATITUDE},{LONGITUDE}\n",
@@ -150,6 +151,7 @@ LEFT_OUT = {
     "wrist.cwa": "MD jdoe",
     "settings.json": json.dumps({"name": "jdoe"}),
     ".hidden.csv": PLAIN + "jdoe",
+    "damaged.parquet": parquet()[:4] + bytes(200) + parquet()[204:],
     "cut.zip": zipped({"a.csv": TABLE})[:-30],
     "films.zip": zipped({"a.mp4": "jdoe"}),
 }
@@ -418,9 +420,7 @@ def test_the_words_after_a_path_stay(path, name):
 
 
 def test_the_summary_names_every_file_whose_text_changed(tmp_path):
-    table = lines(
-        [["time", "acc", "note"], *([n, n, "at 12.5000 13.2500" * (n == 3)] for n in range(9))]
-    )
+    table = lines([["time", "acc", "note"], *([n, n, "at 12.5000 13.2500"] for n in range(9))])
     *_, result = copied(tmp_path, {f"{name}.csv": table for name in "abcde"})
     assert all(f"p1/r1/{name}.csv" in result.summary() for name in "abcde")
 

@@ -42,6 +42,10 @@ def test_a_fix_may_come_late(unfixed):
     assert found_in("a,b", *([unfixed] * 3000 + [*axis] for axis in walk())) == {0, 1}
 
 
+def test_rows_of_units_and_totals_hide_no_place():
+    assert found_in("a,b", ["deg", 49.4401, 49.4401, 9888], ["deg", 7.7491, 7.7491, 1550]) == {0, 1}
+
+
 def test_a_place_may_have_a_height_or_be_in_whole_numbers_or_in_one_cell():
     north, east = walk()
     assert found_in("x,y,z", east, north, (250 + NOISE[2]).round(4)) == {0, 1}
