@@ -153,8 +153,8 @@ def coordinate_columns(names: Sequence[str], rows: Rows, is_labels: bool = False
     cells = _changes(rows(), doubtful) if doubtful else {}
     columns = {column for column in cells if _holds_places(cells[column])}
     for pair in combinations(cells.keys() & (latitudes | longitudes), 2):
-        is_named = {*pair} & latitudes and {*pair} & longitudes
-        if is_named and _is_place((_size(cells[i], _NAMED) for i in pair), _NAMED):
+        has_both = {*pair} & latitudes and {*pair} & longitudes
+        if has_both and _is_place((_size(cells[i], _NAMED) for i in pair), _NAMED):
             columns |= {*pair}
     others = cells.keys() - columns - _vector_axes(words, cells)
     sizes = {i: size for i in others if (size := _size(cells[i], _UNNAMED))}

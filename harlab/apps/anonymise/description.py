@@ -63,7 +63,8 @@ def _keep_to(values: Values, recordings: Collection[RecordingSources]) -> None:
     only(values.get("recordings", {}), streams_of)
     only(values.get("subjects", {}), subjects)
     for name, recording in values.get("recordings", {}).items():
-        only(recording.get("clocks", {}), streams_of.get(name, ()))
+        for key in ("clocks", "streams"):
+            only(recording.get(key, {}), streams_of.get(name, ()))
     groups = ([name for name in ids if name in subjects] for ids in values.pop("same_person", ()))
     if same_person := [ids for ids in groups if len(ids) > 1]:
         values["same_person"] = same_person

@@ -51,7 +51,8 @@ class Roster:
 
     def _id_columns(self, names: Sequence[str], rows: Rows) -> dict[str, int]:
         """As for the reader, a column counts only if one of its cells names something known."""
-        headers, columns = [split_header(name)[0] for name in names], {}
+        headers = [split_header(name)[0] for name in names]
+        columns: dict[str, int] = {}
         for kind, spellings in (("subject", SUBJECTS), ("recording", RECORDINGS), ("path", FILES)):
             for column in (headers.index(name) for name in spellings if name in headers):
                 cells = {row[column] for row in rows() if column < len(row)} - {""}

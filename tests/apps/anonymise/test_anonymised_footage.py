@@ -154,6 +154,14 @@ def test_a_model_trains_on_the_copy_as_on_the_original(
     assert timelines[0] == timelines[1]
 
 
+def test_a_recordings_settings_for_a_video_go_with_the_video(witnesses, tmp_path):
+    write_tagged(tmp_path / "data/p1/r1/room.wav", None, "pcm_s16le")
+    write_video(tmp_path / "data/p1/r1/cam.mp4", [0, 0.1], [9, 9])
+    write(tmp_path / "data/dataset.yaml", "recordings: {p1/r1: {streams: {cam: {person: 2}}}}")
+    out = anonymise(tmp_path / "data", tmp_path / "out", leave_out=["cam.mp4"]).out
+    assert "cam" not in (out / "dataset.yaml").read_text()
+
+
 def test_a_chapter_goes_when_one_before_it_is_cut_short(witnesses, tmp_path):
     folder = tmp_path / "data/p1/r1"
     for number in (1, 2, 3):
