@@ -1,5 +1,6 @@
 """`harlab anonymise`: only what was treated is written, and all else is left out and named."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,26 +20,14 @@ from harlab.errors import HarlabError
 from harlab.files import check_replaceable, write_text
 from harlab.io import archives, media
 from harlab.io.description import FILE_NAME
+from harlab.io.formats import FORMATS
 from harlab.progress import with_progress
 from harlab.report.page import HTML_PREFIX
 from harlab.vision import people
 
-REVISION = 2
+REVISION = 3
 """Raise this with any change to what is written, so that older copies are made again."""
-_DATA_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".parquet",
-    ".json",
-    ".eaf",
-    ".mvnx",
-    ".bvh",
-    ".trc",
-    ".zip",
-    ".gz",
-)
+_FILE_SUFFIXES = {*ENCODINGS, ".zip", ".gz"}.union(*(known.suffixes for known in FORMATS))
 
 
 def _check_places(originals: Originals, out: Path, page: Path) -> None:
@@ -56,7 +45,7 @@ def _check_places(originals: Originals, out: Path, page: Path) -> None:
         raise HarlabError(f"{out} is inside {originals.root}, which harlab only reads.")
     if out.is_file():
         raise HarlabError(f"{out} is a file; --out takes a folder.")
-    if not out.exists() and out.suffix.casefold() in (*ENCODINGS, *_DATA_SUFFIXES):
+    if not out.exists() and out.suffix.casefold() in _FILE_SUFFIXES:
         raise HarlabError(
             f"--out takes a folder, and {out.name} is a file's name. "
             f"Use --out {out.with_suffix('')}: the files keep their own names in it."
@@ -68,17 +57,13 @@ def _check_places(originals: Originals, out: Path, page: Path) -> None:
 
 class _Run:
     def __init__(
-        self,
-        originals: Originals,
-        copy: Copy,
-        result: Anonymised,
-        removals: Removals,
+        self, originals: Originals, copy: Copy, result: Anonymised, removals: Removals
     ) -> None:
         self.originals, self.copy, self.result, self.removals = originals, copy, result, removals
         self.footage = FootageCopier()
 
     def leave_out(self, path: Path, reason: str) -> None:
-        reason = reason.removeprefix(f"{path} ").removeprefix(f"{path}: ").removeprefix(f"{path}, ")
+        reason = re.sub(rf"^{re.escape(str(path))}[:,] ", "", reason).replace(f"{path} ", "it ", 1)
         self.result.left_out[self.originals.name_of(path)] = reason
 
     def _key(self, name: str, path: Path) -> str:
@@ -87,8 +72,7 @@ class _Run:
             networks = suffix in media.VIDEO_SUFFIXES and (faces.REVISION, people.version())
             removed = self.removals.blanks_of(name), self.removals.is_muted
             return digest_of(REVISION, version, networks, removed)
-        settings = [self.originals.settings_of(path, is_labels) for is_labels in (False, True)]
-        return digest_of(REVISION, version, settings, self.originals.is_read(path))
+        return digest_of(REVISION, version, self.originals.version_of_table(path))
 
     def _write(self, name: str, path: Path) -> None:
         self.originals.check_wanted(path)
@@ -156,11 +140,14 @@ def anonymise(
     originals, out = Originals(Path(data), dataset, leave_out), Path(out).resolve()
     page = Path(page).resolve() if page else out.with_name(f"{out.name}.check.html")
     _check_places(originals, out, page)
-    suffixes = {name: path.suffix.casefold() for name, path in originals.files.items()}
     blanks = read_blanks(Path(blank)) if blank else {}
     result, copy = Anonymised(out, page), Copy(out, originals.root)
     originals.recall_patterns(Removals.read(copy.removals_file), ())
-    wanted = {suffix for name, suffix in suffixes.items() if not originals.is_unwanted(name)}
+    wanted = {
+        path.suffix.casefold()
+        for name, path in originals.files.items()
+        if not originals.is_unwanted(name)
+    }
     FootageCopier().check_ready(wanted)
     require_packages(*["openpyxl"] * bool(wanted & {".xlsx", ".zip"}))
     with copy.opened():
@@ -180,10 +167,14 @@ def anonymise(
         removals.add(leave_out, blanks, mute)
         copy.save_removals(removals.as_text())
         run = _Run(originals, copy, result, removals)
-        for name in with_progress(originals.in_order(), "Anonymising"):
+        streams, others = originals.streams_and_others()
+        for name in with_progress(streams, "Anonymising"):
             run.treat(name)
         for name in sorted(copy.files.keys() - originals.files.keys() - {FILE_NAME}):
             run.review_earlier(name)
+        originals.keep_labels_to(copy.files)
+        for name in with_progress(others, "Anonymising the other files"):
+            run.treat(name)
         run.describe()
         result.files = sorted(copy.files.values(), key=lambda file: file.name)
         write_text(page, check_page(result))

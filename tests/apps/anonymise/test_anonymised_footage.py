@@ -154,6 +154,14 @@ def test_a_model_trains_on_the_copy_as_on_the_original(
     assert timelines[0] == timelines[1]
 
 
+def test_a_recordings_settings_for_a_video_go_with_the_video(witnesses, tmp_path):
+    write_tagged(tmp_path / "data/p1/r1/room.wav", None, "pcm_s16le")
+    write_video(tmp_path / "data/p1/r1/cam.mp4", [0, 0.1], [9, 9])
+    write(tmp_path / "data/dataset.yaml", "recordings: {p1/r1: {streams: {cam: {person: 2}}}}")
+    out = anonymise(tmp_path / "data", tmp_path / "out", leave_out=["cam.mp4"]).out
+    assert "cam" not in (out / "dataset.yaml").read_text()
+
+
 def test_a_chapter_goes_when_one_before_it_is_cut_short(witnesses, tmp_path):
     folder = tmp_path / "data/p1/r1"
     for number in (1, 2, 3):
@@ -163,6 +171,15 @@ def test_a_chapter_goes_when_one_before_it_is_cut_short(witnesses, tmp_path):
     assert [file.name for file in result.files] == ["p1/r1/room_part1.wav"]
     assert "cut short" in result.left_out["p1/r1/room_part2.wav"]
     assert "room_part2.wav, which is left out" in result.left_out["p1/r1/room_part3.wav"]
+
+
+@pytest.mark.parametrize("name", ["b.mp4", "b.wav"])
+def test_an_empty_file_is_left_out_and_the_run_goes_on(witnesses, tmp_path, name):
+    write_tagged(tmp_path / "data/c.wav", None, "pcm_s16le")
+    write(tmp_path / "data" / name, b"")
+    result = anonymise(tmp_path / "data", tmp_path / "out")
+    assert result.left_out[name].startswith("it is cut short or cannot be decoded (it is empty)")
+    assert [file.name for file in result.files] == ["c.wav"]
 
 
 def test_the_page_shows_the_copy_and_its_ticks_make_the_table_that_mends_it(witnesses, tmp_path):

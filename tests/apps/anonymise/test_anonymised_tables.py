@@ -138,6 +138,7 @@ def test_a_table_with_nothing_private_is_the_same_bytes(tmp_path, content):
 LEFT_OUT = {
     "route.csv": lines([["time", "lat", "lon", "speed"], *([n, LATITUDE, 1, 2] for n in range(9))]),
     "gps.csv": lines([["time", "a", "b"], *([n, LATITUDE, 1] for n in range(9))]),
+    "latitude.csv": lines([["time", "value"], *([n, LATITUDE] for n in range(9))]),
     "long.csv": f"time,sensor,a,b\n0,acc,1,2\n1,GPS,{LATITUDE},{LONGITUDE}\n",
     "bare.csv": lines([1_700_000_000 + n, LATITUDE, LONGITUDE, 30] for n in range(9)),
     "ragged.csv": TABLE + f"1,1,1,1,{LATITUDE},{LONGITUDE}\n",
@@ -150,6 +151,7 @@ LEFT_OUT = {
     "wrist.cwa": "MD jdoe",
     "settings.json": json.dumps({"name": "jdoe"}),
     ".hidden.csv": PLAIN + "jdoe",
+    "damaged.parquet": parquet()[:4] + bytes(200) + parquet()[204:],
     "cut.zip": zipped({"a.csv": TABLE})[:-30],
     "films.zip": zipped({"a.mp4": "jdoe"}),
 }
@@ -168,6 +170,7 @@ PRIVATE_LABELS = {
     **exports.LABELS,
     "authored.eaf": exports.eaf(
         '<!-- jdoe --><MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/Users/jdoe/My films/a.mp4"/>'
+        f'<PROPERTY NAME="where">{LATITUDE}, {LONGITUDE}</PROPERTY>'
         '<TIER TIER_ID="work" ANNOTATOR="jdoe" PARTICIPANT="jdoe">{}</TIER>'
     ),
     "authored.json": exports.label_studio().replace(
@@ -334,7 +337,9 @@ def test_a_column_of_pairs_goes(tmp_path, name, text):
 )
 def test_sensors_at_rest_stay(tmp_path, names):
     names = names.split(",")
-    assert kept_columns(tmp_path, names, [(*pair, 1)[: len(names)] for pair in WALK]) == names
+    assert (
+        kept_columns(tmp_path, names, [(*pair, "170.0012")[: len(names)] for pair in WALK]) == names
+    )
 
 
 @pytest.mark.parametrize(
@@ -431,6 +436,6 @@ def test_a_quoted_quaternion_stays_and_does_not_hide_the_header(tmp_path):
 
 @pytest.mark.parametrize("pair", ["52,52008 13,40495", "52.52008,13.40495"])
 def test_a_pair_goes_from_a_row_that_has_no_letters(tmp_path, pair):
-    table = lines([["time", "acc", "wo"], *([n, n, pair] for n in range(9))], ";")
+    table = lines([["time", "acc", "wo"], *([n, n, pair if n == 8 else n] for n in range(9))], ";")
     *_, result = copied(tmp_path, {"a.csv": table})
     assert (result.out / "p1/r1/a.csv").read_text().endswith("8;8;removed\n")
