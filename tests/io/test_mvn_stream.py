@@ -93,6 +93,12 @@ def test_after_a_restart_the_time_goes_on_past_a_gap(first_counter, pause):
     assert np.diff(times[30:]) == pytest.approx(1 / RATE, abs=0.001)
 
 
+def test_a_restart_within_a_second_is_told_from_repeats_by_its_poses():
+    times, frames = received(steady(range(30)) + steady(range(100, 160), start=0.5))
+    assert frames == [*range(30), *range(100, 160)]
+    assert times[30] - times[29] == pytest.approx(0.6)
+
+
 def test_an_outage_is_a_gap_and_stale_datagrams_are_no_restart():
     stale = [(at + 1.9, datagram) for at, datagram in steady(range(3))]
     sent = steady(range(30)) + steady(range(100, 200), 100, 100 / RATE) + stale

@@ -46,7 +46,8 @@ class Recognised:
         if not self._columns:
             raise HarlabError(
                 f"The model reads {', '.join(model.spec.streams)}, but the {source.name} gives "
-                f"{', '.join(source.streams)}. Train with --config live on those streams."
+                f"{', '.join(source.streams)}. A stream is named by its file, or "
+                "by the start of its columns, as in wrist.acc_x. Rename it, or train on it."
             )
         self.problem = ""
         self._begin()

@@ -23,6 +23,7 @@ _GATHERING = 0.04
 """Seconds for which rows are gathered before they are analysed."""
 _MOST_AT_ONCE = 20.0
 """Seconds of signal."""
+_UNKNOWN_YET = ("time", "named_by", "has_figure", "activity", "rula", "repetitions", "cycles")
 _BEHIND = "This computer was too slow for a while, and the analysis left some rows out."
 
 
@@ -127,7 +128,9 @@ class Engine:
     def state(self) -> dict[str, Any]:
         """All that the page shows, but the figure and the finished spans."""
         source, recorder, setup = self.source, self._recorder, self._setup
-        state = self.shift.state() if self.shift else {"notes": []}
+        state: dict[str, Any] = (
+            self.shift.state() if self.shift else {**dict.fromkeys(_UNKNOWN_YET), "notes": []}
+        )
         silence = time.monotonic() - source.arrival
         status = "waiting" if not source.newest else "gone" if silence > SIGNAL_GONE else "live"
         notes = [*source.notes(), *state["notes"], _BEHIND * self._was_behind]

@@ -85,7 +85,7 @@ class Replay(Source):
                 "Name the folder of one."
             )
         [recording] = source.recordings
-        super().__init__(f"replay of {recording}")
+        super().__init__(f"replay of {Path(path).name if Path(path).is_file() else recording}")
         for name in chosen:
             if name not in recording.streams:
                 raise unknown("stream", name, recording.streams)
@@ -138,6 +138,14 @@ class Replay(Source):
             if not self.streams:
                 raise
             self._notes.append(str(error))
+
+    def call_the_skeleton(self, name: str) -> None:
+        """Gives the only skeleton a model's name for it, since a file's own name is arbitrary."""
+        skeletons = [old for old, signal in self.streams.items() if signal.kind == "skeleton"]
+        if len(skeletons) == 1 and name not in self.streams:
+            names = {skeletons[0]: name, f"{skeletons[0]}.quat": f"{name}.quat"}
+            self.streams = {names.get(old, old): signal for old, signal in self.streams.items()}
+            self._tapes = {names.get(old, old): tape for old, tape in self._tapes.items()}
 
     def blocks(self, stopping: threading.Event) -> Iterator[Block]:
         for tape in self._tapes.values():

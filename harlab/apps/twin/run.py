@@ -87,15 +87,19 @@ def twinning(
     with ExitStack() as stack:
         classifier = stack.enter_context(_causal_model(model, trust)) if model else None
         inputs = classifier.spec.inputs if classifier else ()
+        skeletons = [stream.name for stream in inputs if stream.kind == "skeleton"]
         source: Source
         if replay is not None:
             source = Replay(replay, dataset, streams, [stream.name for stream in inputs], speed)
+            if skeletons:
+                source.call_the_skeleton(skeletons[0])
         elif listen is not None:
-            skeletons = (stream.name for stream in inputs if stream.kind == "skeleton")
             source = Suit(str(listen), next(iter(streams or skeletons), "suit"), character)
         else:
             names = streams or [stream.name for stream in inputs]
-            source = Piped(lines, names[0] if len(names) == 1 else "body", streams, description)
+            sensors = [stream.name for stream in inputs if stream.kind != "skeleton"]
+            unnamed = names[0] if len(names) == 1 else next(iter(skeletons), "body")
+            source = Piped(lines, unnamed, streams, description, sensors)
         stack.callback(source.close)
 
         labels = (

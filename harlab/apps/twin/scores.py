@@ -28,6 +28,8 @@ class Finished(NamedTuple):
     axes: Axes | None
     counted: int
     """Its repetitions, as they were counted while it went on."""
+    is_cut: bool
+    """The signal was lost at its start or its end, so it may be only a part of the work."""
 
 
 def assessed(
@@ -50,8 +52,9 @@ def assessed(
         return row | {"reason": "the body was not seen"}
     if repetitions := measured.repetitions:
         row |= {"repetitions": repetitions.count, "per_minute": repetitions.per_minute}
-    if not references or measured.reason:
-        return row | {"reason": measured.reason}
+    reason = measured.reason or "the signal was lost, so this may be only a part" * span.is_cut
+    if not references or reason:
+        return row | {"reason": reason}
     work = References(
         pd.DataFrame([("", "", start, end, label)], columns=SPAN_COLUMNS),
         pd.DataFrame([measured.measures]),

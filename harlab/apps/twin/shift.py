@@ -63,7 +63,7 @@ class Shift:
         self._cycles = CycleCount(setup.cycle_step, setup.references)
         self._current: Activity | None = None
         self._repetitions = None if self.named_by else RepetitionCount(-math.inf)
-        self._finished_until = -math.inf
+        self._finished_until, self._follows_a_gap = -math.inf, False
         self._posture: dict[str, Any] | None = None
         self._scorer, self._unscored = ThreadPoolExecutor(1), deque[Future[None]]()
         self.finished: list[dict[str, Any]] = []
@@ -78,7 +78,7 @@ class Shift:
         for activity in (activities := self._activities.in_rows(block, body.now)):
             self._follow(activity)
         if self._current and body.now - self._current.end > self._longest_delay():
-            self._finish()
+            self._finish(is_cut=True)
         if body.now - body.analysed_until >= _POSTURE_EVERY:
             body.analyse()
             latest = self._repetitions.latest if self._repetitions else None
@@ -97,7 +97,7 @@ class Shift:
         """The signal is gone, so the current span ends with its last row."""
         if self._current:
             self._current = self._current._replace(end=max(self._current.end, self.body.now))
-            self._finish()
+            self._finish(is_cut=True)
 
     def end(self) -> None:
         """Returns once every span has its score."""
@@ -110,16 +110,20 @@ class Shift:
         self._scorer.shutdown(wait=False, cancel_futures=True)
 
     def _follow(self, activity: Activity) -> None:
-        if activity.end <= self._finished_until + 0.1 and not self._current:
+        current, latest = (
+            self._current,
+            self._current.end if self._current else self._finished_until,
+        )
+        if activity.end <= latest + 0.1 and not current:
             return
-        current = self._current
-        if current and (current.label != activity.label or activity.start > current.end + 1e-3):
-            self._finish()
+        follows_a_gap = latest + 1e-3 < activity.start and latest > -math.inf
+        if current and (current.label != activity.label or follows_a_gap):
+            self._finish(is_cut=follows_a_gap)
         if self._current:
             self._current = activity._replace(start=self._current.start)
         else:
             self._current = activity._replace(start=max(activity.start, self._finished_until))
-            use = self._use_of(activity)
+            use, self._follows_a_gap = self._use_of(activity), follows_a_gap
             self._repetitions = RepetitionCount(activity.start) if use != "idle" else None
             if use == "active":
                 self._cycles.begin(activity.label, self._current.start)
@@ -133,7 +137,7 @@ class Shift:
             return "idle" if activity.label == NOT_WORN else "unknown"
         return self._setup.time_uses.use_of(activity.label)
 
-    def _finish(self) -> None:
+    def _finish(self, is_cut: bool = False) -> None:
         if not (span := self._current):
             return
         count = self._repetitions.count if self._repetitions else 0
@@ -143,7 +147,8 @@ class Shift:
         is_kept = span.end - span.start <= scores.LONGEST
         edges = span.start - scores.MARGIN, span.end + scores.MARGIN
         signals = self.body.signals(*edges) if is_kept else {}
-        finished = scores.Finished(span, signals, self.body.axes, count)
+        is_cut = (is_cut or self._follows_a_gap) and self.named_by == "model"
+        finished = scores.Finished(span, signals, self.body.axes, count, is_cut)
         self._unscored.append(self._scorer.submit(self._score, finished))
         self._wait_for_scores(_MOST_UNSCORED)
 

@@ -1,7 +1,7 @@
 """Xsens MVN's network stream: datagrams in any state, to one character's poses in order of time."""
 
 import struct
-from collections import Counter
+from collections import Counter, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -76,10 +76,10 @@ class Receiver:
         self.newest: Pose | None = None
         """Known at once, even while it is held back."""
         self.ignored = Counter[str]()
-        self.restarts = 0
         self._heard = Counter[int]()
         self._parts: dict[tuple[int, int], np.ndarray] = {}
         self._held: list[Pose] = []
+        self._recent = deque[Pose](maxlen=_MOST_HELD)
         self._new_take: list[Pose] = []
         self._last: Pose | None = None
         self._time = 0.0
@@ -95,17 +95,24 @@ class Receiver:
             return self.due(now)
         if not self._last:
             self.newest = self._last = pose
+            self._recent.append(pose)
             return [(self._time, pose)]
         assert self.newest
         is_awaited = pose.follows(self._last) and all(pose.since(p)[0] for p in self._held)
         if is_awaited:
             self.newest = pose if pose.follows(self.newest) else self.newest
             self._held.append(pose)
+            self._recent.append(pose)
             self._held.sort(key=lambda held: held.since(pose)[0])
             self._new_take.clear()
             return self.due(now)
         samples, seconds = pose.since(self.newest)
-        if samples <= 0 and -_LATEST <= seconds <= 0 and now - self.newest.arrival < _LATEST / 2:
+        is_late = samples <= 0 and -_LATEST <= seconds <= 0
+        is_other_pose = any(
+            seen.counter == pose.counter and (seen.positions != pose.positions).any()
+            for seen in self._recent
+        )
+        if is_late and not is_other_pose and now - self.newest.arrival < _LATEST / 2:
             self.ignored["repeated or too late"] += 1
             return self.due(now)
         return self._maybe_restart(pose)
@@ -137,7 +144,7 @@ class Receiver:
         assert self._last
         self._time += max(first.arrival - self._last.arrival, _LEAST_PAUSE)
         self._last, self._held, self._new_take, self.newest = first, others, [], pose
-        self.restarts += 1
+        self._recent = deque([first, *others], _MOST_HELD)
         return [*poses, (self._time, first), *self.due(pose.arrival)]
 
     def _pose_in(self, datagram: bytes, host: str, now: float) -> Pose | None:

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
@@ -35,9 +35,12 @@ class IncomingRows:
     ) -> None:
         self._lines: Iterator[tuple[int, str]] = enumerate(lines, 1)
         self._settings, self._timezone = settings, timezone
+        self._zero: int | None = None
+        self._scale: int | None = None
+        self._numeric: set[int] = set()
         for _, line in islice(self._lines, MAX_TITLE_LINES + 1):
             self._separator = max(SEPARATORS, key=line.count)
-            self.columns = self._cells(line.lstrip("\ufeff#"))
+            self.columns = self._header = self._cells(line.lstrip("\ufeff#"))
             names = [split_header(cell)[0] for cell in self.columns]
             time = split_header(settings.time)[0] if settings.time else time_column(names)
             if time in names and len(names) > 1 and not any(name[:1].isdigit() for name in names):
@@ -88,32 +91,50 @@ class IncomingRows:
         return int(instants.ns[0]), instants.basis == "elapsed"
 
     def __iter__(self) -> Iterator[tuple[float, list[float]]]:
-        rows = ((line, cells) for line, text in self._lines if any(cells := self._cells(text)))
-        zero, scale, numeric = None, None, set()
-        for line, cells in rows:
-            if any(cells[len(self.columns) :]) or len(cells) < len(self.columns):
+        return self.rows()
+
+    def rows(
+        self, skip: Callable[[HarlabError], None] | None = None
+    ) -> Iterator[tuple[float, list[float]]]:
+        """Once a row has been good, `skip` is told of each bad line in place of a refusal."""
+        for line, text in self._lines:
+            if self._header[self.time_column] in text:  # a sender that starts again
+                if (cells := self._cells(text.lstrip("\ufeff#"))) == self._header:
+                    continue
+                if sorted(cells) == sorted(self._header):
+                    raise HarlabError(f"{_SOURCE}, line {line}: the columns change their order.")
+            try:
+                row = self._row(line, cells) if any(cells := self._cells(text)) else None
+            except HarlabError as error:
+                if not skip or self._zero is None:
+                    raise
+                skip(error)
+                continue
+            if row:
+                yield row
+
+    def _row(self, line: int, cells: list[str]) -> tuple[float, list[float]]:
+        if any(cells[len(self.columns) :]) or len(cells) < len(self.columns):
+            raise HarlabError(f"{_SOURCE}, line {line}: the header has {len(self.columns)} cells.")
+        values = [_number(cell) for cell in cells[: len(self.columns)]]
+        for column, value in enumerate(values):
+            if not math.isnan(value):
+                self._numeric.add(column)
+            elif cells[column] not in NO_VALUE and (
+                column in self._numeric or re.fullmatch(ACCOUNTING, cells[column])
+            ):
                 raise HarlabError(
-                    f"{_SOURCE}, line {line}: the header has {len(self.columns)} cells."
+                    f"{_SOURCE}, line {line}: {cells[column][:60]!r} is not a number."
                 )
-            values = [_number(cell) for cell in cells[: len(self.columns)]]
-            for column, value in enumerate(values):
-                if not math.isnan(value):
-                    numeric.add(column)
-                elif cells[column] not in NO_VALUE and (
-                    column in numeric or re.fullmatch(ACCOUNTING, cells[column])
-                ):
-                    raise HarlabError(
-                        f"{_SOURCE}, line {line}: {cells[column][:60]!r} is not a number."
-                    )
-            # One row is parsed in full to learn the time's unit; later ones are only scaled.
-            cell, time = _normalised(cells[self.time_column]), values[self.time_column]
-            if scale and math.isfinite(time):
-                ns = round(Decimal(cell) * scale)
-            else:
-                ns, elapsed = self._instant(cells[self.time_column], line)
-                zero = (0 if elapsed else ns) if zero is None else zero
-                scale = round(ns / time) if math.isfinite(time) and abs(ns) > NS / 100 else None
-            yield (ns - (zero or 0)) / NS, values
+        # One row is parsed in full to learn the time's unit; later ones are only scaled.
+        cell, time = _normalised(cells[self.time_column]), values[self.time_column]
+        if self._scale and math.isfinite(time):
+            ns = round(Decimal(cell) * self._scale)
+        else:
+            ns, elapsed = self._instant(cells[self.time_column], line)
+            self._zero = (0 if elapsed else ns) if self._zero is None else self._zero
+            self._scale = round(ns / time) if math.isfinite(time) and abs(ns) > NS / 100 else None
+        return (ns - (self._zero or 0)) / NS, values
 
 
 def _normalised(cell: str) -> str:

@@ -166,11 +166,26 @@ def test_what_cannot_work_is_refused_before_a_page_is_served(tmp_path, harlab_cl
             assert (status, out) == (1, "") and message in error
 
 
-def test_a_bad_row_is_named_and_what_came_before_is_kept(tmp_path):
-    lines = ["time,acc_x,acc_y,acc_z", "0,0,0,1", "0.1,0,0,1", "0.2,0,oops,1"]
-    with pytest.raises(harlab.HarlabError, match="line 4: 'oops' is not a number"):
-        at_the_end(lines=lines, record=tmp_path)
-    assert len(pd.read_csv(tmp_path / "body.csv")) == 2
+def test_a_bad_line_is_named_and_left_out_but_another_order_of_columns_is_refused(tmp_path):
+    header = "time,acc_x,acc_y,acc_z"
+    lines = [header, "0,0,0,1", "tracking lost", "0.1,0,oops,1", header, "0.2,0,0,1"]
+    [note] = [note for note in at_the_end(lines=lines)["notes"] if "Lines" in note]
+    assert note == "Lines left out: 2. The latest: standard input, line 4: 'oops' is not a number."
+    with pytest.raises(harlab.HarlabError, match="line 7: the columns change their order"):
+        at_the_end(lines=[*lines, "time,acc_z,acc_y,acc_x", "0.3,1,0,0"], record=tmp_path)
+    assert pd.read_csv(tmp_path / "body.csv")["time (s)"].tolist() == [0, 0.2]
+
+
+def test_other_columns_beside_the_joints_leave_a_skeleton(tmp_path):
+    table = pd.DataFrame(table_of(working([("lift", 8)], rate=20)[0], 20))
+    lines = table.assign(note="ok", confidence=0.9).to_csv(index=False).splitlines()
+    state = at_the_end(lines=lines, record=tmp_path / "p/r")
+    assert state["rula"] and state["repetitions"]["count"] == 4
+    streams = harlab.open_dataset(tmp_path).recordings[0].streams
+    assert (streams["body"].load().kind, streams["body.other"].load().channels) == (
+        "skeleton",
+        ("confidence",),
+    )
 
 
 def test_a_full_disk_stops_the_recording_but_not_the_twin(tmp_path, monkeypatch, until):
@@ -217,6 +232,31 @@ def test_a_suits_spans_are_predicts_and_their_scores_are_skills(suit_shop, tmp_p
     assert spans.score.tolist() == pytest.approx(offline.scores.score.tolist(), abs=0.5)
     assert "right" in spans.advice[0][0] and "less" in spans.advice[0][0]
     assert state["cycles"]["reference"] == 21
+
+
+@pytest.mark.slow
+def test_work_that_lost_signal_cuts_short_gets_no_score(suit_shop, sender, until):
+    poses = working(PLAN * 2, seed=7)[0]
+    models = {"model": suit_shop / "model", "reference": suit_shop / "skill"}
+    with twinning(listen=0, **models) as twin, sender(twin) as send:
+        send(poses[: 12 * RATE])
+        until(lambda: len(state_of(twin)["spans"]) == 2)
+        send(poses[24 * RATE :])  # after a restart
+        until(lambda: len(state_of(twin)["spans"]) == 4)
+        spans = state_of(twin)["spans"][::-1]
+    assert [span["label"] for span in spans] == ["lift", "bow"] * 2
+    assert [span["score"] is None for span in spans] == [False, True, True, False]
+    assert spans[1]["reason"].startswith("the signal was lost")
+
+
+@pytest.mark.slow
+def test_a_capture_of_any_name_is_replayed_with_the_model(suit_shop, tmp_path):
+    poses = working(PLAN, seed=7)[0]
+    orientations = {name: poses[:, SEGMENTS.index(name), 3:] for name in exports.RIG.joints}
+    take = write(tmp_path / "take 3.mvnx", exports.mvnx(orientations))
+    state = at_the_end(replay=take, model=suit_shop / "model", **FAST)
+    assert state["source"] == "replay of take 3.mvnx"
+    assert [span["label"] for span in state["spans"]] == ["bow", "lift"]
 
 
 @pytest.mark.slow

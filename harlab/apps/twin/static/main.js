@@ -44,7 +44,7 @@ function showStatus(status) {
   document.body.dataset.status = status;
   const words = {
     waiting: "Waiting for the first signal",
-    live: "Live",
+    live: state.can_repeat ? "Playing" : "Live",
     gone: `No signal for ${state.silence < 120 ? `${state.silence} s` : duration(state.silence ?? 0)}`,
     ended: "Ended",
     stopped: "No connection to harlab",
@@ -55,14 +55,14 @@ function showStatus(status) {
 }
 
 function showActivity({ activity, named_by: namedBy, time }) {
-  if (!activity) return tile("activity", "–", namedBy === null ? "To name the activity, give --model." : "None at the moment.");
+  if (!activity) return tile("activity", "–", namedBy === null && time !== null ? "To name the activity, give --model." : "None at the moment.");
   const sure = namedBy === "model" ? `The model is ${Math.round(100 * activity.confidence)}% sure.` : "By the recording's labels.";
   const label = activity.label === "null" ? "no work" : activity.label;
   tile("activity", label, `For ${duration(Math.max(0, time - activity.start))}. ${sure}`);
 }
 
 function showRepetitions({ repetitions, named_by: namedBy }) {
-  if (!repetitions) return tile("repetitions", "–", "No movement is repeating.");
+  if (!repetitions) return tile("repetitions", "–", "None counted yet.");
   const rate = repetitions.per_minute ? `, now ${Math.round(repetitions.per_minute)} a minute` : "";
   tile("repetitions", `${repetitions.count}`, `${namedBy ? "In this activity" : "Since the start"}${rate}.`);
 }
@@ -87,8 +87,8 @@ function showPosture({ rula, has_figure: hasFigure, assumed }) {
   tile("rula", `${rula.level} of 7`, `${capital(rula.meaning)}.`, BANDS[rula.band]);
   const place = ({ name }) => PART_ORDER.findIndex((part) => name.endsWith(part));
   fill("#parts ul", rula.parts.toSorted((one, other) => place(one) - place(other)), partRow);
-  const names = rula.muscle_use.map((part) => (part === "body" ? "neck, trunk and legs" : part));
-  const used = names.length ? `Repeated or held work adds a point for the ${names.join("; ")}. ` : "";
+  const names = new Intl.ListFormat("en-GB").format(rula.muscle_use.map((part) => `the ${part === "body" ? "trunk" : part}`));
+  const used = names ? `Repeated or held work adds a point for ${names}. ` : "";
   write("#parts .hint", `1 is a relaxed posture. ${used}Assumed: ${assumed}. RULA is a screening aid, and no diagnosis.`);
 }
 
@@ -96,7 +96,7 @@ function spanRow({ label, start, end, score, band, repetitions, per_minute: rate
   const counted = repetitions ? `, ${repetitions} repetitions${rate ? ` at ${Math.round(rate)} a minute` : ""}` : "";
   const what = element("div", "what", element("b", "", label), element("p", "hint", `At ${clock(start)}, for ${duration(end - start)}${counted}`));
   if (!state.has_references) return element("li", "", what);
-  const lines = score === null ? [`No score: ${reason}`] : advice.length ? advice : ["No difference stands out"];
+  const lines = score === null ? [`No score: ${reason}`] : advice.length ? advice : ["No single measure stands out"];
   const sentences = lines.map((line) => element("p", "", `${capital(line)}.`));
   return element("li", "", what, element("div", `score ${BANDS[band] ?? ""}`, score === null ? "" : `${Math.round(score)} (${band})`), element("div", "advice", ...sentences));
 }
