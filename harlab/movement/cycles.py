@@ -94,14 +94,19 @@ def departures(cycles: Cycles, standard: Sequence[str]) -> dict[str, Counter[str
     """
     counts = {kind: Counter[str]() for kind in ("skipped", "out of order", "repeated")}
     ranks = {name: rank for rank, name in enumerate(standard)}
+
+    def merit(chain: list[str]) -> tuple[int, int]:
+        return len(chain), -sum(ranks[name] for name in chain)
+
     for order, has_unknown in zip(cycles.orders, cycles.has_unknown, strict=True):
         done = [name for name in dict.fromkeys(order) if name in ranks]
         # The steps in order are the longest subsequence whose ranks increase.
+        # Among equally long ones, the step that came too early is the one out of order.
         chains: list[list[str]] = []
         for name in done:
             before = (chain for chain in chains if ranks[chain[-1]] < ranks[name])
-            chains.append([*max(before, key=len, default=[]), name])
-        in_order = max(chains, key=len, default=list[str]())
+            chains.append([*max(before, key=merit, default=[]), name])
+        in_order = max(chains, key=merit, default=list[str]())
         counts["out of order"].update(name for name in done if name not in in_order)
         if not has_unknown:
             counts["skipped"].update(name for name in standard if name not in done)

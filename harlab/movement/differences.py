@@ -1,5 +1,6 @@
 """The largest differences from the references, as sentences with units."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ MAX_DIFFERENCES = 3
 DURATION = "span.time.duration"
 _MIN_Z = 1.5
 """A difference is reported from this many standard deviations of the references."""
+_STILL_LIMB, _JUMPY = 0.3, 0.7
+"""The weights of such differences in the ranking."""
+_FASTEST_JOLT = 100.0
+"""In m/s². No limb does more, so it is a tracker's jump."""
 _MOTIONS = ("flexion", "abduction", "rotation", "side_bend")
 _MOVEMENTS = {
     "shoulder_flexion": ("arm", "lifts forwards"),
@@ -129,6 +134,18 @@ def mirror_rows(measures: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(flipped, measures.index, measures.columns)
 
 
+def _speeds_behind(measure: str) -> list[str]:
+    """The measures that tell how much the limb of a joint's `measure` moves."""
+    side = next((f"{side}_" for side in SIDES if measure.startswith(f"{side}_")), "")
+    joint = re.split("[._]", measure.removeprefix(side))[0]
+    ends = {
+        **dict.fromkeys(("shoulder", "elbow", "wrist"), (f"{side}wrist",)),
+        **dict.fromkeys(("hip", "knee", "ankle"), (f"{side}ankle", "pelvis")),
+        **dict.fromkeys(("trunk", "neck", "head", "pelvis", "centre"), ("head", "pelvis")),
+    }
+    return [f"{end}.speed.mean" for end in ends.get(joint, ())]
+
+
 class Norms:
     """The mean, deviation and maximum of each measure over one activity's good references."""
 
@@ -140,21 +157,34 @@ class Norms:
         floors = [_min_deviation(name, mean) for name, mean in self.mean.items()]
         self._deviation = np.hypot(measures[good].std().fillna(0), floors)
         self._poor_z = ((measures[~good].mean() - self.mean) / self._deviation).fillna(0).to_numpy()
+        names = self.mean.index
+        self._limb_ends = np.array([names.isin(_speeds_behind(name)) for name in names], bool)
+        self._limb_ends = self._limb_ends.reshape(len(names), len(names))
+        is_jumpy = names.str.contains(r"ankle_flexion|\.peak$")  # a tracker's glitch sets these
+        self._steadiness = np.where(is_jumpy, _JUMPY, 1)
 
     def largest(self, measures: pd.Series) -> list[Difference]:
         """At most one difference for each topic.
 
-        They are ranked by z-score, and a difference in the direction of the poor spans counts more.
+        They are ranked by z-score. A difference in the direction of the poor spans counts more, and
+        so does one in a limb that does the work.
         """
         values = measures.reindex(self.mean.index).to_numpy(float)
         z = np.nan_to_num((values - self.mean.to_numpy()) / self._deviation.to_numpy())
         weight = np.abs(z) * (1 + (np.sign(z) * self._poor_z).clip(0, 1))
+        weight *= self._relevance(np.fmax(values, self.mean.to_numpy()))
         by_topic: dict[str, Difference] = {}
         for i in np.argsort(-weight):
             if abs(z[i]) >= _MIN_Z and len(by_topic) < MAX_DIFFERENCES:
                 difference = Difference(self.mean.index[i], values[i], self.mean.iloc[i])
                 by_topic.setdefault(difference.topic, difference)
         return list(by_topic.values())
+
+    def _relevance(self, values: np.ndarray) -> np.ndarray:
+        """By measure, from how fast its limb moves in `values`. A still limb shows mostly noise."""
+        speeds = np.where(self._limb_ends, np.nan_to_num(values), 0).max(1, initial=0)
+        shares = np.where(self._limb_ends.any(1), speeds / (speeds.max(initial=0) or 1), 1)
+        return (_STILL_LIMB + (1 - _STILL_LIMB) * shares) * self._steadiness
 
 
 def unusual_peaks(
@@ -167,6 +197,8 @@ def unusual_peaks(
     for name in measures:
         if not name.endswith(".peak") or (peaks := measures[name].dropna()).size < 5:
             continue
+        if name.endswith("acceleration.peak") and name.rsplit(".", 2)[0] not in sensors:
+            peaks = peaks[peaks < _FASTEST_JOLT]
         median, unit = peaks.median(), _unit_of(name)
         floor = 5.0 if unit == "degrees" else 0.25 * median + 0.5
         deviation = max(1.48 * (peaks - median).abs().median(), floor)

@@ -34,9 +34,9 @@ HIGHEST = {"upper arm": 6, "lower arm": 3, "wrist": 4, "neck": 6, "trunk": 6, "l
 """The top of each body part's scale."""
 MEANINGS = {
     "acceptable": "acceptable, unless it is held or repeated for long",
-    "investigate": "look closer; a change may be needed",
-    "change soon": "look closer, and change it soon",
-    "change now": "look closer, and change it now",
+    "investigate": "investigate; a change may be needed",
+    "change soon": "investigate, and change it soon",
+    "change now": "investigate, and change it now",
 }
 """What the method advises for each band."""
 

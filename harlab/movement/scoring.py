@@ -30,7 +30,8 @@ class SpanScores:
     `mirrored` marks a span done with the other side than most references, and `flip` one done with
     the other side than the reference clip."""
     differences: dict[tuple[str, str], list[Difference]]
-    """By worker and activity, how their mean span differs from the references."""
+    """By worker and activity, how their mean span differs from the references. Where some spans
+    are close and others not, it is the mean of those others."""
     span_differences: dict[int, list[Difference]]
     """By the row of each scored span."""
     reference_maxima: pd.DataFrame
@@ -58,7 +59,7 @@ def score_spans(
         excluded = frozenset(reference_workers.intersection(same_person(subject)))
         good = references.rated(label, excluded, best_only)
         if good.sum() < MIN_SPANS:
-            reason = f"there are {good.sum()} good reference spans of {label}; it takes {MIN_SPANS}"
+            reason = f"a score needs {MIN_SPANS} good reference spans of {label}, not {good.sum()}"
             table.loc[spans.index, "note"] = reason
             continue
         training = references.features.loc[good.index]
@@ -87,13 +88,19 @@ def score_spans(
             for norm, (row, span_measures) in zip(span_norms, measures.iterrows(), strict=True):
                 span_differences[row] = norm.largest(span_measures)
             main_side = int(mirrored.mean() > 0.5)
-            mean_span = mirror_rows(measures, mirrored != main_side).mean()
+            mean_span = mirror_rows(measures, mirrored != main_side)[_telling(scores)].mean()
             differences.setdefault((subject, activity), norms[main_side].largest(mean_span))
             maxima.append(pd.DataFrame([norm.maxima for norm in span_norms], rows.index))
             if model.has_poor_spans:
                 from_both_ratings.add(label)
     reference_maxima = pd.concat(maxima) if maxima else pd.DataFrame()
     return SpanScores(table, differences, span_differences, reference_maxima, from_both_ratings)
+
+
+def _telling(scores: np.ndarray) -> np.ndarray:
+    """The spans that advice is about, since good ones would water a fault down."""
+    is_off = scores.round() < SCORE_BANDS["close"]
+    return is_off | ~is_off.any()
 
 
 def band_of(score: float) -> str:

@@ -90,9 +90,16 @@ function frame([start, end]) {
 function changeSpan(by) {
   const { spans } = state.entry, index = spans.indexOf(state.span);
   const span = index < 0 ? (by > 0 ? spans.find(({ start }) => start > state.time) : spans.findLast(({ end }) => end < state.time)) : spans[index + by];
-  if (!span) return;
+  if (!span) return changeEntry(by);
   Object.assign(state, { span, moment: null });
   frame([span.start, span.end]);
+}
+
+function changeEntry(by) {
+  const index = el("played").selectedIndex + by;
+  if (!player.entries[index]) return;
+  el("played").selectedIndex = index;
+  el("played").onchange();
 }
 
 function showEntry(index) {

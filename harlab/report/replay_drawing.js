@@ -1,6 +1,11 @@
 // Draws one instant of the replay: the figures, the track, the video and their captions.
 // `state` is that of replay.js.
 const el = (id) => document.getElementById(id);
+/** "12.5 s", or "17:35.6" from two minutes. */
+function clock(seconds) {
+  const tenths = Math.round(10 * seconds), rest = ((tenths % 600) / 10).toFixed(1);
+  return tenths < 1200 ? `${seconds.toFixed(1)} s` : `${Math.floor(tenths / 600)}:${rest.padStart(4, "0")}`;
+}
 const WORKER = "#1d4f91", REFERENCE = "#228833", INK = "#1f2933", MARK = "#cc3311";
 const UNSEEN_POINT = -32768, UNSEEN_LEVEL = 255;
 
@@ -105,8 +110,8 @@ function drawTrack(state) {
     context.strokeText(...label);
     context.fillText(...label);
   }
-  context.fillText(`${from.toFixed(1)} s`, 2, height - 3);
-  Object.assign(context, { textAlign: "right" }).fillText(`${to.toFixed(1)} s`, width - 2, height - 3);
+  context.fillText(clock(from), 2, height - 3);
+  Object.assign(context, { textAlign: "right" }).fillText(clock(to), width - 2, height - 3);
   if (moment?.at != null) line(context, [[x(moment.at), 0], [x(moment.at), bottom + 6]], MARK, 4);
   line(context, [[x(time), 0], [x(time), bottom + 6]], INK, 2);
 }
@@ -126,7 +131,7 @@ function showCaptions({ entry, span, moment, time, curve }) {
   el("says").hidden = !entry.spans.length;
   const repetition = (isInSpan && span.repetitions.findLastIndex(([start, end]) => within(time, start, end)) + 1) || 0;
   el("now").textContent = [
-    `${time.toFixed(1)} s`,
+    clock(time),
     span && !isInSpan && "between activities",
     repetition && `repetition ${repetition} of ${span.repetitions.length}`,
     player.rula.words[rulaAt(clip, time) - 1],
@@ -134,7 +139,7 @@ function showCaptions({ entry, span, moment, time, curve }) {
   el("reading").textContent = `${entry.worker}: ${withUnit(clip, curve, curveOf(clip, curve, false)(time))}`;
   el("reference-reading").textContent = reference ? `reference: ${withUnit(clip, curve, curveOf(reference, curve, span.flip)(warp(time)))}` : "";
   el("meaning").textContent = player.curves[curve][1];
-  Object.assign(el("scrubber"), { value: time, ariaValueText: `${time.toFixed(1)} s` });
+  Object.assign(el("scrubber"), { value: time, ariaValueText: clock(time) });
 }
 
 /** Keeps the video at the replay's time, with a frame around the person who is followed. */

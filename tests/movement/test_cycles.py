@@ -29,3 +29,8 @@ def test_a_cycle_is_not_timed_across_not_worn_nor_blamed_for_unknown_work():
     assert (worked.number, worked.seconds) == (6, [6, 6, 10, 4])
     counts = cycles.departures(worked, list("Mab"))
     assert (counts["skipped"], counts["repeated"]) == ({"a": 1}, {})
+
+
+def test_one_swap_is_blamed_on_one_step_whatever_else_a_cycle_holds():
+    worked = cycles.cycles_of([job("MacbdMacbMcbdMacbdM")], "M")
+    assert cycles.departures(worked, list("Mabcd"))["out of order"] == {"c": 4}

@@ -35,3 +35,14 @@ def test_an_arm_that_passes_overhead_gives_no_advice_on_that_shoulders_swing():
     assert [difference.sentence() for difference in norms.largest(span)] == [
         "The right arm lifts sideways 50° more"
     ]
+
+
+def test_the_limb_that_does_the_work_comes_before_a_still_one():
+    usual = {"right_wrist.speed.mean": 1.0, "right_ankle.speed.mean": 0.02}
+    usual |= {"right_shoulder_abduction.angle.range": 120, "right_knee_flexion.angle.range": 5}
+    norms = Norms(pd.DataFrame([usual] * 3), np.ones(3, bool))
+    changed = {"right_shoulder_abduction.angle.range": 100, "right_knee_flexion.angle.range": 35}
+    assert [one.topic for one in norms.largest(pd.Series(usual | changed))] == [
+        "right_shoulder",
+        "right_knee",
+    ]

@@ -111,9 +111,17 @@ class Assessment:
         )
 
         self.notes = list(dict.fromkeys(note for analysis in analyses for note in analysis.notes))
-        if everyone and len(spans):
-            self.notes.insert(
-                0, "No --reference was named, so each worker is held against all the others."
+        self.warnings = []
+        reasons = self.spans.note[is_scored & (self.spans.note != "")]
+        if self.spans.score.isna().all() and len(reasons):
+            self.warnings.append(
+                f'Nothing has a score: {reasons.mode().iloc[0]}. "All scores" has each reason. '
+                "More reference workers, or more of their work, may help."
+            )
+        elif everyone and len(spans):
+            self.warnings.append(
+                "No --reference was named, so each worker is held against all the others. A low "
+                "score then means different from them, and not worse: the best worker may have one."
             )
         in_both = set(spans.subject[is_scored]) & set(self.references.spans.subject)
         if saved and in_both:

@@ -34,7 +34,10 @@ def title_and_meaning(curve: str, sensors: Mapping[str, str]) -> tuple[str, str]
         part = in_words(part.replace(" ", "_"), sensors)
         return f"{part}: {kind}", _MEANINGS[kind].format(part)
     movement = " ".join(movement_of(curve.replace(" ", "_")))
-    return movement, f"How far the {movement} ({curve}). It is 0° in upright standing."
+    zero = (
+        "It includes the slope of the foot" if "ankle" in curve else "It is 0° in upright standing"
+    )
+    return movement, f"How far the {movement} ({curve}). {zero}."
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ RULA_SCALE = "The strain of a posture by Rapid Upper Limb Assessment, from 1 to 
     for band, levels in rula.BANDS.items()
 )
 _ADVICE = {
-    "score": _SCORE,
-    "against the reference": "Up to three ways in which the worker's average span differs most "
-    "from the reference. They describe the movement, and do not add up to the score.",
+    "score": f"The mean over the worker's spans. {_SCORE}",
+    "against the reference": "Up to three ways in which the worker differs most from the "
+    "reference, in the spans that are not close. They describe the movement, and do not add up to "
+    "the score.",
     "span": _SPAN,
 }
 _BRISKNESS = "The mean acceleration of the hands, or else of all sensors, in m/s² without gravity."
@@ -58,13 +59,14 @@ HINTS = {
     "with 95% confidence, and a pale dot may be chance. An interval over spans holds for these "
     "recordings only.",
     "Time in each RULA band": "How much of the time each worker spends at each level of strain.",
-    "Joint angles": "In degrees, and zero when standing with the arms hanging.",
+    "Joint angles": "In degrees. All but the ankle's are zero when standing with the arms hanging.",
     "Unusual movements": "Peaks far beyond the worker's own in that activity, and beyond every "
     "reference. Press a moment to watch it.",
 }
 _TERMS = {
     **_ADVICE,
     "time lost": "Summed over every span of the workers who are slower than the reference.",
+    "lost by others": "The part of that time which the other workers lose.",
     "each time": "How much longer that worker takes each time than the reference, on average.",
     "spans": f"How often the worker did it. A span is {_SPAN[0].lower()}{_SPAN[1:]}",
     "RULA, 1 to 7": RULA_SCALE,

@@ -14,6 +14,7 @@ from harlab.apps.skill.time_lost import ranked_steps
 from harlab.movement import cycles, rula
 from harlab.movement.differences import Difference
 from harlab.movement.measures import OVERALL
+from harlab.movement.scoring import band_of
 from harlab.movement.time_use import TIME_USES
 from harlab.recording import MARKS
 
@@ -126,11 +127,14 @@ def _activity(assessment: Assessment, spans: pd.DataFrame) -> dict[str, Any]:
     key = spans.subject.iloc[0], spans.activity.iloc[0]
     differences = assessment.scores.differences.get(key, [])
     playable = spans.loc[[row for row in spans.index if assessment.analysis_of_row[row].can_play]]
+    no_better = playable[~(playable.score > spans.score.mean() + 1e-6)]
+    examples = no_better if len(no_better) else playable
     by_typical_time = (playable.duration - spans.duration.mean()).abs().sort_values(kind="stable")
     counted = spans.dropna(subset="repetitions")
     return {
         "spans": len(spans),
         **{name: _rounded(spans[name].mean()) for name in ("score", *OVERALL)},
+        "far_off_spans": sum(band_of(score) == "far off" for score in spans.score.dropna()),
         "duration_deviation": _rounded(spans.duration.std()),
         "reference_duration": _rounded(spans.reference_duration.mean()),
         "longer_by": _rounded(spans.duration.mean() - spans.reference_duration.mean()),
@@ -142,7 +146,7 @@ def _activity(assessment: Assessment, spans: pd.DataFrame) -> dict[str, Any]:
         "differences": assessment.sentences(differences, list(spans.index)),
         "differing_measures": [difference.measure for difference in differences],
         "reason": reason,
-        "example": _first(_by_fit_to_advice(assessment, playable, differences)),
+        "example": _first(_by_fit_to_advice(assessment, examples, differences)),
         "typical_span": _first(playable.loc[by_typical_time.index]),
         "most_repeated_span": _first(
             counted.sort_values("repetitions", ascending=False, kind="stable")

@@ -47,6 +47,12 @@ def rula_in_words(level: int) -> str:
     return f"RULA {level} of 7: {rula.MEANINGS[rula.band_of(level)]}"
 
 
+def clock(seconds: float) -> str:
+    """A moment of a recording, as the replay writes it: "12.5 s", or "17:35.6" from two minutes."""
+    minutes, rest = divmod(round(seconds, 1), 60)
+    return f"{seconds:.1f} s" if minutes < 2 else f"{minutes:.0f}:{rest:04.1f}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
@@ -75,7 +81,7 @@ def of_advice(worker: str, label: str, activity: Mapping[str, Any]) -> Moment | 
     says = ""  # the replay has the advice on a single span already
     if activity["spans"] > 1 and not activity["reason"]:
         says = (
-            f"Over all {activity['spans']} spans of {label}, {worker} scores "
+            f"Over all {activity['spans']} spans of {label}, {worker} averages "
             f"{score_in_words(activity['score'])}. {advice_of(activity)}"
         )
     curves = curves_of(activity["differing_measures"])
@@ -97,13 +103,13 @@ def of_repetitions(worker: str, label: str, activity: Mapping[str, Any]) -> Mome
 
 def of_posture(worker: str, posture: Mapping[str, Any]) -> Moment:
     at, level = posture["at"], posture["rula"]
-    says = f"At {at:.1f} s, {rula_in_words(level)}. The highest part scores: {posture['causes']}."
+    says = f"At {clock(at)}, {rula_in_words(level)}. The highest part scores: {posture['causes']}."
     recording = f"{worker}/{posture['recording']}"
     return Moment("posture", recording, at, None, f"RULA {level}", says, ("RULA",))
 
 
 def of_unusual(peak: Mapping[str, Any]) -> Moment:
     recording, at = f"{peak['subject']}/{peak['recording']}", peak["at"]
-    says = f"An unusual movement at {at:.1f} s. {peak['finding']}."
+    says = f"An unusual movement at {clock(at)}. {peak['finding']}."
     curves = curves_of([peak["measure"]])
     return Moment("unusual", recording, at, None, "an unusual movement", says, curves)

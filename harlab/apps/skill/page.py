@@ -46,7 +46,7 @@ def _headlines(metrics: Mapping[str, Any], tables: Mapping[str, Cells]) -> list[
     if "score" in advice:
         answer = relinked(advice["activity"], f"{advice['worker']}: {advice['activity']}")
         detail = f"Score {advice['score']}. {advice['against the reference']}"
-        headlines.append(Headline("The lowest score, on a scale of 0 to 100", answer, detail))
+        headlines.append(Headline("The lowest mean score, on a scale of 0 to 100", answer, detail))
     if step and metrics["time_lost"][0]["seconds"]:
         detail = (
             f"{step['time lost']} in all. On average, {step['slowest worker']} takes "
@@ -147,7 +147,7 @@ def render(
             else listing(metrics["references"])
         )
     if metrics["cycle_step"]:
-        facts["A cycle begins with"] = metrics["cycle_step"]
+        facts["Cycles are counted from"] = metrics["cycle_step"]
     closing_notes = [note for note in metrics["notes"] if note not in warnings]
     page = sections(
         title,

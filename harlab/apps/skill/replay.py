@@ -208,7 +208,7 @@ def player(
                     "entry": len(entries),
                     "played": played,
                     "at": moment.start if moment.end is None else None,
-                    "title": f"{moment.start:.1f} s: {moment.title}",
+                    "title": f"{moments.clock(moment.start)}: {moment.title}",
                     "says": moment.says,
                     "curves": moment.curves,
                 }

@@ -154,7 +154,9 @@ def assess_skill(
 
     step = spellings[label_key(cycle_step)] if cycle_step else None
     assessment = Assessment(analyses, source, source.ids_of(reference), saved, best_only, step)
-    warnings = list(filter(None, dict.fromkeys([*notes, assessment.unplaced_sensors])))
+    warnings = list(
+        filter(None, dict.fromkeys([*notes, *assessment.warnings, assessment.unplaced_sensors]))
+    )
     notes = [*warnings, *finder.problems, *assessment.notes]
     metrics = {"task": "skill", **metrics_of(assessment), "notes": notes}
     tables = skill_tables(metrics)

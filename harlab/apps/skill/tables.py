@@ -40,11 +40,13 @@ def skill_tables(metrics: Figures) -> dict[str, Cells]:
     repeated = [row for row in activities if row[2]["repetitions"]]
     has_cycles = any(worker["cycles"] for worker in workers.values())
     most_needed = _lowest_of_each_worker(lowest_first)
+    if all(activity["reason"] for _, _, activity in most_needed):
+        most_needed = []  # a warning says why
     advice: Row = ["worker", "activity", "score", "against the reference"]
     tables: dict[str, Cells] = {
         "What to work on": [advice, *(_advice_row(*row) for row in most_needed)],
         "Time lost": [
-            ["step", "time lost", "slowest worker", "each time", "spans"],
+            ["step", "time lost", "slowest worker", "each time", "spans", "lost by others"],
             *(_time_lost_row(step, workers) for step in metrics["time_lost"][:MAX_ROWS]),
         ],
         "Worst postures": [
@@ -139,18 +141,25 @@ def _formatted(value: float | None, form: str) -> str:
 def _advice_row(name: str, label: str, activity: Figures, is_linked: bool = True) -> Row:
     moment = moments.of_advice(name, label, activity) if is_linked else None
     score = "" if activity["reason"] else moments.score_in_words(activity["score"])
-    return [name, _linked(label, moment), score, moments.advice_of(activity)]
+    advice, far_off = moments.advice_of(activity), activity["far_off_spans"]
+    if 0 < far_off < activity["spans"]:
+        advice = f"Far off in {far_off} of {activity['spans']} spans. {advice}"
+    return [name, _linked(label, moment), score, advice]
 
 
 def _time_lost_row(step: Figures, workers: Figures) -> Row:
     label, name = step["label"], step["slowest"]
     activity = workers[name]["activities"][label]
+    if not step["seconds"]:
+        return [label, duration(0), "nobody is slower", "", "", ""]
+    others = step["seconds"] - activity["longer_by"] * activity["spans"]
     return [
         _linked(label, moments.of_time_lost(name, label, activity)),
         duration(step["seconds"]),
         name,
         longer_by(activity["longer_by"]),
         activity["spans"],
+        duration(others) if others >= 0.05 else "",
     ]
 
 
@@ -169,7 +178,7 @@ def _posture_rows(workers: Figures) -> Iterator[Row]:
 
 
 def _place(instant: Figures) -> str:
-    return f"{instant['recording']} at {instant['at']:.1f} s"
+    return f"{instant['recording']} at {moments.clock(instant['at'])}"
 
 
 def _unusual_row(peak: Figures) -> Row:
@@ -201,7 +210,7 @@ def _cycle_row(name: str, summary: Figures) -> Row:
     else:
         departures = [
             f"{kind}: "
-            + listing((f"{s} in {moments.counted(n, 'cycle')}" for s, n in steps.most_common()), 4)
+            + listing((f"{s} in {moments.counted(n, 'cycle')}" for s, n in steps.most_common()), 8)
             for kind, steps in summary["steps"].items()
             if steps
         ]

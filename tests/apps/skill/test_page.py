@@ -97,7 +97,7 @@ def test_a_posture_has_one_level_in_the_table_the_caption_and_the_curve(tab, ass
     times = played(tab, row.get_by_role("link").click)
     assert max(times) - min(times) == pytest.approx(2) and moment.endswith(f" {clock(tab)} s")
     for caption in ("#why", "#now"):
-        expect(tab.locator(caption)).to_contain_text(f"RULA {level[0]} of 7: look closer")
+        expect(tab.locator(caption)).to_contain_text(f"RULA {level[0]} of 7: investigate")
     assert tab.locator("#curve").input_value() == "RULA"
     expect(tab.locator("#reading")).to_have_text(f"{worker}: {level[0]}")
     expect(tab.locator("#meaning")).to_contain_text("from 1 to 7")
@@ -120,7 +120,7 @@ def test_back_returns_to_the_table_and_the_menu_agrees_with_the_replay(tab):
     assert tab.locator("#played").input_value() == "ref2/mon"
     tab.go_forward()
     tab.reload()
-    expect(tab.locator("#why")).to_contain_text("new scores")
+    expect(tab.locator("#why")).to_contain_text("new averages")
     expect(tab.locator("#play")).to_have_text("Play")
 
 
