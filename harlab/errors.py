@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class HarlabError(Exception):
-    """The message names the file, the place and the fix; the command line prints nothing else."""
+    """A mistake in the input. Its message names the file, the place and the fix."""
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

@@ -85,9 +85,11 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
     """Those for several machines are only parsed."""
     text = "".join(blocks(page, "sh"))
     monkeypatch.chdir(tmp_path)
-    for path in desk.iterdir():
+    for path in desk.iterdir() if page != "tutorial.md" else []:
         if not re.search(f"--out {path.name}\\s", text) or page == "finetuning.md":
             (tmp_path / path.name).symlink_to(path)
+    for program in re.findall(r'(?m)^python -c "(.*)"', text):
+        exec(program, {})
     if page == "labels.md":
         (tmp_path / "workshop").unlink()
         shutil.copytree(
@@ -111,7 +113,7 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(rows)))
         status, _, messages = harlab_cli(*words)
         assert status == 0, f"{line}: {messages}"
-    if page == "pretraining.md":
+    if page in ("pretraining.md", "trust.md"):
         exec("\n".join(blocks(page, "python")), {"harlab": harlab})
     if page in ("python.md", "language.md"):
         exec("\n".join(blocks(page, "python")), names := {"torch": torch, "harlab": harlab})
@@ -119,7 +121,7 @@ def test_the_commands_run(harlab_cli, desk, full_workshop, tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["timeline", "language", "finetuning"])
+@pytest.mark.parametrize("name", ["timeline", "models", "language", "finetuning"])
 def test_a_notebook_runs_and_is_stored_without_outputs(
     language_weights, tmp_path, monkeypatch, name
 ):
@@ -150,16 +152,34 @@ def test_the_contributors_examples_work(tmp_path, monkeypatch):
     assert built(torch.zeros(2, 3, 48, 6), None).shape == (2, 3, 1, 16)
 
 
-def test_the_page_of_commands_is_current():
-    assert runpy.run_path(ROOT / "docs/commands.py")["page"]() == (
-        ROOT / "docs/commands.md"
-    ).read_text("utf-8")
+@pytest.mark.parametrize("name", ["commands", "api"])
+def test_a_generated_page_is_current(name):
+    stored = (ROOT / f"docs/{name}.md").read_text("utf-8")
+    page = runpy.run_path(ROOT / f"docs/{name}.py")["page"]()
+    assert page == stored, f"run python docs/{name}.py"
+
+
+def test_the_python_reference_has_every_public_name():
+    text = (ROOT / "docs/api.md").read_text("utf-8")
+    assert set(re.findall(r"(?m)^### (\w+)$", text)) == set(harlab.__all__)
+
+
+def test_the_readme_links_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8"))
+    assert set(linked) == {path.name for path in ROOT.glob("docs/*.md")}
+
+
+def anchors_in(path):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_links_and_paths_lead_somewhere():
-    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", path.read_text("utf-8")):
-            assert (path.parent / target).exists(), f"{path.name}: {target}"
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("checkpoints/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+            target = path.parent / name if name else path
+            assert target.exists(), f"{path.name}: {name}"
+            assert not anchor or anchor in anchors_in(target), f"{path.name}: {name}#{anchor}"
     for path in re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/papers.md").read_text("utf-8"))[1:]:
         assert (ROOT / "harlab" / path).exists(), path
 
@@ -168,14 +188,15 @@ def test_links_and_paths_lead_somewhere():
     ("page", "schema"),
     [
         ("data.md", Description),
+        ("dataset-yaml.md", Description),
         ("devices.md", Description),
         ("objects.md", Description),
         ("sync.md", Description),
-        ("training.md", Study),
+        ("comparing.md", Study),
     ],
 )
 def test_the_yaml_examples_are_valid(page, schema):
-    for block in blocks(page, "yaml")[: 2 if page in ("data.md", "objects.md") else 1]:
+    for block in blocks(page, "yaml")[: 2 if page == "objects.md" else 1]:
         assert schema.parse(yaml.safe_load(block), page).model_fields_set
 
 

@@ -25,8 +25,9 @@ first. The windows around it that stay above the second are suppressed."""
 
 
 class Index:
-    """Embeds every window once per model, through the cache. Labels are never read.
+    """Finds moments in recordings, with a trained aligner or captioner.
 
+    It embeds every window of `data` once, keeps the result in the cache, and never reads labels.
     Time in which no sensor was worn has no windows, so it is never found.
     """
 
@@ -88,6 +89,7 @@ class Index:
         return embedded
 
     def search(self, sentence: str, top: int = 10) -> pd.DataFrame:
+        """The moments that best match `sentence`, as `subject, recording, start, end, score`."""
         if not self._model.spec.text_encoder:
             raise HarlabError("This aligner was trained without text; search with --like instead.")
         if not sentence.strip():
@@ -96,7 +98,10 @@ class Index:
         return self._moments(self.points @ query, np.zeros(len(self.steps), bool), top)
 
     def like(self, recording: str, start: float, end: float, top: int = 10) -> pd.DataFrame:
-        """`recording` is `subject/recording`. The moment itself is left out."""
+        """The moments most like the seconds `start` to `end` of `recording`, such as `p01/monday`.
+
+        That moment itself is left out.
+        """
         names = list(map(str, self.recordings))
         if recording not in names:
             raise unknown("recording", recording, names)

@@ -32,7 +32,10 @@ def segment(
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """With `out`, also a label table for each recording, and a `dataset.yaml` that uses them."""
+    """Cuts recordings into tasks, and returns them as `subject, recording, start, end, label`.
+
+    With `out`, it also writes a label table for each recording, and a `dataset.yaml` for them.
+    """
     label_folder.check_free(out, data, overwrite)
     opened = open_dataset(data, dataset)
     rows, spans, skipped = [], {}, []

@@ -54,8 +54,8 @@ class WindowDataModule(Fold, LightningDataModule):
         val: The subjects to validate on. By default, `val_share` of the others.
         val_share: `auto` is 15% or, where they join training later (`refit`), 25%.
         labelled: Only these subjects' labels are trained on.
-        new_people: These are not the people of the same ids whom a model was trained on before.
-        real_channels: These are sensors, and are kept even if they look like the label's code.
+        new_people: Subjects who only share their id with someone whom the model was trained on.
+        real_channels: Channels to keep even though they look like the label written as a number.
         train_until: Trains on this many seconds of each recording. Without `test`, the rest is
             the test data.
         label_column: The column of the label tables: `label`, or for captions `text`.
@@ -64,7 +64,7 @@ class WindowDataModule(Fold, LightningDataModule):
         synthetic: Folders of synthetic recordings to train on too.
         seed: Chooses the validation people and the training batches. `seed_everything` does not.
         refit: The share of the epochs, at the end, in which the validation people that harlab
-            chose are trained on too. It holds only while nothing watches validation.
+            chose are trained on too. It is off if anything monitors a validation score.
         train_on_all: With `refit`, they are trained on even where there is no test data.
         channels: Keeps the sensor channels whose names start with one of these; `[]` keeps all.
         window: The length of a window, in seconds.
@@ -140,9 +140,10 @@ class WindowDataModule(Fold, LightningDataModule):
         val: Sequence[str | int] = (),
         **settings: Any,
     ) -> WindowDataModule:
-        """Examples that are cut already. Each is a recording, named by its index in `X`.
+        """A data module for examples that you have already cut into an array.
 
-        An example that is no longer than the model's window is one window.
+        Each example counts as a recording, named by its index in `X`. One that is no longer than
+        the model's window is a single window.
 
         Args:
             X: `[example, sample, channel]`, with NaN for a missing value.

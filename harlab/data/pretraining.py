@@ -73,7 +73,9 @@ class _Pool(NamedTuple):
 
 
 class PretrainingDataModule(LightningDataModule):
-    """A batch has two views of each run: `[view, episode, run]`, flattened.
+    """The IMUs of one or more data folders, for a `Pretrainer`.
+
+    A batch has two views of each run of windows: `[view, episode, run]`, flattened.
 
     A target is an index into `classes`, which are those of all the sets, one set after the other.
 

@@ -31,7 +31,7 @@ DataPaths: TypeAlias = str | Path | Sequence[str | Path]
 
 
 def open_dataset(path: DataPaths, dataset: str | Path | Description | None = None) -> Dataset:
-    """List a data folder, a subject, a recording or one file; signals are read on demand.
+    """Opens a data folder, a subject, a recording or one file. Signals are read on demand.
 
     A list of these makes one data set, in which an id that several use is one person.
     `dataset` names a `dataset.yaml` to use in place of each folder's own.

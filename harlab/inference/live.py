@@ -52,11 +52,13 @@ def causal_classifier(model: str | Path | Classifier, trust: bool) -> Classifier
 
 
 class Live:
-    """`columns` name the values of a row as a table's header would, such as `wrist.acc_x (g)`.
+    """Labels sensor rows as they arrive, with a model trained by the recipe `live`.
 
-    The stream's name may be left out where the model has one stream, or `streams` names one.
-    `in_order` promises that no row comes late, so that a decision need not wait for one.
-    `up` gives a skeleton's vertical axis by stream, as `dataset` may.
+    Args:
+        columns: The names of a row's values, as in a table's header: `wrist.acc_x (g)`. The
+            stream's name may be left out if the model has one stream, or `streams` names one.
+        in_order: Promises that no row comes late, so that a decision need not wait for one.
+        up: A skeleton's vertical axis, by stream. `dataset` can state it too.
     """
 
     def __init__(
@@ -95,7 +97,11 @@ class Live:
         self._first, self._newest, self._last = math.inf, -math.inf, math.inf
 
     def push(self, time: float, values: Sequence[float] | np.ndarray) -> list[dict[str, Any]]:
-        """One row, with NaN where it has no value. Returns the decisions that it completes."""
+        """Takes the row at `time`, in seconds, with NaN for a missing value.
+
+        Returns the decisions that this row completes, each with `start`, `end`, `label` and
+        `confidence`.
+        """
         row = np.array(values, np.float32)
         if not math.isfinite(time) or row.shape != (self._width,):
             raise HarlabError(f"A row needs a time and {self._width} values.")
@@ -115,7 +121,7 @@ class Live:
         return self._decide(known_until + LONGEST_BRIDGED_GAP - self.delay)
 
     def close(self) -> list[dict[str, Any]]:
-        """The decisions that were waiting for more rows."""
+        """Ends the input, and returns the decisions that were waiting for more rows."""
         for buffer in self._buffers:
             buffer.advance(-math.inf)
         self._last = max(

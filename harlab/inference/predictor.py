@@ -53,8 +53,8 @@ def load(
 ) -> "Predictor":
     """Opens a checkpoint, run folder or bundle, or the shipped model `everyday`.
 
-    `trust` lets it import the user's classes that it names. `parts` are the instances that it was
-    built with, such as `encoder=...`.
+    Returns a `Predictor`. If the model was built with module instances of your own, pass them
+    again as `parts`, such as `encoder=MyEncoder(16)`.
     """
     return Predictor(load_model(path, trust, **parts).to(device or hardware.current_device()))
 
@@ -70,6 +70,8 @@ def spec_with_statistics(model: Recogniser) -> Spec:
 
 
 class Predictor:
+    """Turns recordings into a timeline with a trained model, as `harlab predict` does."""
+
     def __init__(self, model: Recogniser) -> None:
         if not model.is_built:
             raise HarlabError("Fit the model first, or load a trained one with harlab.load.")

@@ -33,7 +33,7 @@ OVERLAP = 4
 
 
 class Aligner(TextTask, recipe="align"):
-    """Streams and, where the data has captions, text in one space, by pairwise InfoNCE.
+    """Embeds the streams, and any captions, in one shared space, by pairwise InfoNCE.
 
     Its output is one unit vector per stream, side by side, with zeros for an absent stream. With no
     arguments it is the recipe `align`.

@@ -66,7 +66,7 @@ def _as_sentences(captions: Sequence[str]) -> list[str]:
 
 
 class Captioner(TextTask, SupervisedTask, recipe="caption"):
-    """A sentence for every window. It regresses the caption's embedding with squared error.
+    """Describes every window in a sentence, by regressing the embedding of its caption.
 
     Its output is a point in the space of the training captions, followed by the sensor tokens where
     those prompt a language model. With no arguments it is the recipe `caption`.

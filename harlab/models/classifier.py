@@ -31,7 +31,7 @@ DEFAULT = ClassifierSettings()
 
 
 class Classifier(SupervisedTask, recipe="default"):
-    """An activity for every window, as logits `[batch, window, class]`.
+    """Classifies the activity in every window. It returns logits `[batch, window, class]`.
 
     With no arguments it is harlab's best model for new people, the recipe `default`. An argument
     changes only what it names: `Classifier(encoder="deepconvlstm")` keeps harlab's context and

@@ -45,20 +45,20 @@ def _head(inputs: int, outputs: int) -> nn.Module:
 
 
 class Pretrainer(LightningModule):
-    """It trains on a `PretrainingDataModule`, with five losses. Three of them need no labels.
+    """Trains a motion encoder on a `PretrainingDataModule`. Three of its losses need no labels.
 
-    - `moments`: two views of one moment, each at its own pace and tilt, find each other.
+    - `moments`: two views of one moment, each at its own pace and tilt, match each other.
     - `outline`: a window's features give the coarse signal of it and its neighbours, so that they
       keep the posture and the order of moves.
     - `direction`: whether a run is played backwards, as sitting down differs from standing up.
     - `classes`: each window's class among those of its own data set, however the sensor is worn.
-    - `postures`: among runs that are worn alike, as at one site, those of a class find each other
+    - `postures`: among runs that are worn alike, as at one site, those of one class match.
 
     Args:
         pretrained: Start from the shipped encoder, from nothing, or from the run at this path.
-        width: The size of the encoder. One that starts from another has that one's.
+        width: The size of the encoder. A pretrained start keeps its own size.
         lr: The peak learning rate.
-        weight_decay: Of the optimiser, Muon. It keeps the features more varied than AdamW does.
+        weight_decay: The weight decay of Muon, which keeps features more varied than AdamW does.
         class_sets: For each class, the number of its data set. By default, the data module's.
     """
 

@@ -36,12 +36,12 @@ class Decoding(Settings):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
-    """A timeline averages over the recording played at these speeds. Several speeds are taken
-    relative to the worker's own pace."""
+    """Predictions are averaged over the recording played at these speeds. With more than one, they
+    are relative to the worker's own pace."""
     adapt: bool | Literal["auto"] = "auto"
-    """Whether a timeline removes each recording's standing offset towards a class. With `auto`, a
-    classifier also follows each person's own prototypes, and does either only if it suits the
-    validation people."""
+    """Whether a timeline removes each recording's constant bias towards some classes. With `auto`,
+    a classifier also adapts to each person's class prototypes, and does either only if it helps on
+    the validation people."""
     switch_cost: NonNegativeFloat | Literal["auto"] = "auto"
     """The cost of a change of class in a timeline, in logits times seconds. With `auto`, a
     classifier learns one for each class, and other models take 2."""
@@ -57,13 +57,13 @@ class Architecture(Settings):
     features: Features = "motion"
     """`raw` only standardises sensor channels; `motion` adds features that ignore the mounting."""
     encoder: Choice = Field(default={"name": "cnn"})
-    """Of sensors and skeletons: `cnn`, `deepconvlstm`, `har-transformer`, or your own, which is
+    """Reads sensors and skeletons: `cnn`, `deepconvlstm`, `har-transformer`, or your own, which is
     built as `Encoder(features)` and maps `[n, sample, feature]` to `[n, size]`."""
     pretrained: Literal["auto"] | bool | PathText = "auto"
     """Whether the shipped motion encoder reads each IMU beside `encoder`, or the run of `harlab
     pretrain` that does. With `auto`, it does so beside `cnn`, unless the context is causal."""
     media_encoder: Choice = Field(default={"name": "auto"})
-    """Of video and sound features: `adapter`, `spectrogram`, `mlp`, or any `encoder`. `auto` is
+    """Reads video and sound features: `adapter`, `spectrogram`, `mlp`, or any `encoder`. `auto` is
     `spectrogram` for log-mel bands, and `adapter` for the rest."""
     stream_encoders: dict[str, Choice] = {}
     """An encoder for single streams, by the stream's name."""
@@ -72,14 +72,14 @@ class Architecture(Settings):
     join_sensors: bool = False
     """Whether one encoder reads all sensor streams side by side."""
     fusion: Choice = Field(default={"name": "sum"})
-    """Across streams: `sum`, `transformer`, `perceiver-io`, or your own, which is built as
+    """Combines the streams: `sum`, `transformer`, `perceiver-io`, or your own, which is built as
     `Fusion(width, streams)`."""
     context: Choice = Field(default={"name": "bidirectional"})
-    """Across windows: `bidirectional`, `nearby`, `causal`, `none`, or your own, which is built as
-    `Context(width)`."""
+    """Lets a window see its neighbours: `bidirectional`, `nearby`, `causal`, `none`, or your own,
+    which is built as `Context(width)`."""
     head: Choice | None = None
-    """Your own in place of a linear layer. It is built as `Head(width, outputs)`, and maps
-    `[n, width]` to `[n, outputs]`."""
+    """Your own output layer, in place of a linear one. It is built as `Head(width, outputs)`, and
+    maps `[n, width]` to `[n, outputs]`."""
     width: PositiveInt = 128
     """The size of a token."""
     init: Initialisation = "torch"
@@ -90,11 +90,11 @@ class Optimisation(Settings):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     loss: Choice | None = None
-    """Your own, called as `loss(output, target)` on the labelled windows. An aligner calls it
+    """Your own loss, called as `loss(output, target)` on the labelled windows. An aligner calls it
     with two views of the same windows."""
     optimizer: Choice | None = None
-    """Your own in place of AdamW: a class, which gets `lr` and `weight_decay`, or a function of
-    the parameters."""
+    """Your own optimiser, in place of AdamW: a class, which gets `lr` and `weight_decay`, or a
+    function of the parameters."""
     lr: PositiveFloat = 6e-3
     """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.05
@@ -147,7 +147,7 @@ class TextSettings(TaskSettings):
 
 class ClassifierSettings(SupervisedSettings):
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
-    """Of the built-in cross-entropy."""
+    """The label smoothing of the built-in cross-entropy."""
     unknown: bool = True
     """Whether a timeline says `unknown` for work that is unlike any class."""
 
@@ -172,11 +172,11 @@ class AlignerSettings(TextSettings):
     """Whether the shipped motion encoder reads each IMU too, or the run of `harlab pretrain` that
     does."""
     context: Choice = Field(default={"name": "nearby"})
-    """Across windows: `nearby` or `none`."""
+    """Lets a window see its neighbours: `nearby` or `none`."""
     size: PositiveInt = 128
     """The size of the shared space."""
     temperature: PositiveFloat = 0.1
-    """Of the built-in InfoNCE loss."""
+    """The temperature of the built-in InfoNCE loss."""
 
     @model_validator(mode="after")
     def _hides_the_position(self) -> "AlignerSettings":

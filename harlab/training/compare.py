@@ -108,11 +108,18 @@ def compare(
     trust: bool = False,
     wandb: str | None = None,
 ) -> Comparison:
-    """Calling it again goes on where it stopped: a run is kept under a hash of data and recipe.
+    """Trains and scores several recipes on the same folds, as `harlab compare` does.
 
-    `study` is a list of recipes, or a study's name or file.
-    `overrides` apply to every row; with `data.test` among them, that is the only fold.
-    `streams` limits what the rows may choose from.
+    After an interruption, the same call goes on where it stopped.
+
+    Args:
+        study: A list of recipes, or a study's name or file.
+        overrides: Recipe keys for every row. With `data.test` among them, that is the only fold.
+        folds: How many groups to divide the people into, or `person` to leave each out in turn.
+        streams: The streams that the rows may choose from.
+
+    Returns:
+        The `folder`, a `summary` with the rows of `results.csv`, and `notes` on the differences.
     """
     overrides = dict(overrides or {})
     run_folder.check_apart(out, data)

@@ -34,10 +34,16 @@ def evaluate(
     overwrite: bool = False,
     trust: bool = False,
 ) -> RunResult:
-    """Without `subjects`, everyone in `data` whom the model was not trained on.
+    """Scores a trained model on labelled recordings, as `harlab evaluate` does.
 
-    `new_people` are someone else than the people of the same ids whom the model was trained on.
-    `by` names an attribute of subjects or recordings in `dataset.yaml` to split the scores by.
+    Args:
+        subjects: Whom to score. By default, everyone whom the model was not trained on.
+        new_people: Subjects who only share their id with someone whom the model was trained on.
+        by: An attribute of subjects or recordings in `dataset.yaml` to split the scores by.
+        sentences: For a captioner or an aligner to choose from.
+
+    Returns:
+        The run's `folder`, `metrics` and `timeline`.
     """
     run_folder.check_free(out, data, overwrite)
     opened = data if isinstance(data, Dataset) else open_dataset(data, dataset)

@@ -70,10 +70,14 @@ def finetune(
     callbacks: Callbacks = None,
     logger: Loggers = None,
 ) -> RunResult | None:
-    """As `fit`. What was kept, converted or reset is logged, and listed in the run's metrics.
+    """Trains `model` further on new data. The other arguments and the result are those of `fit`.
 
-    `stream_map` gives the model's streams the data's names, as in `{"atr01": "wrist"}`. With
-    `drop_classes`, the model's classes that the data lacks are left out.
+    `metrics["transfer"]` lists what was kept, converted or reset.
+
+    Args:
+        config: A recipe. By default, the model keeps its task and settings.
+        stream_map: The data's name for each of the model's streams, as in `{"atr01": "wrist"}`.
+        drop_classes: Leaves out the model's classes that the data lacks.
     """
     check_out(out, data, overwrite)
     source, observers = load_network(model, trust), Observers.of(callbacks, logger)

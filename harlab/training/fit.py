@@ -90,7 +90,7 @@ def fit(
         logger: Lightning loggers, which get the settings, the curves and the final scores.
 
     Returns:
-        The folder, the scores and the timeline. Under DDP, every process but the first gets None.
+        The run's `folder`, `metrics` and `timeline`. Under DDP, None in all but the first process.
     """
     check_out(out, data, overwrite)
     recipe, observers = resolve(config, overrides), Observers.of(callbacks, logger)
@@ -136,7 +136,8 @@ def resume(
 ) -> RunResult | None:
     """Goes on with a stopped `fit` or `finetune`.
 
-    `data` is for a folder that has moved. `parts` are the instances that the run began with.
+    Pass `data` only if its folder has moved. If the run began with module instances of your own,
+    pass them again as `parts`.
     """
     with run_folder.resuming(run) as folder:
         return _resume(folder, data, dataset, trust, Observers.of(callbacks, logger), parts)

@@ -95,7 +95,7 @@ def resume_pretraining(
     callbacks: Callbacks = None,
     logger: Loggers = None,
 ) -> Path | None:
-    """Goes on with a stopped `pretrain`. `data` is for folders that have moved."""
+    """Goes on with a stopped `pretrain`. Pass `data` only if its folders have moved."""
     with run_folder.resuming(run) as folder:
         stored = read_yaml(config := folder / "config.yaml")
         if stored.pop("task", None) != TASK:

@@ -63,9 +63,15 @@ def cluster(
     overwrite: bool = False,
     trust: bool = False,
 ) -> RunResult:
-    """Without `clusters`, a number is proposed for each person. Labels are never read.
+    """Groups each person's time into activities without reading labels, as `harlab cluster` does.
 
-    With `model`, its embeddings take the place of features.
+    Args:
+        clusters: How many activities to find. By default, a number is proposed for each person.
+        model: Clusters this model's embeddings in place of harlab's features. `motion` is the
+            shipped encoder.
+
+    Returns:
+        The run's `folder`, `metrics` and `timeline`.
     """
     if clusters is not None and not 1 <= clusters <= MAX_CLUSTERS:
         raise HarlabError(f"--clusters is between 1 and {MAX_CLUSTERS}.")

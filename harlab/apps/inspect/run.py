@@ -34,11 +34,12 @@ from harlab.report import page
 def inspect(
     path: str | Path, dataset: str | Path | None = None, out: Path | None = None
 ) -> dict[str, Any]:
-    """Facts about a model or one recording; for several recordings, totals and `recordings`.
+    """Describes a data folder or a model, as `harlab inspect --json` does.
 
-    `findings` has what the quality checks report by kind, and `flaws` the same as one list.
-    `passed_over` and `left_out` say which files, and which parts of files, are not used, and why.
-    `out` is a page to write.
+    For several recordings, the result has totals and a list `recordings`. `findings` has the
+    results of the quality checks by kind, and `flaws` the same as one list. `passed_over` names the
+    files that are not used, and `left_out` such parts of files, each with the reason.
+    With `out`, it also draws the recordings on that HTML page.
     """
     is_shipped = str(path) in ("everyday", "motion") and not Path(path).exists()
     if is_shipped or Path(path).suffix == ".ckpt" or (Path(path) / "model.ckpt").is_file():

@@ -36,7 +36,11 @@ def write_pose(
     stream: str | None = None,
     dataset: str | Path | None = None,
 ) -> PoseRun:
-    """`video` is a file, or a recording's folder. Without `person`, everybody is written."""
+    """Writes the skeletons of the people in a video to the table `out`, as `harlab pose` does.
+
+    `video` is a file, or a recording's folder. Without `person`, everybody is written. The result
+    has the path of the `table`, and `people`: when and where each is in view.
+    """
     out = Path(out)
     if out.suffix.casefold() != ".csv":
         raise HarlabError(f"--out takes a file that ends in .csv, not {out}.")

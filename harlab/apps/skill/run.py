@@ -67,9 +67,21 @@ def assess_skill(
     overwrite: bool = False,
     trust: bool = False,
 ) -> SkillRun:
-    """`model` is a checkpoint that finds the activities, an earlier skill run, or one of each.
+    """Compares workers with the best, and screens their postures, as `harlab skill` does.
 
-    Without any references, each worker is compared with all the others.
+    Args:
+        reference: The best workers. Without any, each worker is compared with all the others.
+        model: A checkpoint that finds the activities, an earlier skill run whose references
+            are used, or one of each.
+        best_only: Learns from good spans alone, even where some are rated poor.
+        cycle_step: The label that begins a work cycle. By default, the most regular step.
+        idle: The labels that count as idle time. By default, `idle`, `wait` and the like.
+        tool_care: The labels that count as tool care. By default, `sharpening` and the like.
+        load: The weight that is handled, in kg, for RULA.
+        wrist_twist: `mid-range` or `end-of-range`, for RULA.
+
+    Returns:
+        The run's `folder`, its `metrics`, the `scores` of each span, and the page's `tables`.
     """
     run_folder.check_free(out, data, overwrite, _FILES, "skill")
     rula_defaults = Assumptions.parse({"load": load, "wrist_twist": wrist_twist}, "RULA").plain()

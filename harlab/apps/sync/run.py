@@ -111,7 +111,11 @@ def sync(
     dataset: str | Path | None = None,
     out: Path | None = None,
 ) -> Synchronised:
-    """Offsets of up to `search` seconds. The lines include the corrections already stated."""
+    """Finds each stream's clock offset, of up to `search` seconds, against the stream `reference`.
+
+    The result's `yaml()` gives the lines to paste into `dataset.yaml`. They include the corrections
+    that it already has.
+    """
     check_replaceable(out, page.HTML_PREFIX, "a report")
     opened, reference = open_dataset(data, dataset), reference and reference.casefold()
     description = Description.parse(opened.description, "dataset.yaml")

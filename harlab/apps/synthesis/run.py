@@ -37,7 +37,10 @@ def synthesize(
     dataset: str | Path | None = None,
     wandb: str | None = None,
 ) -> dict[str, Any]:
-    """The generator sees the training people alone; the others score it. Returns the scores."""
+    """Trains a generator, writes synthetic recordings to `out`, and returns their scores.
+
+    The generator sees only the training people, and is scored on the others.
+    """
     recipe, out = resolve_for_synthesis(config, overrides or {}), Path(out)
     _check_empty(out)
     module = WindowDataModule(data, dataset, **recipe.data.plain())

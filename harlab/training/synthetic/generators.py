@@ -303,6 +303,10 @@ GENERATORS: dict[str, type[Generator]] = {kind.NAME: kind for kind in (Ctgan, Aa
 
 
 def load_generator(path: str | Path) -> Generator:
+    """Opens the `generator.ckpt` that `synthesize` wrote.
+
+    Its `sample(labels)` gives one synthetic row for each class index in an array.
+    """
     contents = checkpoint.read(path)
     if (name := str(contents["harlab"].get("task"))) not in GENERATORS:
         raise HarlabError(f"{path} holds a {name}, not a generator.")
