@@ -26,7 +26,7 @@ class Suit(Source):
     def __init__(self, address: str, stream: str, character: int | None) -> None:
         self._socket = _bound(address)
         self.host, self.port = self._socket.getsockname()[:2]
-        super().__init__(f"MVN on {self.host}, port {self.port}")
+        super().__init__(f"MVN stream on {self.host}, port {self.port}")
         self._receiver = Receiver(None if character is None else character - 1)
         self._positions, self._orientations = stream, f"{stream}.{ORIENTATION}"
         for name, view in ((self._positions, POSITION), (self._orientations, ORIENTATION)):
