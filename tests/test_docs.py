@@ -179,8 +179,7 @@ def test_links_and_paths_lead_somewhere():
         for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
             target = path.parent / name if name else path
             assert target.exists(), f"{path.name}: {name}"
-            if path.name not in ("repetitions.md", "twin.md"):
-                assert not anchor or anchor in anchors_in(target), f"{path.name}: {name}#{anchor}"
+            assert not anchor or anchor in anchors_in(target), f"{path.name}: {name}#{anchor}"
     for path in re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/papers.md").read_text("utf-8"))[1:]:
         assert (ROOT / "harlab" / path).exists(), path
 
