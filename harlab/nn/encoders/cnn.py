@@ -100,7 +100,7 @@ class KernelBank(nn.Module):
     def firing(self, x: Tensor) -> Tensor:
         """`[batch, window, feature]`: how often each kernel fires in each window, from -1 to 1."""
         steps = pool_steps(x[..., : self.channels].mT, self.STEPS)
-        line = rearrange(steps, "b w c t -> b c (w t)")
+        line = rearrange(steps, "b w c t -> b (w t) c")
         shares = []
         for dilation, mixture, weights, thresholds in zip(
             self.DILATIONS,
@@ -109,17 +109,15 @@ class KernelBank(nn.Module):
             self.thresholds.chunk(len(self.DILATIONS), 1),
             strict=True,
         ):
-            half = self.TAPS // 2 * dilation
-            patches = functional.pad(mixture @ line, (half, half)).unfold(2, 2 * half + 1, 3)
-            patches = rearrange(
-                patches[..., ::dilation], "b c (w t) k -> t b w (c k)", w=x.shape[1]
-            )
-            response = patches.contiguous() @ (self.STEEPNESS * weights)
+            image = (line @ mixture.T)[:, None].permute(0, 3, 1, 2)
+            kernels = rearrange(self.STEEPNESS * weights, "(c k) n -> n c 1 k", k=self.TAPS)
+            padding = 0, self.TAPS // 2 * dilation
+            maps = functional.conv2d(image, kernels, None, (1, 3), padding, (1, dilation))
+            response = rearrange(maps, "b n 1 (w t) -> b w t n", w=x.shape[1])
             shares += [
-                (response - level).clamp_(-1, 1).sum(0) / len(patches)
-                for level in self.STEEPNESS * thresholds
+                (response - level).clamp_(-1, 1).sum(2) for level in self.STEEPNESS * thresholds
             ]
-        return torch.cat(shares, -1)
+        return torch.cat(shares, -1) / (self.STEPS // 3)
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         with torch.no_grad():
