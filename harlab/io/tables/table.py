@@ -81,7 +81,8 @@ class Table:
             if header[i] != "_" and cells.iloc[:, i].notna().any()
         }
         cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
-        cells = cells.dropna(how="all")
+        if not names or cells[names[0]].hasnans:  # else no row is empty
+            cells = cells.dropna(how="all")
         return cls(path, cells, dict(tidy[i] for i in kept), comma_separated, left_out)
 
     def error(self, column: str, wrong: pd.Series | np.ndarray, problem: str) -> HarlabError:
