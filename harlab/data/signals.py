@@ -112,6 +112,11 @@ class Signals:
             pack.resident = pack.rows.to(device) if room >= 0 else None
             pack.fill = None if pack.fill is None else pack.fill.to(device)
 
+    def release(self) -> None:
+        """Maps the files anew, so that the rows read so far leave memory."""
+        for pack in self._packs.values():
+            pack.release()
+
     def locate(self, sequences: WindowSequences) -> Located:
         """The half of `cut` that runs on the CPU."""
         return {name: pack.locate(sequences, self.window) for name, pack in self._packs.items()}
@@ -208,16 +213,21 @@ class _PackedStream:
             return {}
 
         keys = [track.key for _, track in present]
+        self._entry: Entry | None = None
         if not present:
             rows = np.zeros((1, len(spec.channels)), np.float32)
         elif all(keys) and (mapped or lengths.sum() * len(spec.channels) > _MOST_IN_MEMORY):
-            key = ("pack", keys, spec.channels, spec.units)
-            rows = Entry(key, build).rows(len(spec.channels))
+            self._entry = Entry(("pack", keys, spec.channels, spec.units), build)
+            rows = self._entry.rows(len(spec.channels))
         else:
             rows = np.ascontiguousarray(np.concatenate(list(blocks())))
         self.rows = torch.from_numpy(rows)
         self.resident: Tensor | None = None
         self.fill = next((torch.tensor(track.fill) for _, track in present if track.fill), None)
+
+    def release(self) -> None:
+        if self._entry and self.resident is None:
+            self.rows = torch.from_numpy(self._entry.rows(len(self.spec.channels)))
 
     def locate(self, sequences: WindowSequences, window: float) -> tuple[Tensor, ...]:
         times = sequences.instants(np.arange(self.spec.samples(window)) / self.spec.rate)

@@ -46,7 +46,9 @@ def _log_odds(logits: np.ndarray) -> np.ndarray:
     """Of each class against all the others, under a softmax."""
     shares = np.exp(logits - logits.max(-1, keepdims=True), dtype=np.float64)
     others = shares.sum(-1, keepdims=True) - shares
-    return np.log(shares.clip(min=1e-12) / others.clip(min=1e-12))
+    shares.clip(min=1e-12, out=shares)
+    shares /= others.clip(min=1e-12, out=others)
+    return np.log(shares, out=shares)
 
 
 class OnlineLabels:
@@ -88,8 +90,12 @@ def labels_of(
     active = [_best_path(values, costs) for values in logits]
     embeddings = [outputs.embeddings for outputs in person if outputs.embeddings is not None]
     for _ in range(prototypes.ROUNDS if calibration.prototypes and embeddings else 0):
-        evidence = prototypes.evidence_for_classes(embeddings, active)
-        active = [_best_path(np.add(*both), costs) for both in zip(logits, evidence, strict=True)]
+        active = [
+            _best_path(np.add(values, evidence, out=evidence), costs)
+            for values, evidence in zip(
+                logits, prototypes.evidence_for_classes(embeddings, active), strict=True
+            )
+        ]
     # The prototypes come from the labels, so their agreement adds nothing to the confidence.
     return list(map(Labels, active, map(_log_odds, logits)))
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from harlab.decoding.disk_rows import DiskRows
 from harlab.dsp.timing import grid_range
 from harlab.recording import Interval
 
@@ -22,7 +23,7 @@ class Outputs(NamedTuple):
     """Where no sensor was worn."""
     distances: np.ndarray | None = None
     """`[window, class]`: from each class's training windows, where the model keeps some."""
-    embeddings: np.ndarray | None = None
+    embeddings: np.ndarray | DiskRows | None = None
     """`[window, width]`: what a classifier's head reads."""
 
     @classmethod

@@ -4,9 +4,11 @@ The model's labels are mostly right, so they show where each class lies among th
 embeddings. A window that the model was unsure of then follows the windows that are like it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+
+from harlab.decoding.disk_rows import DiskRows
 
 ROUNDS = 3
 _WEIGHT = 4.5
@@ -15,10 +17,11 @@ _RIDGE = 0.003
 """As a share of the embeddings' variance."""
 _FEW_WINDOWS = 3
 _MOST_FITTED = 20_000
+_WINDOWS_AT_ONCE = 8192
 
 
 def evidence_for_classes(
-    embeddings: Sequence[np.ndarray], labels: Sequence[np.ndarray]
+    embeddings: Sequence[np.ndarray | DiskRows], labels: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """By recording, what a ridge regression onto the `labels` adds to each window's logits.
 
@@ -26,7 +29,9 @@ def evidence_for_classes(
     """
     every = sum(map(len, labels)) // _MOST_FITTED + 1
     points, classes = (
-        np.concatenate([rows[::every] for rows in arrays], dtype=np.float64)
+        np.concatenate(
+            [block for rows in arrays for block in _blocks(rows, every)], dtype=np.float64
+        )
         for arrays in (embeddings, labels)
     )
     weights = 1 / (classes @ classes.sum(0) + _FEW_WINDOWS)[:, None]
@@ -35,4 +40,14 @@ def evidence_for_classes(
     points -= centre
     scatter = points.T @ (points * weights) + _RIDGE * variance * np.eye(points.shape[1])
     slopes = _WEIGHT * np.linalg.solve(scatter, points.T @ (classes * weights))
-    return [rows @ slopes.astype(np.float32) - centre @ slopes for rows in embeddings]
+    return [
+        np.concatenate([block @ slopes.astype(np.float32) for block in _blocks(rows)])
+        - centre @ slopes
+        for rows in embeddings
+    ]
+
+
+def _blocks(rows: np.ndarray | DiskRows, every: int = 1) -> Iterator[np.ndarray]:
+    """`rows[::every]`, a block at a time."""
+    size = (_WINDOWS_AT_ONCE // every + 1) * every
+    return (rows[first : first + size : every] for first in range(0, len(rows), size))

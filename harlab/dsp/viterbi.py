@@ -16,12 +16,16 @@ def viterbi(scores: np.ndarray, cost: float | np.ndarray) -> np.ndarray:
     """
     if not np.any(cost):
         return scores.argmax(1)
-    totals, costs = scores.astype(np.float64), np.broadcast_to(cost, scores.shape)
-    for before, now, entering in zip(totals, totals[1:], costs[1:], strict=False):
-        now += carried(before, entering)
-    leaders = totals.argmax(1).tolist()
-    stays = totals[:-1] >= totals[:-1].max(1, keepdims=True) - costs[1:]
-    path = leaders.copy()
+    totals = scores.astype(np.float64)
+    losses = np.broadcast_to(np.negative(cost), scores.shape)
+    for before, now, entering in zip(totals, totals[1:], losses[1:], strict=False):
+        now += np.maximum(before - before[before.argmax()], entering)  # `carried`, made quick
+    path = totals.argmax(1).tolist()
     for step in range(len(path) - 2, -1, -1):
-        path[step] = path[step + 1] if stays[step, path[step + 1]] else leaders[step]
+        leader, later = path[step], path[step + 1]
+        if (
+            leader != later
+            and totals[step, later] >= totals[step, leader] + losses[step + 1, later]
+        ):
+            path[step] = later
     return np.array(path)
