@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import ClassVar, Literal, NamedTuple, Protocol
@@ -83,6 +84,10 @@ class Signal:
     left_out: LeftOut = field(default_factory=dict)
 
 
+SignalPiece = Callable[[], Signal]
+"""Reads some consecutive rows of a long signal."""
+
+
 class Picture(Protocol):
     def square(self, size: int, colour: bool) -> np.ndarray:
         """The whole frame, upright, as bytes `[size, size, 3]` or grey `[size, size]`."""
@@ -139,6 +144,9 @@ class Stream:
     """Of `chest.objects`: the stream that a model's own search gives."""
     pieces: Callable[[], Iterator[Signal]] | None = None
     """The rows of `load`, in several signals where a long table can be read a piece at a time."""
+    spooled: Callable[[Path], AbstractContextManager[list[SignalPiece]]] | None = None
+    """The rows of `load` as pieces that can be read again, from a scratch file in a given folder.
+    There are none but for a long sensor table with steady times and no empty cell."""
 
 
 @dataclass(frozen=True)

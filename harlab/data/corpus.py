@@ -23,16 +23,19 @@ MOST_THREADS = 8
 
 
 def read_tracks(
-    recordings: Sequence[Recording], preparations: Mapping[str, Preparation]
+    recordings: Sequence[Recording], preparations: Mapping[str, Preparation], surveyed: bool = True
 ) -> list[Tracks]:
     """Tables are read in joblib's threads, or on the back end that `parallel_config` names.
 
     Video, sound and computed streams follow one by one, since a network takes every core by itself.
+    Unless it is `surveyed` for the checks of a split, a long table is read a piece at a time.
     """
     streams = [_streams_in(recording, preparations) for recording in recordings]
     jobs = (
         delayed(_tracks)(
-            [s for s in by_name.values() if s.medium == "table" and not s.video], preparations
+            [s for s in by_name.values() if s.medium == "table" and not s.video],
+            preparations,
+            surveyed,
         )
         for by_name in streams
     )
@@ -43,7 +46,10 @@ def read_tracks(
     # All tables come first: joblib warns if a refusal leaves some of its results untaken.
     tables = [read for _, read in zip(with_progress(streams, "Reading"), table_tracks, strict=True)]
     all_tracks: list[Tracks] = [
-        {name: read.get(name) or track_of(by_name[name], preparations[name]) for name in by_name}
+        {
+            name: read.get(name) or track_of(by_name[name], preparations[name], surveyed)
+            for name in by_name
+        }
         for by_name, read in zip(with_progress(streams, "Reading"), tables, strict=True)
     ]
     for recording, tracks in zip(recordings, all_tracks, strict=True):
@@ -51,8 +57,12 @@ def read_tracks(
     return all_tracks
 
 
-def _tracks(streams: Sequence[Stream], preparations: Mapping[str, Preparation]) -> Tracks:
-    return {stream.name: track_of(stream, preparations[stream.name]) for stream in streams}
+def _tracks(
+    streams: Sequence[Stream], preparations: Mapping[str, Preparation], surveyed: bool
+) -> Tracks:
+    return {
+        stream.name: track_of(stream, preparations[stream.name], surveyed) for stream in streams
+    }
 
 
 def _streams_in(recording: Recording, preparations: Mapping[str, Preparation]) -> dict[str, Stream]:

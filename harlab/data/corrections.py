@@ -241,10 +241,10 @@ def _rewritten(stream: SensorStream, masks: dict[str, list[Interval]]) -> Track:
     edges = {name: np.ravel(mask) for name, mask in masks.items() if mask and name in channels}
 
     def build(file: BinaryIO) -> Facts:
-        rows, size = track.entry.rows(len(track.channels)), 2**20 // len(channels) + 1
+        size = 2**20 // len(channels) + 1
         for first in range(0, track.length, size):
             times = track.times(first, first + size)
-            block = np.pad(rows[first : first + size], ((0, 0), (0, len(stream.lacking))))
+            block = np.pad(track.rows(first, first + size), ((0, 0), (0, len(stream.lacking))))
             for motion in motions:
                 terms = (gain * other.at(times, columns) for other, columns, gain in motion.terms)
                 block[:, motion.track_columns] = sum(terms) - motion.offset

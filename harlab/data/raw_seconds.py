@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from harlab.data.cache import Entry, Facts, MemoryEntry, write_rows
+from harlab.data.long_signal import LongSignal
 from harlab.dsp.faults import Fault, empty_stretches, is_noiseless
 from harlab.dsp.seconds import Seconds, seconds_of
 from harlab.recording import Signal, Stream
@@ -24,7 +25,7 @@ class RawSeconds(NamedTuple):
     is_noiseless: bool
 
 
-def entry_of(stream: Stream, loaded: Signal | None = None) -> Entry | MemoryEntry:
+def entry_of(stream: Stream, loaded: Signal | LongSignal | None = None) -> Entry | MemoryEntry:
     """`loaded` saves a second read of the file."""
     if stream.key:
         return Entry(("seconds", stream.key), partial(_write, stream, loaded))
@@ -45,12 +46,20 @@ def raw_seconds(stream: Stream) -> RawSeconds | None:
     return RawSeconds(seconds, empty, entry.facts["noiseless"])
 
 
-def _write(stream: Stream, loaded: Signal | None, file: BinaryIO) -> Facts:
+def _write_seconds(file: BinaryIO, seconds: Seconds) -> None:
+    write_rows(file, np.column_stack([*np.divmod(seconds.start, _WORD), *seconds[1:]]))
+
+
+def _write(stream: Stream, loaded: Signal | LongSignal | None, file: BinaryIO) -> Facts:
     signal = loaded or stream.load()
+    if isinstance(signal, LongSignal):
+        for seconds in signal.seconds():
+            _write_seconds(file, seconds)
+        channels = len(signal.head.channels)
+        return {"channels": channels, "empty": [], "noiseless": signal.is_noiseless()}
     if not isinstance(signal, Signal) or signal.events:
         return {"channels": 0}
-    start, *statistics = seconds_of(signal.times, signal.values)
-    write_rows(file, np.column_stack([*np.divmod(start, _WORD), *statistics]).astype(np.float32))
+    _write_seconds(file, seconds_of(signal.times, signal.values))
     empty = list(empty_stretches(signal.times, signal.values))
     return {
         "channels": len(signal.channels),

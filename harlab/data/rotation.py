@@ -53,9 +53,10 @@ def measured(motions: Sequence[Motion], accelerometers: dict[Sensor, Motion]) ->
     for motion in motions:
         accelerometer = accelerometers.get(motion.sensor)
         if accelerometer and accelerometer.size:
-            both = motion.sound_seconds(), accelerometer.in_g()
-            _, *rows = np.intersect1d(both[0].start, both[1].start, True, return_indices=True)
-            pair = Pair(motion, accelerometer, both[0].rows(rows[0]), both[1].rows(rows[1]))
+            turning, moving = motion.sound_seconds(), accelerometer.in_g()
+            turning = turning.rows(np.isin(turning.start, moving.start))
+            moving = moving.rows(np.isin(moving.start, turning.start))
+            pair = Pair(motion, accelerometer, turning, moving)
             if rotation := rotation_in(pair.rotation, pair.acceleration):
                 ratios.append((rotation.ratio, pair))
     groups: list[list[Pair]] = []

@@ -9,7 +9,8 @@ from typing import BinaryIO
 import numpy as np
 
 from harlab.data import features, raw_seconds
-from harlab.data.cache import Entry, Facts, MemoryEntry, write_rows
+from harlab.data.cache import Entry, Facts, MemoryEntry, cache_folder, write_rows
+from harlab.data.long_signal import LongSignal
 from harlab.data.spec import InputSpec, Preparation
 from harlab.data.survey import survey_of
 from harlab.dsp import causal
@@ -110,6 +111,10 @@ class Track:
         shifts = np.array([piece.stop for piece in self.pieces]) - ends
         return (rows + shifts[np.searchsorted(ends, rows, "right")]) / self.rate
 
+    def rows(self, first: int, stop: int) -> np.ndarray:
+        """In a memory map of their own, so that they leave memory when they are dropped."""
+        return self.entry.rows(len(self.channels))[first:stop]
+
     def at(self, times: np.ndarray, columns: list[int]) -> np.ndarray:
         """The rows nearest to `times`. In a long gap, the last one before it."""
         firsts, lengths = np.array([(piece.start, len(piece)) for piece in self.pieces]).T
@@ -137,9 +142,9 @@ class Track:
                 f"{where}: {wanted.channels[wrong]} is in {self.units[columns[wrong]]}, which does "
                 f"not convert to {wanted.units[wrong]}. Correct `units` in dataset.yaml."
             )
-        rows, size = self.entry.rows(len(self.channels)), 2**20 // len(columns) + 1
+        size = 2**20 // len(columns) + 1
         for first in range(0, self.length, size):
-            block = rows[first : first + size, columns] * np.array(factors, np.float32)
+            block = self.rows(first, first + size)[:, columns] * np.array(factors, np.float32)
             yield self._turned(block, first) if self.turns else block
 
     def _turned(self, block: np.ndarray, first: int) -> np.ndarray:
@@ -150,7 +155,8 @@ class Track:
         return block
 
 
-def track_of(stream: Stream, preparation: Preparation) -> Track:
+def track_of(stream: Stream, preparation: Preparation, surveyed: bool = False) -> Track:
+    """`surveyed` also caches what the checks of a split need, which takes the whole table."""
     stream = preparation.reading(stream)
     # A backbone is identified by the hash of its weights, not by its name or path.
     key: tuple = ("track", stream.key, preparation.rate, preparation.sha256, preparation.motion)
@@ -162,8 +168,16 @@ def track_of(stream: Stream, preparation: Preparation) -> Track:
     just_loaded: list[Signal] = []
 
     def build(file: BinaryIO) -> Facts:
+        if (
+            stream.spooled
+            and stream.key
+            and not (surveyed or preparation.causal or preparation.filters)
+        ):
+            with stream.spooled(cache_folder()) as pieces:
+                if pieces:
+                    return _write_long_signal(file, stream, LongSignal(pieces), preparation.rate)
         loaded = stream.load()
-        if stream.key:
+        if stream.key and surveyed:
             survey_of(stream, loaded)
         if isinstance(loaded, Signal) and loaded.kind == "sensor":
             raw_seconds.entry_of(stream, loaded)
@@ -245,6 +259,17 @@ def _write_signal(file: BinaryIO, signal: Signal, model_rate: float) -> Facts:
         for block in resampled_blocks(signal.times, signal.values, pieces, rate, model_rate / 2):
             write_rows(file, block)
     return _facts(signal, model_rate, pieces, stretches)
+
+
+def _write_long_signal(
+    file: BinaryIO, stream: Stream, signal: LongSignal, model_rate: float
+) -> Facts:
+    raw_seconds.entry_of(stream, signal)
+    rate, stretches = model_rate * OVERSAMPLING, signal.covered
+    pieces = _pieces(grid_range(stretches[0][0], stretches[-1][1], rate), stretches, rate)
+    for block in signal.resampled_blocks(pieces, rate, model_rate / 2):
+        write_rows(file, block)
+    return _facts(signal.head, model_rate, pieces, stretches)
 
 
 def _pieces(grid: range, stretches: list[Interval], rate: float, margin: int = 0) -> list[range]:

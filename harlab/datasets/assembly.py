@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from harlab.datasets import computed
 from harlab.datasets.clock import Clock, Extent
 from harlab.datasets.footage import Footage
+from harlab.datasets.spool import spooled
 from harlab.dsp.timing import measured_rate, tidy
 from harlab.errors import HarlabError
 from harlab.io import archives, media
@@ -27,8 +29,9 @@ from harlab.io.description import (
 from harlab.io.sources import SOUND_TRACK, LabelSource, MediaSource, RecordingSources, SensorSource
 from harlab.io.tables.pieces import NotPlain
 from harlab.io.tables.sensors import Samples, SensorReader
+from harlab.io.tables.times import Instants
 from harlab.io.tables.units import kind_of, resolve_units, without_lost_joints
-from harlab.recording import Audio, Recording, Signal, Span, Stream, Video, label_key
+from harlab.recording import Audio, Recording, Signal, SignalPiece, Span, Stream, Video, label_key
 
 log = logging.getLogger(__name__)
 
@@ -189,9 +192,15 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     for name in entry.streams.keys() & settings.keys():
         settings[name] = settings[name].model_copy(update=description.view_in(full_name, name))
 
-    @cache
+    known_extents: dict[str, Extent | None] = {}  # `cache` would not pickle for other processes
+
     def extent_in_pieces(name: str) -> Extent | None:
         """None for a table that has to be read as a whole."""
+        if name not in known_extents:
+            known_extents[name] = measure_in_pieces(name)
+        return known_extents[name]
+
+    def measure_in_pieces(name: str) -> Extent | None:
         if not (read := tables[name].pieces):
             return None
         try:
@@ -239,6 +248,16 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             signal = _signal(name, source.paths[0], samples, times, stated)
             yield replace(signal, kind="sensor") if name in parents else signal
 
+    def spool(name: str, folder: Path) -> AbstractContextManager[list[SignalPiece]]:
+        read, path = tables[name].pieces, tables[name].paths[0]
+
+        def clock_for(ends: Instants) -> Callable[[np.ndarray], np.ndarray]:
+            clock.stream_seconds(name, path, ends)
+            return partial(clock.corrected, name)
+
+        signal_of = partial(_signal, name, path, settings=settings[name])
+        return spooled(read(settings[name], timezone) if read else (), signal_of, clock_for, folder)
+
     def load_as_written(name: str, read: SensorReader) -> Signal:
         return load(name, read, AsWritten.model_construct(**dict(settings[name])))
 
@@ -280,6 +299,7 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
             partial(load, name, source.read, stated),
             extra=source.extra,
             pieces=partial(load_in_pieces, name),
+            spooled=partial(spool, name),
             files=() if source.in_memory else source.paths,
             as_written=Stream(
                 name,

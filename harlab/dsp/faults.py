@@ -16,6 +16,8 @@ LEAST_SECONDS_ALONE = 5
 """Of a channel that is otherwise never flat."""
 LEAST_SECONDS_UNCHANGED = 30
 """Of an accelerometer that has one value in the whole recording."""
+NOISE_ROWS = 100_000
+"""How many rows tell whether a signal has noise."""
 _FINE_STEP = 0.005
 """Of gravity. An accelerometer that resolves this shows its own noise."""
 _GAIN_ON_NOISE = math.comb(16, 8) ** 0.5
@@ -81,7 +83,7 @@ def empty_stretches(times: np.ndarray, values: np.ndarray) -> Iterator[Fault]:
 
 def is_noiseless(values: np.ndarray) -> bool:
     """Whether a formula made it. The eighth difference leaves a sensor's noise, and no more."""
-    for column in values[:100_000].T:
+    for column in values[:NOISE_ROWS].T:
         column = column[np.isfinite(column)].astype(float)
         residue = np.abs(np.diff(column, 8)) / _GAIN_ON_NOISE
         if residue.any() and np.median(residue[residue > 0]) > 3e-4 * column.std():

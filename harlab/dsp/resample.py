@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -31,16 +32,17 @@ def resampled_blocks(
     grid: range | Sequence[range],
     rate: float,
     bandwidth: float,
+    source_rate: float | None = None,
 ) -> Iterator[np.ndarray]:
     """The rows of `resample` block by block, so that memory does not grow with the grid.
 
-    Several grids give their rows in turn.
+    Several grids give their rows in turn. For a section of a signal, `source_rate` is the whole's.
     """
     by_mask: dict[bytes, _Plan] = {}
     plans = []
     for filled in ~np.isnan(values).T:
         if (key := filled.tobytes()) not in by_mask:
-            by_mask[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth)
+            by_mask[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth, source_rate)
         plans.append(by_mask[key])
     size = _VALUES_AT_ONCE // max(len(plans), *(plan.factor for plan in plans)) + 1
     grids = [grid] if isinstance(grid, range) else grid
@@ -51,19 +53,31 @@ def resampled_blocks(
         yield out
 
 
+@lru_cache(maxsize=64)
+def _low_pass(taps: int, bandwidth: float, rate: float) -> np.ndarray:
+    return firwin(taps, bandwidth, fs=rate)
+
+
 class _Plan:
     """Interpolate onto a multiple of the rate, then filter and decimate with no delay."""
 
-    def __init__(self, times: np.ndarray, rows: np.ndarray, rate: float, bandwidth: float) -> None:
+    def __init__(
+        self,
+        times: np.ndarray,
+        rows: np.ndarray,
+        rate: float,
+        bandwidth: float,
+        source_rate: float | None,
+    ) -> None:
         times = times[rows]
-        source_rate, self.rate = measured_rate(times), rate
+        source_rate, self.rate = source_rate or measured_rate(times), rate
         self.factor, self.margin, self.taps = 1, 0, np.ones(1)
         if source_rate > 2.2 * bandwidth:
             self.factor = math.ceil(source_rate / rate - 0.1) or 1
             self.margin = math.ceil(FILTER_HALF_WIDTH * rate / (2 * bandwidth))
             fine_rate = rate * self.factor
             if bandwidth < fine_rate / 2:
-                self.taps = firwin(2 * self.margin * self.factor + 1, bandwidth, fs=fine_rate)
+                self.taps = _low_pass(2 * self.margin * self.factor + 1, bandwidth, fine_rate)
             else:
                 self.margin = 0
         # Two extra knots in the middle of each gap turn the ramp across it into a step.

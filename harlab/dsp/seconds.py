@@ -30,10 +30,16 @@ class Seconds(NamedTuple):
     """How many samples have the channel's highest or lowest value of all."""
 
     def rows(self, chosen: np.ndarray | slice) -> "Seconds":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool and chosen.all():
+            return self  # a week's seconds take 100 MB, so they are copied only where need be
         return Seconds(*(values[chosen] for values in self))
 
     def columns(self, chosen: Sequence[int]) -> "Seconds":
-        return Seconds(self.start, *(values[:, list(chosen)] for values in self[1:]))
+        """Neighbouring columns are not copied."""
+        index: list[int] | slice = list(chosen)
+        if chosen and chosen[0] >= 0 and index == [*range(chosen[0], chosen[-1] + 1)]:
+            index = slice(chosen[0], chosen[-1] + 1)
+        return Seconds(self.start, *(values[:, index] for values in self[1:]))
 
     def scaled(self, gain: float, offset: np.ndarray | float = 0.0) -> "Seconds":
         """Those of `(samples - offset) * gain`."""
@@ -71,11 +77,16 @@ class Seconds(NamedTuple):
 
 
 def joined(tables: Sequence[Seconds]) -> Seconds:
+    if len(tables) == 1:
+        return tables[0]
     return Seconds(*map(np.concatenate, zip(*tables, strict=True)))
 
 
-def seconds_of(times: np.ndarray, values: np.ndarray) -> Seconds:
-    """`times` rise, and `values` is `[sample, channel]` with NaN for an empty cell."""
+def seconds_of(times: np.ndarray, values: np.ndarray, limits: np.ndarray | None = None) -> Seconds:
+    """`times` rise, and `values` is `[sample, channel]` with NaN for an empty cell.
+
+    For a section of a signal, `limits` has the lowest and highest values of all, as `[2, channel]`.
+    """
     slices = np.floor(times * SLICES + 1e-6).astype(np.int64)
     start = np.unique(slices[_firsts(slices)] // SLICES)
     table = np.full((len(Seconds._fields) - 1, len(start), values.shape[1]), np.nan, np.float32)
@@ -88,7 +99,11 @@ def seconds_of(times: np.ndarray, values: np.ndarray) -> Seconds:
         rows = np.flatnonzero(filled[:, columns[0]])
         for first in range(0, len(columns) if len(rows) else 0, at_once):
             chosen = columns[first : first + at_once]
-            seconds, statistics = _statistics(slices[rows], values.T[chosen][:, rows])
+            by_channel = values.T[chosen].take(rows, axis=1)
+            extremes = (
+                [by_channel.min(1), by_channel.max(1)] if limits is None else limits[:, chosen]
+            )
+            seconds, statistics = _statistics(slices[rows], by_channel, *extremes)
             for field, statistic in zip(table, statistics, strict=True):
                 field[np.ix_(np.searchsorted(start, seconds), np.array(chosen))] = statistic.T
     return Seconds(start, *table)
@@ -98,7 +113,9 @@ def _firsts(keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
 
 
-def _statistics(slices: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+def _statistics(
+    slices: np.ndarray, values: np.ndarray, lowest: np.ndarray, highest: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """The seconds, and the fields of `Seconds` as `[channel, second]`."""
     of_slice = _firsts(slices)
     of_second = _firsts(slices[of_slice] // SLICES)
@@ -113,7 +130,6 @@ def _statistics(slices: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, lis
     slice_means = total(centred, of_slice) / np.diff(of_slice, append=len(slices))
     other_slices = np.diff(of_second, append=len(of_slice)) - 1.0
     steps = np.abs(np.diff(values, prepend=values[:, :1]))
-    limits = values.min(1, keepdims=True), values.max(1, keepdims=True)
     return slices[firsts] // SLICES, [
         samples[None],
         mean,
@@ -121,5 +137,5 @@ def _statistics(slices: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, lis
         total(slice_means**2, of_second) / np.where(other_slices > 0, other_slices, np.nan),
         total(steps > 0),
         np.fmin.reduceat(np.where(steps > 0, steps, np.nan), firsts, axis=1),
-        total((values == limits[0]) | (values == limits[1])),
+        total((values == lowest[:, None]) | (values == highest[:, None])),
     ]

@@ -1,7 +1,8 @@
 """Timestamps as devices deliver them, and exact sample grids."""
 
 import math
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ Seconds = TypeVar("Seconds", float, np.ndarray)
 LONGEST_BRIDGED_GAP = 0.5
 """Seconds. A slower sensor may miss up to two samples instead."""
 LONGEST_BURST_PAUSE = 2.0
+_LOW_QUANTILE, _BURST_SHARE = 0.4, 0.25
+"""Samples come in bursts if that quantile of their steps is below this share of the mean step."""
+_GAP_STEPS = 3.5
 
 
 def sample_position(seconds: Seconds, rate: float | np.ndarray) -> np.ndarray:
@@ -59,10 +63,32 @@ def tidy(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return times[first], merged
 
 
+class Steadiness(NamedTuple):
+    """Of the steps between some rising times. Only the median counts those across a pause."""
+
+    median: float
+    low: float
+    mean: float
+
+
+def steadiness(times: np.ndarray) -> Steadiness:
+    steps = np.diff(times)
+    if not len(short := steps[steps <= LONGEST_BURST_PAUSE]):
+        return Steadiness(np.inf, 0, np.inf)
+    return Steadiness(float(np.median(steps)), np.quantile(short, _LOW_QUANTILE), short.mean())
+
+
+def are_steady(pieces: Sequence[Steadiness]) -> bool:
+    """Whether, joined, they have no bursts, and a gap is any step past `LONGEST_BRIDGED_GAP`."""
+    medians, lows, means = zip(*pieces, strict=True)
+    is_fast = _GAP_STEPS * max(medians) <= LONGEST_BRIDGED_GAP
+    return bool(is_fast and min(lows) >= _BURST_SHARE * max(means))
+
+
 def _spread_bursts(times: np.ndarray) -> np.ndarray:
     steps = np.diff(times)
     short = steps[steps <= LONGEST_BURST_PAUSE]
-    if not short.any() or np.quantile(short, 0.4) >= short.mean() / 4:
+    if not short.any() or np.quantile(short, _LOW_QUANTILE) >= _BURST_SHARE * short.mean():
         return times
     first = np.flatnonzero(np.append(True, steps > short.mean() / 2))
     sizes = np.diff(first, append=len(times))
@@ -80,7 +106,8 @@ def _spread_bursts(times: np.ndarray) -> np.ndarray:
 
 
 def _is_gap(steps: np.ndarray) -> np.ndarray:
-    return steps > max(LONGEST_BRIDGED_GAP, 3.5 * float(np.median(steps)))
+    is_long = steps > LONGEST_BRIDGED_GAP
+    return is_long & (steps > _GAP_STEPS * float(np.median(steps))) if is_long.any() else is_long
 
 
 def measured_rate(times: np.ndarray) -> float:

@@ -142,7 +142,7 @@ class Predictor:
                 log.warning("The IMU is missing from %s.", listing(lacking, 3))
         inputs = {stream.name: stream for stream in self.spec.inputs if stream.name in names}
         with hardware.using(self.model.device):
-            tracks = corpus.read_tracks(recordings, inputs)
+            tracks = corpus.read_tracks(recordings, inputs, surveyed=False)
             tracks = corrections.corrected(recordings, tracks, self.spec)
         corrections.refuse_unusable(recordings, tracks)
         tracks = aligned(recordings, tracks, self.spec, self.model.requirements.paced)
