@@ -1,5 +1,6 @@
 """Write a timeline."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,15 @@ OPTIONS = [MODEL_OR_EVERYDAY, DATA, STREAMS, SENTENCES, DATASET, TRUST] + [
 
 
 def run(out: Path | None = None, report: str | None = None, **options: Any) -> None:
-    from harlab.apps.predict import predict
-    from harlab.files import as_csv
-    from harlab.report.marks import marked_time
+    # The imports make a million lasting objects, which the collector would search again and again.
+    gc.disable()
+    try:
+        from harlab.apps.predict import predict
+        from harlab.files import as_csv
+        from harlab.report.marks import marked_time
+    finally:
+        gc.freeze()
+        gc.enable()
 
     page = None if report is None else Path(report or (out or Path("report")).with_suffix(".html"))
     timeline = predict(out=out, report=page, **options)
