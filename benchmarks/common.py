@@ -17,15 +17,20 @@ DATA = Path(os.environ.get("HARLAB_DATA", "HARLAB_DATA is not set"))
 Options = argparse.Namespace
 
 
-def harlab(*words: object) -> dict[str, float]:
+def harlab(*words: object, checkout: Path | None = None) -> dict[str, float]:
+    """It runs in `checkout`, and so with the code that is there."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, "-m", "harlab", *map(str, words)], stdout=sys.stderr
+        [sys.executable, "-m", "harlab", *map(str, words)], stdout=sys.stderr, cwd=checkout
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"harlab {words[0]} failed")
-    return {"seconds": time.perf_counter() - started, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    return {
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+        "gigabytes": usage.ru_maxrss * 1024 / 1e9,
+    }
 
 
 def report(name: str, values: list[float]) -> None:
@@ -61,6 +66,7 @@ def main(summary: str | None, parts: dict[str, Callable[[Options], object]]) -> 
     parser.add_argument("--scorer", type=Path, help="an independent script that scores a timeline")
     parser.add_argument("--mixtures", type=Path, help="the script that builds the mixtures")
     parser.add_argument("--conditions", type=Path, help="the script that copies field conditions")
+    parser.add_argument("--release", type=Path, help="a checkout of 0.2.0, to time beside this one")
     parser.add_argument("--batch", type=int, default=256)
     parser.add_argument("--rounds", type=int, default=3, help="of the speed comparison")
     parser.add_argument("--compile", action="store_true")

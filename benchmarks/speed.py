@@ -1,20 +1,23 @@
 """Start-up, prediction, video features and the demo. Run it on an otherwise idle machine.
 
-HARLAB_DATA=DIR python benchmarks/speed.py PART...
+HARLAB_DATA=DIR python benchmarks/speed.py PART... [--release CHECKOUT]
 """
 
-import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import av
 import numpy as np
-from common import DATA, Options, in_scratch, main, named
+import pandas as pd
+import pyarrow.csv
+from common import DATA, Options, in_scratch, main, named, scratch_folder
 from common import harlab as run_harlab
+from scipy.signal import resample_poly
 
 import harlab
 from harlab.data import corpus, streams
@@ -36,18 +39,75 @@ def help_(scratch: Path, options: Options) -> None:
     print(f"harlab --help: {seconds:.2f} s")
 
 
-def predict(scratch: Path, options: Options) -> None:
-    """From raw files with an empty cache. Speed does not depend on how well a model is trained."""
-    data = DATA
-    for name, names in (("hapt", ["imu"]), ("openpack", ["atr01", "atr02"]), ("utd-mhad", ["imu"])):
-        module = harlab.WindowDataModule(data / name, streams=names)
-        model = harlab.Classifier()
-        model.build_for(module)
-        os.environ["HARLAB_CACHE"] = str(scratch / f"empty-{name}")
-        started = time.perf_counter()
-        timeline = harlab.Predictor(model).predict(data / name)
-        speed = (timeline.end - timeline.start).sum() / (time.perf_counter() - started)
-        print(f"predict, {name}: {speed:,.0f} times real time")
+def apart(job: Callable[..., object], *arguments: object) -> None:
+    """In a process of its own, since a command inherits the peak memory of its caller."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(job, *arguments).result()
+
+
+def write_days(path: Path, days: int) -> None:
+    """HAPT's recordings, end to end and over again, as a CSV of six channels at 100 Hz."""
+    signals = [r.streams["imu"].load() for r in harlab.open_dataset(DATA / "hapt").recordings]
+    values = resample_poly(np.vstack([s.values for s in signals], dtype=float), 2, 1).round(4)
+    names = ["time", *signals[0].channels]
+    path.parent.mkdir(parents=True)
+    with path.open("wb") as file:
+        file.write(f"{','.join(names)}\n".encode())
+        for hour in range(24 * days):
+            rows = np.arange(360_000) + 360_000 * hour
+            table = pyarrow.table([rows / 100, *values[rows % len(values)].T], names)
+            pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def time_predict(
+    scratch: Path,
+    options: Options,
+    name: str,
+    data: Path,
+    trained_on: str,
+    beside_release: bool = True,
+) -> None:
+    """The whole command, with an empty cache. Each checkout trains its own model, once."""
+    checkouts = {
+        "current": Path(__file__).parents[1],
+        "release": beside_release and options.release,
+    }
+    for version, checkout in checkouts.items():
+        if not checkout:
+            continue
+        model, out = (
+            options.out.absolute() / f"speed-{version}-{trained_on}",
+            scratch / "timeline.csv",
+        )
+        if not (model / "model.ckpt").exists():
+            briefly = "--streams", "imu", "--trainer.max_epochs", 2, "--out", model
+            run_harlab("fit", (DATA / trained_on).absolute(), *briefly, checkout=checkout)
+        with scratch_folder():
+            cost = run_harlab("predict", model, data.absolute(), "--out", out, checkout=checkout)
+        timeline = pd.read_csv(out)
+        speed = (timeline.end - timeline.start).sum() / cost["seconds"]
+        print(
+            f"predict, {name}, {version}: {cost['seconds']:.1f} s ({cost['cpu_seconds']:.1f} s of "
+            f"CPU), {speed:,.0f} times real time, {cost['gigabytes']:.2f} GB",
+            flush=True,
+        )
+
+
+def clips(scratch: Path, options: Options) -> None:
+    """One clip shows what the command takes to start."""
+    time_predict(scratch, options, "one clip", DATA / "utd-mhad/s1/a01_t1", "utd-mhad")
+    time_predict(scratch, options, "UTD-MHAD", DATA / "utd-mhad", "utd-mhad")
+
+
+def day(scratch: Path, options: Options) -> None:
+    apart(write_days, scratch / "day/p/r/imu.csv", 1)
+    time_predict(scratch, options, "one day", scratch / "day", "hapt")
+
+
+def week(scratch: Path, options: Options) -> None:
+    """It takes 7 GB of disk. Release 0.2.0 would hold the whole table in memory."""
+    apart(write_days, scratch / "week/p/r/imu.csv", 7)
+    time_predict(scratch, options, "seven days", scratch / "week", "hapt", beside_release=False)
 
 
 def write_video(path: Path, seconds: int, height: int, width: int, rate: int) -> None:
@@ -74,9 +134,9 @@ def features(scratch: Path, options: Options) -> None:
     bare = len(frames) / statistics.median(timed(lambda: vision.features(frames)) for _ in range(7))
     print(f"bare backbone: {bare:.1f} frames a second")
     write_video(scratch / "720p/p/r/depth.mp4", 40, 720, 1280, 30)
-    clips = harlab.open_dataset(DATA / "utd-mhad" / "s1").recordings[:20]
+    videos = harlab.open_dataset(DATA / "utd-mhad" / "s1").recordings[:20]
     for name, recordings in (
-        ("UTD-MHAD clips", clips),
+        ("UTD-MHAD clips", videos),
         ("720p at 30 Hz", harlab.open_dataset(scratch / "720p").recordings),
     ):
         for attempt in ("first", "second"):
@@ -113,4 +173,4 @@ def demo(scratch: Path, options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, named(*map(in_scratch, (help_, predict, features, memory, demo))))
+    main(__doc__, named(*map(in_scratch, (help_, clips, day, week, features, memory, demo))))
