@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -26,9 +25,6 @@ _TOP_LINES = MAX_TITLE_LINES + 4
 """Titles, the header, a row of units and two rows."""
 _NEEDS_NULLABLE = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
 """Long integers and booleans. Only the slower nullable types keep them beside an empty row."""
-_SHORT_BYTES, _SHORT_COLUMNS = 2**15, 64
-_PLAIN_NUMBER = rb"-?+(?![\d.]{16})\d++(?:\.\d++)?+"
-"""With so few digits, every parser gives the same float."""
 _QUOTED_DECIMAL = re.compile(r'"([-+]?\d+),(\d+)"')
 _NUMBER_OR_DATE = re.compile(
     r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|"
@@ -141,32 +137,12 @@ def first_row(path: Path, lines: Sequence[str], width: int) -> Row:
     )._replace(separator=separator)
 
 
-def _short_plain_rows(text: bytes, separator: str, width: int) -> pd.DataFrame | None:
-    """What pandas makes of a few rows of plain numbers, without its milliseconds of setting up."""
-    mark = separator.encode()
-    if not re.fullmatch(b"(?:%b\n)++" % re.escape(mark).join([_PLAIN_NUMBER] * width), text):
-        return None
-    cells = text.replace(mark, b"\n").split()
-    columns = (cells[column::width] for column in range(width))
-    return pd.DataFrame(
-        {
-            index: np.array([*map(float if b"." in b"".join(column) else int, column)])
-            for index, column in enumerate(columns)
-        },
-        copy=False,
-    )
-
-
 def read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool]) -> pd.DataFrame:
     """`is_text` says for each column whether it stays text."""
     rows, width = io.BytesIO(content), len(is_text)
     for _ in range(skipped):
         rows.readline()
     start = rows.tell()
-    is_short = len(content) < _SHORT_BYTES and width < _SHORT_COLUMNS and not any(is_text)
-    if is_short and (plain := _short_plain_rows(content[start:], separator, width)) is not None:
-        plain.index += skipped + 1
-        return plain
     # A power cut leaves zero bytes, and pandas would end a cell there in silence.
     if (zero := content.find(b"\0", start)) >= 0:
         line = content.count(b"\n", 0, zero) + 1
