@@ -107,6 +107,13 @@ def test_an_outage_is_a_gap_and_stale_datagrams_are_no_restart():
     assert times == pytest.approx(np.array(frames) / RATE, abs=0.001)
 
 
+def test_a_backlog_that_is_read_at_once_keeps_its_times_past_a_hole():
+    sent = [(at / 1000, datagram) for at, datagram in steady(range(240))]
+    times, frames = received(sent[:7] + sent[8:])
+    assert frames == [*range(7), *range(8, 240)]
+    assert times == pytest.approx(np.array(frames) / RATE, abs=0.001)
+
+
 def test_a_sender_without_a_clock_is_timed_by_arrival():
     times, _ = received(steady(range(30), milliseconds=0))
     assert times == pytest.approx(np.arange(30) / RATE)

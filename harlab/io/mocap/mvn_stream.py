@@ -98,8 +98,8 @@ class Receiver:
             self._recent.append(pose)
             return [(self._time, pose)]
         assert self.newest
-        is_awaited = pose.follows(self._last) and all(pose.since(p)[0] for p in self._held)
-        if is_awaited:
+        fills_a_hole = pose.follows(self._last) and all(pose.since(p)[0] for p in self._held)
+        if fills_a_hole or pose.follows(self.newest):
             self.newest = pose if pose.follows(self.newest) else self.newest
             self._held.append(pose)
             self._recent.append(pose)
@@ -123,7 +123,8 @@ class Receiver:
         while self._last and self._held:
             samples, seconds = (pose := self._held[0]).since(self._last)
             waited = now - min(held.arrival for held in self._held)
-            if samples > 1 and waited < WAIT_FOR_LATE and len(self._held) < _MOST_HELD:
+            is_backlog = len(self._held) >= _MOST_HELD or self._held[-1].since(pose)[1] > _LATEST
+            if samples > 1 and waited < WAIT_FOR_LATE and not is_backlog:
                 break
             # A sender whose time stands still is timed by our clock.
             self._time += seconds if seconds > 0 else max(pose.arrival - self._last.arrival, 1e-4)

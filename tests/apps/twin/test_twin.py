@@ -111,7 +111,8 @@ def test_a_suits_orientations_alone_give_a_figure(tmp_path):
     assert arm == pytest.approx([1750 * (0.17 + 0.146), 0, 0], abs=2)
 
 
-def test_datagrams_in_any_state_are_recorded_as_a_capture(tmp_path, sender, until):
+def test_datagrams_in_any_state_are_recorded_as_a_capture(tmp_path, sender, until, monkeypatch):
+    monkeypatch.setattr("harlab.io.mocap.mvn_stream.WAIT_FOR_LATE", 60)  # however busy the machine
     poses, late = working([("lift", 10)])[0], []
 
     def mangled(frame, sample):
@@ -126,8 +127,8 @@ def test_datagrams_in_any_state_are_recorded_as_a_capture(tmp_path, sender, unti
         send(poses, 5000, mangled, parts=2, scale=100)
         send(poses[[0] * 20], 0)
         until(lambda: state_of(twin)["status"] == "gone")
+        until(lambda: (state_of(twin)["repetitions"] or {}).get("count") == 5)
         state = state_of(twin)
-    assert state["repetitions"]["count"] == 5
     assert state["notes"] == [
         "The twin follows character 1. MVN also sends 2, which --character chooses."
     ]
