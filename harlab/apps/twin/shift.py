@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from harlab.apps.twin import scores
 from harlab.apps.twin.activities import Activity, Labelled, Recognised
 from harlab.apps.twin.body import Body
@@ -72,9 +74,9 @@ class Shift:
     def take(self, block: Block) -> None:
         body, before = self.body, self.body.now
         body.extend(block)
-        earliest = min(times.min() for times, _ in block.values())
-        if _GAP < earliest - before < math.inf:
-            self._cycles.mark(NOT_WORN, before, earliest)
+        times = np.sort(np.concatenate([[before], *(times for times, _ in block.values())]))
+        for row in np.flatnonzero((np.diff(times) > _GAP) & np.isfinite(times[:-1])):
+            self._cycles.mark(NOT_WORN, times[row], times[row + 1])
         for activity in (activities := self._activities.in_rows(block, body.now)):
             self._follow(activity)
         if self._current and body.now - self._current.end > self._longest_delay():
@@ -110,12 +112,10 @@ class Shift:
         self._scorer.shutdown(wait=False, cancel_futures=True)
 
     def _follow(self, activity: Activity) -> None:
-        current, latest = (
-            self._current,
-            self._current.end if self._current else self._finished_until,
-        )
-        if activity.end <= latest + 0.1 and not current:
-            return
+        current = self._current
+        latest = current.end if current else self._finished_until
+        if self.named_by == "model" and not current and activity.end <= latest + 0.1:
+            return  # it was still undecided when the signal went, and its span is finished
         follows_a_gap = latest + 1e-3 < activity.start and latest > -math.inf
         if current and (current.label != activity.label or follows_a_gap):
             self._finish(is_cut=follows_a_gap)

@@ -62,6 +62,21 @@ def test_a_replay_counts_each_labelled_span_and_times_the_cycles(tmp_path):
     assert (state["status"], state["named_by"]) == ("ended", "labels")
 
 
+def test_no_cycle_is_timed_across_a_gap(tmp_path):
+    folder = recording(
+        tmp_path / "p/r", [("lift", 8), ("bow", 9), ("idle", 30)] + PLAN * 2, rate=10
+    )
+    table = pd.read_csv(folder / "body.csv")
+    table[~table.time.between(18, 46)].to_csv(folder / "body.csv", index=False)
+    cycles = at_the_end(replay=folder, **FAST)["cycles"]
+    assert (cycles["begun"], cycles["mean"]) == (3, 21)
+
+
+def test_a_span_keeps_its_labels_start_at_any_speed(tmp_path):
+    folder = recording(tmp_path / "p/r", [("lift", 0.6), ("bow", 0.6)])
+    assert [span["start"] for span in at_the_end(replay=folder)["spans"]] == [0.6, 0]
+
+
 def test_a_long_span_is_counted_as_it_goes(tmp_path, monkeypatch):
     monkeypatch.setattr(scores, "LONGEST", 60)
     folder = recording(tmp_path / "p/r", [("lift", 200)], rate=15)
