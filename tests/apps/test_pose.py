@@ -168,8 +168,9 @@ def test_skill_replays_a_bare_video_beside_its_figure(two_people, tmp_path):
         tab.locator("#scrubber").fill("5")
         tab.wait_for_function("() => video.readyState >= 2 && video.currentTime == 5")
         assert tab.locator("#followed").is_visible()
+        tab.evaluate("() => video.addEventListener('play', () => (window.hasPlayed = true))")
         tab.locator("#moments a").first.click()
-        tab.wait_for_function("() => !video.paused && video.currentTime > 5")
+        tab.wait_for_function("() => window.hasPlayed && play.textContent == 'Play'")
         tab.wait_for_function(
             "() => video.paused && video.currentTime >= 2 && video.currentTime < 4"
         )
