@@ -51,7 +51,7 @@ def bridged(signal: Signal) -> Signal:
     longest = max(LONGEST_BRIDGED_GAP, 3.5 / measured_rate(times))
     for column in values.T:
         if (empty := np.isnan(column)).any() and not empty.all():
-            firsts, stops = _runs(empty).T
+            firsts, stops = runs_of(empty).T
             seconds = times[stops.clip(max=len(times) - 1)] - times[(firsts - 1).clip(0)]
             brief = np.flatnonzero(empty)[np.repeat(seconds <= longest, stops - firsts)]
             column[brief] = np.interp(times[brief], times[~empty], column[~empty])
@@ -62,7 +62,7 @@ def empty_joints(signal: Signal) -> dict[str, list[Interval]]:
     """When each joint is NaN, for those that ever are."""
     edges = np.append(signal.times, signal.times[-1] + 1 / measured_rate(signal.times))
     empty = np.isnan(signal.values)
-    runs = {name: _runs(empty[:, xyz].any(1)) for name, xyz in triples(signal.channels).items()}
+    runs = {name: runs_of(empty[:, xyz].any(1)) for name, xyz in triples(signal.channels).items()}
     return {
         name: [(start, end) for start, end in edges[frames].round(6).tolist()]
         for name, frames in runs.items()
@@ -86,7 +86,7 @@ def is_measured(points: np.ndarray) -> bool:
     return _has_noise(points[1:][is_fresh], _size(points), float(steps[steps > 0].min()))
 
 
-def _runs(flags: np.ndarray) -> np.ndarray:
+def runs_of(flags: np.ndarray) -> np.ndarray:
     """`[run, 2]`: the first index of each run of True, and the one after its last."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
@@ -146,7 +146,7 @@ def _frozen(points: np.ndarray, rate: float) -> np.ndarray:
         return frozen
     moves = steps[fresh[1:] - 1]
     least = max(3, LONGEST_BRIDGED_GAP * rate, 3.5 * float(np.median(np.diff(fresh))))
-    for first, stop in _long(_runs(~is_fresh), least):
+    for first, stop in _long(runs_of(~is_fresh), least):
         place = np.searchsorted(fresh, first) - 1
         nearest = moves[max(0, place - _LAST_STEPS) : place] if place else moves[:_LAST_STEPS]
         is_sudden = (nearest > 0).sum() >= max(2 * len(nearest), (nearest >= 0).sum() / 4)
@@ -154,7 +154,7 @@ def _frozen(points: np.ndarray, rate: float) -> np.ndarray:
     least = max(least, LEAST_FROZEN_SECONDS * rate)
     resting, least_step = np.zeros_like(frozen), max(4 * rounding, _LEAST_NOISE * size)
     for joint in np.flatnonzero((steps > 0).any(0)):
-        for first, stop in _long(_runs(steps[:, joint] == 0), least):
+        for first, stop in _long(runs_of(steps[:, joint] == 0), least):
             before, after = np.searchsorted(fresh, [first, stop], "right") - 1
             last = moves[max(0, before - _LAST_STEPS) : before, joint]
             is_sudden = len(last) == _LAST_STEPS and np.median(last) > least_step
@@ -163,7 +163,7 @@ def _frozen(points: np.ndarray, rate: float) -> np.ndarray:
                 frozen[first + 1 : stop + 1, joint] = True
     torn = _torn_off(points, resting, size)
     for joint in np.flatnonzero(torn.any(0)):
-        for first, stop in _runs(resting[:, joint]):
+        for first, stop in runs_of(resting[:, joint]):
             frozen[first:stop, joint] |= torn[first:stop, joint].any()
     return frozen
 

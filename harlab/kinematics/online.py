@@ -8,7 +8,7 @@ from harlab.dsp.channels import triples
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.centred import TRAVEL
-from harlab.kinematics.lost import is_measured
+from harlab.kinematics.lost import is_measured, runs_of
 from harlab.kinematics.names import SIDES, canonical
 from harlab.recording import Interval
 
@@ -90,9 +90,8 @@ class OnlineCentring:
         ]
         changed_at = np.maximum.accumulate(np.where(has_changed, times[first:], self._changed_at))
         is_stale = times[first:] - changed_at > LONGEST_BRIDGED_GAP + 1e-4
-        edges = np.flatnonzero(np.diff(is_stale, prepend=False, append=False)).reshape(-1, 2)
         frozen = np.zeros_like(is_stale)
-        for start, stop in edges:
+        for start, stop in runs_of(is_stale):
             if start or times[first - 1] - self._changed_at <= LONGEST_BRIDGED_GAP + 1e-4:
                 earliest = times[first + start] - _MEMORY
                 before = slice(*np.searchsorted(times, [earliest, changed_at[start]], "right"))
@@ -120,8 +119,7 @@ def lost_stretches(
     """When each joint is lost, for those that ever are. A brief dropout keeps its last place."""
     edges, lost = np.append(times, np.inf), {}
     for name, (x, _, _) in triples(channels).items():
-        runs = np.flatnonzero(np.diff(np.isnan(rows[:, x]), prepend=False, append=False))
-        firsts, stops = runs.reshape(-1, 2).T
+        firsts, stops = runs_of(np.isnan(rows[:, x])).T
         starts = np.where(firsts > 0, edges[firsts - 1] + LONGEST_BRIDGED_GAP, -np.inf)
         stretches = np.column_stack([starts, edges[stops]]).round(6).tolist()
         if stretches := [(start, end) for start, end in stretches if start < end]:

@@ -34,6 +34,10 @@ class Motion:
     traces: dict[str, np.ndarray] = field(default_factory=dict)
     """Each `[frame, axis]`: joints and sensors, in units of the least movement that counts."""
 
+    @property
+    def angles(self) -> dict[str, np.ndarray]:
+        return {name: curve for (name, kind), curve in self.curves.items() if kind == "angle"}
+
     def frames(self, start: float, end: float) -> slice:
         steps = grid_range(start, end, RATE)
         edges = np.clip([steps.start, steps.stop], self.grid.start, self.grid.stop)

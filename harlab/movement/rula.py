@@ -11,6 +11,7 @@ from scipy.signal import find_peaks
 from harlab.kinematics.forward import unit
 from harlab.kinematics.names import SIDES
 from harlab.kinematics.skeleton import Skeleton
+from harlab.recording import Attribute
 from harlab.settings import Settings
 
 
@@ -58,6 +59,14 @@ class Assumptions(Settings):
     wrist_twist: Literal["mid-range", "end-of-range"] = "mid-range"
     arms_supported: bool = False
     trunk_supported: bool = False
+
+    @classmethod
+    def of(
+        cls, attributes: Mapping[str, Attribute], defaults: Mapping[str, Attribute], owner: object
+    ) -> "Assumptions":
+        """The `attributes` of `owner`, a subject or a recording, override the `defaults`."""
+        stated = {name: value for name, value in attributes.items() if name in cls.model_fields}
+        return cls.parse({**defaults, **stated}, f"The attributes of {owner}")
 
     def __str__(self) -> str:
         flags = [name.replace("_", " ") for name, value in self if value is True]

@@ -101,12 +101,8 @@ def analyse(
                 f"{recording.subject}: often not seen, and then left out of scores and RULA: "
                 f"{listing(hidden, 8).replace('_', ' ')}."
             )
-        fields = rula.Assumptions.model_fields
-        stated = {name: value for name, value in recording.attributes.items() if name in fields}
-        assumptions = rula.Assumptions.parse(
-            {**rula_defaults, **stated}, f"The attributes of {recording}"
-        )
-        angles = {name: curve for (name, kind), curve in motion.curves.items() if kind == "angle"}
+        assumptions = rula.Assumptions.of(recording.attributes, rula_defaults, recording)
+        angles = motion.angles
         analysis.angles = {name: _spread(curve) for name, curve in angles.items()}
         repeated = muscle_use_frames(motion, [m.repetitions for m in measurements])
         if posture := rula.rula(motion.skeleton, angles, assumptions, repeated):

@@ -42,14 +42,14 @@ class Body:
         self.axes, self._has_stated_axes = source.axes, source.axes is not None
         self._units = {name: signal.units for name, signal in source.streams.items()}
         self._rows: dict[str, deque[Rows]] = {name: deque() for name in source.streams}
-        self.first, self.now = math.inf, -math.inf
+        self.now = -math.inf
         self.analysed_until, self._settling_until = -math.inf, math.inf
         self.motion: Motion | None = None
         self.problem = ""
 
     def extend(self, block: Block) -> None:
         for name, (times, values) in block.items():
-            self.first, self.now = min(self.first, times.min()), max(self.now, times.max())
+            self.now = max(self.now, times.max())
             self._rows[name].append((times, values))
         for pieces in self._rows.values():
             while pieces and pieces[0][0][-1] < self.now - ROWS_KEPT:
@@ -106,8 +106,7 @@ class Body:
         """RULA in the latest frame. None while the body is not seen."""
         if not (motion := self.motion) or not motion.skeleton:
             return None
-        angles = {name: curve for (name, kind), curve in motion.curves.items() if kind == "angle"}
-        scored = rula.rula(motion.skeleton, angles, assumptions, repetitions)
+        scored = rula.rula(motion.skeleton, motion.angles, assumptions, repetitions)
         latest = motion.frames(self.now - 0.3, self.now + 1)
         if not scored or not scored.scores[latest].any():
             return None

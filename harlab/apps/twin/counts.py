@@ -37,11 +37,11 @@ class RepetitionCount:
         searches = (repetitions_in(motion, start, now) for start in starts)
         self.latest, self.counted_until = next(filter(None, searches), None), now
         if self.latest:
-            found = self.latest.intervals
+            intervals = self.latest.intervals
             # By their middles, since another search may start each one at another phase.
-            earlier = self._open[self._open.mean(1) < found[0, 0]]
-            self._open = np.vstack([earlier, found[found.mean(1) > self._settled_until]])
-            if now - found[-1, 1] > 2 * self.latest.periods.mean():
+            earlier = self._open[self._open.mean(1) < intervals[0, 0]]
+            self._open = np.vstack([earlier, intervals[intervals.mean(1) > self._settled_until]])
+            if now - intervals[-1, 1] > 2 * self.latest.periods.mean():
                 self.latest = None
         if now - self._start > _WINDOWS[0] and (is_old := self._open[:, 1] < now - _OPEN).any():
             self._settled, self._settled_until = (

@@ -110,7 +110,6 @@ def twinning(
                 raise unknown("label", label, dict.fromkeys(labels))
         subject = subject or source.subject
         attributes = {**description.subjects.get(subject, {}), **source.attributes}
-        stated = {name: attributes[name] for name in Assumptions.model_fields.keys() & attributes}
         worn_on = {name: s.worn_on for name, s in description.streams.items() if s.worn_on}
         known = source.dataset or Dataset("", (), description.same_person, worn_on=worn_on)
         setup = Setup(
@@ -121,7 +120,7 @@ def twinning(
             known.ids_of([subject]),
             attributes,
             known.worn_on,
-            Assumptions.parse(rula_defaults | stated, f"The attributes of {subject}"),
+            Assumptions.of(attributes, rula_defaults, subject),
             TimeUseLabels(idle),
             cycle_step,
         )
