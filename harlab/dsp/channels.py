@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Literal
 
 Quantity = Literal["acceleration", "rotation", "direction", "position"]
@@ -74,6 +74,11 @@ class Vector:
 
 def triples(channels: Sequence[str]) -> dict[str, tuple[int, int, int]]:
     """The x, y, z columns under each common name. Quaternions are left out."""
+    return dict(_triples(tuple(channels)))
+
+
+@lru_cache(maxsize=256)
+def _triples(channels: tuple[str, ...]) -> dict[str, tuple[int, int, int]]:
     axes: dict[str, dict[str, int]] = defaultdict(dict)
     for column, name in enumerate(channels):
         prefixed = re.fullmatch(r"(?P<axis>[wxyz])_(?P<name>.*)", name)
@@ -94,6 +99,11 @@ def _quantity(word: str, vocabulary: int) -> Quantity | None:
 
 def vectors(stream: str, channels: Sequence[str], vocabulary: int = VOCABULARY) -> list[Vector]:
     """Find motion vectors by name, in the channels (`acc_x`) or the stream (`gyroscope`: `x`)."""
+    return list(_vectors(stream, tuple(channels), vocabulary))
+
+
+@lru_cache(maxsize=256)
+def _vectors(stream: str, channels: tuple[str, ...], vocabulary: int) -> list[Vector]:
     quantity_of = partial(_quantity, vocabulary=vocabulary)
     qualifiers = set().union(*_QUALIFIERS[:vocabulary])
 

@@ -1,11 +1,13 @@
 """Labelled spans, from a table of them or from a column of a sensor table."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from harlab.errors import HarlabError, listing
 from harlab.io.annotations.tools import detect_tool
@@ -26,6 +28,8 @@ LABEL_COLUMNS = (
     *("label_id", "activity_id", "activityid"),
 )
 """The columns that label the rows of a sensor table, in order of preference."""
+_GUARD = re.compile(r"^'(?='*[-=+@])")
+"""A timeline guards text such as `=SUM` with an apostrophe; reading it back removes that."""
 
 
 @dataclass(frozen=True)
@@ -91,22 +95,22 @@ def read_labels(path: Path, settings: TimeDescription, timezone: str | None) -> 
         ends = replace(ends, ns=ends.ns + DAY * (starts.ns - ends.ns > DAY // 2))
     if (backwards := ends.ns < starts.ns).any():
         raise table.error(end, backwards, "lies before the start of its span.")
-    values = _values(replace(table, cells=table.cells.drop(columns=[start, end])))
+    values = _values(table.cells, [name for name in names if name not in (start, end)])
     return Labels(starts, ends, values, table.left_out)
 
 
-def _values(table: Table) -> list[dict[str, str]]:
-    # A timeline guards text such as `=SUM` with an apostrophe; reading it back removes that.
-    columns = {
-        name: table.text(name).str.replace(r"^'(?='*[-=+@])", "", regex=True).tolist()
-        for name in table.cells
-    }
+def _values(cells: pd.DataFrame, names: Iterable[str]) -> list[dict[str, str]]:
+    def texts(name: str) -> list[str]:
+        written = cells[name].astype("str").to_numpy(object, na_value="")
+        return [_GUARD.sub("", " ".join(cell.split())) for cell in written]
+
+    columns = {name: texts(name) for name in names}
     for name, synonyms in _SYNONYMS.items():
         if name not in columns and (synonym := _find_column(list(columns), synonyms)):
             columns[name] = columns[synonym]
     return [
-        {name: " ".join(cells[row].split()) for name, cells in columns.items() if cells[row]}
-        for row in range(len(table.cells))
+        {name: column[row] for name, column in columns.items() if column[row]}
+        for row in range(len(cells))
     ]
 
 
@@ -127,5 +131,5 @@ def labels_of_rows(table: Table, instants: Instants, column: str | None = None) 
     ends = np.where(before_gap, ns + period, np.roll(ns, -1))
     kept = table.cells.iloc[order[first]]
     kept = kept[["rating"] if "rating" in kept else []].assign(label=kept[column])
-    values = _values(replace(table, cells=kept))
+    values = _values(kept, kept.columns)
     return Labels(replace(instants, ns=ns[first]), replace(instants, ns=ends[last]), values)

@@ -25,8 +25,8 @@ from harlab.io.devices.titles import with_title_facts
 from harlab.io.devices.witmotion import WITMOTION
 from harlab.io.devices.xsens import DOT, MTW
 from harlab.io.tables.table import above_rows
+from harlab.io.tables.text import NUMBER_CHARACTERS
 
-_NUMBER_CHARACTERS = "0123456789-.,;\t eE\n"
 DEVICES = (
     OPENSIGNALS,
     MTW,
@@ -51,7 +51,7 @@ DEVICES = (
 def detect_device(head: str) -> Device:
     head = above_rows(head[:4096])
     # A data set's files share these lines, so most are searched only once.
-    titles = head[: len(head.rstrip(_NUMBER_CHARACTERS))]
+    titles = head[: len(head.rstrip(NUMBER_CHARACTERS))]
     titles += head[len(titles) :].partition("\n")[0] + "\n"
     matches = (
         device

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _UNITS = ("ms", "us", "ns", "s")
 
 
+@lru_cache(maxsize=4096)
 def _time_rank(name: str) -> int | None:
     words = name.split("_")
     if not set(words) <= _TIME_FILLERS:  # `sensor_time` is a time too, as a last resort

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -33,8 +34,10 @@ _PART_OF_A_TIME = re.compile(r"(.*stamp_)?(secs?|nsecs?|nanosec(ond)?s?|[mu]secs
 _DEVICE = re.compile(r"(device|sensor|imu|node|tag|unit)_?(id|name|type|no|number)?|mac|address")
 _WITH_UNIT = r"^([-+]?[\d.,]*\d(?:[eE][-+]?\d+)?)\s*(\D.{0,11})?$"
 _MOST_DEVICES = 64
+_LARGEST = 1e19
 
 
+@lru_cache(maxsize=4096)
 def reason_by_name(name: str, as_written: bool = False) -> str | None:
     """Why a column of this name is no channel."""
     if name in ANNOTATIONS:
@@ -67,7 +70,8 @@ def with_units_from_cells(table: Table) -> Table:
 
 
 def _text_columns(table: Table) -> list[str]:
-    return [name for name, dtype in table.cells.dtypes.items() if dtype.kind in "OU"]
+    pairs = zip(table.cells.columns, table.cells.dtypes.to_numpy(), strict=True)
+    return [name for name, dtype in pairs if dtype.kind in "OU"]
 
 
 def read_channels(
@@ -86,12 +90,11 @@ def read_channels(
                 raise table.error(name, filled, "is not a number. Leave only numbers there.")
             reasons[name] = "it holds text" if filled.any() else "it is empty"
             continue
-        zero, gain = device.calibration.get(name, (0, 1))
-        with np.errstate(over="ignore"):
-            values = (numbers.to_numpy(np.float32, na_value=np.nan) - zero) / gain
-        if (huge := np.isfinite(values) & (np.abs(values) > 1e19)).any():
+        values = _measured(numbers, device.calibration.get(name))
+        is_usual = np.abs(values).max() <= _LARGEST  # and so has no NaN
+        if not is_usual and (huge := np.isfinite(values) & (np.abs(values) > _LARGEST)).any():
             raise table.error(name, huge, "is too large to measure. Empty the cell.")
-        if not np.isfinite(values).any():
+        if not is_usual and not np.isfinite(values).any():
             reasons[name] = "it is empty"
         elif name in unexplained and _counts_rows(numbers):
             reasons[name] = "it counts the rows"
@@ -101,6 +104,12 @@ def read_channels(
         if not chosen and total not in channels and all(part in channels for part in parts):
             channels[total] = np.add(*(channels[part] for part in parts))
     return channels, reasons
+
+
+@np.errstate(over="ignore")
+def _measured(numbers: pd.Series, calibration: tuple[float, float] | None) -> np.ndarray:
+    values = numbers.to_numpy(np.float32, na_value=np.nan)
+    return (values - calibration[0]) / calibration[1] if calibration else values
 
 
 def _counts_rows(numbers: pd.Series) -> bool:

@@ -22,6 +22,7 @@ from harlab.io.tables.text import (
     MAX_COLUMNS,
     MAX_TITLE_LINES,
     NO_VALUE,
+    NUMBER_CHARACTERS,
     SEPARATORS,
     as_utf8,
     cells_of,
@@ -80,7 +81,8 @@ class Table:
             for i in sorted({*range(len(header))} - {*kept})
             if header[i] != "_" and cells.iloc[:, i].notna().any()
         }
-        cells = (cells if len(kept) == len(header) else cells.iloc[:, kept]).set_axis(names, axis=1)
+        cells = cells.copy(deep=False) if len(kept) == len(header) else cells.iloc[:, kept]
+        cells.columns = pd.Index(names, dtype=object)  # `str` is slow to look a name up in
         if not names or cells[names[0]].hasnans:  # else no row is empty
             cells = cells.dropna(how="all")
         return cls(path, cells, dict(tidy[i] for i in kept), comma_separated, left_out)
@@ -99,10 +101,14 @@ class Table:
         cells = self.cells[column]
         if pd.api.types.is_numeric_dtype(cells):
             return cells
-        if (whole := self._without_thousands_separators(column)) is not None:
+        # A short table of plain numbers is spared the search for other spellings.
+        written = list(map(str, cells.tolist())) if len(cells) < 1000 else [""]
+        is_plain = all(map(_PLAIN_NUMBER.fullmatch, written))
+        has_thousands = not is_plain or any(cell[-4:-3] == "." for cell in written)
+        if has_thousands and (whole := self._without_thousands_separators(column)) is not None:
             return whole
-        if len(cells) < 1000 and all(map(_PLAIN_NUMBER.fullmatch, map(str, cells.tolist()))):
-            return pd.to_numeric(cells)  # spares a short table the search for other spellings
+        if is_plain:
+            return pd.to_numeric(cells)
         text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
         filled = ~text.isin(NO_VALUE)
         if (ledger := text.head(1000).str.fullmatch(ACCOUNTING)).any():
@@ -252,10 +258,14 @@ def above_rows(head: str) -> str:
     return head[: match.end()] if (match := _NUMERIC_ROWS.search(head)) else head
 
 
+def _has_words(line: str) -> bool:
+    return bool(_WORDS.search(line.strip(NUMBER_CHARACTERS)))  # stripping is the quicker
+
+
 def headers_in(head: str) -> Iterator[list[str]]:
     """The tidy names of each line that could be a header."""
     for line in above_rows(head).split("\n", MAX_TITLE_LINES + 1)[: MAX_TITLE_LINES + 1]:
-        if _WORDS.search(line):
+        if _has_words(line):
             cells = line.lstrip("#").split(max(SEPARATORS, key=line.count))
             yield [name for cell in cells if (name := split_header(cell.strip('" ')[:200])[0])]
 
@@ -286,15 +296,14 @@ def _locate_header(
         spaced = next((row.separator == " " for row in rows_in(lines)), False)
         candidates = []
         for number, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
+            if not (has_words := _has_words(line)) and widest:
+                continue
             separator = max(SEPARATORS, key=line.count)
             separator = " " if spaced and separator not in line else separator
             cells = cells_of(line.lstrip("#"), separator)
-            if not _WORDS.search(line):
-                widest = widest or cells
-                continue
             widest = max(widest, cells, key=len)
             names = [name for cell in cells if (name := split_header(cell)[0])]
-            if names and is_header(names):
+            if has_words and names and is_header(names):
                 candidates.append((len(names), number, separator, cells))
         if candidates:  # A title such as `Time,10:30` can look like a header, but is narrower.
             width = max(candidate[0] for candidate in candidates)

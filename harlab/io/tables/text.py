@@ -18,13 +18,15 @@ MAX_LINE = 2**20
 MAX_COLUMNS = 2048
 MAX_TITLE_LINES = 100
 SEPARATORS = ",;\t|"
+NUMBER_CHARACTERS = "0123456789-.,;\t eE\n"
+"""All that a row of plain numbers holds."""
 NO_VALUE = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
 _CELLS_AT_ONCE = 2**22
 _TOP_LINES = MAX_TITLE_LINES + 4
 """Titles, the header, a row of units and two rows."""
-_NEEDS_NULLABLE = re.compile(rb"(?<![.\d])\d{16}|true|false", re.IGNORECASE)
-"""Long integers and booleans. Only the slower nullable types keep them beside an empty row."""
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_INTEGER = re.compile(rb"(?<![.0])0{16}")
 _QUOTED_DECIMAL = re.compile(r'"([-+]?\d+),(\d+)"')
 _NUMBER_OR_DATE = re.compile(
     r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|"
@@ -77,7 +79,8 @@ def top_lines(path: Path, content: bytes) -> list[str]:
     lines = [raw[: MAX_LINE + 1] for raw in islice(io.BytesIO(content), _TOP_LINES)]
     if any(len(line) > MAX_LINE for line in lines):
         raise HarlabError(f"{path} is not text in lines. Save it as CSV in UTF-8.")
-    if any(line.count(mark) > MAX_COLUMNS for line in lines for mark in SEPARATORS.encode()):
+    long_lines = [line for line in lines if len(line) > MAX_COLUMNS]
+    if any(line.count(mark) > MAX_COLUMNS for line in long_lines for mark in SEPARATORS.encode()):
         raise HarlabError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
     return [line.decode().replace("\0", "") for line in lines]
 
@@ -137,6 +140,12 @@ def first_row(path: Path, lines: Sequence[str], width: int) -> Row:
     )._replace(separator=separator)
 
 
+def _needs_nullable(content: bytes) -> bool:
+    """Only the slower nullable types keep long integers and booleans beside an empty row."""
+    top = content[: 2**16].lower().translate(_DIGITS_AS_ZEROS)
+    return b"true" in top or b"false" in top or bool(b"0" * 16 in top and _LONG_INTEGER.search(top))
+
+
 def read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool]) -> pd.DataFrame:
     """`is_text` says for each column whether it stays text."""
     rows, width = io.BytesIO(content), len(is_text)
@@ -155,13 +164,12 @@ def read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool])
     na_values: list[str] | dict[int, list[str]] = NO_VALUE
     if any(is_text):
         na_values = {i: [""] if text else NO_VALUE for i, text in enumerate([*is_text, False])}
-    nullable = _NEEDS_NULLABLE.search(content, 0, 2**16)
-    pieces = pd.read_csv(
+    first, *later = pd.read_csv(
         rows,
         sep=r"\s+" if separator == " " else separator,
         names=range(width + 1),  # one spare, for a trailing separator
         dtype={column: "str" for column, text in enumerate(is_text) if text},
-        **({"dtype_backend": "numpy_nullable"} if nullable else {}),
+        **({"dtype_backend": "numpy_nullable"} if _needs_nullable(content) else {}),
         keep_default_na=False,
         na_values=na_values,
         skip_blank_lines=False,
@@ -169,11 +177,12 @@ def read_rows(content: bytes, skipped: int, separator: str, is_text: list[bool])
         low_memory=False,
         chunksize=_CELLS_AT_ONCE // (width + 1),
     )
-    cells = pd.concat(pieces)
+    cells = pd.concat([first, *later]) if later else first
     if len(cells) and not isinstance(cells.index, pd.RangeIndex):
         # pandas takes the surplus cells of the first row for an index.
         raise ValueError(f"line {skipped + 1} has more cells than the header has names.")
-    cells.index += skipped + 1
-    if (line := cells.pop(width).first_valid_index()) is not None:
+    cells.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(cells))
+    if not (is_empty := pd.isna(cells.pop(width).to_numpy())).all():
+        line = cells.index[is_empty.argmin()]
         raise ValueError(f"line {line} has more cells than the header has names.")
     return cells

@@ -66,8 +66,8 @@ def parse_times(
 ) -> Instants:
     """`template` is the `dataset.yaml` entry that an error suggests, with `{}` for the setting."""
     cells = table.cells[column]
-    if cells.isna().any():
-        raise table.error(column, cells.isna(), "is no time. Fill the cell in or remove the row.")
+    if (empty := pd.isna(cells.array)).any():
+        raise table.error(column, empty, "is no time. Fill the cell in or remove the row.")
     if pd.api.types.is_timedelta64_dtype(cells):
         return Instants(cells.dt.as_unit("ns").to_numpy().astype(np.int64), "elapsed")
     if pd.api.types.is_datetime64_any_dtype(cells):
