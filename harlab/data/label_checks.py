@@ -1,25 +1,31 @@
 """Labels that cannot be what the user meant: a misspelt `rename`, or times in minutes."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from statistics import median
 
+from harlab.data import truth
 from harlab.data.cache import Entry
-from harlab.data.truth import spans_of
 from harlab.datasets.assembly import table_in
 from harlab.errors import HarlabError, listing, unknown
 from harlab.io.description import FILE_NAME, Description
 from harlab.recording import Dataset, Interval, Recording, Span, label_key
 
+SpansOf = Callable[[Recording], list[Span]]
 
-def check_labels(dataset: Dataset, extents: Mapping[str, Interval]) -> None:
-    for problem in label_problems(dataset, extents):
+
+def check_labels(
+    dataset: Dataset, extents: Mapping[str, Interval], spans_of: SpansOf = truth.spans_of
+) -> None:
+    for problem in label_problems(dataset, extents, spans_of):
         raise HarlabError(problem)
 
 
-def label_problems(dataset: Dataset, extents: Mapping[str, Interval]) -> Iterator[str]:
+def label_problems(
+    dataset: Dataset, extents: Mapping[str, Interval], spans_of: SpansOf = truth.spans_of
+) -> Iterator[str]:
     """`extents` has, by `subject/recording`, the first and last second of the signals."""
     settled: set[str | None] = {None}
     for folder in dataset.folders or [dataset]:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +52,13 @@ class _Streams(Mapping[str, Stream]):
         aliases: Mapping[str, str],
     ) -> None:
         self._streams, self._unlisted = streams, unlisted
-        self._exists, self._aliases = cache(exists), aliases
+        self._probe, self._aliases = exists, aliases
+        self._probed: dict[str, bool] = {}  # `cache` would not pickle for other processes
+
+    def _exists(self, name: str) -> bool:
+        if name not in self._probed:
+            self._probed[name] = self._probe(name)
+        return self._probed[name]
 
     def _key(self, name: str) -> str:
         if name in self._streams:

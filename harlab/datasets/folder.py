@@ -124,7 +124,7 @@ def _layout(
         file: reason for contents in listed for file, reason in contents.passed_over.items()
     }
     if people:
-        roster = _roster(top, top, people)
+        roster = _roster(top, top, _names_of(people))
         shared = SharedLabels(description, lambda: roster)
         beside = recordings[0].labels if listed[0].labels else None
         recordings = [shared.attach(sources, beside.paths if beside else ()) for sources in people]
@@ -196,7 +196,7 @@ def _with_labels_from_above(
 
     for subject in subfolders(top) if path == top else ():
         table_in(subject)  # lists the files of a subject without recordings too
-    shared = SharedLabels(description, cache(partial(_roster, top, path, recordings)))
+    shared = SharedLabels(description, partial(_roster, top, path, _names_of(recordings)))
     return [
         shared.attach(sources, [table_in(top / sources.subject), table_in(top)])
         for sources in recordings
@@ -211,14 +211,18 @@ def _names(labels: Path, export: Path) -> bool:
     return any(folder.name.casefold() in cells for folder in subfolders(export.parent))
 
 
-def _roster(top: Path, path: Path, recordings: list[RecordingSources]) -> Roster:
+def _names_of(recordings: list[RecordingSources]) -> list[tuple[str, str]]:
+    return [(sources.subject, sources.name) for sources in recordings]
+
+
+def _roster(top: Path, path: Path, opened: list[tuple[str, str]]) -> Roster:
     """The folders that were not opened count too, since a label table may name them."""
     roster: dict[str, set[str]] = {}
     if path != top:
         roster = {entry.name: set() for entry in top.iterdir() if not entry.is_file()}
-        subject = top / recordings[0].subject
+        subject = top / opened[0][0]
         if path != subject:
             roster[subject.name] = {folder.name for folder in subfolders(subject)}
-    for sources in recordings:
-        roster.setdefault(sources.subject, set()).add(sources.name)
+    for subject_name, name in opened:
+        roster.setdefault(subject_name, set()).add(name)
     return {subject: sorted(names) for subject, names in roster.items()}

@@ -1,7 +1,7 @@
 """HAPT (Reyes-Ortiz et al., 2016) as published: `RawData/{acc,gyro}_expNN_userNN.txt`."""
 
 import re
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +26,9 @@ ACTIVITIES = (
 def find(path: Path) -> Layout | None:
     raw = path if path.name == "RawData" else path / "RawData"
     labels = raw / "labels.txt"
-    label_rows = cache(partial(_numbers, labels, 5))
 
     def read_labels(experiment: int, *_: object) -> Labels:
-        rows = label_rows().astype(np.int64)
+        rows = _numbers(labels, 5).astype(np.int64)
         _, _, activity, first, last = rows[rows[:, 0] == experiment].T
         if ((activity < 1) | (activity > len(ACTIVITIES))).any():
             raise HarlabError(f"{labels} has activity numbers outside 1 to {len(ACTIVITIES)}.")

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -108,9 +108,13 @@ class SharedLabels:
     """Gives each recording its own rows of the table beside it, or else of one above it."""
 
     description: Description
-    roster: Callable[[], Roster]
+    list_roster: Callable[[], Roster]
     _parsed: dict[Path, Labels] = field(default_factory=dict)
     _overruled: set[Path] = field(default_factory=set)
+
+    @cached_property
+    def roster(self) -> Roster:
+        return self.list_roster()
 
     def attach(self, sources: RecordingSources, above: Sequence[Path | None]) -> RecordingSources:
         """`above` are the tables in the folders above the recording, nearest first."""
@@ -156,12 +160,12 @@ class SharedLabels:
     ) -> Labels:
         kept = np.ones(len(labels.values), bool)
         if subjects := _column(labels, SUBJECTS):
-            folder_of = _folders(subjects[1], self.roster())
+            folder_of = _folders(subjects[1], self.roster)
             # One unknown name beside the streams is the annotator's word for this person.
             if not is_beside or len(folder_of) > 1 or any(folder_of.values()):
-                _require_known(path, "subject", subjects[0], folder_of, self.roster())
+                _require_known(path, "subject", subjects[0], folder_of, self.roster)
                 kept &= [folder_of[cell] == sources.subject for cell in subjects[1]]
-        is_placed = is_beside or len(self.roster().get(sources.subject, ())) < 2
+        is_placed = is_beside or len(self.roster.get(sources.subject, ())) < 2
         if (files := _column(labels, FILES)) and not _column(labels, RECORDINGS):
             paths = [file for source in sources.streams.values() for file in source.paths]
             is_ours = {cell: any(is_named(file, cell) for file in paths) for cell in {*files[1]}}
@@ -172,9 +176,9 @@ class SharedLabels:
                 is_placed = is_placed or not subjects
         if (recordings := _column(labels, RECORDINGS)) and kept.any():
             column, cells = recordings
-            names = self.roster().get(sources.subject) or [sources.name]
+            names = self.roster.get(sources.subject) or [sources.name]
             if not subjects:  # the table may cover others' recordings too
-                names = [name for by_subject in self.roster().values() for name in by_subject]
+                names = [name for by_subject in self.roster.values() for name in by_subject]
             folder_of = _folders(np.array(cells, object)[kept], [*names, sources.name])
             # A column such as `trial` may also just count within one recording.
             if any(folder_of.values()) or (column == "recording" and len(folder_of) > 1):
@@ -196,7 +200,7 @@ class SharedLabels:
         if labels.starts.basis == "elapsed" or (origin := recording.origin()) is None:
             raise HarlabError(
                 f"{path} does not say which recording of {sources.subject} a row is of. Add a "
-                f"column `recording` that holds {listing(self.roster()[sources.subject], 4)}."
+                f"column `recording` that holds {listing(self.roster[sources.subject], 4)}."
             )
         first, last = (origin + round(edge * NS) for edge in extent_of(recording))
         return (labels.ends.ns > first) & (labels.starts.ns < last)

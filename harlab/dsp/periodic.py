@@ -14,6 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.signal import find_peaks
 
+from harlab.dsp.runs import runs_of
+
 _STEPS = 20
 """A signal is resampled to this many steps for each period that is tried."""
 _LAGS = np.arange(15, 22)
@@ -54,7 +56,7 @@ def cycles_in(values: np.ndarray, shortest: float, longest: float) -> Cycles | N
     speed = gaussian_filter1d(speed, shortest / 2)
     is_moving = speed >= _AT_REST * np.quantile(speed, 0.9)
     # Where uneven pauses part the movements, no lag fits them all, but their own length does.
-    bursts = np.diff(np.flatnonzero(np.diff(is_moving, prepend=False, append=False)))[::2]
+    bursts = np.diff(runs_of(is_moving))[:, 0]
     if is_moving.mean() < 0.8 and len(bursts) >= 3 and np.median(bursts) >= shortest:
         periods = sorted([*periods, float(np.median(bursts))])
     tilings = [_Tiling(values, is_moving, period) for period in periods]

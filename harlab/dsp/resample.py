@@ -13,7 +13,7 @@ from harlab.recording import Signal
 
 FILTER_HALF_WIDTH = 8
 """In periods of the band-limited signal."""
-_VALUES_AT_ONCE = 2**22
+_VALUES_AT_ONCE = 2**19
 
 
 def resample(
@@ -38,18 +38,17 @@ def resampled_blocks(
 
     Several grids give their rows in turn. For a section of a signal, `source_rate` is the whole's.
     """
-    by_mask: dict[bytes, _Plan] = {}
-    plans = []
-    for filled in ~np.isnan(values).T:
+    by_mask: dict[bytes, tuple[_Plan, list[int]]] = {}
+    for channel, filled in enumerate(~np.isnan(values).T):
         if (key := filled.tobytes()) not in by_mask:
-            by_mask[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth, source_rate)
-        plans.append(by_mask[key])
-    size = _VALUES_AT_ONCE // max(len(plans), *(plan.factor for plan in plans)) + 1
+            by_mask[key] = _Plan(times, np.flatnonzero(filled), rate, bandwidth, source_rate), []
+        by_mask[key][1].append(channel)
+    size = _VALUES_AT_ONCE // (values.shape[1] * max(p.factor for p, _ in by_mask.values())) + 1
     grids = [grid] if isinstance(grid, range) else grid
     for block in (part[at : at + size] for part in grids for at in range(0, len(part), size)):
-        out = np.empty((len(block), len(plans)), np.float32)
-        for channel, plan in enumerate(plans):
-            out[:, channel] = plan.apply(values[:, channel], block)
+        out = np.empty((len(block), values.shape[1]), np.float32)
+        for plan, channels in by_mask.values():
+            out.T[channels] = plan.apply(values, channels, block)
         yield out
 
 
@@ -87,16 +86,20 @@ class _Plan:
         self.rows = np.insert(rows, where, rows[np.ravel([after_gap - 1, after_gap], "F")])
         self.knots = np.insert(times, where, np.ravel([middle - 1e-9, middle], "F"))
 
-    def apply(self, values: np.ndarray, grid: range) -> np.ndarray:
+    def apply(self, values: np.ndarray, channels: list[int], grid: range) -> np.ndarray:
+        """`[channel, step]`."""
         first, stop = grid.start - self.margin, grid.stop + self.margin
         low, high = np.searchsorted(self.knots, [first / self.rate, stop / self.rate])
         near = slice(max(0, low - 1), high + 1)
-        known = values[self.rows[near]]
-        if known.min() == known.max():  # as in a long gap
-            return np.full(len(grid), known[0])
+        known = values.take(self.rows[near], 0).T[channels]
+        out = np.repeat(known[:, :1].astype(np.float32), len(grid), 1)
+        if not (varies := known.min(1) != known.max(1)).any():  # as in a long gap
+            return out
         instants = np.arange(first * self.factor, stop * self.factor) / (self.rate * self.factor)
-        fine = np.interp(instants, self.knots[near], known)
-        return upfirdn(self.taps, fine, down=self.factor)[2 * self.margin :][: len(grid)]
+        fine = np.array([np.interp(instants, self.knots[near], row) for row in known[varies]])
+        filtered = upfirdn(self.taps, fine, down=self.factor)
+        out[varies] = filtered[:, 2 * self.margin :][:, : len(grid)]
+        return out
 
 
 def on_common_grid(signals: Sequence[Signal], rate: float) -> Iterator[tuple[range, np.ndarray]]:

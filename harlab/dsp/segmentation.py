@@ -5,6 +5,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
 from harlab.dsp.filters import Filters
+from harlab.dsp.runs import runs_of
 from harlab.recording import Interval, merge_intervals
 
 ONSET = 0.01
@@ -35,7 +36,7 @@ def by_onsets(
     # A noisy sensor at rest would be above the paper's threshold throughout.
     rest = 3 * np.quantile(envelope, 0.02)
     threshold = threshold or max(ONSET, rest if rest < np.quantile(envelope, 0.9) / 3 else 0)
-    edges = np.flatnonzero(np.diff(envelope > threshold, prepend=False, append=False)) / rate
+    edges = runs_of(envelope > threshold).ravel() / rate
     bridged = merge_intervals((start, end + _PAUSE) for start, end in edges.reshape(-1, 2))
     return [(start, end - _PAUSE) for start, end in bridged if end - _PAUSE - start >= shortest]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from harlab.dsp.channels import triples
+from harlab.dsp.runs import runs_of
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, measured_rate
 from harlab.kinematics.names import canonical
 from harlab.recording import Interval, Signal
@@ -75,7 +76,8 @@ def joint_distances(points: np.ndarray) -> np.ndarray:
     is_seen, step = ~np.isnan(points).any(2), max(1, len(points) // 200)
     missed = is_seen[:, ~is_seen[::step].any(0)].argmax(0)
     sample = np.concatenate([points[::step], points[missed]])
-    return np.linalg.norm(sample[:, :, None] - sample[:, None], axis=-1)
+    x, y, z = (axis[:, :, None] - axis[:, None] for axis in sample.transpose(2, 0, 1).copy())
+    return np.sqrt(x * x + y * y + z * z)
 
 
 def is_measured(points: np.ndarray) -> bool:
@@ -84,11 +86,6 @@ def is_measured(points: np.ndarray) -> bool:
     if not (is_fresh := (steps > 0).any(1)).any():
         return False
     return _has_noise(points[1:][is_fresh], _size(points), float(steps[steps > 0].min()))
-
-
-def runs_of(flags: np.ndarray) -> np.ndarray:
-    """`[run, 2]`: the first index of each run of True, and the one after its last."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _size(points: np.ndarray) -> float:
@@ -118,6 +115,8 @@ def _zeroed(points: np.ndarray, names: list[str], keeps_constant_zeros: bool) ->
 
 def _torn_off(points: np.ndarray, suspect: np.ndarray, size: float) -> np.ndarray:
     """Where a `suspect` joint is much farther from its nearest sound one than at other times."""
+    if not suspect.any():
+        return suspect
     sound = np.where(suspect[..., None], np.nan, points)
     reach, torn = np.fmax.reduce(joint_distances(sound)), np.zeros_like(suspect)
     is_sound = ~np.isnan(sound.sum(2))
@@ -153,7 +152,7 @@ def _frozen(points: np.ndarray, rate: float) -> np.ndarray:
         frozen[first:stop] = is_sudden or (moves[place : place + 1] > _JUMP * size).any()
     least = max(least, LEAST_FROZEN_SECONDS * rate)
     resting, least_step = np.zeros_like(frozen), max(4 * rounding, _LEAST_NOISE * size)
-    for joint in np.flatnonzero((steps > 0).any(0)):
+    for joint in np.flatnonzero((steps > 0).any(0) & ((steps == 0).sum(0) > least)):
         for first, stop in _long(runs_of(steps[:, joint] == 0), least):
             before, after = np.searchsorted(fresh, [first, stop], "right") - 1
             last = moves[max(0, before - _LAST_STEPS) : before, joint]

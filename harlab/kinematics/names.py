@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 SIDES = ("left", "right")
@@ -45,6 +46,7 @@ _SEGMENTS = {
 _JOINTS = {"clavicle": "collar", "foot": "toe", "footindex": "toe", "bigtoe": "toe"}
 
 
+@lru_cache(maxsize=1024)
 def _side_and_words(name: str) -> tuple[str | None, list[str]]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name.rpartition(":")[2])
     words = re.findall(r"^(?:left|right)|[^\W_]+", spaced.casefold())

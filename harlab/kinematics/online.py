@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from harlab.dsp.channels import triples
+from harlab.dsp.runs import runs_of
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.centred import TRAVEL
-from harlab.kinematics.lost import is_measured, runs_of
+from harlab.kinematics.lost import is_measured
 from harlab.kinematics.names import SIDES, canonical
 from harlab.recording import Interval
 

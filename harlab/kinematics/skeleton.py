@@ -189,7 +189,7 @@ class Skeleton:
     def _axes(self, signal: Signal) -> Axes:
         trunk = self.trunk()
         assert trunk is not None
-        length, rise = np.nanmedian(np.linalg.norm(trunk, axis=1)), np.nanmedian(unit(trunk), 0)
+        length = np.nanmedian(np.linalg.norm(trunk, axis=1))
         stated = signal.scale or (signal.units[0] and conversion(signal.units[0], "m"))
         scale = stated or metres_in_unit(length)
         if not scale or not _RIGGED_TRUNK[0] < scale * length < _RIGGED_TRUNK[1]:
@@ -199,8 +199,10 @@ class Skeleton:
             )
         # Legs stay upright where a trunk bends, so the whole body shows the axis best.
         feet, top = self.middle("ankle"), self.middle("shoulder")
+        rises = unit(trunk)
         if feet is not None and top is not None and np.isfinite(top - feet).all(1).any():
-            rise = np.nanmedian(unit(top - feet), 0)
+            rises = unit(top - feet)
+        rise = np.median(rises[np.isfinite(rises).all(1)], 0)
         axis = "xyz".index(signal.up) if signal.up else int(np.abs(rise).argmax())
         if not signal.up and abs(rise[axis]) < 0.8:
             raise HarlabError(

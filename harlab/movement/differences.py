@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -119,17 +120,18 @@ def without_overhead_swings(measures: pd.DataFrame) -> pd.DataFrame:
 
     The arm then went straight up, where a small movement trades one angle for the other.
     """
-    measures = measures.copy()
+    values, names = measures.to_numpy(float, copy=True), measures.columns.tolist()
     for side in SIDES:
-        swings = measures.filter(regex=f"^{side}_shoulder_(flexion|abduction)")
-        is_overhead = (swings.filter(like=".range") > 180).any(axis=1)
-        measures.loc[is_overhead, swings.columns] = np.nan
-    return measures
+        prefixes = f"{side}_shoulder_flexion", f"{side}_shoulder_abduction"
+        swings = [column for column, name in enumerate(names) if name.startswith(prefixes)]
+        ranges = [column for column in swings if names[column].endswith(".range")]
+        values[np.ix_((values[:, ranges] > 180).any(1), np.array(swings, int))] = np.nan
+    return pd.DataFrame(values, measures.index, measures.columns)
 
 
 def mirror_rows(measures: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     """Swaps left and right in the rows where `rows` is True."""
-    (order, signs), values = mirror(tuple(measures)), measures.to_numpy(float)
+    (order, signs), values = mirror(tuple(measures.columns.tolist())), measures.to_numpy(float)
     flipped = np.where(np.asarray(rows)[:, None], values[:, order] * signs, values)
     return pd.DataFrame(flipped, measures.index, measures.columns)
 
@@ -146,6 +148,12 @@ def _speeds_behind(measure: str) -> list[str]:
     return [f"{end}.speed.mean" for end in ends.get(joint, ())]
 
 
+@cache
+def _limb_ends(names: tuple[str, ...]) -> np.ndarray:
+    """`[measure, measure]`: whether the second is among the speeds behind the first."""
+    return np.reshape([np.isin(names, _speeds_behind(name)) for name in names], [len(names)] * 2)
+
+
 class Norms:
     """The mean, deviation and maximum of each measure over one activity's good references."""
 
@@ -158,8 +166,7 @@ class Norms:
         self._deviation = np.hypot(measures[good].std().fillna(0), floors)
         self._poor_z = ((measures[~good].mean() - self.mean) / self._deviation).fillna(0).to_numpy()
         names = self.mean.index
-        self._limb_ends = np.array([names.isin(_speeds_behind(name)) for name in names], bool)
-        self._limb_ends = self._limb_ends.reshape(len(names), len(names))
+        self._limb_ends = _limb_ends(tuple(names.tolist()))
         is_jumpy = names.str.contains(r"ankle_flexion|\.peak$")  # a tracker's glitch sets these
         self._steadiness = np.where(is_jumpy, _JUMPY, 1)
 
@@ -194,22 +201,24 @@ def unusual_peaks(
 
     Yields the row, the measure's name, its robust z-score, and a sentence.
     """
-    for name in measures:
-        if not name.endswith(".peak") or (peaks := measures[name].dropna()).size < 5:
+    names = [name for name in measures.columns.tolist() if name.endswith(".peak")]
+    limits = reference_maxima.reindex(measures.index, columns=names).to_numpy(float)
+    for name, peaks, limit in zip(names, measures[names].to_numpy().T, limits.T, strict=True):
+        part, unit, is_seen = name.rsplit(".", 2)[0], _unit_of(name), ~np.isnan(peaks)
+        if is_seen.sum() < 5:
             continue
-        if name.endswith("acceleration.peak") and name.rsplit(".", 2)[0] not in sensors:
-            peaks = peaks[peaks < _FASTEST_JOLT]
-        median, unit = peaks.median(), _unit_of(name)
+        if name.endswith("acceleration.peak") and part not in sensors:
+            is_seen &= peaks < _FASTEST_JOLT
+        if not is_seen.any():
+            continue
+        median = np.median(peaks[is_seen])
         floor = 5.0 if unit == "degrees" else 0.25 * median + 0.5
-        deviation = max(1.48 * (peaks - median).abs().median(), floor)
-        limit = -np.inf
-        if name in reference_maxima:
-            limit = reference_maxima[name].reindex(peaks.index).fillna(-np.inf)
-        part = name.rsplit(".", 2)[0]
+        deviation = max(1.48 * np.median(np.abs(peaks[is_seen] - median)), floor)
         if unit == "degrees":
             movement = "{} {} to".format(*movement_of(part))
         else:
             movement = f"{in_words(part, sensors)} jolts at"
-        for row, peak in peaks[(peaks > median + 5 * deviation) & (peaks > limit)].items():
+        is_unusual = is_seen & (peaks > median + 5 * deviation) & ~(peaks <= limit)
+        for row, peak in zip(measures.index[is_unusual], peaks[is_unusual], strict=True):
             text = f"The {movement} {_in_units(peak, unit)}; usually {_in_units(median, unit)}"
             yield row, name, (peak - median) / deviation, text

@@ -52,7 +52,7 @@ def _derivative(x: np.ndarray) -> np.ndarray:
 
 
 def _length(x: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(x, axis=1)
+    return np.linalg.norm(x, axis=-1)
 
 
 def _skeleton(
@@ -112,10 +112,12 @@ def motion_of(
         }
         motion.curves |= {(name, "angle"): angle for name, angle in joint_angles(skeleton).items()}
         parts = {name: xyz for name, xyz in skeleton.joints.items() if name.endswith(_PARTS)}
-        for name, xyz in (parts | {"centre_of_mass": skeleton.centre_of_mass()}).items():
-            velocity = _derivative(gaussian_filter1d(xyz, 0.7, axis=0, mode="nearest"))
-            motion.curves[name, "speed"] = _length(velocity)
-            motion.curves[name, "acceleration"] = _length(_derivative(velocity))
+        points = np.stack([*parts.values(), skeleton.centre_of_mass()], 1, dtype=np.float32)
+        velocities = _derivative(gaussian_filter1d(points, 0.7, axis=0, mode="nearest"))
+        speeds, accelerations = _length(velocities), _length(_derivative(velocities))
+        for column, name in enumerate([*parts, "centre_of_mass"]):
+            motion.curves[name, "speed"] = speeds[:, column]
+            motion.curves[name, "acceleration"] = accelerations[:, column]
         motion.hands = [name for name in parts if name.endswith("wrist")]
     for name, signal, vector in sensors:
         part = vector.sensor or "imu"

@@ -6,7 +6,6 @@ model needs only the reference spans.
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from harlab.movement.measures import mirror
@@ -35,7 +34,7 @@ class Proficiency:
         self.has_poor_spans = not good.all()
         self._scale = std + (0.5 if self.has_poor_spans else 1) * max(std.mean(), _MIN_DEVIATION)
         self._rows = self._scaled(rows)
-        distances = cdist(self._rows, self._rows, "sqeuclidean")
+        distances = _squared_distances(self._rows, self._rows)
         if self.has_poor_spans:
             self._gamma = _KERNEL / max(distances.mean(), 1e-9)
             kernel = np.exp(-self._gamma * distances) + _RIDGE * np.eye(len(rows))
@@ -62,12 +61,17 @@ class Proficiency:
     def score(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scores from 0 to 100 (a good reference gets about 80), and which spans were mirrored."""
         rows, mirrored = self._to_same_side(rows.astype(float))
-        distances = cdist(self._scaled(rows), self._rows, "sqeuclidean")
+        distances = _squared_distances(self._scaled(rows), self._rows)
         if self.has_poor_spans:
             prediction = np.exp(-self._gamma * distances) @ self._weights
             return 100 * expit(4 * (prediction - 0.5)), mirrored
         ratio = _neighbour_distance(distances) / self._typical_distance
         return 100 / (1 + ratio**2 / 4), mirrored
+
+
+def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """By a matrix product, which is many times as fast as SciPy's `cdist`."""
+    return ((rows**2).sum(1)[:, None] + (others**2).sum(1) - 2 * rows @ others.T).clip(min=0)
 
 
 def _neighbour_distance(distances: np.ndarray) -> np.ndarray:

@@ -118,7 +118,8 @@ def _muscle_use(angles: list[np.ndarray], rate: float, awkward: np.ndarray) -> n
         peaks = find_peaks(angle, prominence=_SWING, wlen=minute)[0]
         first, stop = np.searchsorted(peaks, [frames - minute // 2, frames + minute // 2])
         repeated |= stop - first >= REPEATS_A_MINUTE
-        static &= maximum_filter1d(angle, minute) - minimum_filter1d(angle, minute) < 10
+        if static.any():
+            static &= maximum_filter1d(angle, minute) - minimum_filter1d(angle, minute) < 10
     return repeated | (maximum_filter1d(static, minute) & awkward)
 
 

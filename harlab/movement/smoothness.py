@@ -5,6 +5,8 @@ import math
 import numpy as np
 from scipy.fft import rfft, rfftfreq
 
+from harlab.dsp.runs import runs_of
+
 _AT_REST = 0.15
 """A stroke ends where the speed falls below this share of the span's peak."""
 STROKE_SECONDS = (0.25, 10.0)
@@ -33,11 +35,10 @@ def strokes(speed: np.ndarray, rate: float, min_peak: float) -> list[np.ndarray]
     """Both measures are meant for one movement, so a span is cut where the speed nearly stops."""
     if not (peak := np.fmax.reduce(speed)) > min_peak:
         return []
-    edges = np.flatnonzero(np.diff(speed > _AT_REST * peak, prepend=False, append=False))
     shortest, longest = (seconds * rate for seconds in STROKE_SECONDS)
     pieces = (
         speed[max(0, a - 1) : b + 1]
-        for a, b in edges.reshape(-1, 2)
+        for a, b in runs_of(speed > _AT_REST * peak)
         if shortest <= b - a <= longest
     )
     return [piece.astype(float) for piece in pieces if np.isfinite(piece).all()]

@@ -3,7 +3,7 @@
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
@@ -13,10 +13,12 @@ import torch
 from torch import Tensor
 
 from harlab.errors import HarlabError
+from harlab.parallel import Item, Result, in_threads
 
 log = logging.getLogger(__name__)
 
 _CHOSEN: ContextVar[torch.device | None] = ContextVar("device", default=None)
+_MOST_BATCHES_AT_ONCE = 4
 
 
 def device_for(accelerator: str = "auto") -> torch.device:
@@ -97,6 +99,24 @@ def tf32_on(device: torch.device) -> Iterator[None]:
         yield
     finally:
         torch.set_float32_matmul_precision(before)
+
+
+def side_by_side(work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    """As `map`, with torch's threads shared out among several batches.
+
+    A small network's operations are too brief to gain from being split across cores.
+    """
+    threads = torch.get_num_threads()
+    at_once = min(threads, _MOST_BATCHES_AT_ONCE)
+
+    def with_its_share(batch: Item) -> Result:
+        torch.set_num_threads(threads // at_once)
+        return work(batch)
+
+    try:
+        yield from in_threads(with_its_share, batches, at_once)
+    finally:
+        torch.set_num_threads(threads)  # threads that start later take the last number set
 
 
 def no_autocast(x: Tensor) -> AbstractContextManager:

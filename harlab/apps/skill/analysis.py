@@ -30,9 +30,21 @@ from harlab.recording import (
 )
 
 
+@dataclass(frozen=True)
+class RecordingFacts:
+    """A recording without its readers, which are slow to send between processes."""
+
+    subject: str
+    name: str
+    attributes: Mapping[str, Attribute]
+
+    def __str__(self) -> str:
+        return f"{self.subject}/{self.name}"
+
+
 @dataclass
 class Analysis:
-    recording: Recording
+    recording: RecordingFacts
     spans: list[Span]
     """The spans that are not idle."""
     measurements: list[Measurement]
@@ -50,7 +62,7 @@ class Analysis:
     worst_moments: list[tuple[float, int, str]] = field(default_factory=list)
     """Time, RULA score and causes."""
     angles: dict[str, dict[str, float]] = field(default_factory=dict)
-    """By joint angle, its usual value and range over the recording, and the share of it seen."""
+    """Of a recording without work: each joint angle's usual value, range and share of time seen."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -86,7 +98,8 @@ def analyse(
     ]
     measurements = [measure(motion, span.start, span.end) for span in work]
     seconds = _seconds_by_use(signals, spans, marks, labels, unlabelled_is_idle)
-    analysis = Analysis(recording, work, measurements, steps, marks, seconds)
+    facts = RecordingFacts(recording.subject, recording.name, recording.attributes)
+    analysis = Analysis(facts, work, measurements, steps, marks, seconds)
     if motion is None:
         return analysis
 
@@ -103,7 +116,8 @@ def analyse(
             )
         assumptions = rula.Assumptions.of(recording.attributes, rula_defaults, recording)
         angles = motion.angles
-        analysis.angles = {name: _spread(curve) for name, curve in angles.items()}
+        if not work:
+            analysis.angles = {name: _spread(curve) for name, curve in angles.items()}
         repeated = muscle_use_frames(motion, [m.repetitions for m in measurements])
         if posture := rula.rula(motion.skeleton, angles, assumptions, repeated):
             scores = posture.scores

@@ -64,11 +64,12 @@ class Clip:
             if (kind == "angle" or part in motion.hands) and np.isfinite(curve[::STEP]).any():
                 plotted[curve_name(part, kind), UNITS[kind]] = curve[::STEP]
         count = len(motion.grid[::STEP])
-        curves, levels = [], np.zeros((count, len(plotted)), np.uint8)
-        for column, (name_and_unit, curve) in enumerate(plotted.items()):
-            low, high = float(np.nanmin(curve)), float(np.nanmax(curve)) + 1e-6
-            curves.append((*name_and_unit, round(low, 3), round(high, 3)))
-            levels[:, column] = np.nan_to_num(((curve - low) / (high - low) * 254).round(), nan=255)
+        values = np.array([*plotted.values()], float).reshape(-1, count).T
+        lows, highs = np.fmin.reduce(values), np.fmax.reduce(values) + 1e-6
+        ranges = zip(plotted, lows.round(3).tolist(), highs.round(3).tolist(), strict=True)
+        curves = [(*name_and_unit, low, high) for name_and_unit, low, high in ranges]
+        shares = (values - lows) / (highs - lows)
+        levels = np.nan_to_num((254 * shares).round(), nan=255).astype(np.uint8, order="C")
         no_points = np.zeros((count, 0, 3), np.int16)
         rula = np.array(() if rula is None else rula, np.uint8)
         clip = cls(motion.seconds(0), RATE / STEP, [], [], no_points, curves, levels, rula)

@@ -59,7 +59,7 @@ def _worker(
         "activities": {
             label: _activity(assessment, rows) for label, rows in spans.groupby("label")
         },
-        "angles": {a.recording.name: a.angles for a in analyses if a.angles and not a.spans},
+        "angles": {a.recording.name: a.angles for a in analyses if a.angles},
         "worst_moments": _three_worst(postures),
     }
 

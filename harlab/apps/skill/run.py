@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from harlab.apps.skill import repetitions, video
-from harlab.apps.skill.analysis import analyse
 from harlab.apps.skill.assessment import Assessment
+from harlab.apps.skill.measuring import Measurer
 from harlab.apps.skill.metrics import metrics_of
 from harlab.apps.skill.page import CORRECTIONS, render
 from harlab.apps.skill.tables import skill_tables
@@ -22,7 +22,7 @@ from harlab.movement.references import FILE_NAME, SPAN_COLUMNS, References
 from harlab.movement.rula import Assumptions
 from harlab.movement.time_use import TimeUseLabels
 from harlab.progress import with_progress
-from harlab.recording import MODEL_LABELLED, Recording, Signal, Span, label_key
+from harlab.recording import MODEL_LABELLED, label_key
 from harlab.training import run_folder
 from harlab.training.run_folder import SIMULATED
 
@@ -102,51 +102,33 @@ def assess_skill(
         prediction = Prediction(source, checkpoint, trust)
         notes += filter(None, [prediction.corrected])
     column = "label" if checkpoint else split_header(label_column)[0]
-    time_uses = TimeUseLabels(idle, tool_care)
-    spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
-    analyses, label_keys, extents = [], set[str](), {}
-    finder, filmed = video.PoseFinder(), dict[str, video.Filmed]()
     # Against references from IMUs alone, a skeleton would leave every span without a score.
     wants_pose = not saved or saved.features.empty or "pelvis.place.x.mean" in saved.features
-    for recording in with_progress(recordings, "Measuring"):
-        signals = _signals(recording, chosen := streams or source.default_streams)
-        if wants_pose:
-            signals |= finder.pose_for(recording, signals, chosen)
-        skeleton = next((name for name in signals if signals[name].kind == "skeleton"), None)
-        if skeleton and (camera := recording.streams[skeleton].video):
-            filmed[str(recording)] = video.Filmed.of(source, recording, camera, signals[skeleton])
-            notes += filmed[str(recording)].notes
-        if edges := [signal.times[end] for signal in signals.values() for end in (0, -1)]:
-            extents[str(recording)] = min(edges), max(edges)
-        spans = [span for span in recording.spans() if span.end > span.start]
-        if prediction:
-            spans = prediction.spans(recording, spans)
-        marks = [(span.mark, span.start, span.end) for span in spans if span.mark]
-        spans = _relabelled([span for span in spans if not span.mark], column, spellings)
-        label_keys |= {label_key(span.values["label"]) for span in spans}
-        if any("label by " in span.values.get(MODEL_LABELLED, "") for span in spans):
-            notes.append("The activities are model-labelled, and may be wrong.")
-        if marks:
-            notes.append(_MARKED)
-        analyses.append(
-            analyse(
-                recording,
-                signals,
-                spans,
-                marks,
-                time_uses,
-                source.has_null_time(recording),
-                rula_defaults,
-                source.worn_on,
-            )
-        )
-    check_labels(source, extents)
+    chosen, time_uses = streams or source.default_streams, TimeUseLabels(idle, tool_care)
+    measurer = Measurer(source, chosen, column, time_uses, rula_defaults, wants_pose, prediction)
+    spellings = {label_key(label): label for label in saved.spans.label} if saved else {}
+    progress = with_progress(recordings, "Measuring")
+    measured = {
+        str(recording): result.spelt_as(spellings)
+        for recording, result in zip(progress, measurer.all_of(recordings), strict=True)
+    }
+    analyses = [result.analysis for result in measured.values()]
+    extents = {name: result.extent for name, result in measured.items() if result.extent}
+    filmed = {name: result.filmed for name, result in measured.items() if result.filmed}
+    work = [span for result in measured.values() for span in result.work]
+    label_keys, finder = {label_key(span.values["label"]) for span in work}, measurer.finder
+    notes += [note for person in filmed.values() for note in person.notes]
+    if any("label by " in span.values.get(MODEL_LABELLED, "") for span in work):
+        notes.append("The activities are model-labelled, and may be wrong.")
+    if any(analysis.marks for analysis in analyses):
+        notes.append(_MARKED)
+    check_labels(source, extents, lambda recording: measured[str(recording)].written)
     if not any(analysis.spans for analysis in analyses):
         if checkpoint:
             raise HarlabError(
                 f"{checkpoint} finds no work in {data}: all of it is idle, unknown or not worn."
             )
-        columns = {name for r in recordings for span in r.spans() for name in span.values}
+        columns = {name for m in measured.values() for span in m.written for name in span.values}
         if columns and not label_keys and column not in columns:
             raise HarlabError(
                 f"The labels have no column {column}, but {listing(sorted(columns))}. Choose one "
@@ -207,32 +189,3 @@ def _references_and_checkpoint(
     if len(saved) > 1 or len(checkpoints) > 1:
         raise HarlabError(f"--model takes one checkpoint and one skill run, not {listing(models)}.")
     return References.load(saved[0]) if saved else None, checkpoints[0] if checkpoints else None
-
-
-def _signals(recording: Recording, chosen: Sequence[str]) -> dict[str, Signal]:
-    """The `chosen` table streams, or all by default, with the orientations of a motion capture."""
-    streams = recording.streams
-    names = [
-        name
-        for name in recording.stream_names(chosen)
-        if (name in chosen if chosen else not streams[name].extra)
-    ]
-    names += [
-        name for name in streams if streams[name].extra and name.removesuffix(".quat") in names
-    ]
-    tables = [name for name in dict.fromkeys(names) if streams[name].medium == "table"]
-    loaded = {name: streams[name].load() for name in tables}
-    return {name: signal for name, signal in loaded.items() if isinstance(signal, Signal)}
-
-
-def _relabelled(spans: Sequence[Span], column: str, spellings: dict[str, str]) -> list[Span]:
-    """The spans that have a `column`, with it as their `label`.
-
-    Every label keeps the first spelling that was met, and new ones are added to `spellings`.
-    """
-    relabelled = []
-    for span in spans:
-        if label := span.values.get(column):
-            label = spellings.setdefault(label_key(label), label)
-            relabelled.append(Span(span.start, span.end, {**span.values, "label": label}))
-    return relabelled

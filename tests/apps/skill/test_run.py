@@ -10,6 +10,8 @@ from samples import write
 from shifts import LIFT, write_shift
 
 import harlab
+from harlab import parallel
+from harlab.apps.skill import measuring
 
 
 def lifts(run):
@@ -127,3 +129,13 @@ def test_openpacks_boxes_are_counted(real_data, tmp_path):
     assert "The left wrist" in advice and "The atr02" not in advice
     assert [worker["cycles"] for worker in workers.values()] == [14, 20]
     assert list(workers["U0209"]["steps"]["skipped"]) == ["Put on Back Table"]
+
+
+@pytest.mark.slow
+def test_other_processes_give_the_same_report(assessed, plant, tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
+    monkeypatch.setattr(measuring, "_WORTH_PROCESSES", 1)
+    monkeypatch.setattr(measuring, "analyse", lambda *_: pytest.fail("it ran in this process"))
+    run = harlab.assess_skill(plant, ["ref1", "ref2"], out=tmp_path)
+    assert run.tables == assessed.tables
+    pd.testing.assert_frame_equal(run.scores, assessed.scores)

@@ -1,0 +1,53 @@
+"""`map` on several cores: the results come in order, while the next ones are worked on."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from logging.handlers import QueueHandler
+from queue import SimpleQueue
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_PROCESSES, _ITEMS_AT_ONCE = 4, 32
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 2
+) -> Iterator[Result]:
+    """It runs only `threads` items ahead, so that memory does not grow with `items`."""
+    with ThreadPoolExecutor(threads) as pool:
+        waiting = deque[Future[Result]]()
+        for item in items:
+            waiting.append(pool.submit(copy_context().run, work, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """For plain Python, which threads cannot share. What the work logs is logged here."""
+    if (processes := min(cpu_count(), _MOST_PROCESSES)) == 1:
+        yield from map(work, items)
+        return
+    pool = Parallel(processes, "loky", return_as="generator", batch_size=_ITEMS_AT_ONCE)
+    for result, records in pool(delayed(_with_log)(work, item) for item in items):
+        for record in records:
+            if (logger := logging.getLogger(record.name)).isEnabledFor(record.levelno):
+                logger.handle(record)
+        yield result
+
+
+def _with_log(work: Callable[[Item], Result], item: Item) -> tuple[Result, list[logging.LogRecord]]:
+    logger, records = logging.getLogger("harlab"), SimpleQueue[logging.LogRecord]()
+    logger.addHandler(handler := QueueHandler(records))
+    try:
+        return work(item), [records.get() for _ in range(records.qsize())]
+    finally:
+        logger.removeHandler(handler)
