@@ -77,6 +77,13 @@ class Batch(NamedTuple):
                     f"By the spec, a batch's {name} should be {list(shape)}, but {actual}."
                 )
 
+    def split(self, runs: int) -> Iterator["Batch"]:
+        """Into batches of that many runs."""
+        for first in range(0, len(self.ids), runs):
+            rows = slice(first, first + runs)
+            inputs, present = ({name: x[rows] for name, x in by.items()} for by in self[:2])
+            yield Batch(inputs, present, self.target[rows], self.ids[rows])
+
     def has_signal(self) -> Tensor:
         """`[batch, window]`: whether any stream is present."""
         return torch.stack(list(self.present.values())).any(0)

@@ -3,16 +3,18 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import get_active_backend
 
 from harlab.data.signals import Part, Tracks, covered_by, extent_of
 from harlab.data.spec import InputSpec, Preparation
-from harlab.data.tracks import track_of
+from harlab.data.tracks import bytes_of, track_of
 from harlab.data.truth import segments_of, spans_of
 from harlab.datasets.clock import check_start_times
 from harlab.errors import HarlabError, listing, unknown
+from harlab.nn.hardware import current_device, side_by_side
 from harlab.progress import with_progress
 from harlab.recording import Dataset, Interval, Recording, Segment, Stream, label_key
 
@@ -20,6 +22,9 @@ log = logging.getLogger(__name__)
 
 MOST_THREADS = 8
 """Each thread holds a whole table in memory."""
+_WORTH_THREADS = 2**18
+"""The mean bytes of a table."""
+_CLIP_BYTES, _FEW_CLIPS = 2**21, 4
 
 
 def read_tracks(
@@ -27,7 +32,7 @@ def read_tracks(
 ) -> list[Tracks]:
     """Tables are read in joblib's threads, or on the back end that `parallel_config` names.
 
-    Video, sound and computed streams follow one by one, since a network takes every core by itself.
+    Video, sound and computed streams follow afterwards, since a network takes every core.
     Unless it is `surveyed` for the checks of a split, a long table is read a piece at a time.
     """
     streams = [_streams_in(recording, preparations) for recording in recordings]
@@ -39,22 +44,40 @@ def read_tracks(
         )
         for by_name in streams
     )
-    workers = (
-        None if get_active_backend()[1] else min(MOST_THREADS, cpu_count(), len(recordings) or 1)
-    )
+    workers = None if get_active_backend()[1] else _threads_for(streams)
     table_tracks = Parallel(workers, prefer="threads", return_as="generator")(jobs)
     # All tables come first: joblib warns if a refusal leaves some of its results untaken.
     tables = [read for _, read in zip(with_progress(streams, "Reading"), table_tracks, strict=True)]
-    all_tracks: list[Tracks] = [
-        {
-            name: read.get(name) or track_of(by_name[name], preparations[name], surveyed)
-            for name in by_name
+
+    def with_media(index: int) -> Tracks:
+        return {
+            name: tables[index].get(name) or track_of(stream, preparations[name], surveyed)
+            for name, stream in streams[index].items()
         }
-        for by_name, read in zip(with_progress(streams, "Reading"), tables, strict=True)
-    ]
+
+    indices = range(len(streams))
+    # The first clip loads the network, and the others share it.
+    each = side_by_side if _are_video_clips(streams) else map
+    read = chain(map(with_media, indices[:1]), each(with_media, indices[1:]))
+    all_tracks = [tracks for _, tracks in zip(with_progress(streams, "Reading"), read, strict=True)]
     for recording, tracks in zip(recordings, all_tracks, strict=True):
         check_start_times(recording, {name: track.covered[0][0] for name, track in tracks.items()})
     return all_tracks
+
+
+def _threads_for(streams: Sequence[Mapping[str, Stream]]) -> int:
+    """Short tables are mostly Python's work, which threads only slow down."""
+    tables = [s for by_name in streams for s in by_name.values() if s.medium == "table"]
+    if sum(map(bytes_of, tables)) < _WORTH_THREADS * len(tables):
+        return 1
+    return min(MOST_THREADS, cpu_count(), len(streams) or 1)
+
+
+def _are_video_clips(streams: Sequence[Mapping[str, Stream]]) -> bool:
+    """Whether all but the tables are videos too short to keep a CPU's cores busy one by one."""
+    media = [s for by_name in streams for s in by_name.values() if s.medium != "table" or s.video]
+    are_clips = all(s.medium == "video" and bytes_of(s) < _CLIP_BYTES for s in media)
+    return len(media) > _FEW_CLIPS and are_clips and current_device().type == "cpu"
 
 
 def _tracks(

@@ -1,7 +1,7 @@
 """Video and sound to rows of frozen features. Row `i` describes step `i` of the grid."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from harlab.data.spec import Preparation
 from harlab.dsp import flow
 from harlab.io.media import Player
 from harlab.nn.backbones import AUDIO_RATE, AudioBackbone, Backbone, VideoBackbone, backbone
+from harlab.nn.hardware import side_by_side
+from harlab.parallel import in_threads
 from harlab.recording import Audio, Picture, Video
 
 FRAMES_AT_ONCE = {"cpu": 16, "cuda": 128}
@@ -48,9 +50,17 @@ def _video_rows(
         return image, np.log1p(flow.displacement(np.stack(greys)) * preparation.rate)
 
     inputs = (image_and_motion(*step) for step in _video_steps(video, preparation, steps))
-    while batch := list(islice(inputs, FRAMES_AT_ONCE[vision.device.type if vision else "cpu"])):
+
+    def rows(batch: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         images, motion = map(np.stack, zip(*batch, strict=True))
-        yield from np.hstack([vision.features(images) if vision else images, motion])
+        return np.hstack([vision.features(images) if vision else images, motion])
+
+    # The next batch is decoded while the network works.
+    device = vision.device.type if vision else "cpu"
+    batches = iter(lambda: list(islice(inputs, FRAMES_AT_ONCE[device])), [])
+    if device == "cpu" and len(steps) > FRAMES_AT_ONCE[device]:
+        return chain.from_iterable(side_by_side(rows, batches))
+    return chain.from_iterable(in_threads(rows, batches, threads=1))
 
 
 def _video_steps(

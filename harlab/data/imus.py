@@ -1,19 +1,21 @@
 """Each IMU of a data set as a stream `imu`, whatever its files and columns are called."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
-from harlab.data.cache import Entry, Facts
+from harlab.data.cache import Entry, Facts, cache_folder
 from harlab.data.spec import InputSpec, Spec, StreamStatistics, VectorStatistics
 from harlab.dsp.channels import VOCABULARY, vectors
 from harlab.dsp.scales import ONE_G
 from harlab.errors import HarlabError, listing, unknown
 from harlab.nn.motion_encoder import RATE
-from harlab.recording import Recording, Signal, Stream
+from harlab.recording import Recording, Signal, SignalPiece, Stream
 
 STREAM = "imu"
 CHANNELS = tuple(f"{name}_{axis}" for name in ("acc", "gyro") for axis in "xyz")
@@ -113,11 +115,27 @@ def with_one_imu(recordings: Sequence[Recording], wanted: Sequence[str]) -> list
 
 def _roles_by_sensor(stream: Stream) -> dict[str, list[str]]:
     def facts(_: object) -> Facts:
-        by_sensor = _vectors_by_sensor([stream])
+        with _in_pieces(stream, cache_folder()) as pieces:
+            by_sensor = _vectors_by_sensor(pieces[:1] or [stream])
         return {"sensors": {sensor: list(roles) for sensor, roles in by_sensor.items()}}
 
     key = "imu roles", stream.name, stream.key
     return (Entry(key, facts).facts if stream.key else facts(None))["sensors"]
+
+
+@contextmanager
+def _in_pieces(stream: Stream, folder: Path) -> Iterator[list[Stream]]:
+    """A stream for each piece of `Stream.spooled`."""
+    with stream.spooled(folder) if stream.spooled and stream.key else nullcontext([]) as pieces:
+        yield [replace(stream, load=piece) for piece in pieces]
+
+
+@contextmanager
+def _spooled(
+    recording: str, sensor: str, source: Stream, folder: Path
+) -> Iterator[list[SignalPiece]]:
+    with _in_pieces(source, folder) as pieces:
+        yield [partial(_signal, recording, sensor, [piece]) for piece in pieces]
 
 
 def _with_only(recording: Recording, sensor: str, names: Sequence[str]) -> Recording:
@@ -128,6 +146,7 @@ def _with_only(recording: Recording, sensor: str, names: Sequence[str]) -> Recor
         repr((STREAM, sensor, keys)) if all(keys) else None,
         partial(_signal, str(recording), sensor, sources),
         files=tuple(file for source in sources for file in source.files),
+        spooled=partial(_spooled, str(recording), sensor, *sources) if len(sources) == 1 else None,
     )
     return replace(recording, streams={STREAM: stream})
 

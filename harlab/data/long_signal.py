@@ -1,7 +1,8 @@
 """A sensor's signal that is too long to hold, worked through in sections of whole seconds."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,19 @@ from harlab.dsp.faults import NOISE_ROWS, is_noiseless
 from harlab.dsp.resample import FILTER_HALF_WIDTH, resampled_blocks
 from harlab.dsp.seconds import Seconds, seconds_of
 from harlab.dsp.timing import LONGEST_BRIDGED_GAP, grid_range
+from harlab.parallel import in_threads
 from harlab.recording import Interval, SignalPiece
 
-_PIECES_AT_ONCE = 4
+_PIECES_AT_ONCE = 2
+
+
+class _Section(NamedTuple):
+    """The samples reach a margin past `start` and `end`."""
+
+    start: float
+    end: float
+    times: np.ndarray
+    values: np.ndarray
 
 
 class LongSignal:
@@ -46,24 +57,29 @@ class LongSignal:
         return is_noiseless(values)
 
     def seconds(self) -> Iterator[Seconds]:
-        for start, end in self._sections():
-            seconds = seconds_of(*self._around(start - 1, end + 1), self._limits)
-            yield seconds.rows((start <= seconds.start) & (seconds.start < end))
+        def summarise(section: _Section) -> Seconds:
+            seconds = seconds_of(section.times, section.values, self._limits)
+            return seconds.rows((section.start <= seconds.start) & (seconds.start < section.end))
+
+        return in_threads(summarise, self._sections(margin=1))
 
     def resampled_blocks(
         self, grids: Sequence[range], rate: float, bandwidth: float
     ) -> Iterator[np.ndarray]:
-        margin = FILTER_HALF_WIDTH / bandwidth
-        for start, end in self._sections():
+        def resample(section: _Section) -> list[np.ndarray]:
+            start, end, times, values = section
             first, stop = (grid_range(edge, edge, rate).start for edge in (start, end))
             inside = [range(max(grid.start, first), min(grid.stop, stop)) for grid in grids]
-            times, values = self._around(start - margin, end + margin)
-            yield from resampled_blocks(times, values, inside, rate, bandwidth, self.rate)
+            return list(resampled_blocks(times, values, inside, rate, bandwidth, self.rate))
 
-    def _sections(self) -> Iterator[tuple[float, float]]:
+        sections = self._sections(margin=FILTER_HALF_WIDTH / bandwidth)
+        return chain.from_iterable(in_threads(resample, sections))
+
+    def _sections(self, margin: float) -> Iterator[_Section]:
         """The outer ones reach well past the signal, as a slow grid does."""
         inner = np.unique(np.floor(self._firsts[_PIECES_AT_ONCE::_PIECES_AT_ONCE])).tolist()
-        return pairwise([self._firsts[0] - 1e6, *inner, self._lasts[-1] + 1e6])
+        for start, end in pairwise([self._firsts[0] - 1e6, *inner, self._lasts[-1] + 1e6]):
+            yield _Section(start, end, *self._around(start - margin, end + margin))
 
     def _around(self, start: float, end: float) -> tuple[np.ndarray, np.ndarray]:
         """The times and values from the last sample before `start` to the first after `end`."""

@@ -76,6 +76,7 @@ class WindowDataModule(Fold, LightningDataModule):
         audio: The `backbone` of sound features.
         run: The most consecutive windows that the model sees at once.
         batch_size: The number of windows in a batch.
+        windows_at_once: Smaller batches are cut and augmented together, which halves that work.
         epoch: The steps of an epoch: a number, `pass` for each window once, or `auto`.
         balance: Draws rare classes more often: 0 not at all, 1 as often as common ones.
         augment: The strength of each augmentation, or None for none.
@@ -111,6 +112,7 @@ class WindowDataModule(Fold, LightningDataModule):
         audio: Mapping[str, Any] = FROM_MODEL,
         run: int = FROM_MODEL,
         batch_size: int = FROM_MODEL,
+        windows_at_once: int = FROM_MODEL,
         epoch: Literal["auto", "pass"] | int = FROM_MODEL,
         balance: float = FROM_MODEL,
         augment: Mapping[str, Any] | None = FROM_MODEL,
@@ -360,16 +362,19 @@ class WindowDataModule(Fold, LightningDataModule):
             if strength.noise
         }
 
+        size = anchors.shape[1]
+        at_once = max(1, self.settings.windows_at_once // (size * self.spec.run))
+
         def plans() -> Iterator[BatchPlan]:
-            for batch_anchors in anchors:
-                runs = sampler.runs(batch_anchors, strength, random)
+            for first in range(0, len(anchors), at_once):
+                runs = sampler.runs(anchors[first : first + at_once].ravel(), strength, random)
                 plan = BatchPlan.of(runs, self.targets, self.spec)
                 yield plan._replace(change=augmenter.draw(runs.pace, strength, random))
 
         for located, present, target, ids, change in prefetched(plans(), self._device):
             assert change
             inputs = augmenter.apply(self.signals.gather(located), change, noise)
-            yield Batch(inputs, present, target, ids)
+            yield from Batch(inputs, present, target, ids).split(size)
 
     def _tiled(self, parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
         """As `tile`, without the runs that lie wholly in a gap."""

@@ -27,9 +27,9 @@ class RawSeconds(NamedTuple):
 
 def entry_of(stream: Stream, loaded: Signal | LongSignal | None = None) -> Entry | MemoryEntry:
     """`loaded` saves a second read of the file."""
-    if stream.key:
+    if stream.key and stream.load not in _in_memory:
         return Entry(("seconds", stream.key), partial(_write, stream, loaded))
-    if stream.load not in _in_memory:
+    if loaded or stream.load not in _in_memory:
         _in_memory[stream.load] = MemoryEntry(partial(_write, stream, loaded))
     return _in_memory[stream.load]
 

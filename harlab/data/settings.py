@@ -34,6 +34,7 @@ class DataSettings(Settings):
     audio: AudioSettings = AudioSettings()
     run: int = Field(default=32, ge=1, le=1024)
     batch_size: PositiveInt = 256
+    windows_at_once: PositiveInt = 2048
     epoch: Literal["auto", "pass"] | PositiveInt = "auto"
     balance: float = Field(default=0.5, ge=0, le=1)
     refit: float = Field(default=0.55, ge=0, lt=1)

@@ -11,7 +11,7 @@ import numpy as np
 from harlab.data.lost_joints import unusable_time
 from harlab.data.signals import TOLERANCE
 from harlab.data.spec import InputSpec, Spec, StreamStatistics
-from harlab.data.tracks import OVERSAMPLING
+from harlab.data.track_rows import OVERSAMPLING
 from harlab.dsp import causal
 from harlab.dsp.channels import canonical_unit, triples, vectors
 from harlab.dsp.faults import without

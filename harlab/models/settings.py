@@ -35,7 +35,7 @@ class Decoding(Settings):
 
     model_config = ConfigDict(use_attribute_docstrings=True)
 
-    paces: tuple[PositiveFloat, ...] = Field(default=(0.8, 1.0, 1.25), min_length=1)
+    paces: tuple[PositiveFloat, ...] = Field(default=(0.87, 1.15), min_length=1)
     """Predictions are averaged over the recording played at these speeds. With more than one, they
     are relative to the worker's own pace."""
     adapt: bool | Literal["auto"] = "auto"

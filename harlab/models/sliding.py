@@ -18,11 +18,13 @@ from harlab.decoding.outputs import Outputs
 from harlab.dsp.faults import within
 from harlab.dsp.timing import grid_range
 from harlab.models.recogniser import Recogniser
+from harlab.nn.hardware import side_by_side
 from harlab.nn.modes import evaluating
 from harlab.recording import Interval
 
 _CAUSAL_RUN = 48
-_SAMPLES_AT_ONCE, _RUNS_AT_ONCE = 25_000, 4096
+_OURS = ("harlab.", "torch.", "torchmetrics.")
+_SAMPLES_AT_ONCE, _RUNS_AT_ONCE = 16_000, 4096
 _MOST_EMBEDDINGS_IN_MEMORY = 2**15
 """Of one part, in windows."""
 
@@ -38,7 +40,7 @@ def slide(
 ) -> list[Outputs]:
     """For each part, which must have signal. `forward` takes the place of the model's own."""
     paces, hop = model.settings.paces, model.spec.hop
-    usual = min(paces, key=lambda pace: abs(np.log(pace)))
+    usual = min(paces, key=lambda pace: abs(pace - 1))
     of_person = np.array([next(iter(tracks[part.recording].values())).pace for part in parts])
     widths: dict[str, int] = {}
 
@@ -51,15 +53,18 @@ def slide(
     covered = [within(covered_by(tracks[part.recording]), [part[1:]]) for part in parts]
     steps = [_steps_in(stretches, hop) for stretches in covered]
     times = [(of_part + 0.5) * hop for of_part in steps]
-    by_pace = [
-        [
+
+    def fields_at(pace: float) -> list[dict[str, Any]]:
+        """For each part."""
+        at_pace = forward or (in_detail if pace == usual else model)
+        rows = _Runs(model, signals, parts, pace * of_person).outputs_at(times, at_pace)
+        return [
             _fields(map(itemgetter(1), blocks), len(steps[part]), widths if pace == usual else {})
             for part, blocks in groupby(rows, itemgetter(0))
         ]
-        for pace in paces
-        for at_pace in [forward or (in_detail if pace == usual else model)]
-        for rows in [_Runs(model, signals, parts, pace * of_person).outputs_at(times, at_pace)]
-    ]
+
+    with evaluating(model):
+        by_pace = list(map(fields_at, paces))
     outputs = []
     for of_part, stretches, *fields in zip(steps, covered, *by_pace, strict=True):
         values = np.mean([at_pace.pop("values") for at_pace in fields], 0)
@@ -111,11 +116,13 @@ class _Runs:
         if reach is not None:
             length = reach + _CAUSAL_RUN  # only a window with its whole past counts
             self._blend = np.repeat([0.0, 1.0], [reach, _CAUSAL_RUN])
+        # Runs overlap by half. Two paces put each moment into two runs as it is.
+        stride = max(1, length - length // 8 if len(model.settings.paces) == 2 else length // 2)
         owners, firsts = [], []
         for place, (part, step) in enumerate(zip(parts, spec.hop * paces, strict=True)):
             grid = grid_range(part.start, part.end, 1 / step)
             spare = len(grid) - length
-            offsets = [*range(0, spare, max(1, length // 2)), spare] if spare > 0 else [spare // 2]
+            offsets = [*range(0, spare, stride), spare] if spare > 0 else [spare // 2]
             if reach is not None:
                 offsets = [first - reach for first in range(0, len(grid), _CAUSAL_RUN)]
             owners += [place] * len(offsets)
@@ -195,11 +202,18 @@ class _Runs:
 
     def _outputs(self, batches: Sequence[np.ndarray], forward: Forward) -> Iterator[np.ndarray]:
         model, signals, augmenter = self._model, self._signals, Augmenter(self._model.spec.inputs)
-        for runs in map(self._cut, batches):
+
+        @torch.no_grad()
+        def outputs_of(batch: np.ndarray) -> np.ndarray:
+            runs = self._cut(batch)
             plan = signals.locate(runs), signals.presence(runs)
             signals.release()
             located, present = move_data_to_device(plan, model.device)
-            with torch.no_grad(), evaluating(model):
-                inputs = augmenter.at_pace(signals.gather(located), runs.pace)
-                values = forward(inputs, present).float().cpu().numpy()
-            yield values
+            inputs = augmenter.at_pace(signals.gather(located), runs.pace)
+            return forward(inputs, present).float().cpu().numpy()
+
+        # The user's own code may keep a state between batches.
+        is_ours = all(type(layer).__module__.startswith(_OURS) for layer in model.modules())
+        if is_ours and model.device.type == "cpu" and len(batches) > 1:
+            return side_by_side(outputs_of, batches)
+        return map(outputs_of, batches)

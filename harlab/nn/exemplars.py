@@ -65,7 +65,7 @@ class Exemplars(nn.Module):
         ):
             directions = functional.normalize((embeddings - mean) @ whitening, dim=-1)
             nearest = (directions @ points).unflatten(-1, (BLOCK, -1)).amax(-2)
-            distances = 2 - ((nearest[..., None] + 1) * members).amax(-2)
+            distances = 2 - ((nearest[..., None, :] + 1) * members.T.contiguous()).amax(-1)
             if in_runs:
                 distances = distances - _UNSTEADINESS * _from_neighbours(directions, present)
             weights.append(present[..., None] * members.amax(0))

@@ -190,7 +190,8 @@ def _as_begun(data: Mapping[str, Any]) -> dict[str, Any]:
     """What a run of release 0.2.0 did, for the keys that its config.yaml does not have."""
     if "val_share" in data:
         return {}
-    return {"data.val_share": 0.15} | ({"data.augment.lacking": 0} if data.get("augment") else {})
+    augment = {"data.augment.lacking": 0} if data.get("augment") else {}
+    return {"data.val_share": 0.15, "data.windows_at_once": 1} | augment
 
 
 def _has_changed(module: WindowDataModule, model: Task, record: RunRecord) -> bool:

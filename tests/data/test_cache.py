@@ -11,6 +11,7 @@ from samples import recording_of, write
 
 from harlab import WindowDataModule
 from harlab.data.cache import Entry, cache_folder, write_rows
+from harlab.data.raw_seconds import raw_seconds
 from harlab.data.spec import DataRequirements, Preparation
 from harlab.data.tracks import track_of
 
@@ -81,7 +82,9 @@ def test_a_changed_file_or_description_is_read_again(tmp_path):
     def first_row(value, description=None):
         files = {"a.csv": f"time,a\n1,{value}\n2,{value}\n"}
         track = track_of(
-            recording_of(tmp_path / "data", files, description).streams["a"], Preparation(rate=1)
+            recording_of(tmp_path / "data", files, description).streams["a"],
+            Preparation(rate=1),
+            surveyed=True,
         )
         return track.first / track.rate, track.entry.rows(1)[0, 0]
 
@@ -108,3 +111,20 @@ def test_a_day_without_signal_costs_nothing_and_moves_no_sample(tmp_path, causal
     middles = torch.cat([batch.inputs["a"][batch.target >= 0][:, 24, 0] for batch in batches])
     assert seconds.tolist() == [*range(60), *range(800, 860)]
     torch.testing.assert_close(middles, seconds + 0.5, atol=0.25 if causal else 0.01, rtol=0)
+
+
+def test_a_short_table_is_not_cached_and_gives_the_same_track(tmp_path):
+    table = {"time": np.arange(200) / 50, "acc_x": np.random.default_rng(0).normal(size=200)}
+    stream = recording_of(tmp_path / "data", {"a.csv": table}).streams["a"]
+    direct, seconds = track_of(stream, Preparation(rate=48)), raw_seconds(stream).seconds
+    assert not cache_folder().exists()
+    assert seconds.samples.ravel().tolist() == [50] * 4
+    cached = track_of(stream, Preparation(rate=48), surveyed=True)
+    assert not cached.in_memory
+    np.testing.assert_array_equal(direct.rows(0, 999), cached.rows(0, 999))
+
+
+def test_a_short_file_of_a_long_time_is_cached(tmp_path):
+    table = {"time": np.arange(600), "temperature": np.arange(600) % 7}
+    stream = recording_of(tmp_path / "data", {"a.csv": table}).streams["a"]
+    assert not track_of(stream, Preparation(rate=48)).in_memory

@@ -7,7 +7,7 @@ from samples import write, write_ramps, write_video
 from scipy.io import wavfile
 
 from harlab import HarlabError, WindowDataModule
-from harlab.data import features, tracks
+from harlab.data import features, track_rows, tracks
 from harlab.data.streams import AudioSettings, VideoSettings, preparation_for
 from harlab.datasets import open_dataset
 from harlab.dsp import flow
@@ -86,7 +86,7 @@ def test_motion_features_tell_where_and_which_way():
 def test_an_interrupted_video_goes_on_where_it_stopped_and_is_then_never_decoded(
     tmp_path, vit, monkeypatch
 ):
-    monkeypatch.setattr(tracks, "CHUNK_SECONDS", 8)
+    monkeypatch.setattr(track_rows, "CHUNK_SECONDS", 8)
     for name in ("a.mp4", "b.mp4"):
         write_video(tmp_path / name, np.arange(300) / 10, np.arange(300) * 7 % 255)
     whole, decode, starts = rows_of(tmp_path / "a.mp4", vit), media.pictures, []

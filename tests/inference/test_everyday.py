@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from wearer import ACC, GYRO, on_a_table, turned, worn
 
 import harlab
+from harlab.io.tables import chunks, pieces
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +93,15 @@ def test_one_new_class_without_a_gyroscope_leaves_its_like_alone(real_data, tmp_
         )
         given = timeline.label.iloc[np.searchsorted(timeline.start, seconds, "right") - 1]
         assert (given == expected).mean() > 0.6
+
+
+def test_a_long_table_is_never_read_whole_and_gives_the_same_timeline(
+    everyday, tmp_path, monkeypatch
+):
+    table = worn(120)
+    write(tmp_path / "p1/day/hip.csv", table.to_csv(index=False))
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 100_000)
+    monkeypatch.setattr(chunks, "read_chunks", lambda *_: pytest.fail("it was read whole"))
+    pd.testing.assert_frame_equal(
+        everyday.predict(tmp_path).iloc[:, 2:], everyday.predict(table).iloc[:, 2:], atol=1e-3
+    )

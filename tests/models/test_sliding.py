@@ -1,5 +1,7 @@
 """However the work is divided, a model's outputs are the same."""
 
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -64,3 +66,18 @@ def test_prototypes_are_the_same_from_disk_in_blocks(tmp_path, monkeypatch):
     np.testing.assert_allclose(
         prototypes.evidence_for_classes([on_disk], labels), expected, atol=1e-5
     )
+
+
+def test_the_users_own_layer_is_called_from_one_thread(clocks, monkeypatch):
+    class Watching(torch.nn.Identity):
+        def forward(self, x):
+            threads.add(threading.current_thread())
+            return x
+
+    predictor, *inputs = clocks
+    threads, head = set(), predictor.model.head
+    monkeypatch.setattr(sliding, "_SAMPLES_AT_ONCE", 3000)
+    side_by_side = predictor.outputs(*inputs)[1]
+    monkeypatch.setattr(predictor.model, "head", torch.nn.Sequential(Watching(), head))
+    np.testing.assert_allclose(predictor.outputs(*inputs)[1].values, side_by_side.values, atol=1e-5)
+    assert threads == {threading.current_thread()}

@@ -49,6 +49,7 @@ class DecodedPicture:
             size,
             "rgb24" if colour else "gray",
             interpolation="AREA" if shrinks else "BICUBIC",
+            threads=1,
         )
         return np.rot90(scaled.to_ndarray(), self.quarter_turns)
 

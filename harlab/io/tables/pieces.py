@@ -15,6 +15,7 @@ from harlab.errors import HarlabError
 from harlab.io import archives
 from harlab.io.description import StreamDescription
 from harlab.io.tables.sensors import Samples, SensorTable
+from harlab.parallel import in_threads
 
 PIECE_BYTES = 2**22
 _SUFFIXES = (".csv", ".tsv", ".txt")
@@ -31,24 +32,37 @@ def read_pieces(
     is_text = path.suffix.casefold() in _SUFFIXES and not archives.is_packed(path)
     if not is_text or (size := path.stat().st_size) < 2 * PIECE_BYTES:
         raise NotPlain
-    header, earlier = b"", None
+
+    def parse(text: bytes) -> tuple[Samples, int]:
+        """With the number of lines above the first row."""
+        try:
+            table = SensorTable.read(path, stream, settings, text)
+            samples = table.samples(stream, settings, timezone)
+        except HarlabError:
+            raise NotPlain from None
+        if not _is_plain(table, samples):
+            raise NotPlain
+        return samples, table.table.cells.index[0] - 1
+
+    texts = _texts(path, size)
+    earlier, lines_above = parse(top := next(texts))
+    header = b"".join(islice(top.splitlines(keepends=True), lines_above))
+    yield earlier
+    for samples, _ in in_threads(parse, (header + text for text in texts)):
+        if not _follows(samples, earlier):
+            raise NotPlain
+        yield (earlier := samples)
+
+
+def _texts(path: Path, size: int) -> Iterator[bytes]:
+    """The first `size` bytes, in pieces of whole lines."""
     with path.open("rb") as file:
         while left := size - file.tell():
             text = file.read(PIECE_BYTES if left >= 2 * PIECE_BYTES else left)
             text += file.readline(min(PIECE_BYTES, size - file.tell()))
             if not text or (file.tell() < size and not text.endswith(b"\n")):
                 raise NotPlain
-            try:
-                table = SensorTable.read(path, stream, settings, header + text)
-                samples = table.samples(stream, settings, timezone)
-            except HarlabError:
-                raise NotPlain from None
-            if not _is_plain(table, samples) or (earlier and not _follows(samples, earlier)):
-                raise NotPlain
-            if not earlier:
-                lines_above = table.table.cells.index[0] - 1
-                header = b"".join(islice(text.splitlines(keepends=True), lines_above))
-            yield (earlier := samples)
+            yield text
 
 
 def _is_plain(table: SensorTable, samples: Samples) -> bool:

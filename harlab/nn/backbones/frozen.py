@@ -68,7 +68,8 @@ def load(kind: type[Kind], name: str, sha256: str | None = None) -> Kind:
             f"(SHA-256 {network.sha256[:12]}, not {sha256[:12]}). Put the original weights into "
             "the folder that HARLAB_WEIGHTS names."
         )
-    return network.to(current_device())
+    device = current_device()
+    return network if network.device == device else network.to(device)
 
 
 @lru_cache(maxsize=6)
