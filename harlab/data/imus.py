@@ -146,7 +146,9 @@ def _with_only(recording: Recording, sensor: str, names: Sequence[str]) -> Recor
         repr((STREAM, sensor, keys)) if all(keys) else None,
         partial(_signal, str(recording), sensor, sources),
         files=tuple(file for source in sources for file in source.files),
-        spooled=partial(_spooled, str(recording), sensor, *sources) if len(sources) == 1 else None,
+        spooled=partial(_spooled, str(recording), sensor, sources[0])
+        if len(sources) == 1
+        else None,
     )
     return replace(recording, streams={STREAM: stream})
 
