@@ -1,4 +1,4 @@
-"""Start-up, prediction, video features and the demo. Run it on an otherwise idle machine.
+"""Start-up, prediction, skill, video features and the demo. Run it on an otherwise idle machine.
 
 HARLAB_DATA=DIR python benchmarks/speed.py PART... [--release CHECKOUT]
 """
@@ -59,6 +59,11 @@ def write_days(path: Path, days: int) -> None:
             pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
+def checkouts(options: Options) -> dict[str, Path]:
+    release = {"release": options.release} if options.release else {}
+    return {"current": Path(__file__).parents[1], **release}
+
+
 def time_predict(
     scratch: Path,
     options: Options,
@@ -68,12 +73,8 @@ def time_predict(
     beside_release: bool = True,
 ) -> None:
     """The whole command, with an empty cache. Each checkout trains its own model, once."""
-    checkouts = {
-        "current": Path(__file__).parents[1],
-        "release": beside_release and options.release,
-    }
-    for version, checkout in checkouts.items():
-        if not checkout:
+    for version, checkout in checkouts(options).items():
+        if version == "release" and not beside_release:
             continue
         model, out = (
             options.out.absolute() / f"speed-{version}-{trained_on}",
@@ -110,6 +111,18 @@ def week(scratch: Path, options: Options) -> None:
     time_predict(scratch, options, "seven days", scratch / "week", "hapt", beside_release=False)
 
 
+def skill(scratch: Path, options: Options) -> None:
+    for version, checkout in checkouts(options).items():
+        with scratch_folder() as folder:
+            data = (DATA / "ui-prmd").absolute()
+            cost = run_harlab("skill", data, "--out", folder / "run", checkout=checkout)
+        print(
+            f"skill, UI-PRMD, {version}: {cost['seconds']:.1f} s ({cost['cpu_seconds']:.1f} s of "
+            f"CPU), {cost['gigabytes']:.2f} GB in its largest process",
+            flush=True,
+        )
+
+
 def write_video(path: Path, seconds: int, height: int, width: int, rate: int) -> None:
     path.parent.mkdir(parents=True)
     texture = np.random.default_rng(0).integers(
@@ -127,27 +140,27 @@ def write_video(path: Path, seconds: int, height: int, width: int, rate: int) ->
 
 
 def features(scratch: Path, options: Options) -> None:
+    """It takes turns with the bare backbone, and starts each time with an empty cache."""
     preparation = streams.preparation_for("video", 48, 1, VIDEO, streams.AudioSettings())
     vision = backbone("video", VIDEO.backbone)
     frames = np.zeros((FRAMES_AT_ONCE[vision.device.type], vision.size, vision.size, 3), np.uint8)
-    vision.features(frames)
-    bare = len(frames) / statistics.median(timed(lambda: vision.features(frames)) for _ in range(7))
-    print(f"bare backbone: {bare:.1f} frames a second")
     write_video(scratch / "720p/p/r/depth.mp4", 40, 720, 1280, 30)
     videos = harlab.open_dataset(DATA / "utd-mhad" / "s1").recordings[:20]
     for name, recordings in (
         ("UTD-MHAD clips", videos),
         ("720p at 30 Hz", harlab.open_dataset(scratch / "720p").recordings),
     ):
-        for attempt in ("first", "second"):
-            started = time.perf_counter()
-            tracks = corpus.read_tracks(recordings, {"depth": preparation})
-            speed = sum(streams["depth"].length for streams in tracks) / (
-                time.perf_counter() - started
-            )
-            print(
-                f"{name}, {attempt} run: {speed:,.1f} frames a second, {speed / bare:.0%} of bare"
-            )
+        bare, speeds = [], []
+        for _ in range(options.rounds):
+            seconds = statistics.median(timed(lambda: vision.features(frames)) for _ in range(7))
+            bare.append(len(frames) / seconds)
+            with scratch_folder():
+                started = time.perf_counter()
+                tracks = corpus.read_tracks(recordings, {"depth": preparation})
+                seconds = time.perf_counter() - started
+            speeds.append(sum(streams["depth"].length for streams in tracks) / seconds)
+        speed, of_bare = statistics.median(speeds), statistics.median(np.divide(speeds, bare))
+        print(f"{name}: {speed:.1f} frames a second, {of_bare:.0%} of the bare backbone's")
 
 
 def memory(scratch: Path, options: Options) -> None:
@@ -173,4 +186,4 @@ def demo(scratch: Path, options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, named(*map(in_scratch, (help_, clips, day, week, features, memory, demo))))
+    main(__doc__, named(*map(in_scratch, (help_, clips, day, week, skill, features, memory, demo))))
