@@ -1,11 +1,15 @@
 """`map` on several cores: the results come in order, while the next ones are worked on."""
 
 import logging
+import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from logging.handlers import QueueHandler
+from multiprocessing import resource_tracker
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -37,11 +41,27 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
         yield from map(work, items)
         return
     pool = Parallel(processes, "loky", return_as="generator", batch_size=_ITEMS_AT_ONCE)
-    for result, records in pool(delayed(_with_log)(work, item) for item in items):
+    with _deaf_to_ctrl_c():
+        results = pool(delayed(_with_log)(work, item) for item in items)
+    for result, records in results:
         for record in records:
             if (logger := logging.getLogger(record.name)).isEnabledFor(record.levelno):
                 logger.handle(record)
         yield result
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes that start meanwhile print no traceback. This one gets the signal afterwards."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # which unblocks the signal as it starts
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _with_log(work: Callable[[Item], Result], item: Item) -> tuple[Result, list[logging.LogRecord]]:

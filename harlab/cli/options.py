@@ -100,7 +100,7 @@ TRUST = Option(
     "--trust", "allow the model to import the code that it names, such as your own encoder"
 )
 NEW_PEOPLE = Option(
-    "--new-people SUBJECT...", "other people than those of the same id whom the model trained on"
+    "--new-people SUBJECT...", "people who only share an id with someone the model was trained on"
 )
 WANDB = Option("--wandb PROJECT", "log to this project, or ENTITY/PROJECT, on wandb")
 PRINT_CONFIG = Option("--print_config", "print the resolved recipe and stop")

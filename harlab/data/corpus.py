@@ -119,9 +119,12 @@ def columns_of(recordings: Iterable[Recording]) -> set[str]:
 def require_column(dataset: Dataset, column: str) -> None:
     by_recording = [(recording, columns_of([recording])) for recording in dataset.recordings]
     columns = {name for _, names in by_recording for name in names}
+    if not columns and (folder := dataset.description.get("label_folder")):
+        raise HarlabError(f"{dataset.name} has no labels, and {folder} holds none for it yet.")
     if not columns:
         raise HarlabError(
-            f"{dataset.name} has no labels. Put a labels.csv with start, end and {column} beside "
+            f"{dataset.name} has no labels. Make some with `harlab review DATA --out LABELS`, and "
+            f"add --dataset LABELS here. Or put a labels.csv with start, end and {column} beside "
             "the streams of a recording."
         )
     if column not in columns:

@@ -76,7 +76,7 @@ class WindowDataModule(Fold, LightningDataModule):
         audio: The `backbone` of sound features.
         run: The most consecutive windows that the model sees at once.
         batch_size: The number of windows in a batch.
-        windows_at_once: Smaller batches are cut and augmented together, which halves that work.
+        windows_at_once: For speed, small batches are cut together, up to this many windows.
         epoch: The steps of an epoch: a number, `pass` for each window once, or `auto`.
         balance: Draws rare classes more often: 0 not at all, 1 as often as common ones.
         augment: The strength of each augmentation, or None for none.

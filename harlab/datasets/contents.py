@@ -234,6 +234,11 @@ class Contents:
             else:
                 self.passed_over[file.path] = _without_time(file)
         if self.labels and not files:
+            if (labels := description.label_folder) and self.folder.is_relative_to(labels):
+                raise HarlabError(
+                    f"{labels} is a label folder, and holds no signals. Name the folder of the "
+                    f"recordings as DATA, and add --dataset {labels}"
+                )
             unread = "".join(
                 f" {path.name} was {reason}."
                 for path, reason in self.passed_over.items()

@@ -101,8 +101,8 @@ class Optimisation(Settings):
     """The optimiser's weight decay."""
     schedule: Schedule = "two-cycle"
     """`one-cycle`, `cosine`, `cosine-restarts`, `constant`, or `plateau`, which halves the rate
-    after 5 epochs without a better validation loss. `two-cycle` is `one-cycle` with a second
-    cycle where the validation people join training, so that a finished model is calibrated."""
+    after 5 epochs without a better validation loss. `two-cycle` finishes one cycle, calibrates on
+    the validation people, and runs a second once they join training."""
     patience: PositiveInt | None = None
     """Training stops after this many epochs without a better validation loss."""
     tuning: Tuning = "full"

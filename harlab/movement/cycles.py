@@ -14,6 +14,7 @@ Step = tuple[str, float, float]
 Job = Sequence[Step]
 """The work steps of one recording, in order."""
 
+UNLABELLED = "unlabelled"
 _MIN_STEPS = 3
 
 
@@ -25,7 +26,7 @@ class Cycles(NamedTuple):
     orders: list[list[str]]
     """The steps of each complete cycle."""
     has_unknown: list[bool]
-    """For each complete cycle, whether some of its work was not recognised."""
+    """For each complete cycle, whether any of it was not recognised, or most not labelled."""
 
 
 def cycles_of(
@@ -33,8 +34,8 @@ def cycles_of(
 ) -> Cycles:
     """A cycle begins with `cycle_step`. Without one, a job of several steps is one cycle.
 
-    `marks` are each job's `unknown` and `not worn` stretches. Any number of cycles may have passed
-    while the sensors were off, so the cycle around such a stretch is not complete.
+    `marks` are each job's `unknown`, `not worn` and `UNLABELLED` stretches. Any number of cycles
+    may have passed while the sensors were off, so the cycle around such a stretch is not complete.
     """
     number, seconds, orders, has_unknown = 0, [], [], []
     for job, job_marks in zip_longest(jobs, marks, fillvalue=list[Step]()):
@@ -52,11 +53,14 @@ def cycles_of(
         cycles += [(job[a][1], job[b][1], names[a:b]) for a, b in pairwise(starts)]
         number += len(starts)
         for start, end, order in cycles:
-            inside = {mark for mark, first, last in job_marks if first < end and last > start}
+            inside: dict[str, float] = defaultdict(float)
+            for mark, first, last in job_marks:
+                if first < end and last > start:
+                    inside[mark] += min(last, end) - max(first, start)
             if NOT_WORN not in inside:
                 seconds.append(end - start)
                 orders.append(order)
-                has_unknown.append(UNKNOWN in inside)
+                has_unknown.append(UNKNOWN in inside or inside[UNLABELLED] > (end - start) / 2)
     return Cycles(number, seconds, orders, has_unknown)
 
 

@@ -35,7 +35,7 @@ from harlab.recording import (
     merge_intervals,
 )
 from harlab.report import page
-from harlab.report.figures import View
+from harlab.report.figures import View, duration
 from harlab.report.marks import marked_time
 from harlab.report.traces import thinned
 from harlab.training.language_scores import ScoredPart, alignment_scores, caption_scores
@@ -173,6 +173,12 @@ class Results:
             notes.append(
                 'The labels come from a timeline, so its "unknown" and "not worn" rows count as '
                 "unlabelled time. To make classes of them, delete the column confidence."
+            )
+        true = sum(span.end - span.start for case in self.cases for span in case.true)
+        if 0 < true < (whole := sum(part.end - part.start for part in self._parts)) / 4:
+            notes.append(
+                f"Only {duration(true)} of {duration(whole)} is labelled, and the scores rest on "
+                "that alone. Label more, and whole stretches, before you rely on them."
             )
         if corrected := corrections.summary(self._dataset.recordings, self._tracks):
             notes.append(corrected)

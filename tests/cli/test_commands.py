@@ -12,6 +12,7 @@ import torch
 import yaml
 from samples import IMU, swings, write
 
+import harlab
 from harlab.models.recipes import shipped
 from harlab.simulation import write_workshop
 
@@ -240,3 +241,28 @@ def test_flat_folders_train_together_with_the_line_that_the_refusal_gives(harlab
     assert harlab_cli(*command, *BRIEF)[0] == 0
     timeline = pd.read_csv(tmp_path / "run/timeline.csv")
     assert (set(timeline.subject), timeline.recording.nunique()) == ({"p4"}, 6)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit {data}", "harlab review DATA --out LABELS"),
+        ("fit {data} --dataset {empty}", "empty holds none for it yet"),
+        ("fit {labels}", "labels is a label folder"),
+    ],
+)
+def test_a_misplaced_label_folder_is_explained(harlab_cli, tmp_path, arguments, message):
+    folders = {name: tmp_path / name for name in ("data", "empty", "labels")}
+    write(tmp_path / "data/p/r/ankle.csv", "time,a\n0,1\n1,2\n")
+    write(tmp_path / "labels/p/r/labels.csv", "start,end,label\n0,1,a\n")
+    for name in ("empty", "labels"):
+        write(folders[name] / "dataset.yaml", "label_folder: .")
+    assert message in harlab_cli(*arguments.format(**folders).split(), "--out", tmp_path / "a")[2]
+
+
+@pytest.mark.slow
+def test_scores_from_a_few_moments_say_so(run, workshop, tmp_path):
+    write(tmp_path / "labels/p05/monday/labels.csv", "start,end,label\n10,14,tighten\n")
+    write(tmp_path / "labels/dataset.yaml", "label_folder: .")
+    scored = harlab.evaluate(run, workshop / "p05", dataset=tmp_path / "labels", out=tmp_path / "a")
+    assert any(note.startswith("Only 4") for note in scored.metrics["notes"])

@@ -55,7 +55,7 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
         "retimed_or_dropped": signal.mended,
         "constant_channels": [] if signal.events else list(compress(signal.channels, low == high)),
         "empty_cells": {c: int(n) for c, n in zip(signal.channels, empty, strict=True) if n},
-        "clipped_samples": clipped,
+        "clipped_samples": {} if signal.kind == "skeleton" else clipped,  # a joint may rest
         "gravity": gravity,
         "gravity_by_label": by_label,
         "units_by_gravity": contradicted_units,

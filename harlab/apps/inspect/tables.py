@@ -13,6 +13,8 @@ MIN_SHARE_LOST = 0.01
 
 def coverage(facts: Mapping[str, Any]) -> str:
     share, whole = facts["label_coverage"], duration(facts["duration"])
+    if not facts["spans"]:
+        return f"None of the {whole} is labelled. `harlab review` makes labels."
     return f"{facts['spans']} spans cover {share:.0%} of {whole}."
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from harlab.apps.skill.clips import Clip
 from harlab.data.truth import segments_of
 from harlab.datasets.clock import check_start_times
+from harlab.dsp.faults import without
 from harlab.dsp.timing import covered
 from harlab.errors import HarlabError, listing
 from harlab.kinematics.skeleton import Skeleton
 from harlab.movement import rula
 from harlab.movement.body_parts import Sensor, sensors_in
-from harlab.movement.cycles import Step
+from harlab.movement.cycles import UNLABELLED, Step
 from harlab.movement.measures import MIN_COVERAGE, Measurement, measure
 from harlab.movement.motion import RATE, motion_of
 from harlab.movement.repetitions import muscle_use_frames
@@ -54,6 +55,8 @@ class Analysis:
     """The stretches that a model found `unknown` or `not worn`."""
     seconds: dict[str, float]
     """By time use or mark. They add up to the time that has a signal or a label."""
+    unlabelled: list[Step]
+    """The stretches between the spans, unless they count as idle."""
     clip: Clip | None = None
     sensors: list[Sensor] = field(default_factory=list)
     """The IMUs that were measured."""
@@ -98,8 +101,11 @@ def analyse(
     ]
     measurements = [measure(motion, span.start, span.end) for span in work]
     seconds = _seconds_by_use(signals, spans, marks, labels, unlabelled_is_idle)
+    known = [(span.start, span.end) for span in spans] + [mark[1:] for mark in marks]
+    extent = [(min(known)[0], max(end for _, end in known))] if known else []
+    unlabelled = [] if unlabelled_is_idle else [(UNLABELLED, *s) for s in without(extent, known)]
     facts = RecordingFacts(recording.subject, recording.name, recording.attributes)
-    analysis = Analysis(facts, work, measurements, steps, marks, seconds)
+    analysis = Analysis(facts, work, measurements, steps, marks, seconds, unlabelled)
     if motion is None:
         return analysis
 

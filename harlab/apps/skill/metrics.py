@@ -92,7 +92,8 @@ def _summary(
     """Time use, cycles and RULA over some recordings of one worker."""
     seconds = {use: sum(analysis.seconds[use] for analysis in analyses) for use in time_uses}
     total, step = sum(seconds.values()), assessment.cycle_step
-    worked = cycles.cycles_of([a.steps for a in analyses], step, [a.marks for a in analyses])
+    marks = [analysis.marks + analysis.unlabelled for analysis in analyses]
+    worked = cycles.cycles_of([a.steps for a in analyses], step, marks)
     times = worked.seconds
     ids = assessment.same_person(analyses[0].recording.subject)
     jobs = [

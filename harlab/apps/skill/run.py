@@ -38,6 +38,10 @@ _NO_WORK = (
     "No work is labelled, so there are postures but no scores. For those, add a labels.csv, or "
     "give --model a checkpoint that finds the activities."
 )
+_SPARSE = (
+    "Most of the time between the labels is unlabelled, so cycles and durations may be those of "
+    "the labels and not of the work. Give --model a checkpoint to find the activities throughout."
+)
 _MARKED = 'Time that is "unknown" or "not worn" is no step of work, and gets no score.'
 
 
@@ -122,6 +126,9 @@ def assess_skill(
         notes.append("The activities are model-labelled, and may be wrong.")
     if any(analysis.marks for analysis in analyses):
         notes.append(_MARKED)
+    between = sum(end - start for analysis in analyses for _, start, end in analysis.unlabelled)
+    if between > sum(span.end - span.start for span in work):
+        notes.append(_SPARSE)
     check_labels(source, extents, lambda recording: measured[str(recording)].written)
     if not any(analysis.spans for analysis in analyses):
         if checkpoint:
@@ -136,8 +143,9 @@ def assess_skill(
             )
         if not any(analysis.angles for analysis in analyses):
             no_work = (
-                f"{data} has no labelled work. Add a labels.csv to its recordings, or give --model "
-                "a checkpoint that finds the activities."
+                f"{data} has no labelled work. Add a labels.csv to its recordings, give --dataset "
+                "the label folder of `harlab review`, or give --model a checkpoint that finds the "
+                "activities."
             )
             # A bare video needs no labels, so only what keeps it from giving a skeleton matters.
             raise HarlabError(" ".join(finder.problems + [no_work] * bool(extents)) or no_work)

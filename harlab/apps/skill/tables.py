@@ -205,7 +205,7 @@ def _time_row(name: str, summary: Figures) -> Row:
 def _cycle_row(name: str, summary: Figures) -> Row:
     if summary["steps"] is None:
         text = (
-            "no other reference has a whole cycle" if summary["cycle_times"] else "no whole cycle"
+            "no reference to compare the steps with" if summary["cycle_times"] else "no whole cycle"
         )
     else:
         departures = [

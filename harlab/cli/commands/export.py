@@ -8,7 +8,7 @@ from harlab.errors import HarlabError
 OPTIONS = [MODEL, TRUST] + [
     Option("--out FILE_OR_DIR", "a .onnx file, or the bundle's folder", type=Path, required=True),
     Option("--bundle", "a folder with the checkpoint and its frozen weights", dest="as_bundle"),
-    Option("--distances", "a second ONNX output, from which unknown work is told"),
+    Option("--distances", "a second ONNX output, for recognising unknown work"),
 ]
 
 

@@ -41,7 +41,10 @@ STEPS = {
     "discover": ("Propose a class list from the sentences.", _TEXT),
     "classify": ("Sentences to classes that hold until the next.", [*_TEXT, _CLASSES, _COLUMN]),
     "contact": ("Whether a tool touches the work.", [*_TEXT, _COLUMN]),
-    "check": ("The round trips, with macro F1 and METEOR.", [*_TEXT, _CLASSES]),
+    "check": (
+        "Score how well labels survive translation to sentences and back.",
+        [*_TEXT, _CLASSES],
+    ),
 }
 
 

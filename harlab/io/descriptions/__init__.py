@@ -20,5 +20,6 @@ def path_of(dataset: str | Path) -> Path:
     if Path(dataset).is_dir():
         raise HarlabError(f"{dataset} holds no dataset.yaml.")
     raise HarlabError(
-        f"{dataset}: no such file. These descriptions are shipped: {listing(shipped())}."
+        f"{dataset}: no such file or label folder. These descriptions are shipped: "
+        f"{listing(shipped())}."
     )

@@ -116,6 +116,18 @@ def test_a_class_beyond_the_number_keys_is_found_by_typing(new_tab):
     assert tab.saved()[:2] == [(2, 6, "step 7 of the job"), (10, 20, "step 21 of the job")]
 
 
+def test_a_name_within_another_is_a_new_class_and_its_beginning_is_not(new_tab, tmp_path):
+    write(tmp_path / "data/p/r/a.csv", {"time": range(61), "x": range(61)})
+    tab = new_tab(tmp_path / "data").open()
+    for number, typed in enumerate(["back squat", "squat", "bac", "crunch", "run"]):
+        tab.drag(5 + 10 * number, 10 + 10 * number)
+        tab.press("c")
+        tab.type(typed)
+        tab.until(lambda done=number: tab.state("history.undo.length") > done)
+    labels = [label for *_, label in tab.saved("p/r")]
+    assert labels == ["back squat", "squat", "back squat", "crunch", "run"]
+
+
 def test_labels_and_file_names_stay_text(new_tab, tmp_path):
     write(tmp_path / "data" / HOSTILE / "<b>/<i>.csv", {"time": range(51), "<u>": range(51)})
     tab = new_tab(tmp_path / "data").open()

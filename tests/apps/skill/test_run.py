@@ -139,3 +139,26 @@ def test_other_processes_give_the_same_report(assessed, plant, tmp_path, monkeyp
     run = harlab.assess_skill(plant, ["ref1", "ref2"], out=tmp_path)
     assert run.tables == assessed.tables
     pd.testing.assert_frame_equal(run.scores, assessed.scores)
+
+
+def test_steps_that_nobody_labelled_are_not_called_skipped(tmp_path):
+    def label(subject, steps):
+        rows = [
+            f"{20 * cycle + 5 * place},{20 * cycle + 5 * place + length},{step}"
+            for cycle in range(4)
+            for place, (step, length) in enumerate(steps.items())
+        ]
+        write(tmp_path / f"data/{subject}/r/labels.csv", "\n".join(["start,end,label", *rows]))
+        write(tmp_path / f"data/{subject}/r/a.csv", {"time": range(81), "x": range(81)})
+
+    label("best", {"fetch": 5, "fit": 5, "check": 5, "pack": 5})
+    label("hasty", {"fetch": 5, "fit": 5, "pack": 10})
+    label("sparse", {"fetch": 2, "fit": 2})
+    run = harlab.assess_skill(tmp_path / "data", ["best"], cycle_step="fetch", out=tmp_path / "a")
+    skipped = {
+        name: run.metrics["workers"][name]["steps"]["skipped"] for name in ("hasty", "sparse")
+    }
+    assert skipped == {"hasty": {"check": 3}, "sparse": {}}
+    alone = harlab.assess_skill(tmp_path / "data/sparse", out=tmp_path / "b")
+    warned = [any("is unlabelled" in note for note in r.metrics["notes"]) for r in (run, alone)]
+    assert warned == [False, True]

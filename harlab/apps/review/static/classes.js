@@ -25,6 +25,13 @@ export function labelByKey(key) {
   return labelAs(entry.name);
 }
 
+// "squ" is short for "back squat", but "squat" may well be another class, and "run" is not short for "crunch".
+function abbreviates(typed, name) {
+  const [key, whole] = [labelKey(typed), ` ${labelKey(name)} `];
+  if (!key || key === labelKey(name)) return true;
+  return !whole.includes(` ${key} `) && key.split(" ").every((word) => whole.includes(` ${word}`));
+}
+
 // Labels the selection with a class that is found, or made, by typing its name.
 export async function chooseClass() {
   const optionsFor = (typed) => {
@@ -34,7 +41,9 @@ export async function chooseClass() {
       detail: CLASS_KEYS[n] ?? "",
     }));
     const addition = typed && !classNamed(typed) ? [{ name: typed, detail: "add as a new class", isNew: true }] : [];
-    return [...matching(options, typed), ...addition];
+    const found = matching(options, typed);
+    const likely = found.filter(({ name }) => abbreviates(typed, name));
+    return [...likely, ...addition, ...found.filter((option) => !likely.includes(option))];
   };
   const title = state.selection ? "Label the selection as" : "Add a class";
   const option = await pick({ title, placeholder: "Type a name, then Enter", optionsFor, className: "classes" });
