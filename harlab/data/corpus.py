@@ -56,9 +56,9 @@ def read_tracks(
         }
 
     indices = range(len(streams))
-    # The first clip loads the network, and the others share it.
-    each = side_by_side if _are_video_clips(streams) else map
-    read = chain(map(with_media, indices[:1]), each(with_media, indices[1:]))
+    read: Iterable[Tracks] = map(with_media, indices)
+    if _are_video_clips(streams):  # the first loads the network, and the others share it
+        read = chain(map(with_media, indices[:1]), side_by_side(with_media, indices[1:]))
     all_tracks = [tracks for _, tracks in zip(with_progress(streams, "Reading"), read, strict=True)]
     for recording, tracks in zip(recordings, all_tracks, strict=True):
         check_start_times(recording, {name: track.covered[0][0] for name, track in tracks.items()})

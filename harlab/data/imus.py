@@ -141,14 +141,13 @@ def _spooled(
 def _with_only(recording: Recording, sensor: str, names: Sequence[str]) -> Recording:
     sources = [recording.streams[name] for name in names if name in recording.streams]
     keys = [stream.key for stream in sources]
+    spooled = partial(_spooled, str(recording), sensor, sources[0]) if len(sources) == 1 else None
     stream = Stream(
         STREAM,
         repr((STREAM, sensor, keys)) if all(keys) else None,
         partial(_signal, str(recording), sensor, sources),
         files=tuple(file for source in sources for file in source.files),
-        spooled=partial(_spooled, str(recording), sensor, sources[0])
-        if len(sources) == 1
-        else None,
+        spooled=spooled,
     )
     return replace(recording, streams={STREAM: stream})
 

@@ -45,7 +45,8 @@ from harlab.recording import NOT_WORN, Dataset, Recording
 log = logging.getLogger(__name__)
 
 _SECONDS_AT_ONCE = 600
-"""Short recordings are joined up to this length, so that they share batches."""
+"""Short recordings are joined up to this length, so that they share batches. A long one is
+alone, or an uncached clip beside it would bring it into memory."""
 
 
 def load(
@@ -184,10 +185,10 @@ class Predictor:
         seconds = np.inf
         for index, by_stream in enumerate(tracks):
             if covered_by(by_stream):
-                if seconds >= _SECONDS_AT_ONCE:
-                    groups, seconds = [*groups, []], 0
+                seconds += (length := np.ptp(extent_of(by_stream)))
+                if seconds > _SECONDS_AT_ONCE:
+                    groups, seconds = [*groups, []], length
                 groups[-1].append(index)
-                seconds += np.ptp(extent_of(by_stream))
         outputs: dict[int, Outputs] = {}
         for group in with_progress(groups, "Predicting"):
             chosen, inputs = [recordings[i] for i in group], [tracks[i] for i in group]

@@ -110,7 +110,8 @@ def side_by_side(work: Callable[[Item], Result], batches: Iterable[Item]) -> Ite
     at_once = min(threads, _MOST_BATCHES_AT_ONCE)
 
     def with_its_share(batch: Item) -> Result:
-        torch.set_num_threads(threads // at_once)
+        if torch.get_num_threads() != threads // at_once:  # setting it empties torch's caches
+            torch.set_num_threads(threads // at_once)
         return work(batch)
 
     try:

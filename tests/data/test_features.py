@@ -7,7 +7,7 @@ from samples import write, write_ramps, write_video
 from scipy.io import wavfile
 
 from harlab import HarlabError, WindowDataModule
-from harlab.data import features, track_rows, tracks
+from harlab.data import corpus, features, track_rows, tracks
 from harlab.data.streams import AudioSettings, VideoSettings, preparation_for
 from harlab.datasets import open_dataset
 from harlab.dsp import flow
@@ -187,3 +187,16 @@ def test_a_stream_whose_presence_gives_the_class_away_is_no_default(tmp_path):
     data = WindowDataModule(tmp_path, val=["p3"])
     data.setup()
     assert data.spec.streams == ["clock", "rare"]
+
+
+@pytest.mark.slow
+def test_clips_read_side_by_side_keep_their_own_features(tmp_path, vit, monkeypatch):
+    for number in range(6):
+        write_video(tmp_path / f"data/p/r{number}/cam.mp4", np.arange(20) / 10, [40 * number] * 20)
+    recordings, name = open_dataset(tmp_path / "data").recordings, str(vit)
+    together = corpus.read_tracks(recordings, {"cam": prepared("video", name)})
+    rows = [np.array(by_stream["cam"].rows(0, 99)) for by_stream in together]
+    monkeypatch.setenv("HARLAB_CACHE", str(tmp_path / "cache"))
+    for number, actual in enumerate(rows):
+        np.testing.assert_allclose(actual, rows_of(tmp_path / f"data/p/r{number}", name), atol=0.02)
+    assert np.abs(rows[1] - rows[4]).max() > 0.1

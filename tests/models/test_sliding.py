@@ -8,6 +8,7 @@ import torch
 from samples import write
 
 import harlab
+from harlab.data.signals import Signals
 from harlab.decoding import prototypes
 from harlab.decoding.disk_rows import DiskRows
 from harlab.models import sliding
@@ -78,6 +79,21 @@ def test_the_users_own_layer_is_called_from_one_thread(clocks, monkeypatch):
     threads, head = set(), predictor.model.head
     monkeypatch.setattr(sliding, "_SAMPLES_AT_ONCE", 3000)
     side_by_side = predictor.outputs(*inputs)[1]
-    monkeypatch.setattr(predictor.model, "head", torch.nn.Sequential(Watching(), head))
+    monkeypatch.setitem(predictor.model._modules, "head", torch.nn.Sequential(Watching(), head))
     np.testing.assert_allclose(predictor.outputs(*inputs)[1].values, side_by_side.values, atol=1e-5)
     assert threads == {threading.current_thread()}
+
+
+def test_a_long_recording_is_not_joined_with_a_clip(clocks, monkeypatch):
+    predictor, recordings, tracks = clocks
+    joined = []
+
+    def signals(chosen, *arguments, **options):
+        joined.append([recording.subject for recording in chosen])
+        return Signals(chosen, *arguments, **options)
+
+    monkeypatch.setattr("harlab.inference.predictor._SECONDS_AT_ONCE", 100)
+    monkeypatch.setattr("harlab.inference.predictor.Signals", signals)
+    order = [0, 2, 1]  # 3 s, 41 s and 300 s
+    predictor.outputs([recordings[i] for i in order], [tracks[i] for i in order])
+    assert joined == [["p0", "p2"], ["p1"]]
