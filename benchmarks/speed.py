@@ -3,12 +3,15 @@
 HARLAB_DATA=DIR python benchmarks/speed.py PART... [--release CHECKOUT]
 """
 
+import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import av
@@ -25,6 +28,7 @@ from harlab.data.features import FRAMES_AT_ONCE
 from harlab.nn.backbones import backbone
 
 VIDEO = streams.VideoSettings()
+Cost = dict[str, float]
 
 
 def timed(job: Callable[[], object]) -> float:
@@ -64,63 +68,66 @@ def checkouts(options: Options) -> dict[str, Path]:
     return {"current": Path(__file__).parents[1], **release}
 
 
-def time_predict(
-    scratch: Path,
-    options: Options,
-    name: str,
-    data: Path,
-    trained_on: str,
-    beside_release: bool = True,
-) -> None:
-    """The whole command, with an empty cache. Each checkout trains its own model, once."""
-    for version, checkout in checkouts(options).items():
-        if version == "release" and not beside_release:
-            continue
-        model, out = (
-            options.out.absolute() / f"speed-{version}-{trained_on}",
-            scratch / "timeline.csv",
-        )
-        if not (model / "model.ckpt").exists():
-            briefly = "--streams", "imu", "--trainer.max_epochs", 2, "--out", model
-            run_harlab("fit", (DATA / trained_on).absolute(), *briefly, checkout=checkout)
-        with scratch_folder():
-            cost = run_harlab("predict", model, data.absolute(), "--out", out, checkout=checkout)
-        timeline = pd.read_csv(out)
-        speed = (timeline.end - timeline.start).sum() / cost["seconds"]
+def take_turns(name: str, commands: dict[str, Callable[[Path], Cost]], rounds: int) -> None:
+    """Each version's whole command, given a scratch folder with an empty cache."""
+    costs = []
+    for _, (version, command) in product(range(rounds), commands.items()):
+        os.sync()  # or the command waits for the disk to take what was written before it
+        with scratch_folder() as folder:
+            costs.append({"version": version, **command(folder)})
+    for version, runs in pd.DataFrame(costs).groupby("version"):
+        each = " ".join(f"{seconds:.1f}" for seconds in runs.seconds)
         print(
-            f"predict, {name}, {version}: {cost['seconds']:.1f} s ({cost['cpu_seconds']:.1f} s of "
-            f"CPU), {speed:,.0f} times real time, {cost['gigabytes']:.2f} GB",
+            f"{name}, {version}: {runs.seconds.median():.1f} s ({each}), "
+            f"{runs.cpu_seconds.median():.1f} s of CPU, {runs.gigabytes.max():.2f} GB",
             flush=True,
         )
 
 
+def predictions(data: Path, trained_on: str, options: Options) -> dict[str, Callable[[Path], Cost]]:
+    """Each checkout trains its own model, once."""
+
+    def predict(model: Path, checkout: Path, folder: Path) -> Cost:
+        words = model, data.absolute(), "--out", folder / "timeline.csv"
+        return run_harlab("predict", *words, checkout=checkout)
+
+    commands = {}
+    for version, checkout in checkouts(options).items():
+        model = options.out.absolute() / f"speed-{version}-{trained_on}"
+        if not (model / "model.ckpt").exists():
+            briefly = "--streams", "imu", "--trainer.max_epochs", 2, "--out", model
+            run_harlab("fit", (DATA / trained_on).absolute(), *briefly, checkout=checkout)
+        commands[version] = partial(predict, model, checkout)
+    return commands
+
+
 def clips(scratch: Path, options: Options) -> None:
     """One clip shows what the command takes to start."""
-    time_predict(scratch, options, "one clip", DATA / "utd-mhad/s1/a01_t1", "utd-mhad")
-    time_predict(scratch, options, "UTD-MHAD", DATA / "utd-mhad", "utd-mhad")
+    for name, data in (("one clip", "utd-mhad/s1/a01_t1"), ("UTD-MHAD", "utd-mhad")):
+        take_turns(name, predictions(DATA / data, "utd-mhad", options), options.rounds)
 
 
 def day(scratch: Path, options: Options) -> None:
     apart(write_days, scratch / "day/p/r/imu.csv", 1)
-    time_predict(scratch, options, "one day", scratch / "day", "hapt")
+    take_turns("one day", predictions(scratch / "day", "hapt", options), options.rounds)
 
 
 def week(scratch: Path, options: Options) -> None:
     """It takes 7 GB of disk. Release 0.2.0 would hold the whole table in memory."""
     apart(write_days, scratch / "week/p/r/imu.csv", 7)
-    time_predict(scratch, options, "seven days", scratch / "week", "hapt", beside_release=False)
+    current = predictions(scratch / "week", "hapt", options)["current"]
+    take_turns("seven days", {"current": current}, rounds=1)
 
 
 def skill(scratch: Path, options: Options) -> None:
-    for version, checkout in checkouts(options).items():
-        with scratch_folder() as folder:
-            data = (DATA / "ui-prmd").absolute()
-            cost = run_harlab("skill", data, "--out", folder / "run", checkout=checkout)
-        print(
-            f"skill, UI-PRMD, {version}: {cost['seconds']:.1f} s ({cost['cpu_seconds']:.1f} s of "
-            f"CPU), {cost['gigabytes']:.2f} GB in its largest process",
-            flush=True,
-        )
+    """The memory is that of the largest process."""
+
+    def assess(checkout: Path, folder: Path) -> Cost:
+        data = (DATA / "ui-prmd").absolute()
+        return run_harlab("skill", data, "--out", folder / "run", checkout=checkout)
+
+    commands = {name: partial(assess, checkout) for name, checkout in checkouts(options).items()}
+    take_turns("skill on UI-PRMD", commands, options.rounds)
 
 
 def write_video(path: Path, seconds: int, height: int, width: int, rate: int) -> None:

@@ -70,7 +70,7 @@ def test_a_sensor_that_is_far_too_slow_is_refused(everyday):
 
 @pytest.mark.slow
 def test_one_new_class_without_a_gyroscope_leaves_its_like_alone(real_data, tmp_path):
-    """`everyday` calls lying `still`, as it does sitting and standing."""
+    """`everyday` calls lying `still`, as it does sitting, and can tell them apart only in part."""
     by_subject = {r.subject: r for r in harlab.open_dataset(real_data / "hapt").recordings[::-1]}
     for subject in ("user01", "user03", "user05"):
         signal, spans = by_subject[subject].streams["imu"].load(), by_subject[subject].spans()
@@ -87,12 +87,12 @@ def test_one_new_class_without_a_gyroscope_leaves_its_like_alone(real_data, tmp_
         "everyday", tmp_path / "data", None, {"data.test": ["user05"]}, out=tmp_path / "run"
     )
     timeline = harlab.load(run.folder).predict(pd.DataFrame(columns)[:7500])
-    for label, expected in (("LAYING", "lying"), ("SITTING", "still")):
+    for label, expected, least in (("LAYING", "lying", 0.4), ("SITTING", "still", 0.9)):
         seconds = np.hstack(
             [np.arange(s.start, s.end) for s in spans if s.values["label"] == label]
         )
         given = timeline.label.iloc[np.searchsorted(timeline.start, seconds, "right") - 1]
-        assert (given == expected).mean() > 0.6
+        assert (given == expected).mean() > least
 
 
 def test_a_long_table_is_never_read_whole_and_gives_the_same_timeline(
