@@ -175,7 +175,8 @@ class Results:
                 "unlabelled time. To make classes of them, delete the column confidence."
             )
         true = sum(span.end - span.start for case in self.cases for span in case.true)
-        if 0 < true < (whole := sum(part.end - part.start for part in self._parts)) / 4:
+        whole = sum(span.end - span.start for case in self.cases for span in case.predicted)
+        if 0 < true < whole / 4:
             notes.append(
                 f"Only {duration(true)} of {duration(whole)} is labelled, and the scores rest on "
                 "that alone. Label more, and whole stretches, before you rely on them."

@@ -265,4 +265,5 @@ def test_scores_from_a_few_moments_say_so(run, workshop, tmp_path):
     write(tmp_path / "labels/p05/monday/labels.csv", "start,end,label\n10,14,tighten\n")
     write(tmp_path / "labels/dataset.yaml", "label_folder: .")
     scored = harlab.evaluate(run, workshop / "p05", dataset=tmp_path / "labels", out=tmp_path / "a")
-    assert any(note.startswith("Only 4") for note in scored.metrics["notes"])
+    assert "Only 4 s of 70 s is labelled" in " ".join(scored.metrics["notes"])
+    assert "is labelled" not in (run / "metrics.json").read_text()
