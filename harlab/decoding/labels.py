@@ -10,6 +10,7 @@ from harlab.decoding.calibration import Calibration
 from harlab.decoding.outputs import Outputs
 from harlab.dsp.viterbi import carried, viterbi
 
+_WINDOWS_AT_ONCE = 8192
 _ADAPTATION_ROUNDS = 3
 _ADAPTATION_DAMPING = 30.0
 """With this many seconds of evidence, half of a measured offset is removed."""
@@ -51,6 +52,12 @@ def _log_odds(logits: np.ndarray) -> np.ndarray:
     return np.log(shares, out=shares)
 
 
+def _log_odds_in_place(logits: np.ndarray) -> np.ndarray:
+    for block in np.array_split(logits, len(logits) // _WINDOWS_AT_ONCE + 1):
+        block[:] = _log_odds(block)
+    return logits
+
+
 class OnlineLabels:
     """For live use: the last step of the best path so far is the decision."""
 
@@ -84,7 +91,8 @@ def labels_of(
     costs, logits = np.array(calibration.switch_costs) / hop, [o.values for o in person]
     if calibration.adapt and not concurrent and len(costs) > 1:
         logits = [adapt(values, costs, hop) for values in logits]
-    logits = [values + calibration.offsets for values in logits]
+    # In single precision, as a week has many windows.
+    logits = [np.add(values, calibration.offsets, dtype=np.float32) for values in logits]
     if concurrent:
         return [_concurrent_labels(values, costs) for values in logits]
     active = [_best_path(values, costs) for values in logits]
@@ -97,7 +105,7 @@ def labels_of(
             )
         ]
     # The prototypes come from the labels, so their agreement adds nothing to the confidence.
-    return list(map(Labels, active, map(_log_odds, logits)))
+    return list(map(Labels, active, map(_log_odds_in_place, logits)))
 
 
 def _best_path(logits: np.ndarray, costs: np.ndarray) -> np.ndarray:

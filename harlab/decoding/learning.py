@@ -58,7 +58,7 @@ def _confidence(held_out: Sequence[HeldOut], labels: Sequence[Labels]) -> tuple[
             right.append(stretch.true[start:stop, index].sum())
             labelled.append(stretch.true[start:stop].any(1).sum())
     lengths, hop = np.array(list(map(len, log_odds))), held_out[0].logits.hop
-    windows, starts = np.concatenate(log_odds), lengths.cumsum() - lengths
+    windows, starts = np.concatenate(log_odds, dtype=float), lengths.cumsum() - lengths
     # A second in either direction keeps a flawless validation from promising certainty.
     share = np.array(labelled) / (sum(labelled) * hop)
     hits = np.array(right) * hop + share * hop

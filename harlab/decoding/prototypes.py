@@ -40,9 +40,9 @@ def evidence_for_classes(
     points -= centre
     scatter = points.T @ (points * weights) + _RIDGE * variance * np.eye(points.shape[1])
     slopes = _WEIGHT * np.linalg.solve(scatter, points.T @ (classes * weights))
+    slopes, at_centre = slopes.astype(np.float32), (centre @ slopes).astype(np.float32)
     return [
-        np.concatenate([block @ slopes.astype(np.float32) for block in _blocks(rows)])
-        - centre @ slopes
+        np.concatenate([block @ slopes - at_centre for block in _blocks(rows)])
         for rows in embeddings
     ]
 
