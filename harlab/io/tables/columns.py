@@ -91,7 +91,7 @@ def read_channels(
             reasons[name] = "it holds text" if filled.any() else "it is empty"
             continue
         values = _measured(numbers, device.calibration.get(name))
-        is_usual = np.abs(values).max() <= _LARGEST  # and so has no NaN
+        is_usual = len(values) and np.abs(values).max() <= _LARGEST  # and so has no NaN
         if not is_usual and (huge := np.isfinite(values) & (np.abs(values) > _LARGEST)).any():
             raise table.error(name, huge, "is too large to measure. Empty the cell.")
         if not is_usual and not np.isfinite(values).any():
