@@ -14,7 +14,7 @@ Step = tuple[str, float, float]
 Job = Sequence[Step]
 """The work steps of one recording, in order."""
 
-UNLABELLED = "unlabelled"
+NO_LABEL = "unlabelled"
 _MIN_STEPS = 3
 
 
@@ -34,7 +34,7 @@ def cycles_of(
 ) -> Cycles:
     """A cycle begins with `cycle_step`. Without one, a job of several steps is one cycle.
 
-    `marks` are each job's `unknown`, `not worn` and `UNLABELLED` stretches. Any number of cycles
+    `marks` are each job's `unknown`, `not worn` and `NO_LABEL` stretches. Any number of cycles
     may have passed while the sensors were off, so the cycle around such a stretch is not complete.
     """
     number, seconds, orders, has_unknown = 0, [], [], []
@@ -52,15 +52,16 @@ def cycles_of(
         ]
         cycles += [(job[a][1], job[b][1], names[a:b]) for a, b in pairwise(starts)]
         number += len(starts)
+        kinds = np.array([kind for kind, _, _ in job_marks], str)
+        firsts, lasts = np.reshape([mark[1:] for mark in job_marks], (-1, 2)).T
         for start, end, order in cycles:
-            inside: dict[str, float] = defaultdict(float)
-            for mark, first, last in job_marks:
-                if first < end and last > start:
-                    inside[mark] += min(last, end) - max(first, start)
-            if NOT_WORN not in inside:
+            inside = np.flatnonzero((firsts < end) & (lasts > start))
+            shared = lasts[inside].clip(max=end) - firsts[inside].clip(min=start)
+            if NOT_WORN not in kinds[inside]:
                 seconds.append(end - start)
                 orders.append(order)
-                has_unknown.append(UNKNOWN in inside or inside[UNLABELLED] > (end - start) / 2)
+                is_sparse = shared[kinds[inside] == NO_LABEL].sum() > (end - start) / 2
+                has_unknown.append(UNKNOWN in kinds[inside] or bool(is_sparse))
     return Cycles(number, seconds, orders, has_unknown)
 
 

@@ -29,16 +29,8 @@ def of_media() -> dict[str, Any]:
 
 
 def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any]:
-    values, clipped = signal.values, dict[str, int]()
+    values = signal.values
     low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-    for channel, x, *ends in zip(signal.channels, values.T, low, high, strict=True):
-        # A sensor at its limit piles samples on one value, far more than on those just inside it.
-        for end, inwards in zip(ends, (1, -1), strict=True):
-            depth = (x - end) * inwards
-            if (count := int((depth == 0).sum())) >= _MIN_CLIPPED and count < len(x) / 3:
-                inside = np.unique(depth[depth > 0], return_counts=True)[1]
-                if len(inside) > 50 and count > 4 * inside[:20].max() and end != 0:
-                    clipped[channel] = clipped.get(channel, 0) + count
     gravity, by_label, contradicted_units, unworn = {}, {}, {}, {}
     for vector in vectors(name, signal.channels):
         rows, channel = values[:, vector.columns], signal.channels[vector.columns[0]]
@@ -55,7 +47,7 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
         "retimed_or_dropped": signal.mended,
         "constant_channels": [] if signal.events else list(compress(signal.channels, low == high)),
         "empty_cells": {c: int(n) for c, n in zip(signal.channels, empty, strict=True) if n},
-        "clipped_samples": {} if signal.kind == "skeleton" else clipped,  # a joint may rest
+        "clipped_samples": {} if signal.kind == "skeleton" else _clipped(signal, low, high),
         "gravity": gravity,
         "gravity_by_label": by_label,
         "units_by_gravity": contradicted_units,
@@ -63,6 +55,20 @@ def of_signal(name: str, signal: Signal, spans: Sequence[Span]) -> dict[str, Any
         "lost_joints": lost,
         "left_out": dict(signal.left_out),
     }
+
+
+def _clipped(signal: Signal, low: np.ndarray, high: np.ndarray) -> dict[str, int]:
+    """By channel, the samples at its limits. A skeleton has no limits, and its joints may rest."""
+    values, clipped = signal.values, dict[str, int]()
+    for channel, x, *ends in zip(signal.channels, values.T, low, high, strict=True):
+        # A sensor at its limit piles samples on one value, far more than on those just inside it.
+        for end, inwards in zip(ends, (1, -1), strict=True):
+            depth = (x - end) * inwards
+            if (count := int((depth == 0).sum())) >= _MIN_CLIPPED and count < len(x) / 3:
+                inside = np.unique(depth[depth > 0], return_counts=True)[1]
+                if len(inside) > 50 and count > 4 * inside[:20].max() and end != 0:
+                    clipped[channel] = clipped.get(channel, 0) + count
+    return clipped
 
 
 def _unworn(times: np.ndarray, acceleration: np.ndarray) -> list[Interval]:

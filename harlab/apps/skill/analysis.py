@@ -14,7 +14,7 @@ from harlab.errors import HarlabError, listing
 from harlab.kinematics.skeleton import Skeleton
 from harlab.movement import rula
 from harlab.movement.body_parts import Sensor, sensors_in
-from harlab.movement.cycles import UNLABELLED, Step
+from harlab.movement.cycles import NO_LABEL, Step
 from harlab.movement.measures import MIN_COVERAGE, Measurement, measure
 from harlab.movement.motion import RATE, motion_of
 from harlab.movement.repetitions import muscle_use_frames
@@ -103,7 +103,7 @@ def analyse(
     seconds = _seconds_by_use(signals, spans, marks, labels, unlabelled_is_idle)
     known = [(span.start, span.end) for span in spans] + [mark[1:] for mark in marks]
     extent = [(min(known)[0], max(end for _, end in known))] if known else []
-    unlabelled = [] if unlabelled_is_idle else [(UNLABELLED, *s) for s in without(extent, known)]
+    unlabelled = [] if unlabelled_is_idle else [(NO_LABEL, *s) for s in without(extent, known)]
     facts = RecordingFacts(recording.subject, recording.name, recording.attributes)
     analysis = Analysis(facts, work, measurements, steps, marks, seconds, unlabelled)
     if motion is None:
