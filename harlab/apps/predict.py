@@ -31,9 +31,8 @@ def predict(
 ) -> pd.DataFrame:
     check_replaceable(out, TIMELINE_PREFIX, "a timeline")
     check_replaceable(report, page.HTML_PREFIX, "a report")
-    opened = open_dataset(data, dataset)
+    predictor, opened = load(model, trust), open_dataset(data, dataset)
     subtitle_files = _subtitle_files(opened, subtitles) if subtitles else {}
-    predictor = load(model, trust)
     choices = predictor.choices(sentences)
     tracks = predictor.read(opened.recordings, predictor.streams_for(opened.recordings, streams))
     parts = everything_in(range(len(tracks)))

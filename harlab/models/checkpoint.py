@@ -61,7 +61,8 @@ def read(path: str | Path) -> dict[str, Any]:
     """`path` is a checkpoint or the run folder that holds one. No code in it is ever run."""
     file = file_of(path)
     if not file.is_file():
-        raise HarlabError(f"{file}: no such checkpoint.")
+        advice = " Name the model first, and the data after it." * Path(path).is_dir()
+        raise HarlabError(f"{file}: no such checkpoint.{advice}")
     try:
         with zipfile.ZipFile(file) as archive:  # torch does not look at the checksums
             if sum(member.file_size for member in archive.infolist()) > 2 * file.stat().st_size:

@@ -46,6 +46,7 @@ def evaluate(
         The run's `folder`, `metrics` and `timeline`.
     """
     run_folder.check_free(out, data, overwrite)
+    predictor = load(model, trust)
     opened = data if isinstance(data, Dataset) else open_dataset(data, dataset)
     opened = replace(
         opened, recordings=tuple(r for r in opened.recordings if not r.source_subjects)
@@ -56,7 +57,6 @@ def evaluate(
     attributes = {name for recording in opened.recordings for name in recording.attributes}
     if by and by not in attributes:
         raise HarlabError(f"{unknown('attribute', by, attributes)} Set them in dataset.yaml.")
-    predictor = load(model, trust)
     spec = predictor.spec
     if spec.reads_any_imu:
         recordings, streams = tuple(with_one_imu(opened.recordings, streams)), ()
