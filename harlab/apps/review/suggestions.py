@@ -147,7 +147,7 @@ class Suggester:
             return "The model does not know this work"
         if scores.argmax() == 0:
             return "Unlike anything labelled so far" if len(scores) > 1 else "A typical moment"
-        return f"Perhaps {self._names[scores.argmax()]} ({min(scores.max(), 1):.0%})"
+        return f"Perhaps {self._names[scores.argmax()]}"
 
     def timeline(self, recording: int) -> list[Suggestion]:
         embeddings = self._embeddings
