@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harlab.data import corpus, corrections, leaks, people, sensor_statistics
+from harlab.data import corpus, corrections, holding_out, leaks, people, sensor_statistics
 from harlab.data.batches import Sampler
 from harlab.data.captions import describe_classes
 from harlab.data.imus import imus_of, with_one_imu
@@ -18,23 +18,18 @@ from harlab.data.label_codes import refuse_codes, unchecked_inputs, without_code
 from harlab.data.mounting import aligned
 from harlab.data.preparations import preparations_of
 from harlab.data.settings import DataSettings, overridden
-from harlab.data.signals import Part, Signals, covered_by
+from harlab.data.signals import Part, Signals
 from harlab.data.spec import DataRequirements, InputSpec, Preparation, Spec
-from harlab.data.split import Split, SplitRequest, split, without
+from harlab.data.split import Split
 from harlab.data.streams import named_streams
 from harlab.data.targets import Targets
 from harlab.data.training_frame import motion_of
-from harlab.data.truth import class_names, excluded_time, labels_are_concurrent
+from harlab.data.truth import class_names, labels_are_concurrent
 from harlab.datasets import open_dataset
 from harlab.errors import HarlabError, listing, unknown
 from harlab.recording import Dataset, Recording, Segment, clip, label_key
 
 log = logging.getLogger(__name__)
-
-SHORTEST_GAP = 5.0
-"""Seconds between training and held-out time within one recording."""
-SHARE_WITH_REFIT = 0.25
-"""Where they join training later, more people can be spared to validate and calibrate on."""
 
 
 class Fold:
@@ -45,7 +40,7 @@ class Fold:
     inheritance: Inheritance | None = None
     """Where the model is fine-tuned from another."""
     known_before: Sequence[str] = ()
-    """The subjects whom that model was trained on."""
+    """The subjects whom that model was trained on. A resumed run takes them from its record."""
 
     def __init__(self, dataset: Dataset, chosen: Mapping[str, Any]) -> None:
         """`chosen` has the `data` keys that the user set. The model chooses the others."""
@@ -60,10 +55,7 @@ class Fold:
             if not all(recording.source_subjects for recording in recordings):
                 raise HarlabError(f"--synthetic {folder} holds recordings that are not synthetic.")
             self.add_from_fold(recordings)
-        self._request = SplitRequest(
-            settings.test, settings.val, settings.labelled, settings.train_until
-        )
-        self._request.check(self.dataset)
+        holding_out.request_of(settings).check(self.dataset)
         self.dataset.require_subjects(settings.new_people)
         self._streams = named_streams(self.dataset, settings.streams)
         self._has_one_imu = False
@@ -186,16 +178,21 @@ class Fold:
 
     def _prepare_training(self) -> None:
         settings, requirements = self.settings, self._requirements
-        built = requirements.spec
+        built, column = requirements.spec, self._label_column()
         self.inheritance = None
         if built:
             preparations = self._inputs_of(built)
         else:
             preparations = preparations_of(
-                self.dataset, self._streams, settings, requirements, self._label_column()
+                self.dataset, self._streams, settings, requirements, column
             )
         with_labels = self._read(preparations, self.dataset.subjects, with_labels=True)
-        self.split = self._split()
+        if start := requirements.start:
+            self.known_before = holding_out.known_before(self.dataset, settings, start.spec)
+        request = holding_out.request_of(settings, self.known_before)
+        self.split = holding_out.split_for(
+            self.dataset, self.tracks, self.truth, request, settings, requirements, column
+        )
         leaks.refuse_copies_across(self.split, self.dataset.recordings, preparations)
 
         # From here on, whatever is fitted sees the training people alone.
@@ -317,35 +314,6 @@ class Fold:
                 "No window is mostly %s; a lower --data.window may find some.",
                 listing(without_windows),
             )
-
-    def _split(self) -> Split:
-        settings, requirements, share = self.settings, self._requirements, self.settings.val_share
-        if share == "auto":
-            share = (
-                SHARE_WITH_REFIT if settings.refit and settings.test else self._request.val_share
-            )
-        if requirements.start:
-            earlier = set(map(label_key, requirements.start.spec.trained_on))
-            subjects = (name for name in self.dataset.subjects if name not in settings.new_people)
-            self.known_before = [name for name in subjects if label_key(name) in earlier]
-        request = replace(self._request, val_share=share, known=self.known_before)
-        usable = self.truth
-        if requirements.targets != "classes":
-            # A caption may be said by one person only, so the split need not keep each in training.
-            stretches = map(covered_by, self.tracks) if requirements.unlabelled else self.truth
-            usable = [[Segment(*time[:2], ("",)) for time in times] for times in stretches]
-        if requirements.unlabelled:
-            request = replace(request, labelled=())
-        gap = max(SHORTEST_GAP, 2 * settings.window)
-        whole = corpus.whole_parts(self.tracks)
-        parts = split(self.dataset, whole, usable, request, gap, settings.seed)
-        if requirements.unlabelled and settings.exclude_labels:
-            holes = [
-                excluded_time(recording, self._label_column(), settings.exclude_labels)
-                for recording in self.dataset.recordings
-            ]
-            return without(parts, holes, settings.window)
-        return parts
 
     def _inputs_of(self, spec: Spec) -> dict[str, Preparation]:
         for name in set(self._streams) - set(spec.streams):

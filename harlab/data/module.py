@@ -15,12 +15,11 @@ from lightning import LightningDataModule
 from numpy.typing import ArrayLike
 
 from harlab.data import people
-from harlab.data.augment import NO_AUGMENTATION, Augmentation, Augmenter
-from harlab.data.batches import Batch, Batches, BatchPlan, Sampler, tile
-from harlab.data.device import prefetched, room_on
-from harlab.data.fold import Fold
+from harlab.data.augment import NO_AUGMENTATION
+from harlab.data.batched_fold import BatchedFold
+from harlab.data.batches import Batch, Batches, Sampler
 from harlab.data.settings import DataSettings
-from harlab.data.signals import Part, Signals, WindowSequences
+from harlab.data.signals import Part, WindowSequences
 from harlab.data.spec import DataRequirements, Spec
 from harlab.datasets import DataPaths, open_dataset
 from harlab.datasets.arrays import as_name, dataset_of_arrays
@@ -39,7 +38,7 @@ class _FromModel:
 FROM_MODEL: Any = _FromModel()
 
 
-class WindowDataModule(Fold, LightningDataModule):
+class WindowDataModule(BatchedFold, LightningDataModule):
     """A data folder for Lightning's `Trainer`. People are split before anything is fitted.
 
     An argument that is left at `FROM_MODEL` is what the model's recipe asks for, and otherwise
@@ -126,7 +125,6 @@ class WindowDataModule(Fold, LightningDataModule):
         self._example_grid: dict[str, float] = {}
         super().__init__(root if isinstance(root, Dataset) else open_dataset(root, dataset), chosen)
         self._epochs = 0
-        self._placed: tuple[Signals, torch.device] | None = None
 
     @classmethod
     def from_arrays(
@@ -223,17 +221,6 @@ class WindowDataModule(Fold, LightningDataModule):
             )
         log.warning("%s, so their validation scores do not hold for new people.%s", trained, advice)
 
-    def use(self, device: torch.device, room: float | None = None) -> None:
-        """Batches are built on `device`, from signals that stay there while they fit in `room`."""
-        if device != self._device:
-            self.signals.move_to(device, room_on(device) if room is None else room)
-            self._placed = self.signals, device
-
-    @property
-    def _device(self) -> torch.device:
-        placed = self._placed
-        return placed[1] if placed and placed[0] is self.signals else torch.device("cpu")
-
     @property
     def first_refit_epoch(self) -> int | None:
         """Counted from 0. None where the validation data never joins training."""
@@ -247,10 +234,6 @@ class WindowDataModule(Fold, LightningDataModule):
     def validation_is_trained_on(self) -> bool:
         first = self.first_refit_epoch
         return bool(first and self.trainer and self.trainer.current_epoch >= first)
-
-    @property
-    def runs_per_batch(self) -> int:
-        return max(1, self.settings.batch_size // self.spec.run)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -332,72 +315,6 @@ class WindowDataModule(Fold, LightningDataModule):
         unchanged = NO_AUGMENTATION.model_copy(update={"lacking": lacking, "shift": True})
         return self._sample(sampler, min(windows, 4 * len(sampler)), unchanged)
 
-    def sample_with_unlabelled(self, windows: int) -> Iterator[Batch]:
-        """As `sample`, but augmented, and from all of the training recordings' time."""
-        sampler = Sampler(self.split.train, self.targets, self.spec, 0.5, unlabelled=True)
-        return self._sample(sampler, windows, self.settings.augment or NO_AUGMENTATION)
-
-    def _sample(self, sampler: Sampler, windows: int, strength: Augmentation) -> Iterator[Batch]:
-        random = np.random.default_rng(0)
-        shape = (math.ceil(windows / self.spec.run / self.runs_per_batch), self.runs_per_batch)
-        anchors = sampler.anchors(math.prod(shape), random).reshape(shape)
-        return self._batches(sampler, anchors, strength, random)
-
     @property
     def _current_sampler(self) -> Sampler:
         return self._final_sampler if self.validation_is_trained_on() else self._sampler
-
-    def _batches(
-        self,
-        sampler: Sampler,
-        anchors: np.ndarray,
-        strength: Augmentation,
-        random: np.random.Generator,
-    ) -> Iterator[Batch]:
-        """`anchors` is `[batch, run]`."""
-        augmenter = Augmenter(self.spec.inputs)
-        noise = {
-            name: (strength.noise * deviation).to(self._device)
-            for name, (_, deviation) in self.moments.items()
-            if strength.noise
-        }
-
-        size = anchors.shape[1]
-        at_once = max(1, self.settings.windows_at_once // (size * self.spec.run))
-
-        def plans() -> Iterator[BatchPlan]:
-            for first in range(0, len(anchors), at_once):
-                runs = sampler.runs(anchors[first : first + at_once].ravel(), strength, random)
-                plan = BatchPlan.of(runs, self.targets, self.spec)
-                yield plan._replace(change=augmenter.draw(runs.pace, strength, random))
-
-        for located, present, target, ids, change in prefetched(plans(), self._device):
-            assert change
-            inputs = augmenter.apply(self.signals.gather(located), change, noise)
-            yield from Batch(inputs, present, target, ids).split(size)
-
-    def _tiled(self, parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
-        """As `tile`, without the runs that lie wholly in a gap."""
-        owners, starts = tile(parts, self.spec, self.spec.run)
-        runs = WindowSequences.inside(owners, starts, np.ones((1, 1)))
-        has_signal = self.signals.any_present(runs).any(1)
-        return owners[has_signal], starts[has_signal]
-
-    def windows_of(self, parts: Sequence[Part]) -> Batches:
-        """Each window once, without augmentation. Under DDP, every process reads them all."""
-        if not parts:
-            return Batches(0, lambda: iter(()))
-        owners, starts = self._tiled(parts)
-        size = self.runs_per_batch
-
-        def plans() -> Iterator[BatchPlan]:
-            for first in range(0, len(starts), size):
-                rows = slice(first, first + size)
-                runs = WindowSequences.inside(owners[rows], starts[rows], np.ones((1, 1)))
-                yield BatchPlan.of(runs, self.targets, self.spec)
-
-        def epoch() -> Iterator[Batch]:
-            for located, present, target, ids, _ in prefetched(plans(), self._device):
-                yield Batch(self.signals.gather(located), present, target, ids)
-
-        return Batches(math.ceil(len(starts) / size), epoch)

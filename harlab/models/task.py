@@ -1,12 +1,10 @@
-"""What the three neural tasks share: one shape of network, and one training loop."""
+"""The training loop that the three neural tasks share."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import islice
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, Timer
@@ -16,19 +14,13 @@ from harlab.data.batches import Batch
 from harlab.data.module import WindowDataModule
 from harlab.data.spec import DataRequirements, Spec
 from harlab.errors import HarlabError, listing
-from harlab.models import arguments, checkpoint, optimisation
-from harlab.models.architecture import build_network, check_names, pretrained_imus
-from harlab.models.cost import cost_of
+from harlab.models import arguments, optimisation
 from harlab.models.cuda_graph import GraphedStep
-from harlab.models.pretrained import EncoderWeights, encoder_weights
+from harlab.models.neural import NeuralModel
 from harlab.models.recipes import read_recipe, shipped
-from harlab.models.recogniser import Recogniser
-from harlab.models.settings import TaskSettings
-from harlab.models.statistics import Moments, checked, statistics_of
+from harlab.models.statistics import checked, statistics_of
 from harlab.nn import hardware
-from harlab.nn.context import Causal
-from harlab.nn.network import Encoding, initialise_as_openmarcie
-from harlab.nn.parts import build_loss, is_users_module
+from harlab.nn.parts import build_loss
 from harlab.recording import label_key
 
 _LEAST_RELIABILITY = 0.2
@@ -36,8 +28,8 @@ _MOST_BATCHES_FOR_STATISTICS = 10_000
 """Of a DataLoader that has no length."""
 
 
-class Task(Recogniser):
-    """A network of encoders, fusion and context, with the heads and losses of its subclass.
+class Task(NeuralModel):
+    """A model that a `Trainer` fits, by the losses and scores of its subclass.
 
     `class Name(Classifier, recipe="name")` makes a shipped recipe's keys its defaults.
     """
@@ -45,14 +37,7 @@ class Task(Recogniser):
     RECIPE: ClassVar[dict[str, Any]]
     """The sections of its recipe. `Trainer(**Model.RECIPE["trainer"])` trains for as long."""
 
-    settings: TaskSettings
-    reliability: Tensor
-    """Each branch's weight in the blended output, from its errors on the validation people."""
-
-    inherited_encoder: EncoderWeights | None = None
-    """In fine-tuning, the earlier model's motion encoder, in place of `settings.pretrained`."""
-
-    _has_statistics = False
+    custom_loss: Callable[[Tensor, Tensor], Tensor] | None = None
     _compiled: Callable[[Batch], Tensor] | None = None
     _wants_graph = False
     _graph: GraphedStep | None = None
@@ -66,10 +51,6 @@ class Task(Recogniser):
 
     # What a task defines
 
-    def output_of(self, encoding: Encoding) -> Tensor:
-        """`[batch, window, output_size]`. The outputs of overlapping runs may be averaged."""
-        raise NotImplementedError
-
     def losses(self, batch: Batch) -> Tensor:
         """A vector of losses. Their sum is minimised, and the first is logged."""
         raise NotImplementedError
@@ -78,10 +59,11 @@ class Task(Recogniser):
         """Scores of held-out data, each as a sum and a count. `errors` has them by branch."""
         raise NotImplementedError
 
-    def _add_heads(self) -> None:
-        raise NotImplementedError
+    def _build(self, spec: Spec) -> None:
+        super()._build(spec)
+        self._sums: dict[str, Tensor] = {}
 
-    # Building
+    # Lightning's hooks
 
     @property
     def requirements(self) -> DataRequirements:
@@ -95,95 +77,6 @@ class Task(Recogniser):
         )
 
     @property
-    def reach(self) -> int | None:
-        return self.network.context.reach if isinstance(self.network.context, Causal) else None
-
-    def cost(self) -> dict[str, int]:
-        return cost_of(self)
-
-    def _build(self, spec: Spec) -> None:
-        subclass_layers = set(self.children())
-        spec = self._with_pretrained_width(spec)
-        self.network = build_network(self.settings, spec, self._trust)
-        self.spec = spec
-        self._add_heads()
-        for part in self._users_modules():  # an earlier model may have trained them
-            self.spec = self.spec.also_trained_on(getattr(part, "harlab_trained_on", {}))
-        self.register_buffer("reliability", torch.ones(len(self.network.branches)))
-        self._sums: dict[str, Tensor] = {}
-        if self.settings.init == "openmarcie":
-            for part in self.children():
-                if part not in subclass_layers:
-                    initialise_as_openmarcie(part)
-
-    def _with_pretrained_width(self, spec: Spec) -> Spec:
-        """A stored model knows it, and so opens without the file that its encoder came from."""
-        width = None
-        if pretrained_imus(self.settings, spec):
-            width = spec.pretrained_width or self._encoder_weights().width
-        return spec.model_copy(update={"pretrained_width": width})
-
-    def _encoder_weights(self) -> EncoderWeights:
-        return self.inherited_encoder or encoder_weights(self.settings.pretrained)
-
-    def _users_modules(self) -> list[nn.Module]:
-        return [part for part in self.modules() if is_users_module(part)]
-
-    def build_for(self, data: WindowDataModule) -> None:
-        check_names(self.settings)
-        super().build_for(data)
-        if not self._has_statistics:
-            self._fit_statistics(data.moments, data.counts)
-
-    def _fit_statistics(self, moments: Moments, counts: np.ndarray) -> None:
-        """From the training data alone. `counts` are its windows of each class."""
-        for name, stage in self.network.stages().items():
-            stage.set_moments(*moments[name])
-        if self.network.imu_features:
-            weights = self._encoder_weights()
-            self.network.imu_features.encoder.load_state_dict(weights.state)
-            self.spec = self.spec.also_trained_on(weights.trained_on)
-        elif self.settings.pretrained not in ("auto", False) and not self._start:
-            raise HarlabError(
-                f"model.pretrained: none of {listing(self.spec.streams)} has an acceleration with "
-                "gravity or a stated unit, which the motion encoder needs. Leave the setting out."
-            )
-        self._has_statistics = True
-
-    def load_state_dict(self, state_dict: Mapping[str, Any], *options: Any, **named: Any) -> Any:
-        if not self.is_built:
-            raise HarlabError(
-                "This model has no layers yet. Give it the other's spec, as in "
-                f"{type(self).__name__}(other.spec), or use load_from_checkpoint."
-            )
-        self._has_statistics = True
-        return super().load_state_dict(state_dict, *options, **named)
-
-    @classmethod
-    def load_from_checkpoint(  # type: ignore[override]
-        cls,
-        checkpoint_path: str | Path,
-        map_location: Any = None,
-        trust: bool = False,
-        **options: Any,
-    ) -> Self:
-        """As Lightning's, for a checkpoint, run folder or bundle. It runs no code from the file.
-
-        `trust` lets it import the parts that it names. Other arguments replace the stored ones.
-        """
-        stored = checkpoint.arguments(checkpoint.read(checkpoint_path), checkpoint_path, cls.NAME)
-        return super().load_from_checkpoint(
-            checkpoint.file_of(checkpoint_path),
-            map_location or hardware.current_device(),
-            **{**stored, "trust": trust, "weights_only": True, **options},
-        )
-
-    def forward(self, inputs: Mapping[str, Tensor], present: Mapping[str, Tensor]) -> Tensor:
-        return self.output_of(self.network(inputs, present))
-
-    # Lightning's hooks
-
-    @property
     def trainer(self) -> Trainer:
         return super().trainer
 
@@ -191,7 +84,7 @@ class Task(Recogniser):
     def trainer(self, trainer: Trainer | None) -> None:
         """A `Trainer` without a limit gets the recipe's epochs. In any later hook, Lightning has
         put in 1000, which a user may have meant too."""
-        Recogniser.trainer.fset(self, trainer)  # type: ignore[attr-defined]
+        NeuralModel.trainer.fset(self, trainer)  # type: ignore[attr-defined]
         if trainer is None or trainer.max_epochs is not None or trainer.max_steps >= 0:
             return
         if not any(isinstance(callback, Timer) for callback in trainer.callbacks):  # type: ignore[attr-defined]
@@ -234,8 +127,6 @@ class Task(Recogniser):
         if self.settings.tuning == "head":
             for part in self._inherited():
                 part.requires_grad_(False)
-
-    custom_loss: Callable[[Tensor, Tensor], Tensor] | None = None
 
     def _check_classes(self, data: WindowDataModule) -> None:
         known = set(map(label_key, self.spec.classes))

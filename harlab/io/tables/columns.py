@@ -12,9 +12,9 @@ from harlab.dsp.channels import is_unit, triples
 from harlab.errors import HarlabError
 from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.devices import Device
-from harlab.io.tables.clock import time_column
 from harlab.io.tables.table import Table
 from harlab.io.tables.text import NO_VALUE
+from harlab.io.tables.time_names import time_column
 from harlab.io.tables.times import UNIT_OF_WORD
 
 ANNOTATIONS = {*LABEL_COLUMNS, "rating"}

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from harlab.errors import HarlabError
-from harlab.io.tables.clock import time_column
 from harlab.io.tables.table import split_header
 from harlab.io.tables.text import SEPARATORS, Row, cells_of, is_value, rows_in, top_of
+from harlab.io.tables.time_names import time_column
 
 _DATED = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?|1[.,]\d+[eE]\+?(0?9|12|15|18)|.*\d:\d\d.*")
 

@@ -12,13 +12,13 @@ import pandas as pd
 
 from harlab.errors import HarlabError
 from harlab.io.description import Description, StreamDescription
-from harlab.io.tables.clock import time_column
 from harlab.io.tables.table import (
     ACCOUNTING,
     Table,
     split_header,
 )
 from harlab.io.tables.text import MAX_TITLE_LINES, NO_VALUE, SEPARATORS
+from harlab.io.tables.time_names import time_column
 from harlab.io.tables.times import NS, UNIT_OF_WORD, parse_times
 
 _SOURCE = Path("standard input")

@@ -12,9 +12,10 @@ from harlab.io.annotations.labels import LABEL_COLUMNS
 from harlab.io.description import AsWritten, StreamDescription
 from harlab.io.devices import Device
 from harlab.io.tables import columns, headerless
-from harlab.io.tables.clock import TableClock, time_column, time_columns, yaml_template
+from harlab.io.tables.clock import TableClock, yaml_template
 from harlab.io.tables.columns import ANNOTATIONS, RECORDINGS, SUBJECTS
 from harlab.io.tables.table import Table, head_of, read_table, split_header
+from harlab.io.tables.time_names import time_column, time_columns
 from harlab.io.tables.times import (
     NS,
     Instants,
