@@ -29,6 +29,8 @@ class Settings(BaseModel):
             if first["type"] == "extra_forbidden":
                 raise HarlabError(f"{source}: unknown key {key!r}.") from None
             problem = first["msg"].removeprefix("Value error, ")
+            if first["type"] in ("tuple_type", "list_type"):
+                problem = "Input should be a list in square brackets"
             raise HarlabError(
                 f"{source}: {key}: {problem} (found {first['input']!r})."
                 if key

@@ -150,6 +150,7 @@ def test_a_finished_run_is_replaced_only_on_request(harlab_cli, run, workshop, t
         ("fit {data} --config defualt", "Did you mean 'default'"),
         ("fit {data} --exclude-labels snad", "Did you mean 'sand'"),
         ("fit {data} --model.lr fast", "model.lr"),
+        ("fit {data} --data.real_channels acc_x", "a list in square brackets (found 'acc_x')"),
         ("fit {data} --model.depth 3", "unknown key 'model.depth'"),
         ("fit {data} --model.encoder rnn", "Unknown encoder 'rnn'"),
         ("fit {data} --trainer.accelerator abacus", "abacus"),
