@@ -11,7 +11,7 @@ from contextvars import copy_context
 from logging.handlers import QueueHandler
 from multiprocessing import resource_tracker
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 
@@ -19,6 +19,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_PROCESSES, _ITEMS_AT_ONCE = 4, 32
+
+
+class Cached(Generic[Item, Result]):
+    """As `functools.cache`, which cannot be pickled for another process."""
+
+    def __init__(self, work: Callable[[Item], Result]) -> None:
+        self._work, self._results = work, dict[Item, Result]()
+
+    def __call__(self, item: Item) -> Result:
+        if item not in self._results:
+            self._results[item] = self._work(item)
+        return self._results[item]
 
 
 def in_threads(

@@ -31,6 +31,7 @@ from harlab.io.tables.pieces import NotPlain
 from harlab.io.tables.sensors import Samples, SensorReader
 from harlab.io.tables.times import Instants
 from harlab.io.tables.units import kind_of, resolve_units, without_lost_joints
+from harlab.parallel import Cached
 from harlab.recording import Audio, Recording, Signal, SignalPiece, Span, Stream, Video, label_key
 
 log = logging.getLogger(__name__)
@@ -52,13 +53,7 @@ class _Streams(Mapping[str, Stream]):
         aliases: Mapping[str, str],
     ) -> None:
         self._streams, self._unlisted = streams, unlisted
-        self._probe, self._aliases = exists, aliases
-        self._probed: dict[str, bool] = {}  # `cache` would not pickle for other processes
-
-    def _exists(self, name: str) -> bool:
-        if name not in self._probed:
-            self._probed[name] = self._probe(name)
-        return self._probed[name]
+        self._exists, self._aliases = Cached(exists), aliases
 
     def _key(self, name: str) -> str:
         if name in self._streams:
@@ -198,15 +193,9 @@ def assemble(sources: RecordingSources, description: Description) -> Recording:
     for name in entry.streams.keys() & settings.keys():
         settings[name] = settings[name].model_copy(update=description.view_in(full_name, name))
 
-    known_extents: dict[str, Extent | None] = {}  # `cache` would not pickle for other processes
-
+    @Cached
     def extent_in_pieces(name: str) -> Extent | None:
         """None for a table that has to be read as a whole."""
-        if name not in known_extents:
-            known_extents[name] = measure_in_pieces(name)
-        return known_extents[name]
-
-    def measure_in_pieces(name: str) -> Extent | None:
         if not (read := tables[name].pieces):
             return None
         try:

@@ -12,6 +12,7 @@ from harlab.io.annotations.labels import Labels
 from harlab.io.sources import LabelSource, Layout, RecordingSources, SensorSource
 from harlab.io.tables.sensors import Samples, evenly_spaced
 from harlab.io.tables.times import NS, Instants
+from harlab.parallel import Cached
 from harlab.recording import Dataset
 
 RATE = 50
@@ -26,9 +27,10 @@ ACTIVITIES = (
 def find(path: Path) -> Layout | None:
     raw = path if path.name == "RawData" else path / "RawData"
     labels = raw / "labels.txt"
+    rows_of = Cached(partial(_numbers, columns=5))
 
     def read_labels(experiment: int, *_: object) -> Labels:
-        rows = _numbers(labels, 5).astype(np.int64)
+        rows = rows_of(labels).astype(np.int64)
         _, _, activity, first, last = rows[rows[:, 0] == experiment].T
         if ((activity < 1) | (activity > len(ACTIVITIES))).any():
             raise HarlabError(f"{labels} has activity numbers outside 1 to {len(ACTIVITIES)}.")
